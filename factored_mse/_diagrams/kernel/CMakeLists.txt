@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.18)
+project(factored_mse_kernel LANGUAGES CXX)
+
+option(FMSE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_kernel NOMINSIZE
+  bindings.cpp circuit.cpp leaves.cpp manager.cpp products.cpp regression.cpp scanner.cpp)
+
+if(FMSE_SANITIZE)
+  target_compile_options(_kernel PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all -g -O1)
+  target_link_options(_kernel PRIVATE -fsanitize=address,undefined)
+endif()
+
+install(TARGETS _kernel LIBRARY DESTINATION factored_mse)

@@ -1,0 +1,198 @@
+#include "circuit.hpp"
+
+#include <cmath>
+
+namespace fmse {
+
+Circuit::Circuit(const Rows& rows, Vec<Word> outputs, size_t lanes)
+    : rows_(outputs.budget(), rows.inputs), runs_(outputs.budget()), outputs_(std::move(outputs)), lanes_(lanes) {
+  Pulse pulse;
+  size_t first_row = rows.inputs + 1;
+  Vec<uint8_t> live(budget(), rows.slots());
+  for (Word slot : outputs_) live[slot] = 1;
+  for (size_t slot = rows.slots(); slot-- > first_row;)
+    if (live[slot])
+      for (Word at = rows.first(slot); at < rows.last(slot); ++at) live[rows.sources[at]] = 1;
+
+  // Rows are sorted by stage (one more than their latest source's), then by length: a counting sort.
+  constexpr Word kLengths = 16;
+  Vec<Word> bucket(budget(), rows.slots()), path(budget(), rows.slots());
+  std::vector<Word> starts;
+  size_t kept = 0, terms = 0;
+  for (size_t slot = first_row; slot < rows.slots(); ++slot) {
+    if (!live[slot]) continue;
+    pulse.beat();
+    Word latest = 0, longest = 0, length = rows.last(slot) - rows.first(slot);
+    for (Word at = rows.first(slot); at < rows.last(slot); ++at) {
+      latest = std::max(latest, bucket[rows.sources[at]]);
+      longest = std::max(longest, path[rows.sources[at]]);
+    }
+    bucket[slot] = (latest / kLengths + 1) * kLengths + std::min(length, kLengths - 1);
+    depth_ = std::max<size_t>(depth_, path[slot] = longest + length);
+    if (starts.size() < bucket[slot] + 2) starts.resize(bucket[slot] + 2);
+    ++starts[bucket[slot] + 1];
+    ++kept;
+    terms += length;
+  }
+  for (size_t i = 1; i < starts.size(); ++i) starts[i] += starts[i - 1];
+  Vec<Word> order(budget(), kept), &renamed = path;
+  for (size_t slot = 0; slot < rows.slots(); ++slot) {
+    if (slot < first_row) renamed[slot] = Word(slot);
+    if (slot < first_row || !live[slot]) continue;
+    Word place = starts[bucket[slot]]++;
+    order[place] = Word(slot);
+    renamed[slot] = Word(first_row + place);
+  }
+
+  Word *sources = rows_.sources.extend(terms), *ends = rows_.ends.extend(kept), written = 0;
+  double* weights = rows_.weights.extend(terms);
+  for (Word slot : order) {
+    pulse.beat();
+    Word length = rows.last(slot) - rows.first(slot);
+    for (Word at = rows.first(slot); at < rows.last(slot); ++at, ++written) {
+      sources[written] = renamed[rows.sources[at]];
+      weights[written] = rows.weights[at];
+    }
+    *ends++ = written;
+    if (!runs_.size() || runs_.end()[-1].length != length) runs_.push({0, length});
+    ++runs_.end()[-1].rows;
+  }
+  for (Word& slot : outputs_) slot = renamed[slot];
+}
+
+// `slots` holds kColumns numbers for each slot, with the inputs filled in.
+template <size_t kColumns>
+void Circuit::run_rows(double* slots) const {
+  const Word* source = rows_.sources.data();
+  const double* weight = rows_.weights.data();
+  double* out = slots + (inputs() + 1) * kColumns;
+  auto run_of = [&](Word rows, auto length) {
+    for (Word row = 0; row < rows; ++row, source += length, weight += length, out += kColumns) {
+      double sum[kColumns];
+      for (size_t c = 0; c < kColumns; ++c) sum[c] = weight[0] * slots[source[0] * kColumns + c];
+      for (Word i = 1; i < length; ++i)
+        for (size_t c = 0; c < kColumns; ++c) sum[c] += weight[i] * slots[source[i] * kColumns + c];
+      for (size_t c = 0; c < kColumns; ++c) out[c] = sum[c];
+    }
+  };
+  Pulse pulse;
+  for (Run run : runs_) {
+    pulse.beat(run.rows / 16);
+    switch (run.length) {
+      case 2: run_of(run.rows, std::integral_constant<Word, 2>{}); break;
+      case 3: run_of(run.rows, std::integral_constant<Word, 3>{}); break;
+      case 4: run_of(run.rows, std::integral_constant<Word, 4>{}); break;
+      default: run_of(run.rows, run.length);
+    }
+  }
+}
+
+Vec<double> Circuit::evaluate(const double* values, double scale) const {
+  Vec<double> slots(budget());
+  slots.extend(rows_.slots())[0] = 0;
+  for (size_t i = 0; i < inputs(); ++i) slots[i + 1] = scale * values[i];
+  run_rows<1>(slots.data());
+  return slots;
+}
+
+static inline double best_lane(const double* reward, const Word* output, const double* slots, size_t lanes) {
+  // Four running maxima, since one would make each lane wait for the last.
+  double best[4] = {-HUGE_VAL, -HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
+  size_t lane = 0;
+  for (; lane + 4 <= lanes; lane += 4)
+    for (size_t i = 0; i < 4; ++i) best[i] = std::max(best[i], reward[lane + i] + slots[output[lane + i]]);
+  for (; lane < lanes; ++lane) best[0] = std::max(best[0], reward[lane] + slots[output[lane]]);
+  return std::max(std::max(best[0], best[1]), std::max(best[2], best[3]));
+}
+
+void Circuit::maximum(const double* values, Rewards rewards, double discount, double* best) const {
+  Vec<double> slots = evaluate(values, discount);
+  for (size_t cell = 0, count = cells(); cell < count; ++cell)
+    best[cell] = best_lane(rewards.table + rewards.kinds[cell] * lanes_, &outputs_[cell * lanes_], slots.data(), lanes_);
+}
+
+void Circuit::first_best(const double* values, Rewards rewards, double discount, double tolerance, int32_t* chosen) const {
+  Vec<double> slots = evaluate(values, discount);
+  for (size_t cell = 0, count = cells(); cell < count; ++cell) {
+    const double* reward = rewards.table + rewards.kinds[cell] * lanes_;
+    const Word* output = &outputs_[cell * lanes_];
+    double enough = best_lane(reward, output, slots.data(), lanes_) - tolerance;
+    size_t lane = 0;
+    while (lane + 1 < lanes_ && reward[lane] + slots[output[lane]] < enough) ++lane;
+    chosen[cell] = int32_t(lane);
+  }
+}
+
+template <size_t kColumns>
+void Circuit::affine_columns(const double* values, size_t columns, const double* immediate, double discount,
+                             double* result) const {
+  Vec<double> slots(budget());
+  std::fill_n(slots.extend(rows_.slots() * kColumns), kColumns, 0.0);
+  for (size_t i = 0; i < inputs(); ++i)
+    for (size_t c = 0; c < kColumns; ++c) slots[(i + 1) * kColumns + c] = values[i * columns + c];
+  run_rows<kColumns>(slots.data());
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const double* output = &slots[outputs_[i] * kColumns];
+    for (size_t c = 0; c < kColumns; ++c) result[i * columns + c] = immediate[i * columns + c] + discount * output[c];
+  }
+}
+
+void Circuit::affine(const double* values, size_t columns, const double* immediate, double discount, double* result) const {
+  size_t c = 0;
+  for (; c + 8 <= columns; c += 8) affine_columns<8>(values + c, columns, immediate + c, discount, result + c);
+  for (; c + 4 <= columns; c += 4) affine_columns<4>(values + c, columns, immediate + c, discount, result + c);
+  for (; c + 2 <= columns; c += 2) affine_columns<2>(values + c, columns, immediate + c, discount, result + c);
+  if (c < columns) affine_columns<1>(values + c, columns, immediate + c, discount, result + c);
+}
+
+void Circuit::spread(const double* output_weights, double* input_weights) const {
+  Vec<double> slots(budget(), rows_.slots());
+  for (size_t i = 0; i < outputs_.size(); ++i) slots[outputs_[i]] += output_weights[i];
+  for (size_t slot = rows_.slots() - 1; slot > inputs(); --slot)
+    if (double weight = slots[slot])
+      for (Word at = rows_.first(slot); at < rows_.last(slot); ++at) slots[rows_.sources[at]] += rows_.weights[at] * weight;
+  std::copy_n(slots.data() + 1, inputs(), input_weights);
+}
+
+void Circuit::cell_outputs(size_t cell, const double* values, size_t columns, double* result) const {
+  Memo places(budget());
+  Vec<double> known(budget(), columns);  // starts with slot 0
+  Pulse pulse;
+  // The columns of a slot, valid until the next call.
+  auto visit = [&](auto& self, Word slot) -> const double* {
+    if (slot <= inputs()) return slot ? values + (slot - 1) * columns : known.data();
+    if (Word place = places.find({slot})) return &known[place * columns];
+    pulse.beat();
+    size_t place = known.size() / columns;
+    std::fill_n(known.extend(columns), columns, 0.0);
+    for (Word at = rows_.first(slot); at < rows_.last(slot); ++at) {
+      const double *source = self(self, rows_.sources[at]), weight = rows_.weights[at];
+      double* sum = &known[place * columns];
+      for (size_t c = 0; c < columns; ++c) sum[c] += weight * source[c];
+    }
+    return &known[places.insert({slot}, Word(place)) * columns];
+  };
+  for (size_t lane = 0; columns && lane < lanes_; ++lane)
+    std::copy_n(visit(visit, outputs_[cell * lanes_ + lane]), columns, result + lane * columns);
+}
+
+Circuit Circuit::mix(const int64_t* picks, const double* weights, size_t count, size_t width) const {
+  Vec<Word> outputs(budget(), count);
+  if (width == 1) {
+    for (size_t i = 0; i < count; ++i) outputs[i] = outputs_[picks[i]];
+    return Circuit(rows_, std::move(outputs), 1);
+  }
+  Rows rows(budget(), inputs());
+  rows.ends.append(rows_.ends.data() + 1, rows_.ends.size() - 1);
+  rows.sources.append(rows_.sources.data(), terms());
+  rows.weights.append(rows_.weights.data(), terms());
+  for (size_t i = 0; i < count; ++i) {
+    rows.add_term(0, 0);  // no row is empty
+    for (size_t at = i * width; at < (i + 1) * width; ++at)
+      if (weights[at] != 0) rows.add_term(outputs_[picks[at]], weights[at]);
+    outputs[i] = Word(rows.end_row());
+  }
+  return Circuit(rows, std::move(outputs), 1);
+}
+
+}  // namespace fmse

@@ -1,0 +1,84 @@
+// A sparse linear circuit: each row is a weighted sum of earlier slots.
+//
+// Slot 0 is always 0, slots 1 to `inputs` are the inputs, and each row adds one slot. The outputs are a
+// table of slots, a row for each cell and a column for each lane. A term takes 12 bytes, an output 4.
+// A circuit never changes once built, so threads may share it.
+#pragma once
+
+#include <vector>
+
+#include "tables.hpp"
+
+namespace fmse {
+
+struct Rows {
+  Rows(const SharedBudget& budget, size_t inputs) : inputs(inputs), ends(budget, 1), sources(budget), weights(budget) {}
+
+  void add_term(Word source, double weight) {
+    sources.push(source);
+    weights.push(weight);
+  }
+  // Returns the new row's slot.
+  size_t end_row() {
+    if (sources.size() > UINT32_MAX) throw OutOfMemory{};
+    ends.push(Word(sources.size()));
+    return slots() - 1;
+  }
+  size_t slots() const { return inputs + ends.size(); }
+  Word first(size_t slot) const { return ends[slot - inputs - 1]; }
+  Word last(size_t slot) const { return ends[slot - inputs]; }
+
+  size_t inputs;
+  Vec<Word> ends, sources;
+  Vec<double> weights;
+};
+
+// A reward for each cell and lane, as a table with one row for each kind of cell.
+struct Rewards {
+  const double* table;
+  const int32_t* kinds;
+};
+
+class Circuit {
+ public:
+  // Keeps the rows that the outputs need, sorted so that rows of one length run together.
+  Circuit(const Rows& rows, Vec<Word> outputs, size_t lanes);
+
+  size_t inputs() const { return rows_.inputs; }
+  size_t lanes() const { return lanes_; }
+  size_t cells() const { return outputs_.size() / lanes_; }
+  size_t terms() const { return rows_.sources.size(); }
+  // The most terms on any path from an input to an output, which bounds the rounding error.
+  size_t depth() const { return depth_; }
+  const SharedBudget& budget() const { return outputs_.budget(); }
+
+  // best[cell] = max over lanes of reward + discount * output.
+  void maximum(const double* values, Rewards rewards, double discount, double* best) const;
+  // The first lane of each cell that comes within `tolerance` of that maximum.
+  void first_best(const double* values, Rewards rewards, double discount, double tolerance, int32_t* chosen) const;
+  // result = immediate + discount * outputs, for `columns` vectors at once.
+  void affine(const double* values, size_t columns, const double* immediate, double discount, double* result) const;
+  // The transpose: the weight that reaches each input from the weights on the outputs.
+  void spread(const double* output_weights, double* input_weights) const;
+  // The outputs of one cell, at a cost that depends on that cell's rows alone.
+  void cell_outputs(size_t cell, const double* values, size_t columns, double* result) const;
+  // A circuit with one lane, whose i-th output mixes `width` of our outputs: picks[i], by weights[i].
+  Circuit mix(const int64_t* picks, const double* weights, size_t count, size_t width) const;
+
+ private:
+  struct Run {
+    Word rows, length;
+  };
+  template <size_t kColumns>
+  void run_rows(double* slots) const;
+  template <size_t kColumns>
+  void affine_columns(const double* values, size_t columns, const double* immediate, double discount, double* result) const;
+  Vec<double> evaluate(const double* values, double scale) const;
+
+  Rows rows_;
+  Vec<Run> runs_;
+  Vec<Word> outputs_;
+  size_t lanes_, depth_ = 0;
+};
+
+}  // namespace fmse

@@ -1,0 +1,104 @@
+// Algebraic decision diagrams with real leaves (Bahar et al. 1993) over many-valued variables.
+//
+// With n state variables, variable i is the current value of the i-th, n + i its next value, and 2n
+// a selector. The selector is the top level, then come all current variables, then all next ones in
+// the same order. So a table whose current variables are fixed is simply a sub-diagram.
+//
+// Ids are valid until the next collection, which runs only between operations: mark from the live
+// handles, sweep nodes and leaves, empty the caches.
+#pragma once
+
+#include <mutex>
+#include <stdexcept>
+
+#include "nodes.hpp"
+
+namespace fmse {
+
+enum class Operator : Word { kPlus, kTimes, kMinimum, kMaximum, kEqual, kMinus, kDivide, kLess };
+
+// Leaves are finite, which is what makes 0 * f = 0 a safe shortcut.
+struct NotFinite {};
+
+class Manager;
+
+// Keeps a diagram alive. Handles form a ring through their manager.
+class Add {
+ public:
+  Add(std::shared_ptr<Manager> manager, Id id);
+  Add(const Add& other) : Add(other.manager, other.id) {}
+  Add& operator=(const Add&) = delete;
+  ~Add();
+
+  const std::shared_ptr<Manager> manager;
+  const Id id;
+
+ private:
+  friend class Manager;
+  Add() : id(kZero), previous_(this), next_(this) {}
+  Add *previous_, *next_;
+};
+
+class Manager : public std::enable_shared_from_this<Manager> {
+ public:
+  // `order` lists the state variables from the top down.
+  Manager(const std::vector<Word>& arities, Word selector_arity, const std::vector<Word>& order,
+          SharedBudget budget, size_t max_cache_slots);
+
+  Word state_variables() const { return nodes.first_next() - 1; }
+  Level level_of(Word variable) const { return level_of_.at(variable); }
+  Word variable_at(Level level) const { return variable_at_[level]; }
+  Add hold(Id f) { return Add(shared_from_this(), f); }
+
+  Id leaf(double value);
+  double value(Id f) const { return is_whole(f) ? whole_value(f) : reals_[whole_value(f)]; }
+
+  // The function that is children[v] where the variable at `level` is v. Children may test any variable.
+  Id branch(Level level, const Id* children);
+  Id apply(Operator op, Id f, Id g);
+  // The union of two 0/1 diagrams.
+  Id unite(Id f, Id g);
+  Id restrict(Id f, Level level, Word value);
+  // Folds `op` (plus, minimum or maximum) over the values of one variable.
+  Id abstract(Operator op, Id f, Level level);
+  // The sum over one variable of f * g, without building the product.
+  Id sum_product(Id f, Id g, Level level);
+  // Reads a function of next-step variables as one of current variables.
+  Id unprime(Id f);
+  // Copies `f` from `source`, whose variable v becomes our renaming[v].
+  Id transfer(const Manager& source, Id f, const std::vector<Word>& renaming, Memo& copied);
+
+  void collect();
+  void collect_if_due();
+  size_t collections() const { return collections_; }
+  size_t size() const { return nodes.size() + real_index_.size(); }
+
+  const SharedBudget budget;
+  Nodes nodes;
+  Pulse pulse;
+  std::recursive_mutex mutex;  // held for the length of each operation
+
+ private:
+  friend class Add;
+  enum Tag : Word { kRestrict = 8, kSumProduct, kUnprime, kAbstract, kUnite };
+
+  template <Operator op>
+  Id apply(Id f, Id g);
+  template <class Compute>
+  Id cached(Memo::Key key, Compute compute);
+
+  std::vector<Level> level_of_;
+  std::vector<Word> variable_at_;
+  Vec<double> reals_;
+  Vec<uint8_t> real_marks_;
+  Index real_index_;
+  Word free_real_ = 0;
+  Vec<Memo::Slot> cache_;  // direct-mapped and lossy
+  size_t max_cache_slots_, cache_misses_ = 0;
+  SequenceMemo branches_;
+  size_t collections_ = 0, survivors_ = 0;
+  Add handles_;
+  std::mutex handles_mutex_;
+};
+
+}  // namespace fmse

@@ -1,0 +1,25 @@
+// Regression of a partition through every product at once: the compiled multiply-and-sum-out.
+//
+// The partition's leaves are slots in a vector, not numbers. One recursion walks down the current
+// variables. For each product (a lane) it carries what is left of the partition, as a diagram over
+// next-step variables, and sums a variable out as soon as its factor is released. Summing out records
+// a circuit row, "this slot is that weighted sum of slots", and equal rows share a slot. At the bottom
+// each lane is a single slot. States of one block that agree on every lane's slot form a cell.
+#pragma once
+
+#include "circuit.hpp"
+#include "products.hpp"
+
+namespace fmse {
+
+struct Regression {
+  Id cells;                   // a partition that refines the given one
+  Vec<int32_t> cell_blocks;   // the block of each cell
+  Circuit circuit;            // from a value for each block to an expectation for each cell and lane
+};
+
+// `wanted`, unless null, has a row of flags for each block; a lane that is not wanted gets slot 0.
+// Wanted lanes must not lead out of the partition. `single` promises that each block is one state.
+Regression regress(Products& products, Id partition, size_t blocks, const bool* wanted, bool single);
+
+}  // namespace fmse

@@ -1,0 +1,59 @@
+"""One base exception, and a subclass for each thing that a caller handles differently."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """The base of every exception that this package raises on purpose."""
+
+
+class InputError(Error, ValueError):
+    """A name, state, option or file that cannot be used."""
+
+
+class ParseError(InputError):
+    """Text that does not follow its format. The message gives the place."""
+
+
+class ModelError(InputError):
+    """A model that is well written but is not an MDP that we can solve."""
+
+
+class LimitError(Error):
+    """The work would pass a limit on size, memory or time."""
+
+
+class MemoryLimitError(LimitError, MemoryError):
+    """The work needs more than `max_memory`."""
+
+
+class TimeLimitError(LimitError, TimeoutError):
+    """The work took longer than `time_limit`."""
+
+
+class ModelWarning(UserWarning):
+    """A model was read in a way that its author may not have meant."""
+
+
+class ScanError(Exception):
+    """The kernel's report of bad SPUDD, which the reader words as a `ParseError`."""
+
+    def __init__(self, kind: str, offset: int, found: str, variable: int) -> None:
+        self.kind, self.offset, self.found, self.variable = kind, offset, found, variable
+
+
+def quoted(name: object) -> str:
+    """A user's text, safe to print and short enough to read."""
+    text = repr(name)
+    return text if len(text) <= 80 else f"{text[:76]}...{text[-1]}"
+
+
+def suggestion(name: object, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the near matches, or else the first few choices."""
+    known = list(choices)
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if near := difflib.get_close_matches(str(name).lower()[:200], by_lower_case, n=3):
+        return "; did you mean " + " or ".join(quoted(by_lower_case[match]) for match in near) + "?"
+    more = f" and {len(known) - 8} more" if len(known) > 8 else ""
+    return f"; the choices are {', '.join(map(quoted, known[:8]))}{more}" if known else ""

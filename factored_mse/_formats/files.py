@@ -1,0 +1,35 @@
+"""Reading users' files."""
+
+import gzip
+import os
+import zlib
+
+from .._errors import InputError
+from .._limits import MAX_FILE_BYTES, checkpoint, current_budget, out_of_memory, require_within
+
+PathLike = str | os.PathLike[str]
+
+_CHUNK = 1 << 24
+
+
+def read_text(path: PathLike) -> str:
+    """The text of a plain or gzipped UTF-8 file. Other bytes become U+FFFD, which is harmless in a comment."""
+    data, budget = bytearray(), current_budget()
+    try:
+        with open(path, "rb") as raw:
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            while chunk := stream.read(_CHUNK):
+                if b"\0" in chunk:
+                    raise InputError(f"{path}: this is not UTF-8 text: it holds NUL bytes, as binary and UTF-16 do")
+                data += chunk
+                require_within(len(data), MAX_FILE_BYTES, f"{path}: the number of bytes read so far")
+                if budget.used + 2 * len(data) > budget.limit:
+                    raise out_of_memory()
+                checkpoint()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip data is damaged or cut short ({error})") from None
+    except OSError as error:
+        if not error.strerror:
+            raise
+        raise InputError(f"{path}: cannot read it: {error.strerror.lower()}") from error
+    return data.decode("utf-8-sig", errors="replace")

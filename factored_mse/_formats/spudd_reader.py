@@ -1,0 +1,363 @@
+"""Reads every dialect of SPUDD (docs/spudd.md). The kernel's scanner builds each diagram; this reads the sections."""
+
+import math
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from .._diagrams import Add, Manager
+from .._errors import LimitError, ModelError, ModelWarning, ParseError, ScanError, quoted, suggestion
+from .._kernel import Scanner
+from .._limits import MAX_ACTIONS, MAX_NESTING, MAX_VALUES, MAX_VARIABLES, progress, require_within, reserving
+from .._model import checks, start
+from .._model.model import Model, Term
+from .._model.names import Names
+from .files import PathLike, read_text
+from .spudd_errors import described, place, wording
+
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_EXTENSIONS = ("costobjective", "IRaction")
+_NO_VECTOR = -1
+
+
+def read_spudd(path: PathLike, *, discount: float | None = None, horizon: int | None = None) -> Model:
+    """The model in a file. `discount` and `horizon` replace the file's own."""
+    progress(f"reading {path}")
+    return parse_spudd(read_text(path), str(path), discount=discount, horizon=horizon)
+
+
+def parse_spudd(text: str, source: str, *, discount: float | None = None, horizon: int | None = None) -> Model:
+    reader = _Reader(text, source)
+    with reserving(len(text)):
+        model = reader.read(discount, horizon)
+    for note in reader.notes:
+        warnings.warn(note, ModelWarning, stacklevel=4)
+    return model
+
+
+class _Reader:
+    def __init__(self, text: str, source: str) -> None:
+        self.text, self.source = text, source
+        self.scanner = Scanner(text, MAX_NESTING)
+        self.notes: list[str] = []
+        self.boolean = self.unnormalised = self.partially_observed = False
+        self.dds: dict[str, list[Term]] = {}
+        self.tables: dict[str, dict[int, tuple[Add, int]]] = {}
+        """For each action and variable, the weights as written and their offset."""
+        self.costs: list[tuple[Term, ...]] = []
+        self.reward: list[Term] = []
+        self.start: tuple[Add, ...] | None = None
+        self.numbers: dict[str, float] = {}
+        self.seen: set[str] = set()
+
+    def read(self, discount: float | None, horizon: int | None) -> Model:
+        self.read_variables()
+        try:
+            self.read_sections()
+        except ScanError as error:
+            message = wording(error, self.names, self.dds)
+            if error.kind == "nesting":
+                raise LimitError(f"{self.at(error.offset)}: {message}") from None
+            self.fail(error.offset, message)
+        if not self.tables:
+            self.expected("an action")
+        cpts = self.finished_cpts()
+        self.take_notes()
+        steps = self.numbers.get("horizon") if horizon is None else horizon
+        if discount is None and "discount" not in self.numbers and steps is None:
+            self.expected("a discount or a horizon")
+        with self.blaming(None):
+            return Model(
+                names=Names(self.names.variables, self.names.values, tuple(self.tables)),
+                manager=self.manager,
+                cpts=cpts,
+                reward=tuple(self.reward),
+                costs=tuple(self.costs),
+                allowed=(self.manager.one,) * len(cpts),
+                start=self.start,
+                discount=self.numbers.get("discount", 1.0) if discount is None else discount,
+                horizon=steps,  # type: ignore[arg-type]  # the model checks that it is whole
+                tolerance=self.numbers.get("tolerance") or None,
+            )
+
+    # Errors
+
+    def at(self, offset: int | None) -> str:
+        return self.source if offset is None else f"{self.source}:{place(self.text, offset)}"
+
+    def fail(self, offset: int, message: str) -> NoReturn:
+        """A lost bracket shows up as some other fault, often far away, so it is always looked for."""
+        if (bracket := self.scanner.unbalanced()) is not None:
+            message += f" (unbalanced brackets: the one at {place(self.text, bracket)} has no partner)"
+        raise ParseError(f"{self.at(offset)}: {message}") from None
+
+    def expected(self, what: str, hint: str = "") -> NoReturn:
+        self.fail(self.scanner.offset(), f"expected {what}, found {described(self.scanner.peek())}{hint}")
+
+    @contextmanager
+    def blaming(self, offset: int | None, context: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (ModelError, LimitError) as error:
+            raise type(error)(f"{self.at(offset)}: {context}{error}") from None
+
+    # Tokens
+
+    def accept(self, token: str) -> bool:
+        return self.scanner.peek() == token and bool(self.scanner.take())
+
+    def expect(self, token: str) -> None:
+        if not self.accept(token):
+            self.expected(quoted(token))
+
+    def name(self, what: str, taken: Callable[[str], bool]) -> str:
+        offset, token = self.scanner.offset(), self.scanner.peek()
+        if token in ("", "(", ")", "[", "]", '""') or "\ufffd" in token or not token.isprintable():
+            self.expected(f"the name of {what}")
+        if token[0] == '"' and (len(token) < 2 or token[-1] != '"'):
+            self.expected("a closing quote on the same line")
+        name = self.scanner.take().strip('"') if what == "an action" else self.scanner.take()
+        if taken(name):
+            self.fail(offset, f"{quoted(name)} is repeated: it is already the name of {what}")
+        return name
+
+    def number(self, what: str) -> float:
+        token = self.scanner.peek()
+        if not _NUMBER.fullmatch(token) or not math.isfinite(float(token)):
+            self.expected(f"a finite number for {what}")
+        return float(self.scanner.take())
+
+    def variable(self, alternatives: tuple[str, ...]) -> int:
+        token = self.scanner.peek()
+        self.refuse_extension()
+        if token not in self.variable_numbers:
+            hint = suggestion(token, [*self.names.variables, *alternatives]) if token not in "()[]" else ""
+            self.expected(f"a variable or {' or '.join(map(quoted, alternatives))}", hint)
+        return self.variable_numbers[self.scanner.take()]
+
+    def refuse_extension(self) -> None:
+        if (token := self.scanner.peek()) in _EXTENSIONS:
+            self.fail(self.scanner.offset(), f"the {token} extension is private to another reader and is not supported")
+
+    # Declarations
+
+    def read_variables(self) -> None:
+        if not self.scanner.peek():
+            self.fail(0, "the file is empty: expected '(variables'")
+        self.boolean = self.accept("variables")
+        if not self.accept("(") or not (self.boolean or self.accept("variables")):
+            self.expected("'(variables' or 'variables ('")
+        declared = self.declarations("a variable", self.boolean)
+        if not declared:
+            self.fail(0, "expected at least one variable, found none")
+        self.names = Names(tuple(declared), tuple(declared.values()), ())
+        self.variable_numbers = {name: x for x, name in enumerate(declared)}
+        self.manager = Manager(self.names.arities)
+        self.scanner.declare(self.manager.kernel, list(declared.items()), self.boolean)
+
+    def declarations(self, what: str, boolean: bool) -> dict[str, tuple[str, ...]]:
+        declared: dict[str, tuple[str, ...]] = {}
+        while not self.accept(")"):
+            if not boolean and not self.accept("("):
+                self.expected(f"'(' to declare {what}, or ')'")
+            offset = self.scanner.offset()
+            name = self.name(what, declared.__contains__)
+            if name.endswith("'"):
+                self.fail(offset, f"{quoted(name)} cannot be declared: a prime marks the next step")
+            values: dict[str, None] = dict.fromkeys(("true", "false") if boolean else ())
+            with self.blaming(offset):
+                while not boolean and not (values and self.accept(")")):
+                    values[self.name(f"a value of {name}", values.__contains__)] = None
+                    require_within(len(values), MAX_VALUES, f"the number of values of {name}")
+                declared[name] = tuple(values)
+                require_within(len(declared), MAX_VARIABLES, "the number of variables")
+        return declared
+
+    def read_observations(self) -> None:
+        self.expect("observations")
+        self.partially_observed = True
+        for name, values in self.declarations("an observation", boolean=False).items():
+            for spelling in (name, f"{name}'", f"SAME{name}", *(name + value for value in values)):
+                self.scanner.define_observation(spelling)
+
+    # Sections
+
+    def read_sections(self) -> None:
+        sections: dict[str, Callable[[], None]] = {
+            "action": self.read_action,
+            "dd": self.read_dd,
+            "reward": lambda: self.reward.extend(self.terms("the reward")),
+            "discount": lambda: self.read_number("discount"),
+            "horizon": lambda: self.read_number("horizon"),
+            "tolerance": lambda: self.read_number("tolerance"),
+            "init": self.read_init,
+            "belief": self.read_belief,
+            "unnormalised": self.read_unnormalised,
+            "unnormalized": self.read_unnormalised,
+            "obsdd": lambda: self.scanner.skip_to("enddd"),
+            "(": self.read_observations,
+        }
+        while keyword := self.scanner.peek():
+            self.refuse_extension()
+            if keyword not in sections:
+                self.expected("a section such as 'action' or 'reward'", suggestion(keyword, list(sections)[:-1]))
+            once = {"init": "start", "belief": "start"}.get(keyword, keyword)
+            if once in self.seen and once in ("start", "reward", "discount", "horizon", "tolerance"):
+                self.fail(self.scanner.offset(), f"the {once} is given twice")
+            self.seen.add(once)
+            progress(f"reading {self.source}", self.scanner.offset() / len(self.text))
+            self.scanner.take()
+            sections[keyword]()
+
+    def read_unnormalised(self) -> None:
+        self.unnormalised = True
+
+    def read_number(self, what: str) -> None:
+        offset = self.scanner.offset()
+        if what == "discount" and self.scanner.peek() in ("(", "["):
+            discount = self.scanner.diagram(_NO_VECTOR)
+            if not discount.is_constant:
+                self.fail(offset, "the discount depends on the state: expected one number")
+            self.numbers[what] = discount.at([])
+        else:
+            self.numbers[what] = self.number(f"the {what}")
+        if self.numbers[what] < 0 or (what == "discount" and self.numbers[what] > 1):
+            limits = "from 0 to 1" if what == "discount" else "0 or more"
+            raise ModelError(f"{self.at(offset)}: the {what} must be {limits}, not {self.numbers[what]:g}")
+
+    def read_dd(self) -> None:
+        name = self.name("a dd", self.dds.__contains__)
+        offset = self.scanner.offset()
+        try:
+            terms = self.operands("+")
+        except ScanError as error:
+            if error.kind != "observation":
+                raise
+            self.scanner.seek(offset)
+            self.scanner.skip_to("enddd")
+            self.scanner.define_observation(name)
+            return
+        self.expect("enddd")
+        self.dds[name] = terms
+        with self.blaming(offset):
+            self.scanner.define(name, self.manager.sum(term.diagram for term in terms))
+
+    def read_init(self) -> None:
+        offset = self.scanner.offset()
+        self.set_start(offset, [term.diagram for term in self.operands("*")])
+
+    def read_belief(self) -> None:
+        offset, factors = self.scanner.offset(), []
+        while not self.accept("endbelief"):
+            factors.append(self.weights(self.variable(("endbelief",))))
+        self.set_start(offset, factors)
+
+    def set_start(self, offset: int, factors: list[Add]) -> None:
+        with self.blaming(offset):
+            self.start = start.factored(self.names, self.manager, factors)
+
+    def read_action(self) -> None:
+        offset = self.scanner.offset()
+        action = self.name("an action", self.tables.__contains__)
+        tables = self.tables[action] = {}
+        with self.blaming(offset):
+            require_within(len(self.tables), MAX_ACTIONS, "the number of actions")
+        costs: list[Term] = []
+        if _NUMBER.fullmatch(token := self.scanner.peek()) and token not in self.variable_numbers:
+            costs.append(Term(self.manager.constant(self.number("the cost"))))
+        has_cost = False
+        while (token := self.scanner.peek()) != "endaction":
+            here, x = self.scanner.offset(), self.variable_numbers.get(token)
+            if token == "cost" and (x is None or x in tables):
+                if has_cost:
+                    self.fail(here, f"action {action} gives its cost twice")
+                has_cost = bool(self.scanner.take())
+                costs += self.terms(f"the cost of action {action}")
+            elif token == "observe" and (x is None or x in tables):
+                self.scanner.skip_to("endobserve")
+            else:
+                x = self.variable(("cost", "endaction"))
+                weights = self.weights(self.manager.next(x))
+                if tables.setdefault(x, (weights, here))[0] != weights:
+                    self.fail(here, f"action {action} defines {token} twice, in different ways")
+        if omitted := [name for name, x in self.variable_numbers.items() if x not in tables]:
+            raise ModelError(
+                f"{self.at(offset)}: action {action} omits the variable {', '.join(omitted[:8])}; "
+                f"if it does not change, write: {omitted[0]} (SAME{omitted[0]})"
+            )
+        self.scanner.take()
+        self.costs.append(tuple(costs))
+
+    # Diagrams
+
+    def weights(self, variable: int) -> Add:
+        """A CPT or a belief. In the boolean dialect a leaf is the probability of true."""
+        diagram = self.scanner.diagram(variable)
+        if self.boolean and variable not in diagram.support():
+            return self.manager.branch(variable, [diagram, 1 - diagram])
+        return diagram
+
+    def operands(self, sign: str) -> list[Term]:
+        """A diagram as the operands of its outer sums or products, each with the name of its dd."""
+        terms: list[Term] = []
+        depth = 0
+        while depth or not terms:
+            offset = self.scanner.offset()
+            opening, head = self.scanner.take(), self.scanner.take()
+            if (opening, head) == ("[", sign) and depth < MAX_NESTING:
+                depth += 1
+            else:
+                is_reference = opening == "(" and head in self.dds and self.scanner.peek() == ")"
+                self.scanner.seek(offset)
+                terms.append(Term(self.scanner.diagram(_NO_VECTOR), head if is_reference else None))
+                while depth and self.accept("]"):
+                    depth -= 1
+        return terms
+
+    def terms(self, what: str) -> list[Term]:
+        """The additive terms of a reward or cost. A lone reference to a sum stands for that sum's terms."""
+        offset = self.scanner.offset()
+        try:
+            terms = self.operands("+")
+        except ScanError as error:
+            if error.kind == "observation":
+                self.fail(error.offset, f"{what} tests an observation variable: found {quoted(error.found)}")
+            raise
+        if len(terms) == 1 and terms[0].name and len(self.dds[terms[0].name]) > 1:
+            terms = self.dds[terms[0].name]
+        with self.blaming(offset):
+            for term in terms:
+                checks.require_current(self.names, term.diagram, what)
+        return terms
+
+    # The whole model
+
+    def finished_cpts(self) -> tuple[tuple[Add, ...], ...]:
+        """CPTs are checked last, since `unnormalised` may come anywhere."""
+        finished: dict[tuple[int, Add], Add] = {}
+        rounded = []
+        for action, tables in self.tables.items():
+            for x, (weights, offset) in tables.items():
+                if (x, weights) not in finished:
+                    with self.blaming(offset, f"action {action}: "):
+                        cpt, worst = checks.normalised(self.names, self.manager, x, weights, any_sum=self.unnormalised)
+                    finished[x, weights] = cpt
+                    if abs(worst - 1) > checks.NOISE:
+                        rounded.append((offset, action, self.names.variables[x], worst))
+        if rounded:
+            offset, action, variable, worst = rounded[0]
+            others = f", as were rows of {len(rounded) - 1} other CPTs" if rounded[1:] else ""
+            self.notes.append(
+                f"{self.at(offset)}: action {action}: a row of {variable} sums to {worst:.10g} and was rescaled{others}"
+            )
+        variables = range(self.manager.n)
+        return tuple(tuple(finished[x, tables[x][0]] for x in variables) for tables in self.tables.values())
+
+    def take_notes(self) -> None:
+        if missing := self.scanner.missing_branches:
+            others = f", here and in {missing - 1} other splits" if missing > 1 else ""
+            self.notes.append(f"{self.at(self.scanner.first_missing_branch)}: a missing branch is taken as 0{others}")
+        if self.partially_observed:
+            self.notes.append(f"{self.source} is a POMDP; the fully observed MDP underneath is what is solved")

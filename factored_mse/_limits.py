@@ -1,0 +1,146 @@
+"""Limits on size, memory and time, and the report of how far the work has got.
+
+A `Watch` belongs to the calling thread or task, never to the process, so jobs do not touch each other.
+"""
+
+import functools
+import math
+import numbers
+import re
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InputError, LimitError, MemoryLimitError, TimeLimitError, quoted
+from ._kernel import Budget
+
+MAX_NESTING = 5_000
+MAX_VARIABLES = 2_000
+MAX_VALUES = 10_000
+MAX_ACTIONS = 10_000
+MAX_HORIZON = 1_000_000
+MAX_FILE_BYTES = 1 << 30
+
+_ADVICE = "solve from one state instead of all states, or shorten the horizon"
+_UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "KI": 2**10, "MI": 2**20, "GI": 2**30, "TI": 2**40}
+
+
+@dataclass
+class Watch:
+    budget: Budget
+    time_limit: float = math.inf
+    deadline: float = math.inf
+    stage: str = "starting"
+    on_progress: Callable[[str, float | None], None] | None = None
+
+
+_watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
+
+
+def require_within(count: float, limit: int, what: str) -> None:
+    if count > limit:
+        raise LimitError(f"{what} is {count:,}, past the limit of {limit:,}")
+
+
+def _bytes_in(size: int | str) -> int:
+    match = re.fullmatch(r"\s*(\d+\.?\d*(?:E\+?\d\d?)?)\s*((?:[KMGT]I?)?)B?\s*", str(size).upper())
+    if not match or float(match[1]) == 0:
+        raise InputError(f"max_memory must be a size such as 500MB or 2GiB, not {quoted(size)}")
+    return int(min(float(match[1]) * _UNITS[match[2]], 2**62))
+
+
+@functools.cache
+def _default_memory() -> int:
+    """Half of the machine's memory, or of its container's."""
+    import psutil
+
+    total = int(psutil.virtual_memory().total)
+    container = Path("/sys/fs/cgroup/memory.max")
+    if container.exists() and (text := container.read_text().strip()).isdigit():
+        total = min(total, int(text))
+    return total // 2
+
+
+@contextmanager
+def watching(
+    max_memory: int | str | Budget | None = None,
+    time_limit: float | None = None,
+    on_progress: Callable[[str, float | None], None] | None = None,
+) -> Iterator[Watch]:
+    """Put the enclosed work under limits. What is not given comes from the enclosing watch."""
+    outer = _watch.get()
+    watch = replace(outer) if outer else Watch(Budget(_default_memory()))
+    if max_memory is not None:
+        watch.budget = max_memory if isinstance(max_memory, Budget) else Budget(_bytes_in(max_memory))
+    if time_limit is not None:
+        if not isinstance(time_limit, numbers.Real) or not time_limit > 0:
+            raise InputError(f"time_limit must be a positive number of seconds, not {quoted(time_limit)}")
+        if (deadline := time.monotonic() + time_limit) < watch.deadline:
+            watch.time_limit, watch.deadline = time_limit, deadline
+    watch.on_progress = on_progress or watch.on_progress
+    token = _watch.set(watch)
+    try:
+        yield watch
+    except MemoryError as error:
+        if isinstance(error, MemoryLimitError):
+            raise
+        raise MemoryLimitError(f"the machine ran out of memory while {watch.stage}; {_ADVICE}") from None
+    finally:
+        _watch.reset(token)
+
+
+def current_budget() -> Budget:
+    watch = _watch.get()
+    return watch.budget if watch else Budget(_default_memory())
+
+
+def checkpoint() -> None:
+    """Raise if the time is up. The kernel calls this from its long loops."""
+    watch = _watch.get()
+    if watch and time.monotonic() > watch.deadline:
+        raise TimeLimitError(
+            f"the time limit of {watch.time_limit:g} s was reached while {watch.stage}; raise the limit, {_ADVICE}"
+        )
+
+
+def progress(stage: str, fraction: float | None = None) -> None:
+    """Say what is being done, in words that can follow "while"."""
+    if watch := _watch.get():
+        watch.stage = stage
+        if watch.on_progress:
+            watch.on_progress(stage, fraction)
+        checkpoint()
+
+
+def out_of_memory() -> MemoryLimitError:
+    watch = _watch.get()
+    where = f"of {watch.budget.limit / 1e6:,.6g} MB was reached while {watch.stage}" if watch else "was reached"
+    return MemoryLimitError(f"the memory limit {where}; raise the limit, {_ADVICE}")
+
+
+@contextmanager
+def reserving(size: int) -> Iterator[None]:
+    """Charge the budget for the temporary arrays of the enclosed work."""
+    budget, size = current_budget(), min(size, 2**62)
+    budget.charge(size)
+    try:
+        yield
+    finally:
+        budget.refund(size)
+
+
+def zeros(*shape: int) -> NDArray[np.float64]:
+    """An array that is charged to the budget for as long as it lives."""
+    budget, size = current_budget(), min(8 * math.prod(shape), 2**62)
+    with reserving(size):
+        array = np.zeros(shape)
+    budget.charge(size)
+    weakref.finalize(array, budget.refund, size)
+    return array

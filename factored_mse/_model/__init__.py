@@ -1,0 +1,1 @@
+"""Factored MDPs: their names, tables, checks and reward components."""

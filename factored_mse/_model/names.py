@@ -1,0 +1,85 @@
+"""The names of a model's variables, values and actions, and their numbers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from .._errors import InputError, quoted, suggestion
+
+State = tuple[int, ...]
+"""A value's number for each variable."""
+
+
+def spelt(value: object) -> str:
+    """A value's name. Python's True, False and integers stand for true, false and their digits."""
+    text = str(value)
+    return text.lower() if not isinstance(value, str) and text in ("True", "False") else text
+
+
+@dataclass(frozen=True)
+class Names:
+    variables: tuple[str, ...]
+    values: tuple[tuple[str, ...], ...]
+    actions: tuple[str, ...]
+
+    @cached_property
+    def arities(self) -> tuple[int, ...]:
+        return tuple(len(values) for values in self.values)
+
+    @cached_property
+    def states(self) -> int:
+        return math.prod(self.arities)
+
+    @cached_property
+    def _variable_numbers(self) -> dict[str, int]:
+        return _numbered(self.variables)
+
+    @cached_property
+    def _value_numbers(self) -> list[dict[str, int]]:
+        return [_numbered(values) for values in self.values]
+
+    @cached_property
+    def _action_numbers(self) -> dict[str, int]:
+        return _numbered(self.actions)
+
+    def variable(self, name: str) -> int:
+        return _look_up(self._variable_numbers, name, "there is no variable")
+
+    def value(self, variable: int, name: object) -> int:
+        return _look_up(self._value_numbers[variable], name, f"{self.variables[variable]} has no value")
+
+    def action(self, name: str) -> int:
+        return _look_up(self._action_numbers, name, "there is no action")
+
+    def assignment(self, named: Mapping[str, object]) -> dict[int, int]:
+        if not isinstance(named, Mapping):
+            raise InputError(f"a state is a mapping from variables to values, not {quoted(named)}")
+        return {(x := self.variable(variable)): self.value(x, value) for variable, value in named.items()}
+
+    def named(self, state: Sequence[int]) -> dict[str, str]:
+        return {name: values[v] for name, values, v in zip(self.variables, self.values, state, strict=True)}
+
+    def of_diagram_variable(self, variable: int) -> str:
+        """`x` for a current variable of the diagrams, and `x'` for a next-step one."""
+        step, x = divmod(variable, len(self.variables))
+        return self.variables[x] + "'" * step
+
+    def where(self, assignment: Mapping[int, int]) -> str:
+        """The end of a message that names a place in a table, such as " where x = a, y' = b"."""
+        tests = [
+            f"{self.of_diagram_variable(variable)} = {self.values[variable % len(self.variables)][value]}"
+            for variable, value in assignment.items()
+        ]
+        return " where " + ", ".join(tests) if tests else ""
+
+
+def _numbered(names: Sequence[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names)}
+
+
+def _look_up(numbers: Mapping[str, int], name: object, complaint: str) -> int:
+    number = numbers.get(name if isinstance(name, str) else spelt(name))
+    if number is None:
+        raise InputError(f"{complaint} {quoted(name)}{suggestion(name, numbers)}")
+    return number
