@@ -1,0 +1,139 @@
+"""Runs the solvers on a case, checks their answers, and takes the two measurements that involve no solver."""
+
+import gzip
+import math
+import shutil
+import sys
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .cases import FORD, ROOT, Case
+from .processes import Run, measure, whole_process
+
+SOLVERS = ("ours", "flat", "storm")
+TOLERANCE = 1e-6
+"""Relative, or absolute below 1."""
+SHORT_SECONDS = 2.0
+"""A solve that takes less is repeated."""
+
+_HEAD_START = 1.2
+"""A solver's second method is stopped when it has taken this many times as long as the first."""
+_LIST_IMPORTS = """
+import runpy, sys
+try:
+    runpy.run_module("factored_mse", run_name="__main__")
+finally:
+    names = [name for name, module in sys.modules.copy().items() if getattr(module, "__spec__", None)]
+    names = [name for name in names if sys.modules[name].__spec__.name == name and name != "runpy"]
+    print("\\n" + ",".join(name for name in names if not name.startswith("factored_mse")))
+"""
+
+
+def answered(run: Run) -> bool:
+    """Whether the run gave an answer that is not wrong. No other run's time counts."""
+    return "value" in run and run.get("check") != "wrong"
+
+
+def best(runs: list[Run], solver: str) -> Run | None:
+    """A solver's fastest run that was not wrong, or else the run that best says why there is none."""
+    own = [run for run in runs if run["solver"] == solver]
+    if solved := [run for run in own if answered(run)]:
+        return min(solved, key=lambda run: (run["status"] != "done", run["solve"]))
+    return min(own, key=lambda run: (run.get("check") != "wrong", run.get("cap", math.inf)), default=None)
+
+
+def agrees(run: Run, value: float, q: dict[str, float] | None, tolerance: float) -> bool:
+    pairs = [(run["value"], value)]
+    if q and "q" in run:
+        pairs += [(run["q"].get(action, math.nan), q[action]) for action in q]
+    return all(math.isclose(found, wanted, rel_tol=tolerance, abs_tol=tolerance) for found, wanted in pairs)
+
+
+def check(case: Case, runs: list[Run]) -> None:
+    """Against the known answer. Where there is none, a run is right if another solver's agrees with it."""
+    answers = [run for run in runs if "value" in run]
+    for run in answers:
+        if case.value is not None:
+            run["check"] = "right" if agrees(run, case.value, case.q, TOLERANCE) else "wrong"
+        elif not (others := [other for other in answers if other["solver"] != run["solver"]]):
+            run["check"] = "unchecked"
+        else:
+            confirmed = any(agrees(run, other["value"], other.get("q"), 2 * TOLERANCE) for other in others)
+            run["check"] = "agreed" if confirmed else "wrong"
+
+
+@dataclass
+class Comparison:
+    solvers: Collection[str]
+    seconds: float
+    peer_seconds: float
+    """The cap on flat enumeration and Storm where no target depends on them."""
+    max_memory: int
+    repeats: int
+    _given_up: dict[tuple[str, str, str | None], Run] = field(default_factory=dict)
+
+    def run_case(self, case: Case) -> dict[str, Any]:
+        job = {"path": str(case.path), "state": case.state, "all_states": case.target.all_states}
+        if case.state is None:
+            job["state"] = self._measure(job | {"solver": "find_start"}).get("state")
+        runs: list[Run] = []
+        for solver in (solver for solver in SOLVERS if solver in self.solvers):
+            cap = self.seconds if solver == "ours" or solver in case.target.speedups else self.peer_seconds
+            for method in _methods(case, solver):
+                if case.family and (failure := self._given_up.get((case.family, solver, method))):
+                    runs.append({"solver": solver, "method": method, "status": "not run", "detail": failure["status"]})
+                    continue
+                runs.append(run := self._measure(job | {"solver": solver, "method": method}, cap, case.name))
+                check(case, runs)
+                if answered(run):
+                    cap = min(cap, _HEAD_START * run["solve"] + 0.1)
+                elif case.family and run.get("cap", math.inf) >= self.peer_seconds:
+                    self._given_up[case.family, solver, method] = run
+                elif run["status"] == "not exported":
+                    break
+            fastest = best(runs, solver)
+            if case.section == "targets" and fastest and fastest.get("solve", math.inf) < SHORT_SECONDS:
+                again = job | {"solver": solver, "method": fastest["method"]}
+                runs += [self._measure(again, None, case.name) for _ in range(self.repeats - 1)]
+        check(case, runs)
+        return asdict(case) | {"path": case.path.name, "state": job["state"], "runs": runs}
+
+    def run_reading(self, packed: Path, folder: Path) -> dict[str, Any]:
+        path = folder / packed.stem
+        with gzip.open(packed) as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        jobs = [{"solver": task, "path": str(path)} for task in ("load", "tokenise")] * self.repeats
+        return {"bytes": path.stat().st_size, "runs": [self._measure(job, None, "reading") for job in jobs]}
+
+    def run_start_up(self, folder: Path) -> dict[str, Any]:
+        """The yardstick imports every module that the command does, except this package's own."""
+        arguments = ["explain", str(FORD.relative_to(ROOT))]
+        python = partial(whole_process, seconds=self.seconds, bytecode=folder)
+        modules = python(["-c", _LIST_IMPORTS, *arguments])[1].split()[-1]
+        commands = {"explain": ["-m", "factored_mse", *arguments], "imports": ["-c", f"import {modules}"]}
+        times: dict[str, list[float]] = {name: [] for name in commands}
+        for name in [*commands] * (2 * self.repeats):
+            times[name].append(python(commands[name])[0])
+        libraries = {module.split(".")[0] for module in modules.split(",")} - sys.stdlib_module_names
+        return times | {"libraries": sorted(name for name in libraries if not name.startswith("_"))}
+
+    def _measure(self, job: dict[str, Any], solve_seconds: float | None = None, name: str | None = None) -> Run:
+        run = measure(job, seconds=self.seconds, solve_seconds=solve_seconds, max_memory=self.max_memory)
+        if name:
+            times = [f"{stage} {run[stage]:.3g} s" for stage in ("read", "solve", "explain", "further") if stage in run]
+            ending = [] if run["status"] == "done" else [run["status"], run.get("detail", f"in {run['stage']}")]
+            print(f"{name}: {run['solver']} {run['method'] or ''}".strip(), *times, *ending, sep=", ", file=sys.stderr)
+        return run
+
+
+def _methods(case: Case, solver: str) -> list[str | None]:
+    """The likelier winner goes first, so that the other can be stopped early."""
+    methods: dict[str, list[str | None]] = {
+        "ours": [None],
+        "flat": ["tensor", "sparse"] if case.target.all_states else ["sparse", "tensor"],
+        "storm": ["sparse", "hybrid"],
+    }
+    return sorted(methods[solver], key=lambda method: method != case.target.tried_first)

@@ -1,0 +1,68 @@
+"""A model in the PRISM language, for Storm: a module for each variable, synchronised on the actions."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from factored_mse._diagrams import Add
+from factored_mse._model.model import Model
+from factored_mse._model.names import State
+
+_MAX_EXPRESSION = 1 << 20
+
+
+class UnsupportedError(Exception):
+    """The model is outside what this export covers."""
+
+
+def to_prism(model: Model, start: State) -> tuple[str, str]:
+    """The program, and the property whose value is V(start)."""
+    manager, arities = model.manager, model.names.arities
+    if model.horizon is None or model.discount != 1:
+        raise UnsupportedError("discounted")
+    if any(not term.diagram.is_zero for term in model.reward):
+        raise UnsupportedError("rewards the last state")
+    if any(p >= manager.n for action in model.dependencies.parents for parents in action for p in parents):
+        raise UnsupportedError("same-step parents")
+
+    @cache
+    def update(x: int, cpt: Add) -> str:
+        chances = {v: p for v in range(arities[x]) if not (p := cpt.restrict(manager.next(x), v)).is_zero}
+        if np.isin(cpt.leaves(), (0, 1)).all():
+            return f"(x{x}'={_expression(model, manager.sum(v * p for v, p in chances.items()), '{:.0f}'.format)})"
+        return " + ".join(f"{_expression(model, p)} : (x{x}'={v})" for v, p in chances.items())
+
+    actions = range(len(model.cpts))
+    lines = ["mdp", "module actions"]
+    lines += [f"  [a{a}] {_expression(model, model.allowed[a])} > 0 -> true;" for a in actions]
+    lines.append("endmodule")
+    for x, arity in enumerate(arities):
+        same = manager.same(x)  # a module with no command for an action keeps its value, at no cost to Storm
+        lines += [f"module m{x}", f"  x{x} : [0..{arity - 1}] init {start[x]};"]
+        lines += [f"  [a{a}] true -> {update(x, model.cpts[a][x])};" for a in actions if model.cpts[a][x] != same]
+        lines.append("endmodule")
+
+    costs = [[term.diagram for term in terms] for terms in model.costs]
+    lines.append('rewards "gain"')
+    for diagram in list(costs[0]):
+        if all(diagram in own for own in costs):  # what every action pays is evaluated once a state
+            lines.append(f"  true : {_expression(model, -diagram)};")
+            for own in costs:
+                own.remove(diagram)
+    lines += [f"  [a{a}] true : {_expression(model, -diagram)};" for a in actions for diagram in costs[a]]
+    return "\n".join([*lines, "endrewards", ""]), f'R{{"gain"}}max=? [C<={model.horizon}]'
+
+
+def _expression(model: Model, function: Add, number: Callable[[float], str] = "{:.17f}".format) -> str:
+    variables, children, leaves, (root,) = (array.tolist() for array in model.manager.list_nodes([function]))
+    texts = {-1 - i: f"({number(leaf)})" for i, leaf in enumerate(leaves)}
+    references = iter(children)
+    for node, x in enumerate(variables):
+        *branches, text = (texts[next(references)] for _ in range(model.names.arities[x]))
+        for value, branch in reversed(list(enumerate(branches))):
+            text = f"(x{x}={value} ? {branch} : {text})"
+        if len(text) > _MAX_EXPRESSION:
+            raise UnsupportedError("too large as a tree")
+        texts[node] = text
+    return texts[root]
