@@ -1,7 +1,7 @@
 """What is measured, and the targets. A target is a ratio of CPU times for solving, with reading excluded."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .families import Family
@@ -63,7 +63,7 @@ class Case:
 
 
 def public_cases(folder: Path) -> list[Case]:
-    """The files with targets, then the other large files, then those with no known answer."""
+    """The files with targets, then the other large files, then the frontier."""
     entries = {entry["file"]: entry for entry in json.loads((folder / "expected.json").read_text())}
     sections = dict.fromkeys(TARGETS, "targets")
     for tier in ("large", "frontier"):
@@ -75,6 +75,9 @@ def public_cases(folder: Path) -> list[Case]:
         case = Case(name, section, folder / file, known.get("state"), TARGETS.get(file, Target()), known.get("q"))
         case.value, case.large = max(case.q.values()) if case.q else None, entries[file]["tier"] == "large"
         cases.append(case)
+        if case.target.seconds:  # much harder than from one state, so it is not in the usual run
+            target = replace(case.target, all_states=True)
+            cases.append(replace(case, name=f"{name}_all_states", section="frontier", target=target, large=False))
     return cases
 
 

@@ -14,7 +14,7 @@ Row = Sequence[str]
 LABELS = {"ours": "factored-mse", "flat": "flat", "storm": "Storm"}
 _READERS = ("load", "tokenise")
 _NOT_MEASURED = "not measured"
-_TITLES = {"targets": "Files with targets", "large": "Other large files", "frontier": "Files with no known answer"}
+_TITLES = {"targets": "Files with targets", "large": "Other large files", "frontier": "The frontier"}
 
 
 class Speedup(NamedTuple):
