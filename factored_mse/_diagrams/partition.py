@@ -34,6 +34,10 @@ class Partition:
         """The function with these values on the blocks, and 0 outside."""
         return self.labels.fill_blocks(np.ascontiguousarray(values, dtype=np.float64))
 
+    def within(self, states: Add) -> "Partition":
+        """Each block cut down to a set of states. Some may be left empty."""
+        return Partition(self.labels * states, self.size)
+
     def merged(self, groups: ArrayLike, size: int) -> "Partition":
         """The coarser partition that puts block b in group `groups[b]`."""
         return Partition(self.diagram(np.add(groups, 1)), size)

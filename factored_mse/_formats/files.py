@@ -2,9 +2,11 @@
 
 import gzip
 import os
+import tomllib
 import zlib
+from typing import Any
 
-from .._errors import InputError
+from .._errors import InputError, ParseError
 from .._limits import MAX_FILE_BYTES, checkpoint, current_budget, out_of_memory, require_within
 
 PathLike = str | os.PathLike[str]
@@ -33,3 +35,14 @@ def read_text(path: PathLike) -> str:
             raise
         raise InputError(f"{path}: cannot read it: {error.strerror.lower()}") from error
     return data.decode("utf-8-sig", errors="replace")
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    text = read_text(path)
+    if "\ufffd" in text:
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        raise ParseError(f"{path}:{line}: expected UTF-8 text, found other bytes; save the file as UTF-8")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ParseError(f"{path}: this is not valid TOML: {error}") from None

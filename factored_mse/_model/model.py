@@ -5,9 +5,10 @@
 
 import math
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._diagrams import Add, Manager
 from .._errors import ModelError, quoted
@@ -40,6 +41,8 @@ class Model:
     discount: float
     horizon: int | None = None
     tolerance: float | None = None
+    phrases: Mapping[str, Any] = field(default_factory=dict)
+    """The domain's own words, as in a phrases file."""
     dependencies: Dependencies = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -51,6 +54,11 @@ class Model:
     @cached_property
     def has_preconditions(self) -> bool:
         return any(allowed != self.manager.one for allowed in self.allowed)
+
+    @cached_property
+    def terms(self) -> tuple[Add, ...]:
+        """The distinct terms of the reward and the costs."""
+        return tuple(dict.fromkeys(term.diagram for terms in (self.reward, *self.costs) for term in terms))
 
     def mass(self, steps: int | None) -> float:
         """The discounted number of `steps`, or of all steps."""

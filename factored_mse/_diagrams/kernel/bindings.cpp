@@ -87,7 +87,7 @@ std::vector<Id> own(const Manager& manager, const std::vector<Add>& diagrams) {
 // Hands the memory to numpy. It stays charged to the budget until the array dies.
 template <class T>
 Out<T> to_array(Vec<T>&& items, std::optional<std::pair<size_t, size_t>> shape = {}) {
-  if (!items.data()) items.truncate((items.extend(1), 0));  // numpy wants an address even for no items
+  items.reserve(1);  // numpy wants an address even for no items
   auto* held = new Vec<T>(std::move(items));
   nb::capsule owner(held, [](void* p) noexcept { delete static_cast<Vec<T>*>(p); });
   return shape ? Out<T>(held->data(), {shape->first, shape->second}, owner) : Out<T>(held->data(), {held->size()}, owner);
@@ -286,15 +286,18 @@ void bind_circuits(nb::module_& m) {
       })
       .def("image", [](Products& self, const std::vector<Add>& sources) {
         return diagram(*self.manager, [&] { return self.image(own(*self.manager, sources)); });
-      })
-      .def("regress", [](Products& self, const Add& partition, size_t blocks, std::optional<In<bool, 2>> wanted, bool single) {
-        Manager& manager = *self.manager;
-        require(!wanted || (wanted->shape(0) == blocks && wanted->shape(1) == self.size()), "wrong shape");
+      });
+
+  nb::class_<Regressor>(m, "Regressor")
+      .def(nb::init<Products&>(), nb::keep_alive<1, 2>())
+      .def("regress", [](Regressor& self, const Add& partition, size_t blocks, std::optional<In<bool, 2>> wanted, bool single) {
+        Manager& manager = *self.products.manager;
+        require(!wanted || (wanted->shape(0) == blocks && wanted->shape(1) == self.products.size()), "wrong shape");
         std::optional<Regression> result;
         Add cells = diagram(manager, [&] {
-          return result.emplace(regress(self, own(manager, partition), blocks, wanted ? wanted->data() : nullptr, single)).cells;
+          return result.emplace(self.regress(own(manager, partition), blocks, wanted ? wanted->data() : nullptr, single)).cells;
         });
-        return std::tuple(cells, to_array(std::move(result->cell_blocks)), std::move(result->circuit));
+        return std::tuple(cells, to_array(std::move(result->cell_blocks)), std::move(result->circuit), result->work);
       }, nb::arg("partition"), nb::arg("blocks"), nb::arg("wanted").none(), nb::arg("single"));
 
   nb::class_<Circuit>(m, "Circuit")

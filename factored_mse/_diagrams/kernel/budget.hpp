@@ -81,9 +81,12 @@ class Vec {
 
   // Appends `count` unset items and returns the first. Earlier pointers become invalid.
   T* extend(size_t count) {
-    if (size_ + count > capacity_) grow(size_ + count);
+    reserve(size_ + count);
     size_ += count;
     return data_ + size_ - count;
+  }
+  void reserve(size_t count) {
+    if (count > capacity_) grow(count);
   }
   void push(T item) { *extend(1) = item; }
   void append(const T* items, size_t count) { std::copy_n(items, count, extend(count)); }

@@ -4,60 +4,63 @@
 
 namespace fmse {
 
-Circuit::Circuit(const Rows& rows, Vec<Word> outputs, size_t lanes)
-    : rows_(outputs.budget(), rows.inputs), runs_(outputs.budget()), outputs_(std::move(outputs)), lanes_(lanes) {
-  Pulse pulse;
-  size_t first_row = rows.inputs + 1;
-  Vec<uint8_t> live(budget(), rows.slots());
-  for (Word slot : outputs_) live[slot] = 1;
-  for (size_t slot = rows.slots(); slot-- > first_row;)
-    if (live[slot])
-      for (Word at = rows.first(slot); at < rows.last(slot); ++at) live[rows.sources[at]] = 1;
-
+Circuit::Circuit(const Rows& rows, size_t inputs, Vec<Word> outputs, size_t lanes)
+    : rows_(outputs.budget(), inputs), runs_(outputs.budget()), outputs_(std::move(outputs)), lanes_(lanes) {
   // Rows are sorted by stage (one more than their latest source's), then by length: a counting sort.
   constexpr Word kLengths = 16;
-  Vec<Word> bucket(budget(), rows.slots()), path(budget(), rows.slots());
+  struct Note {
+    Word bucket, path;  // a row is needed if its bucket is not 0; `path` later becomes its new slot
+  };
+  Pulse pulse;
+  Vec<Note> notes(budget(), rows.ends.size());  // the first stands for every input
+  auto note = [&, first = Word(rows.inputs)](Word slot) -> Note& { return notes[std::max(slot, first) - first]; };
+  for (Word slot : outputs_) note(slot).bucket = 1;
+  for (Word slot = Word(rows.slots() - 1); slot > rows.inputs; --slot)
+    if (note(slot).bucket)
+      for (Word at = rows.first(slot); at < rows.last(slot); ++at) note(rows.sources[at]).bucket = 1;
+
   std::vector<Word> starts;
-  size_t kept = 0, terms = 0;
-  for (size_t slot = first_row; slot < rows.slots(); ++slot) {
-    if (!live[slot]) continue;
+  Vec<Word> needed(budget());
+  size_t terms = 0;
+  for (Word slot = Word(rows.inputs + 1); slot < rows.slots(); ++slot) {
+    if (!note(slot).bucket) continue;
     pulse.beat();
     Word latest = 0, longest = 0, length = rows.last(slot) - rows.first(slot);
     for (Word at = rows.first(slot); at < rows.last(slot); ++at) {
-      latest = std::max(latest, bucket[rows.sources[at]]);
-      longest = std::max(longest, path[rows.sources[at]]);
+      latest = std::max(latest, note(rows.sources[at]).bucket);
+      longest = std::max(longest, note(rows.sources[at]).path);
     }
-    bucket[slot] = (latest / kLengths + 1) * kLengths + std::min(length, kLengths - 1);
-    depth_ = std::max<size_t>(depth_, path[slot] = longest + length);
-    if (starts.size() < bucket[slot] + 2) starts.resize(bucket[slot] + 2);
-    ++starts[bucket[slot] + 1];
-    ++kept;
+    Word bucket = (latest / kLengths + 1) * kLengths + std::min(length, kLengths - 1);
+    note(slot) = {bucket, longest + length};
+    depth_ = std::max<size_t>(depth_, longest + length);
+    if (starts.size() < bucket + 2) starts.resize(bucket + 2);
+    ++starts[bucket + 1];
+    needed.push(slot);
     terms += length;
   }
   for (size_t i = 1; i < starts.size(); ++i) starts[i] += starts[i - 1];
-  Vec<Word> order(budget(), kept), &renamed = path;
-  for (size_t slot = 0; slot < rows.slots(); ++slot) {
-    if (slot < first_row) renamed[slot] = Word(slot);
-    if (slot < first_row || !live[slot]) continue;
-    Word place = starts[bucket[slot]]++;
-    order[place] = Word(slot);
-    renamed[slot] = Word(first_row + place);
+  Vec<Word> order(budget(), needed.size());
+  for (Word slot : needed) {
+    Word place = starts[note(slot).bucket]++;
+    order[place] = slot;
+    note(slot).path = Word(inputs + 1 + place);
   }
 
-  Word *sources = rows_.sources.extend(terms), *ends = rows_.ends.extend(kept), written = 0;
+  auto renamed = [&](Word slot) { return slot > rows.inputs ? note(slot).path : slot; };
+  Word *sources = rows_.sources.extend(terms), *ends = rows_.ends.extend(order.size()), written = 0;
   double* weights = rows_.weights.extend(terms);
   for (Word slot : order) {
     pulse.beat();
     Word length = rows.last(slot) - rows.first(slot);
     for (Word at = rows.first(slot); at < rows.last(slot); ++at, ++written) {
-      sources[written] = renamed[rows.sources[at]];
+      sources[written] = renamed(rows.sources[at]);
       weights[written] = rows.weights[at];
     }
     *ends++ = written;
     if (!runs_.size() || runs_.end()[-1].length != length) runs_.push({0, length});
     ++runs_.end()[-1].rows;
   }
-  for (Word& slot : outputs_) slot = renamed[slot];
+  for (Word& slot : outputs_) slot = renamed(slot);
 }
 
 // `slots` holds kColumns numbers for each slot, with the inputs filled in.
@@ -180,7 +183,7 @@ Circuit Circuit::mix(const int64_t* picks, const double* weights, size_t count, 
   Vec<Word> outputs(budget(), count);
   if (width == 1) {
     for (size_t i = 0; i < count; ++i) outputs[i] = outputs_[picks[i]];
-    return Circuit(rows_, std::move(outputs), 1);
+    return Circuit(rows_, inputs(), std::move(outputs), 1);
   }
   Rows rows(budget(), inputs());
   rows.ends.append(rows_.ends.data() + 1, rows_.ends.size() - 1);
@@ -192,7 +195,7 @@ Circuit Circuit::mix(const int64_t* picks, const double* weights, size_t count, 
       if (weights[at] != 0) rows.add_term(outputs_[picks[at]], weights[at]);
     outputs[i] = Word(rows.end_row());
   }
-  return Circuit(rows, std::move(outputs), 1);
+  return Circuit(rows, inputs(), std::move(outputs), 1);
 }
 
 }  // namespace fmse

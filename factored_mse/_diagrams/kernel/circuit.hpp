@@ -42,7 +42,8 @@ struct Rewards {
 class Circuit {
  public:
   // Keeps the rows that the outputs need, sorted so that rows of one length run together.
-  Circuit(const Rows& rows, Vec<Word> outputs, size_t lanes);
+  // `rows` may leave room for more than the `inputs` that are used.
+  Circuit(const Rows& rows, size_t inputs, Vec<Word> outputs, size_t lanes);
 
   size_t inputs() const { return rows_.inputs; }
   size_t lanes() const { return lanes_; }

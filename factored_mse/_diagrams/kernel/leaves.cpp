@@ -139,6 +139,17 @@ Id fill_blocks(Manager& manager, Id partition, const double* values, size_t coun
   return with_leaves(manager, partition, new_leaf, done);
 }
 
+Id renumber_blocks(Manager& manager, Id partition, Vec<Word>& used) {
+  Memo done(manager.budget);
+  auto new_leaf = [&](Id leaf) {
+    if (leaf == kZero) return kZero;
+    if (Id known = done.find({leaf})) return known;
+    used.push(whole_value(leaf) - 1);
+    return done.insert({leaf}, whole_leaf(used.size()));
+  };
+  return with_leaves(manager, partition, new_leaf, done);
+}
+
 Id common_partition(Manager& manager, Id within, const std::vector<Id>& functions, Vec<double>& table) {
   std::vector<Id> start{within};
   start.insert(start.end(), functions.begin(), functions.end());

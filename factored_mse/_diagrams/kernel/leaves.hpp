@@ -31,6 +31,8 @@ double total(Manager& manager, Id f);
 Id map_leaves(Manager& manager, Id f, const double* from, const double* to, size_t count);
 // Replaces the leaf of each block with that block's entry in `values`.
 Id fill_blocks(Manager& manager, Id partition, const double* values, size_t count);
+// Numbers the blocks that occur from 1 without gaps, and appends the old index of each to `used`.
+Id renumber_blocks(Manager& manager, Id partition, Vec<Word>& used);
 // The coarsest partition of the states where `within` is nonzero on whose blocks every function is
 // constant. Appends to `table` each block's row of function values.
 Id common_partition(Manager& manager, Id within, const std::vector<Id>& functions, Vec<double>& table);

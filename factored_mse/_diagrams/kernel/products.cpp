@@ -80,16 +80,17 @@ Products::Step Products::settle(Product rest) {
     }
   }
   while (kept) rest = link(taken_[--kept], rest);
-  return {rest, first, whole_value(whole_leaf(released_.size()))};
+  return {rest, first, whole_value(whole_leaf(released_.size())), links_[rest].childless};
+}
+
+Word Products::number_steps(Product p) {
+  Word arity = manager->nodes.arity(top(p)), at = whole_value(whole_leaf(steps_.size()));
+  std::fill_n(steps_.extend(arity), arity, Step{});
+  return links_[p].steps = at;
 }
 
 Products::Step Products::first_step(Product p, Word value) {
   Level level = top(p);
-  if (!links_[p].steps) {
-    Word arity = manager->nodes.arity(level), at = whole_value(whole_leaf(steps_.size()));
-    std::fill_n(steps_.extend(arity), arity, Step{});
-    links_[p].steps = at;
-  }
   taken_.clear();
   Product rest = p;
   while (top(rest) == level || links_[rest].waiting) rest = take(rest);
@@ -102,7 +103,7 @@ Products::Step Products::drop_unneeded(Product p, Mask needed) {
   Memo::Key key{p, Word(needed), Word(needed >> 32)};
   if (Word at = drops_.find(key)) return steps_[at];
   taken_.clear();
-  while (has_unneeded(p, needed) || links_[p].waiting) {
+  while ((links_[p].childless & ~needed) || links_[p].waiting) {
     p = take(p);
     if (needed & manager->nodes.bit(taken_.back().level)) needed |= manager->nodes.mask(taken_.back().table);
     else taken_.pop_back();

@@ -25,6 +25,7 @@ class Products {
   struct Step {
     Product next;
     Word first, last;  // the released factors
+    Mask childless;    // of `next`
   };
   using Table = std::pair<Word, Add>;  // a state variable and its table
 
@@ -38,14 +39,14 @@ class Products {
   Level top(Product p) const { return links_[p].top; }
   Factor released(Word at) const { return released_[at]; }
 
+  // The steps of a product are numbered in a row, from this number on.
+  Word steps_of(Product p) { return links_[p].steps ? links_[p].steps : number_steps(p); }
   Step step(Product p, Word value) {
-    Word at = links_[p].steps;
-    if (at && steps_[at + value].last) return steps_[at + value];
-    return first_step(p, value);
+    Word at = steps_of(p) + value;
+    return steps_[at].last ? steps_[at] : first_step(p, value);
   }
 
   // A table sums to 1, so a factor whose variable nothing needs can be dropped.
-  bool has_unneeded(Product p, Mask needed) const { return links_[p].childless & ~needed; }
   Step drop_unneeded(Product p, Mask needed);
 
   // The states that some state of sources[lane] can lead to by that lane's product of 0/1 tables.
@@ -69,6 +70,7 @@ class Products {
   Product link(Factor factor, Product rest);
   Product take(Product p);
   Step settle(Product rest);
+  Word number_steps(Product p);
   Step first_step(Product p, Word value);
   Id image(Id set, Product p);
   Id image_after(Id set, Step step);

@@ -13,13 +13,29 @@
 namespace fmse {
 
 struct Regression {
-  Id cells;                   // a partition that refines the given one
-  Vec<int32_t> cell_blocks;   // the block of each cell
-  Circuit circuit;            // from a value for each block to an expectation for each cell and lane
+  Id cells;                  // a partition that refines the given one
+  Vec<int32_t> cell_blocks;  // the block of each cell
+  Circuit circuit;           // from a value for each block to an expectation for each cell and lane
+  size_t work;               // how many frames had to be split
 };
 
-// `wanted`, unless null, has a row of flags for each block; a lane that is not wanted gets slot 0.
-// Wanted lanes must not lead out of the partition. `single` promises that each block is one state.
-Regression regress(Products& products, Id partition, size_t blocks, const bool* wanted, bool single);
+// Regresses one partition after another. Whatever involves only blocks that kept both their number
+// and their states is remembered, so a few splits cost little.
+class Regressor {
+ public:
+  explicit Regressor(Products& products);
+  ~Regressor();
+
+  // `wanted`, unless null, has a row of flags for each block; a lane that is not wanted gets slot 0.
+  // A block number's flags must not change between calls, and wanted lanes must not leave the partition.
+  // `single` promises that each block is one state, so that no frame can come up twice.
+  Regression regress(Id partition, size_t blocks, const bool* wanted, bool single);
+
+  Products& products;
+
+ private:
+  class Walk;
+  std::unique_ptr<Walk> walk_;
+};
 
 }  // namespace fmse

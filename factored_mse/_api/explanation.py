@@ -1,0 +1,69 @@
+"""An explanation as users see it."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, Self
+
+from .._presenting.certificate import Json
+
+
+class Report:
+    """Text for people and data for programs. The slower part of the data is worked out when first wanted."""
+
+    def __init__(self, text: str, summary: Json, details: Callable[[], Json] | None = None) -> None:
+        self._text, self._data, self._details = text, summary, details
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        if (details := self._details) is not None:
+            self._data, self._details = self._data | details(), None
+        return copy.deepcopy(self._data)
+
+    def __str__(self) -> str:
+        return self._text
+
+    __repr__ = __str__
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Json]]:
+        return type(self), (self._text, self.to_dict())
+
+
+class Explanation(Report):
+    """Why an action is best at a state. Print it for the sentences; `to_dict` gives the whole certificate."""
+
+    @property
+    def state(self) -> dict[str, str]:
+        return dict(self._data["state"])
+
+    @property
+    def action(self) -> str | None:
+        """None only when no step is left."""
+        return None if self._data["action"] is None else str(self._data["action"])
+
+    @property
+    def tied(self) -> list[str]:
+        return list(self._data["tied"])
+
+    @property
+    def value(self) -> float:
+        return float(self._data["value"])
+
+    @property
+    def terms(self) -> list[dict[str, Any]]:
+        """The stated scenarios, strongest first, as in the certificate."""
+        return [dict(term) for term in self._data["terms"]]
+
+    @property
+    def sufficient(self) -> bool:
+        """Whether the terms prove that the action beats every action outside `tied`."""
+        return bool(self._data["sufficient"])
+
+    @property
+    def optimal(self) -> bool:
+        """Whether they do, and nothing is tied with it."""
+        return bool(self._data["optimal"])
+
+    @property
+    def max_loss(self) -> float:
+        """The most that taking the action here can lose."""
+        return float(self._data["max_loss"])

@@ -1,0 +1,19 @@
+"""Checks on the options that users pass."""
+
+import math
+import numbers
+
+from .._errors import InputError, quoted
+
+
+def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        limits = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number, {limits}, not {quoted(value)}")
+    return int(value)
+
+
+def positive(value: object, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {quoted(value)}")
+    return float(value)

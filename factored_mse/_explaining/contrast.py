@@ -1,0 +1,68 @@
+"""Why one future is better than another (after Juozapaitis et al. 2019).
+
+A scenario's difference is (leaf - base) * (f - f'). A component's frequencies have a fixed sum, so the
+differences add up to the gap in value whatever the bases are.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._diagrams import Floats
+from .evidence import Evidence
+
+
+class Difference(NamedTuple):
+    scenario: int
+    difference: float
+    ours: float
+    theirs: float
+    avoided: bool
+    """Whether the leaf is below its component's base, so that fewer visits are better."""
+
+
+@dataclass(frozen=True)
+class Contrast:
+    gap: float
+    bases: list[float]
+    merits: list[Difference]
+    """The positive differences, largest first."""
+    advantages: list[Difference]
+    """The negative ones: what the other side does better, largest first."""
+    needed: int
+    """How many merits outweigh all the advantages together; 0 if that is not proved."""
+
+    @property
+    def reasons(self) -> list[Difference]:
+        return self.merits[: self.needed]
+
+
+def against_action(evidence: Evidence, rival: int) -> Contrast:
+    decision = evidence.decision
+    gap = decision.q[decision.action] - decision.q[rival]
+    ours, theirs = evidence.frequency[decision.action], evidence.frequency[rival]
+    return contrast(evidence, ours, theirs, 2 * evidence.error, gap, tied=rival in decision.tied)
+
+
+def contrast(evidence: Evidence, ours: Floats, theirs: Floats, error: Floats, gap: float, *, tied: bool) -> Contrast:
+    components = evidence.components
+    change = np.where(np.abs(ours - theirs) > error, ours - theirs, 0)
+    spans = zip(components.first[:-1], components.first[1:], strict=True)
+    bases = np.array([_base(components.leaves[i:j], np.abs(change[i:j]), error[i:j].sum()) for i, j in spans])
+    stakes = components.leaves - bases[components.owner]
+    differences = stakes * change
+    order = np.argsort(-np.abs(differences), kind="stable")[: np.count_nonzero(differences)]
+    columns = (order, differences[order], ours[order], theirs[order], stakes[order] < 0)
+    listed = list(map(Difference, *(column.tolist() for column in columns)))
+    merits, advantages = [d for d in listed if d.difference > 0], [d for d in listed if d.difference < 0]
+    to_outweigh = -sum(d.difference for d in advantages) + float(np.abs(stakes) @ error) + 2 * evidence.slack
+    enough = np.cumsum([d.difference for d in merits]) > to_outweigh
+    return Contrast(gap, bases.tolist(), merits, advantages, int(enough.argmax()) + 1 if enough.any() and not tied else 0)
+
+
+def _base(leaves: Floats, weights: Floats, error: float) -> float:
+    """The weighted median: the leaf that makes the sum of |leaf - base| * weight least. Among equals, nearest 0."""
+    through, half = np.cumsum(weights), weights.sum() / 2 + error
+    medians = leaves[(through - weights <= half) & (through[-1] - through <= half)]
+    return float(medians[np.abs(medians).argmin()])

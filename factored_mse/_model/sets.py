@@ -1,0 +1,134 @@
+"""Sets of states, or of state-action pairs, as `dd` BDDs, and their short descriptions.
+
+`dd` has Boolean variables only. Bit k of the number of x's value is the BDD variable `x_k`, and the action's
+bits are `action.k`. No set holds a bit pattern that is not a value.
+"""
+
+import functools
+import math
+import operator
+import threading
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .._diagrams import Add, Manager
+from .._errors import InputError
+from .._limits import checkpoint
+from .names import Names
+
+Bdd = Any
+"""A `dd.cudd.Function` or a `dd.autoref.Function`."""
+
+Cube = dict[int, tuple[int, ...]]
+"""The values that each tested diagram variable may have."""
+
+
+def new_bdd_manager() -> Any:
+    """CUDD where the `dd` wheel has it, and plain Python elsewhere."""
+    import dd
+
+    return dd.cudd.BDD(memory_estimate=1 << 26, initial_cache_size=1 << 12) if hasattr(dd, "cudd") else dd.BDD()
+
+
+class StateSets:
+    def __init__(self, names: Names) -> None:
+        self.bdd = new_bdd_manager()
+        self.bdd.configure(reordering=False)
+        self._selector = 2 * len(names.variables)
+        self._arities = {self._selector: len(names.actions), **dict(enumerate(names.arities))}
+        stems = {self._selector: "action.", **{x: f"{name}_" for x, name in enumerate(names.variables)}}
+        self._bits = {x: [f"{stems[x]}{k}" for k in range((size - 1).bit_length())][::-1] for x, size in self._arities.items()}
+        self.bdd.declare(*(bit for bits in self._bits.values() for bit in bits))
+        self._literals: dict[int, list[Bdd]] = {}
+        # CUDD complains if it is freed before its nodes, as Python's cycle collector could arrange.
+        weakref.finalize(self, self._literals.clear)
+        self._lock = threading.RLock()
+
+    def of(self, manager: Manager, indicator: Add, over: Iterable[int]) -> Bdd:
+        """The set where a diagram is nonzero, as a function of the variables `over`, which include all that it tests."""
+        listing = manager.list_nodes([indicator])
+        with self._lock:
+            leaves = [self.bdd.true if leaf else self.bdd.false for leaf in listing.leaves[::-1]]
+            nodes: list[Bdd] = [None] * len(listing.variables) + leaves  # so that negative references work too
+            children = iter(listing.children.tolist())
+            for i, x in enumerate(listing.variables.tolist()):
+                checkpoint()
+                nodes[i] = self._union(literal & nodes[next(children)] for literal in self._values(x))
+            return nodes[listing.roots[0]] & self._box({x: range(self._arities[x]) for x in over})
+
+    def indicator(self, manager: Manager, states: Bdd) -> Add:
+        """The inverse of `of`, for a set of states."""
+        if getattr(states, "bdd", None) is not self.bdd:
+            raise InputError("a set of states must be a condition, or a dd function that came from the same model")
+        with self._lock:
+            tested = states.support
+            if tested.intersection(self._bits[self._selector]):
+                raise InputError("a set of states may not test the action")
+            variables = [x for x in range(manager.n) if tested.intersection(self._bits[x])]
+            layers = [{states: list[Bdd]()}]
+            for x in variables:
+                checkpoint()
+                for node, children in layers[-1].items():
+                    children += (self.bdd.let(self._code(x, value), node) for value in range(self._arities[x]))
+                layers.append({child: [] for children in layers[-1].values() for child in children})
+            built = {self.bdd.true: manager.one, self.bdd.false: manager.zero}
+            for x, layer in zip(variables[::-1], layers[-2::-1], strict=True):
+                built = {node: manager.branch(x, [built[c] for c in children]) for node, children in layer.items()}
+            return built[states]
+
+    def cover(self, members: Bdd, over: Sequence[int], most: int) -> tuple[list[Cube], bool]:
+        """An irredundant cover of a set by prime cubes, largest first, and whether `most` cubes were enough for it."""
+        with self._lock:
+            left, cubes = members, list[tuple[Cube, Bdd]]()
+            while left != self.bdd.false and len(cubes) < most:
+                checkpoint()
+                cubes.append(self._prime(members, self._first_point(left, over)))
+                left &= ~cubes[-1][1]
+            cubes.sort(key=lambda cube: -math.prod(len(vs) / self._arities[x] for x, vs in cube[0].items()))
+            before = [self.bdd.false]
+            for _, box in cubes:
+                before.append(before[-1] | box)
+            kept, after = [], self.bdd.false
+            for (cube, box), earlier in zip(cubes[::-1], before[-2::-1], strict=True):
+                if not box <= earlier | after:
+                    kept.append(cube)
+                    after |= box
+            return kept[::-1], left == self.bdd.false
+
+    def _first_point(self, members: Bdd, over: Sequence[int]) -> Cube:
+        point = {}
+        for x in over:
+            value = next(v for v, literal in enumerate(self._values(x)) if members & literal != self.bdd.false)
+            point[x], members = (value,), members & self._values(x)[value]
+        return point
+
+    def _prime(self, members: Bdd, cube: Cube) -> tuple[Cube, Bdd]:
+        """Widen a cube within a set: first drop whole variables, then add values to the others."""
+        box = self._box(cube)
+        for x in list(cube)[::-1]:
+            wider = self.bdd.exist(self._bits[x], box) & self._box({x: range(self._arities[x])})
+            if wider <= members:
+                box = wider
+                del cube[x]
+        for x in cube:
+            rest = self.bdd.exist(self._bits[x], box)
+            outside = rest & ~members
+            cube[x] = tuple(v for v, literal in enumerate(self._values(x)) if outside & literal == self.bdd.false)
+            box = rest & self._box({x: cube[x]})
+        return cube, box
+
+    def _code(self, x: int, value: int) -> dict[str, bool]:
+        return {bit: bool(value >> k & 1) for k, bit in enumerate(self._bits[x][::-1])}
+
+    def _values(self, x: int) -> list[Bdd]:
+        if x not in self._literals:
+            self._literals[x] = [self.bdd.cube(self._code(x, value)) for value in range(self._arities[x])]
+        return self._literals[x]
+
+    def _union(self, sets: Iterable[Bdd]) -> Bdd:
+        return functools.reduce(operator.or_, sets, self.bdd.false)
+
+    def _box(self, cube: dict[int, Any]) -> Bdd:
+        sides = (self._union(self._values(x)[v] for v in values) for x, values in reversed(cube.items()))
+        return functools.reduce(operator.and_, sides, self.bdd.true)

@@ -1,0 +1,1 @@
+"""Proofs as sentences, text, JSON, plots and pages."""

@@ -1,0 +1,77 @@
+"""A contrast between two futures, as text."""
+
+from collections.abc import Iterator
+
+from .._explaining.contrast import Contrast, Difference
+from . import sentences
+from .account import Account
+from .numbers import at_most, count, decimals_apart, leaf, number, table
+from .summary_text import tie_words
+from .wording import Wording
+
+_FOLD_PAST = 3
+_TABLE_ROWS = 7
+
+Side = tuple[str, str]
+"""A name as the subject of a sentence, and within one."""
+
+
+def why_not_lines(account: Account) -> Iterator[str]:
+    decision, wording, rival, compared = account.decision, account.wording, account.rival, account.contrast
+    assert rival is not None and compared is not None
+    ours, theirs = ((wording.subject(a), wording.action(a)) for a in (decision.action, rival))
+    question = f"Why not {theirs[1]}?"
+    if rival == decision.action:
+        yield f"{question} It is the advice."
+    elif rival in decision.tied:
+        within = at_most(abs(compared.gap) + 2 * decision.values.error)
+        coarse = f"The two {tie_words(decision)}: they differ by at most {within}."
+        yield f"{question} {coarse if decision.values.coarse else f'It is as good as {ours[1]}: the two tie.'}"
+        if not compared.merits and not compared.advantages:
+            yield "Their futures do not differ in any scenario."
+        yield from difference_lines(wording, f"What {theirs[1]} does better", compared.advantages, theirs, ours)
+        yield from difference_lines(wording, f"What {ours[1]} does better", compared.merits, ours, theirs)
+    else:
+        decimals = decimals_apart(decision.q[rival], decision.value)
+        yield f"{question} It is worth {number(decision.q[rival], decimals)}, a gap of {number(compared.gap, decimals)}."
+        yield from outweighing_lines(wording, compared, ours, theirs)
+
+
+def outweighing_lines(wording: Wording, compared: Contrast, ours: Side, theirs: Side) -> Iterator[str]:
+    if not compared.advantages:
+        yield f"{theirs[0]} does nothing better."
+    yield from difference_lines(wording, f"What {theirs[1]} does better", compared.advantages, theirs, ours)
+    if not compared.reasons:
+        yield "The differences are too small to name reasons at this precision."
+        return
+    reasons = count(len(compared.reasons), "reason")
+    heading = f"What outweighs it ({reasons})" if compared.advantages else f"What is enough to prefer {ours[1]} ({reasons})"
+    yield from difference_lines(wording, heading, compared.reasons, ours, theirs)
+    gained, lost = (abs(sum(item.difference for item in items)) for items in (compared.reasons, compared.advantages))
+    decimals, rest = decimals_apart(gained, lost), compared.merits[compared.needed :]
+    more = f" {count(len(rest), 'other difference')} in its favour, worth {number(sum(d.difference for d in rest))}, can go unsaid."
+    yield f"Proof: {number(gained, decimals)} for {ours[1]} > {number(lost, decimals)} for {theirs[1]}.{more if rest else ''}"
+
+
+def difference_lines(wording: Wording, heading: str, items: list[Difference], better: Side, worse: Side) -> Iterator[str]:
+    if not items:
+        return
+    leaves = wording.components.leaves
+    if len(items) <= _FOLD_PAST:
+        yield f"{heading}:"
+        for item in items:
+            worth = f"Leaf {leaf(leaves[item.scenario])}; worth {number(abs(item.difference))}."
+            yield f"  - {sentences.difference(wording, better[0], worse[1], item)} {worth}"
+        return
+    yield f"{heading}, as visits under {better[1]} against {worse[1]}:"
+    shown = items if len(items) <= _TABLE_ROWS else items[: _TABLE_ROWS - 1]
+    rows, labels = [("times", "against", "leaf", "worth")], ["scenario"]
+    for item in shown:
+        times = (item.ours, item.theirs) if item.difference > 0 else (item.theirs, item.ours)
+        one, other = (number(f, decimals_apart(*times)) for f in times)
+        rows.append((one, other, leaf(leaves[item.scenario]), number(abs(item.difference))))
+        labels.append("avoids " * item.avoided + wording.scenario(item.scenario).label)
+    if rest := items[len(shown) :]:
+        rows.append(("", "", "", number(abs(sum(item.difference for item in rest)))))
+        labels.append(f"and {len(rest)} smaller ones")
+    yield from (f"{row}  {label}" for row, label in zip(table(rows, left=0), labels, strict=True))

@@ -1,0 +1,49 @@
+"""Numbers as people read them."""
+
+import math
+from collections.abc import Sequence
+
+
+def number(x: float, decimals: int = 2) -> str:
+    """To `decimals` places, or to as many significant digits where that shows more. No trailing zeros."""
+    if x == 0:
+        return "0"
+    if not 1e-4 <= abs(x) < 1e12:
+        return f"{x:.{decimals + 1}g}"
+    text = f"{x:.{max(decimals, decimals - 1 - math.floor(math.log10(abs(x))))}f}"
+    return text.rstrip("0").rstrip(".")
+
+
+def decimals_apart(x: float, y: float) -> int:
+    """Enough decimals to show that two numbers differ."""
+    return next((decimals for decimals in range(2, 16) if number(x, decimals) != number(y, decimals)), 2)
+
+
+def leaf(x: float) -> str:
+    return f"{x + 0.0:.8g}"
+
+
+def at_most(x: float) -> str:
+    """Rounded up, so that the claim stays true."""
+    if x <= 0:
+        return "0"
+    unit = 10.0 ** (math.floor(math.log10(x)) - 2)
+    return f"{math.ceil(x / unit) * unit:.3g}"
+
+
+def count(n: float, noun: str) -> str:
+    amount = f"{n:,.0f}" if n < 10**15 else f"about 10^{math.log10(n):.0f}" if n < math.inf else "over 10^308"
+    return f"{amount} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(items: Sequence[str], word: str = "and", most: int = 6) -> str:
+    if len(items) > most:
+        return f"{', '.join(items[: most - 1])} {word} {len(items) - most + 1} others"
+    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1, indent: str = "  ") -> list[str]:
+    """Aligned columns: the first `left` to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = ([f"{cell:{'<' if i < left else '>'}{widths[i]}}" for i, cell in enumerate(row)] for row in rows)
+    return [(indent + "  ".join(cells)).rstrip() for cells in aligned]

@@ -1,0 +1,176 @@
+"""An explanation as text for people."""
+
+from collections.abc import Iterator
+
+from .._explaining.contrast import against_action
+from .._explaining.mse import Proof
+from . import sentences
+from .account import Account, Told
+from .contrast_text import why_not_lines
+from .numbers import at_most, count, decimals_apart, leaf, number, table
+from .summary_text import precision_line, state_line, tie_words
+
+_FOLD_PAST = 5
+"""Up to this many terms, each gets its sentence."""
+_TABLE_ROWS = 12
+_LABEL_WIDTH = 48
+_LISTED_GAINS = 6
+
+
+def text(account: Account) -> str:
+    decision = account.decision
+    lines = [state_line(account.wording.names, account.state, decision.steps_left), *advice_lines(account)]
+    if account.contrast is not None:
+        lines += ["", *why_not_lines(account)]
+    else:
+        proof = account.shortened or account.proof
+        if proof.statements:
+            lines += ["", *_term_lines(account, account.told(proof) if account.shortened else account.terms)]
+        lines += ["", *closing_lines(account), *tie_lines(account)]
+    if account.steps is not None:
+        lines += _step_lines(account)
+    if account.proof.statements or account.contrast is not None:
+        lines += counting_note(account)
+    return "\n".join(lines)
+
+
+def advice_lines(account: Account) -> Iterator[str]:
+    decision, wording = account.decision, account.wording
+    runner_up = decision.runner_up
+    decimals = 2 if runner_up is None else decimals_apart(decision.value, decision.threshold)
+    about = "about " if decision.values.coarse else ""
+    line = f"Advice: {wording.named_action(decision.action)}, worth {about}{number(decision.value, max(decimals, 6 - 4 * bool(about)))}."
+    if runner_up is not None:
+        line += f" The runner-up is {wording.named_action(runner_up)}, worth {about}{number(decision.threshold, max(decimals, 6 - 4 * bool(about)))}."
+    yield line
+    if len(decision.tied) > 1 and runner_up is not None:
+        yield f"Best together: {wording.actions(decision.tied)} {tie_words(decision)}; the first declared is advised."
+    if decision.values.coarse or not decision.values.converged:
+        loss = f"Following the advice here loses at most {at_most(decision.max_loss)}."
+        yield f"{precision_line(decision.values)} {'The advice is still proved optimal.' if account.proof.optimal else loss}"
+
+
+def counting_note(account: Account) -> list[str]:
+    discount = account.wording.components.model.discount
+    if discount == 1:
+        return []
+    return [f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."]
+
+
+def term_note(account: Account, told: Told, total: float) -> str:
+    """The leaf beside a sentence, so that a reader can add the proof up."""
+    components, statement = account.evidence.components, told.statement
+    name, pays = components.parts[components.owner[statement.scenario]].name, leaf(components.leaves[statement.scenario])
+    other = f"at least {leaf(statement.instead_of)} otherwise" if statement.avoided else f"floor {leaf(statement.instead_of)}"
+    note = f"Leaf {pays} of {name} ({other}): adds {number(statement.gain)}, {statement.gain / total:.0%} of the proof."
+    return note + " No action differs here." * told.standing.all_equal
+
+
+def _term_lines(account: Account, terms: list[Told]) -> Iterator[str]:
+    total = sum(told.statement.gain for told in terms) or 1.0
+    groups: dict[object, list[Told]] = {}
+    for place, told in enumerate(terms):
+        words = account.wording.scenario(told.statement.scenario)
+        alike = (told.statement.avoided, words.going_there)
+        groups.setdefault(alike if len(terms) > _FOLD_PAST else place, []).append(told)
+    blocks = [block for group in groups.values() for block in ([group] if len(group) > 2 else [[t] for t in group])]
+    blocks.sort(key=lambda block: -sum(told.statement.gain for told in block))
+    for place, block in enumerate(blocks, 1):
+        if len(block) == 1:
+            yield from (f"{place}. {block[0].text}", f"   {term_note(account, block[0], total)}")
+        else:
+            sentence, *rows = _folded(account, block, total)
+            yield from (f"{place}. {sentence}", *rows)
+
+
+def _folded(account: Account, terms: list[Told], total: float) -> Iterator[str]:
+    """Alike terms as one sentence and a table."""
+    evidence, wording = account.evidence, account.wording
+    action, avoided = account.decision.action, terms[0].statement.avoided
+    first = wording.scenario(terms[0].statement.scenario)
+    chooses = first.going_there != "take you there"
+    going = f"have you make each of these {len(terms)} choices" if chooses else f"take you to each of these {len(terms)} scenarios"
+    if avoided:
+        yield f"{wording.subject(action)} avoids these {len(terms)} scenarios this far: it is likely to {first.going_there} only about this often."
+    else:
+        yield f"{wording.subject(action)} is likely to {going} about this often."
+    shown = terms if len(terms) <= _TABLE_ROWS else terms[: _TABLE_ROWS - 1]
+    labels = [wording.scenario(told.statement.scenario).label for told in shown]
+    rows = [("times", "other actions", "leaf", "otherwise" if avoided else "floor", "adds", "share")]
+    for statement, standing, _ in shown:
+        others = "no different" if standing.all_equal else sentences.frequency_range(evidence, statement.scenario)
+        times, pays = number(evidence.frequency[action, statement.scenario]), evidence.components.leaves[statement.scenario]
+        rows.append((times, others, leaf(pays), leaf(statement.instead_of), number(statement.gain), f"{statement.gain / total:.0%}"))
+    if rest := terms[len(shown) :]:
+        gain = sum(told.statement.gain for told in rest)
+        labels.append(f"and {len(rest)} weaker ones")
+        rows.append(("", "", "", "", number(gain), f"{gain / total:.0%}"))
+    labels.insert(0, "scenario")
+    if max(map(len, labels)) <= _LABEL_WIDTH:
+        yield from table([(label, *row) for label, row in zip(labels, rows, strict=True)], indent="   ")
+    else:
+        yield from (f"{row}  {label}" for label, row in zip(labels, table(rows, left=0, indent="   "), strict=True))
+
+
+def _arithmetic(proof: Proof, decimals: int) -> str:
+    gains = [statement.gain for statement in proof.statements]
+    added = " + ".join(number(gain, decimals) for gain in gains)
+    if len(gains) > _LISTED_GAINS:
+        added = f"{number(sum(gains), decimals)} ({len(gains)} terms)"
+    return f"{number(proof.base, decimals)} (all at the floor) + {added or 0} = {number(proof.bound, decimals)}"
+
+
+def closing_lines(account: Account) -> Iterator[str]:
+    decision, wording, proof = account.decision, account.wording, account.shortened or account.proof
+    if decision.runner_up is None:
+        if len(decision.q) == 1:
+            yield "It is the only action here, so there is nothing to prove."
+        else:
+            outcome = "can be proved" if decision.values.coarse else "to prove"
+            yield f"All actions {tie_words(decision)}, so there is nothing {'that ' * decision.values.coarse}{outcome}."
+        return
+    decimals = decimals_apart(proof.bound, decision.threshold)
+    threshold = f"{number(decision.threshold, decimals)} ({wording.action(decision.runner_up)})"
+    if proof.sufficient:
+        yield f"Proof: {_arithmetic(proof, decimals)} > {threshold}."
+        return
+    rest = [action for action in decision.q if action not in decision.tied]
+    beaten, open_ = [a for a in rest if proof.beats(a)], [a for a in rest if not proof.beats(a)]
+    yield f"Bound: {_arithmetic(proof, decimals)}, which is not proved above {threshold}."
+    proved = f"proves {wording.action(decision.action)} better than {wording.actions(beaten)}" if beaten else "rules out no action"
+    shortfall = at_most(decision.threshold + proof.margin - proof.bound)
+    yield f"This {proved}. It leaves open {wording.actions(open_)}, better by at most {shortfall} for all that it shows."
+    if account.shortened and account.proof.sufficient:
+        yield f"The whole proof takes {count(len(account.proof.statements), 'term')}."
+    else:
+        yield "The values are too close for a proof at this precision."
+
+
+def tie_lines(account: Account) -> Iterator[str]:
+    decision, wording, proof = account.decision, account.wording, account.shortened or account.proof
+    others = decision.tied[1:]
+    if decision.runner_up is not None and (carried := [a for a in others if proof.carries_over_to(a)]):
+        yield f"The same bound puts {wording.actions(carried)} above the rest too."
+    ours, frequency = decision.action, account.evidence.frequency
+    differing = [a for a in others if (abs(frequency[a] - frequency[ours]) > 2 * account.evidence.error).any()]
+    if same := [a for a in others if a not in differing]:
+        yield f"The futures of {wording.actions([ours, *same])} do not differ in any scenario."
+    for action in differing[:2]:
+        compared = against_action(account.evidence, action)
+        places = [
+            f"{wording.scenario(item.scenario).label} ({number(item.theirs, d)} times against {number(item.ours, d)})"
+            for item in (*compared.advantages[:1], *compared.merits[:1])
+            for d in [decimals_apart(item.ours, item.theirs)]
+        ]
+        if places:
+            yield f"The future of {wording.action(action)} differs from that of {wording.action(ours)} in {' and '.join(places)}."
+    if differing[2:]:
+        yield f"So {'does that' if len(differing) == 3 else 'do those'} of {wording.actions(differing[2:])}: ask why not."
+
+
+def _step_lines(account: Account) -> Iterator[str]:
+    for scenario in account.followed:
+        series = {account.wording.action(a): steps[:, scenario] for a, steps in (account.steps or {}).items()}
+        header = ("step", *map(str, range(len(next(iter(series.values()))))))
+        yield from ("", f"Probability of {account.wording.scenario(scenario).noun} at each step:")
+        yield from table([header, *((name, *(f"{p:.3f}" for p in row)) for name, row in series.items())])

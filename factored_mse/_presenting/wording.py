@@ -1,0 +1,97 @@
+"""Actions and scenarios in words: the model's names, or the domain's phrases where it has them."""
+
+from typing import NamedTuple
+
+from .._model.phrases import Phrases
+from .._model.scenarios import Scenarios
+from .._model.sets import Cube
+from .numbers import listed
+
+SHOWN_ALTERNATIVES = 3
+_COUNTED_ALTERNATIVES = 300
+
+
+class Words(NamedTuple):
+    label: str
+    """For a table: "place = home", "you are home", "choosing wade while place = bank"."""
+    noun: str
+    """After "avoids": "place = home", "a state where you are home", "choosing wade"."""
+    going: str
+    """After "is likely to": "take you to place = home", "have you choose wade"."""
+    going_there: str
+    """The same once the scenario has been named."""
+
+
+class Wording:
+    def __init__(self, scenarios: Scenarios, phrases: Phrases) -> None:
+        self.scenarios, self.components, self._phrases = scenarios, scenarios.components, phrases
+        self.names = self.components.model.names
+        self._selector = self.components.manager.selector
+        self._words: dict[int, Words] = {}
+
+    def action(self, action: int) -> str:
+        return self._phrases.actions.get(action, self.names.actions[action])
+
+    def subject(self, action: int) -> str:
+        """At the start of a sentence. A phrase gets a capital, but a name is case-sensitive."""
+        text = self.action(action)
+        return text[0].upper() + text[1:] if action in self._phrases.actions else text
+
+    def named_action(self, action: int) -> str:
+        name, phrase = self.names.actions[action], self.action(action)
+        return name if phrase == name else f"{phrase} ({name})"
+
+    def actions(self, actions: list[int] | tuple[int, ...], word: str = "and") -> str:
+        return listed([self.action(action) for action in actions], word)
+
+    def scenario(self, scenario: int) -> Words:
+        if scenario not in self._words:
+            self._words[scenario] = self._scenario(scenario)
+        return self._words[scenario]
+
+    def _scenario(self, scenario: int) -> Words:
+        text, phrased, chooses = self._phrases.scenarios.get(self.scenarios.indicator(scenario)), True, False
+        if text is None:
+            cubes, complete = self.scenarios.cover(scenario, _COUNTED_ALTERNATIVES)
+            shown = cubes[:SHOWN_ALTERNATIVES]
+            chooses = any(self._selector in cube for cube in shown)
+            phrased = any((x, v) in self._phrases.values for cube in shown for x in cube for v in self._all(x))
+            texts = [self._choice(cube) if chooses else self._state(cube) or "any state" for cube in shown]
+            text = texts[0] if len(cubes) == 1 else " or ".join(f"({alternative})" for alternative in texts)
+            if len(cubes) > len(shown):
+                text += f" and {len(cubes) - len(shown) if complete else 'many'} more"
+        if chooses:
+            return Words(f"choosing {text}", f"choosing {text}", f"have you choose {text}", "have you do so")
+        noun = f"a state where {text}" if phrased else text
+        return Words(text, noun, f"take you to {noun}", "take you there")
+
+    def _all(self, x: int) -> range:
+        return range(self.components.manager.arities[x])
+
+    def _choice(self, cube: Cube) -> str:
+        chosen = cube.get(self._selector, tuple(self._all(self._selector)))
+        others = [action for action in self._all(self._selector) if action not in chosen]
+        if len(others) < len(chosen):
+            actions = f"any action but {self.actions(others, 'or')}" if others else "any action"
+        else:
+            actions = self.actions(chosen, "or")
+        state = self._state(cube)
+        return f"{actions} while {state}" if state else actions
+
+    def _state(self, cube: Cube) -> str:
+        tests = [self._test(x, values) for x, values in sorted(cube.items()) if x != self._selector]
+        if not any(phrased for _, phrased in tests):
+            return ", ".join(text for text, _ in tests)
+        return listed([f"either {text}" if phrased > 1 and tests[1:] else text for text, phrased in tests], most=len(tests))
+
+    def _test(self, x: int, values: tuple[int, ...]) -> tuple[str, int]:
+        """The words, and how many phrases they join."""
+        variable, names = self.names.variables[x], self.names.values[x]
+        others, phrases = [v for v in self._all(x) if v not in values], self._phrases.values
+        if all((x, v) in phrases for v in values) and len(values) <= max(3, len(others)):
+            return " or ".join(phrases[x, v] for v in values), len(values)
+        if all((x, v) in phrases for v in others):
+            return f"it is not so that {' or that '.join(phrases[x, v] for v in others)}", 1
+        if len(others) < len(values):
+            return ", ".join(f"{variable} != {names[v]}" for v in others), 0
+        return f"{variable} = {' or '.join(names[v] for v in values)}", 0

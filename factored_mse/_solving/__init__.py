@@ -1,0 +1,1 @@
+"""Structured value iteration and occupancy frequencies, on compiled diagrams (docs/method.md)."""

@@ -1,0 +1,127 @@
+"""Compiled backups of a partition, and the choice of the partition to compile next.
+
+When and how far blocks are split decides only the time taken, never the values.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._diagrams import EPSILON, Add, Circuit, Floats, Ints, Partition, Products, Regressor
+
+NOISE = 4 * EPSILON
+"""Cells whose values differ by no more than this share of them may stay in one block."""
+
+_ROUND_OVERHEAD = 200
+"""What one return to the diagrams costs in Python, in units of the kernel's work."""
+
+
+@dataclass(frozen=True)
+class Backup:
+    """E[v(s') | s, a] for any v that is constant on the blocks of a partition, as a linear circuit.
+
+    The cells refine the blocks: within one, every state has the same circuit output for each action.
+    """
+
+    blocks: Partition
+    cells: Partition
+    block: Ints
+    """The block of each cell."""
+    circuit: Circuit
+
+    @cached_property
+    def representative(self) -> NDArray[np.intp]:
+        """One cell of each block."""
+        cells = np.empty(self.blocks.size, dtype=np.intp)
+        cells[self.block] = np.arange(self.cells.size)
+        return cells
+
+    @property
+    def stable(self) -> bool:
+        """Whether no backup can ever split a block."""
+        return self.cells.size == self.blocks.size
+
+    def expectations(self, state: Sequence[int], columns: Floats) -> Floats:
+        """The expectation of each column after each action, at one state: actions by columns."""
+        return self.circuit.cell_outputs(self.cells.block_of(state), columns)
+
+    def spread_within_blocks(self, values: Floats) -> Floats:
+        """How far each cell's value is from that of its block's representative."""
+        return np.abs(values - values[self.representative][self.block])
+
+
+class Compiler:
+    """Compiles a partition, and then ever finer ones, reusing what a split leaves unchanged."""
+
+    def __init__(self, transitions: Products, states: Add) -> None:
+        self._transitions = transitions
+        self._regressor = Regressor(transitions)
+        self._states = states.total()
+        self._last_size = self._last_work = self._total_work = 0
+
+    def is_single(self, blocks: Partition) -> bool:
+        """Whether each block is one state."""
+        return abs(blocks.size - self._states) < 0.5
+
+    def compile(self, blocks: Partition, wanted: NDArray[np.bool_] | None) -> Backup:
+        """The backup for every action, or for those `wanted` in each block."""
+        if blocks.size > 1.5 * self._last_size:
+            self._regressor = Regressor(self._transitions)  # too little is left of the last one to be worth its memory
+        labels, block, circuit, work = self._regressor.regress(blocks.labels, blocks.size, wanted, self.is_single(blocks))
+        self._last_size, self._last_work = blocks.size, work + _ROUND_OVERHEAD
+        self._total_work += self._last_work
+        return Backup(blocks, Partition(labels, len(block)), block, circuit)
+
+    def split_by_rows(self, backup: Backup) -> tuple[Partition, Ints]:
+        """The next partition, and a cell for each of its blocks to take after."""
+        if self._single_states_are_cheaper(backup):
+            return backup.cells.single_states()
+        return _numbered(backup, np.arange(backup.cells.size), backup.cells.size)
+
+    def split_by_values(self, backup: Backup, values: Floats) -> tuple[Partition, Ints] | None:
+        """The same for a value in each cell, or None if each block's cells agree up to rounding."""
+        if backup.stable:
+            return None
+        noise = NOISE * np.abs(values)
+        if not (differs := backup.spread_within_blocks(values) > noise).any():
+            return None
+        if self._single_states_are_cheaper(backup):
+            return backup.cells.single_states()
+        splits = np.zeros(backup.blocks.size, dtype=bool)
+        splits[backup.block[differs]] = True
+        cells = np.flatnonzero(splits[backup.block])
+        cells = cells[np.lexsort((values[cells], backup.block[cells]))]
+        starts = np.ones(len(cells), dtype=bool)
+        starts[1:] = (np.diff(backup.block[cells]) != 0) | (np.diff(values[cells]) > noise[cells[1:]])
+        count = backup.blocks.size + int(starts.sum() - splits.sum())
+        runs = np.append(np.flatnonzero(starts), len(cells))
+        too_wide = values[cells[runs[1:] - 1]] - values[cells[runs[:-1]]] > noise[cells[runs[:-1]]]
+        if 2 * count >= backup.cells.size or count == backup.blocks.size or too_wide.any():
+            return self.split_by_rows(backup)
+        groups = backup.block.astype(np.intp)
+        groups[cells] = backup.blocks.size + np.cumsum(starts) - 1
+        return _numbered(backup, groups, count)
+
+    def _single_states_are_cheaper(self, backup: Backup) -> bool:
+        """Single states are compiled once, for two or three units of work a state. Blocks take many rounds."""
+        little_to_merge = 5 * backup.cells.size >= self._states or 2 * self._last_work >= self._states
+        return little_to_merge or self._total_work >= 4 * self._states
+
+
+def _numbered(backup: Backup, groups: NDArray[np.intp], count: int) -> tuple[Partition, Ints]:
+    """Make a block of each group of cells. A block's largest piece keeps its number, so that less is compiled again."""
+    sizes = np.bincount(groups)
+    cell = np.empty(len(sizes), dtype=np.int32)
+    cell[groups] = np.arange(len(groups))
+    pieces = np.flatnonzero(sizes)
+    pieces = pieces[np.argsort(sizes[pieces], kind="stable")]
+    heir = np.empty(backup.blocks.size, dtype=np.intp)
+    heir[backup.block[cell[pieces]]] = pieces
+    sizes[heir] = 0
+    in_order = np.concatenate([heir, np.flatnonzero(sizes)])
+    number = np.empty(len(sizes))
+    number[in_order] = np.arange(count)
+    return backup.cells.merged(number[groups], count), cell[in_order]

@@ -1,0 +1,180 @@
+"""Occupancy frequencies of scenarios (Khan, Poupart and Black, ICAPS 2009).
+
+f(sc, a) is the expected discounted number of visits to scenario sc when a is taken first and a policy afterwards.
+Backward, with a column for each scenario, F = visited now + discount * P F gives f at every state at once.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from .._diagrams import Add, Floats, Ints
+from .._limits import progress, zeros
+from .._model.components import Component, Components
+from .chain import Chain
+from .fixed_point import fixed_point
+from .policy import Policy, Rule
+
+_SMALL = 1 << 21
+"""A table of this many numbers is always worth keeping."""
+
+
+class Frequencies:
+    """Every scenario's frequency under one policy, each within about `tolerance`."""
+
+    def __init__(self, policy: Policy, components: Components, tolerance: float) -> None:
+        self._actions = policy.bellman.rewards.shape[1]
+        self._groups = [_Group(policy, *group, tolerance) for group in _groups(policy, components)]
+
+    def at(self, state: Sequence[int], steps_left: int | None) -> tuple[Floats, Floats]:
+        """f by first action and scenario, and a bound on the error for each scenario. f is 0 where within that of 0."""
+        parts = [group.at(state, steps_left) for group in self._groups]
+        frequency = np.hstack([np.empty((self._actions, 0)), *(f for f, _ in parts)])
+        error = np.concatenate([np.empty(0), *(e for _, e in parts)])
+        frequency[frequency <= error] = 0
+        return frequency, 2 * error
+
+    def step_by_step(self, state: Sequence[int], action: int, steps_left: int | None, count: int) -> Floats:
+        """The probability of each scenario at each of the first `count` steps: steps by scenarios."""
+        return np.hstack([list(itertools.islice(g.probabilities(state, action, steps_left), count)) for g in self._groups])
+
+
+def _groups(policy: Policy, components: Components) -> Iterator[tuple[list[Component], list[list[Add]]]]:
+    """Components share a chain, unless telling all their scenarios apart at once would take far more blocks."""
+    manager, most = policy.bellman.dynamics.manager, max(1 << 16, 16 * policy.blocks.size)
+    every_state_is_few = policy.blocks.states().total() <= 16 * most
+    group: list[Component] = []
+    numbers: list[list[Add]] = []
+    joint = policy.blocks
+    for component in components.parts:
+        ours = manager.transfer(component.scenario_numbers)
+        if not every_state_is_few:
+            joint = joint.refined(list(set(ours)))[0]
+            if joint.size > most and group:
+                yield group, numbers
+                group, numbers, joint = [], [], policy.blocks.refined(list(set(ours)))[0]
+        group.append(component)
+        numbers.append(ours)
+    if group:
+        yield group, numbers
+
+
+class _Group:
+    def __init__(self, policy: Policy, parts: list[Component], numbers: list[list[Add]], tolerance: float) -> None:
+        self.model, self.tolerance = policy.bellman.dynamics.model, tolerance
+        function = {f: i for i, f in enumerate(dict.fromkeys(f for by_action in numbers for f in by_action))}
+        self.chain, table = Chain.lumped(policy, list(function))
+        self._table = table.astype(np.int32)
+        self._function = np.array([[function[f] for f in by_action] for by_action in numbers]).T
+        sizes = np.array([len(part.leaves) for part in parts])
+        self._first, self.size = np.cumsum(sizes) - sizes, int(sizes.sum())
+        self._is_reward = np.array([part.source == "reward" for part in parts])
+        self._part = np.repeat(np.arange(len(parts)), sizes)
+        # A component's frequencies sum to its mass, so one needs no column: the one whose error costs least.
+        self._implied = self._first + [np.abs(part.leaves).argmin() for part in parts]
+        self._counted = np.setdiff1d(np.arange(self.size), self._implied)
+        self._column = np.full(self.size, -1)
+        self._column[self._counted] = np.arange(len(self._counted))
+        self._error_weight = np.ones(self.size)
+        self._error_weight[self._implied] = sizes
+        self._futures: dict[int | None, tuple[Floats, float]] = {}
+
+    def scenarios(self, blocks: Ints, actions: Ints) -> Ints:
+        """The scenario that each component is in, for each pair of a block and an action."""
+        scenarios: Ints = self._table[blocks[:, None], self._function[actions]] + self._first
+        return scenarios
+
+    def at(self, state: Sequence[int], steps_left: int | None) -> tuple[Floats, Floats]:
+        actions, columns = len(self._function), len(self._counted)
+        if columns > 4 * actions + 64 and columns * self.chain.size > _SMALL:
+            return self.forward(state, steps_left)
+        future, error = self._future(None if steps_left is None else steps_left - 1)
+        frequency, every = np.zeros((actions, self.size)), np.arange(actions, dtype=np.int32)
+        frequency[:, self._counted] = self.model.discount * self.chain.backup.expectations(state, future)
+        frequency[every[:, None], self.scenarios(np.full(actions, self.chain.backup.blocks.block_of(state)), every)] += 1
+        frequency[:, self._implied] = 0
+        masses = np.where(self._is_reward, self.model.mass(steps_left and steps_left + 1), self.model.mass(steps_left))
+        frequency[:, self._implied] = masses - np.add.reduceat(frequency, self._first, axis=1)
+        return frequency, (error + self.chain.rounding(masses.max())) * self._error_weight
+
+    # Backward
+
+    def _future(self, steps_left: int | None) -> tuple[Floats, float]:
+        """F by block and column under the policy, and a bound on its error."""
+        if (known := self._futures.get(steps_left)) is None:
+            known = self._without_horizon() if steps_left is None else self._with_horizon(steps_left)
+            if known[0].size * len(self._futures) > 8 * _SMALL:
+                self._futures = {}
+            self._futures[steps_left] = known
+        return known
+
+    def _without_horizon(self) -> tuple[Floats, float]:
+        progress("counting visits to scenarios")
+        (rule, transitions), discount = self.chain.step(None), self.model.discount
+        visited = self._visited(rule, np.arange(self.chain.size, dtype=np.int32))
+        step = partial(transitions.affine, visited, discount)
+        future, moved, _ = fixed_point(step, visited, self.tolerance * (1 - discount))
+        return future, (discount * moved + self.chain.rounding(1 / (1 - discount))) / (1 - discount)
+
+    def _with_horizon(self, steps: int) -> tuple[Floats, float]:
+        last = Rule.certain(np.zeros(self.chain.size, dtype=np.int32))
+        visited = self._visited(last, np.arange(self.chain.size, dtype=np.int32))
+        future, error = visited * self._is_reward[self._part[self._counted]], 0.0  # the last state pays no cost
+        for t in range(1, steps + 1):
+            progress(f"counting visits to scenarios (step {t:,} of {steps:,})", t / steps)
+            rule, transitions = self.chain.step(t)
+            if rule is not last:
+                changed = np.flatnonzero((rule.actions != last.actions).any(axis=1) | (t == 1)).astype(np.int32)
+                visited[changed], last = self._visited(rule, changed), rule
+            future = transitions.affine(visited, self.model.discount, future)
+            error = self.model.discount * error + self.chain.rounding(self.model.mass(t + 1))
+            if future.size * steps <= _SMALL:
+                self._futures[t] = future, error
+        return future, error
+
+    def _visited(self, rule: Rule, blocks: Ints) -> Floats:
+        """The probability of being in each column's scenario now, in each of these blocks."""
+        visited = zeros(len(blocks), len(self._counted))
+        for actions, probabilities in zip(rule.actions[blocks].T, rule.probabilities[blocks].T, strict=True):
+            for columns in self._column[self.scenarios(blocks, actions)].T:
+                rows = np.flatnonzero(columns >= 0)
+                visited[rows, columns[rows]] += probabilities[rows]
+        return visited
+
+    # Forward
+
+    def forward(self, state: Sequence[int], steps_left: int | None) -> tuple[Floats, Floats]:
+        """The same as `at`, by one pass for each first action: cheaper when there are very many scenarios."""
+        chain, discount = self.chain, self.model.discount
+        frequency, error = np.zeros((len(self._function), self.size)), 0.0
+        for action, row in enumerate(frequency):
+            steps = self.probabilities(state, action, steps_left)
+            if steps_left is None:
+                visits, missed = chain.visits(chain.after(state, np.eye(len(frequency))[action]), self.tolerance)
+                row += next(steps) + discount * self._tally(visits, None)
+                error = max(error, missed)
+            else:
+                row += sum(discount**t * now for t, now in enumerate(steps))
+                error = chain.rounding(self.model.mass(steps_left + 1)) * (steps_left + 1)
+        return frequency, np.full(self.size, error)
+
+    def probabilities(self, state: Sequence[int], action: int, steps_left: int | None) -> Iterator[Floats]:
+        """The probability of each scenario at each step."""
+        now, block = np.zeros(self.size), self.chain.backup.blocks.block_of(state)
+        now[self.scenarios(np.array([block]), np.array([action]))] = 1
+        yield now
+        first = self.chain.after(state, (np.arange(len(self._function)) == action).astype(float))
+        for left, distribution in self.chain.distributions(first, steps_left and steps_left - 1):
+            yield self._tally(distribution, left)
+
+    def _tally(self, weights: Floats, steps_left: int | None) -> Floats:
+        """Each scenario's share of the weights on the blocks."""
+        blocks = np.flatnonzero(weights).astype(np.int32)
+        rule = self.chain.policy.rule(steps_left)[self.chain.policy_block[blocks]]
+        tally = np.zeros(self.size)
+        for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True):
+            shares = np.repeat(weights[blocks] * probabilities, len(self._first))
+            tally += np.bincount(self.scenarios(blocks, actions).ravel(), shares, self.size)
+        return tally * self._is_reward[self._part] if steps_left == 0 else tally
