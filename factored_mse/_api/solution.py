@@ -116,7 +116,7 @@ class Solution:
 
     @property
     def statistics(self) -> dict[str, float]:
-        """The size of the work: "states" covered, their "blocks", the "nodes" that tell those apart, "circuit_terms"."""
+        """The "states" covered, their "blocks", the "nodes" that tell those apart, and the "circuit_terms"."""
         backup = self._solved.values.bellman.backup
         states, nodes = backup.blocks.states().total(), backup.blocks.labels.size()
         return {
@@ -175,11 +175,13 @@ class Solution:
         """States drawn uniformly, with replacement, from those that the solution covers."""
         shape = options.whole(count, "count", 0, 10**7), len(self._model.names.variables)
         uniforms = np.random.default_rng(options.whole(seed, "seed", 0)).random(shape)
-        return [self._model.names.named(row) for row in self._solved.values.bellman.blocks.states().draw(uniforms).tolist()]
+        return [
+            self._model.names.named(row) for row in self._solved.values.bellman.blocks.states().draw(uniforms).tolist()
+        ]
 
     def __repr__(self) -> str:
-        outcome = "" if self.converged else ", not converged"
-        return f"<Solution: {count(self.statistics['states'], 'state')}, values within {at_most(self.error_bound)}{outcome}>"
+        states, outcome = count(self.statistics["states"], "state"), "" if self.converged else ", not converged"
+        return f"<Solution: {states}, values within {at_most(self.error_bound)}{outcome}>"
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -189,7 +191,9 @@ class Solution:
     def _solve(self, dynamics: Dynamics, start: Add) -> None:
         states = start if start == dynamics.manager.one else dynamics.reachable(start)
         settings = self._settings
-        self._solved = Solved(value_iteration(dynamics, states, epsilon=settings.epsilon, max_iterations=settings.max_iterations))
+        self._solved = Solved(
+            value_iteration(dynamics, states, epsilon=settings.epsilon, max_iterations=settings.max_iterations)
+        )
 
     def _covering(self, state: State) -> Solved:
         """Solve again, more widely, if the state is not covered."""
@@ -220,7 +224,9 @@ class Solution:
         scenarios, model = self._mdp._scenarios(split), self._model
         given = phrases if isinstance(phrases, Mapping) else {} if phrases is None else read_toml(phrases)
         try:
-            wording = Wording(scenarios, Phrases.checked(model.names, scenarios.components.manager, model.phrases, given))
+            wording = Wording(
+                scenarios, Phrases.checked(model.names, scenarios.components.manager, model.phrases, given)
+            )
         except InputError as error:
             raise type(error)(f"{phrases if isinstance(phrases, str | Path) else 'phrases'}: {error}") from None
         if phrases is None:
@@ -256,7 +262,9 @@ class Solution:
                 sides = [a for a in (decision.action, decision.runner_up if rival is None else rival) if a is not None]
                 series = {a: follow.step_by_step(decision.state, a, decision.steps_left, steps) for a in sides}
             account = Account(chosen, proof, wording, None if short is proof else short, rival, series)
-            return Explanation(proof_text.text(account), certificate.proof(account), lambda: certificate.details(account))
+            return Explanation(
+                proof_text.text(account), certificate.proof(account), lambda: certificate.details(account)
+            )
 
     def _at(self, state: StateLike, steps_left: int | None) -> Report:
         """What `solve` prints at a state."""
@@ -271,7 +279,12 @@ class Solution:
         shares = {}
         if steps_left != 0:
             actions = bellman.greedy(values.future(steps_left), values.tie_tolerance)
-            shares = {name: bellman.backup.cells.diagram(actions == a).total() / states for a, name in enumerate(self._mdp.actions)}
+            shares = {
+                name: bellman.backup.cells.diagram(actions == a).total() / states
+                for a, name in enumerate(self._mdp.actions)
+            }
         lowest, highest = float(vector.min()), float(vector.max())
         summary = {"states": states, "min_value": lowest, "max_value": highest, "action_shares": shares}
-        return Report(summary_text.overview(values, lowest, highest, states, shares), summary | certificate.precision(values))
+        return Report(
+            summary_text.overview(values, lowest, highest, states, shares), summary | certificate.precision(values)
+        )

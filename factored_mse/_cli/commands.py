@@ -160,7 +160,9 @@ def _loaded(options: dict[str, Any]) -> MDP:
 
 def _solved(mdp: MDP, state: dict[str, str] | None, options: dict[str, Any]) -> Solution:
     epsilon = DEFAULT_EPSILON if options["epsilon"] is None else options["epsilon"]
-    return solve(mdp, start=state, all_states=options["all_states"], epsilon=epsilon, max_iterations=options["max_iterations"])
+    return solve(
+        mdp, start=state, all_states=options["all_states"], epsilon=epsilon, max_iterations=options["max_iterations"]
+    )
 
 
 def _state(options: dict[str, Any]) -> dict[str, str]:

@@ -75,8 +75,8 @@ class Manager:
 
     def cube(self, assignment: Mapping[int, int]) -> Add:
         """1 where each of these variables has the given value."""
-        cube = self.one
-        for variable in sorted(assignment, key=self._depths().__getitem__, reverse=True):
+        cube, levels = self.one, [self.selector, *self.order, *map(self.next, self.order)]
+        for variable in filter(assignment.__contains__, reversed(levels)):
             children = [self.zero] * self.arities[variable]
             children[assignment[variable]] = cube
             cube = self.branch(variable, children)
@@ -122,7 +122,3 @@ class Manager:
     def collect(self) -> int:
         """Free what no diagram uses now, and count the nodes left. The kernel also does this as needed."""
         return self.kernel.collect()
-
-    def _depths(self) -> dict[int, int]:
-        levels = [self.selector, *self.order, *map(self.next, self.order)]
-        return {variable: depth for depth, variable in enumerate(levels)}

@@ -58,7 +58,9 @@ def contrast(evidence: Evidence, ours: Floats, theirs: Floats, error: Floats, ga
     merits, advantages = [d for d in listed if d.difference > 0], [d for d in listed if d.difference < 0]
     to_outweigh = -sum(d.difference for d in advantages) + float(np.abs(stakes) @ error) + 2 * evidence.slack
     enough = np.cumsum([d.difference for d in merits]) > to_outweigh
-    return Contrast(gap, bases.tolist(), merits, advantages, int(enough.argmax()) + 1 if enough.any() and not tied else 0)
+    return Contrast(
+        gap, bases.tolist(), merits, advantages, int(enough.argmax()) + 1 if enough.any() and not tied else 0
+    )
 
 
 def _base(leaves: Floats, weights: Floats, error: float) -> float:

@@ -134,7 +134,10 @@ class _Knapsack:
         """Its first scenario, leaves and frequencies, and what stating each as the worst one left gains."""
         evidence = self.evidence
         first, end = evidence.components.first[c : c + 2].tolist()
-        leaves, frequency = evidence.components.leaves[first:end], evidence.frequency[evidence.decision.action, first:end]
+        leaves, frequency = (
+            evidence.components.leaves[first:end],
+            evidence.frequency[evidence.decision.action, first:end],
+        )
         return first, leaves, frequency, np.diff(leaves) * np.maximum(evidence.masses[c] - np.cumsum(frequency[:-1]), 0)
 
     def _gains(self, c: int, most: int) -> Floats:
@@ -148,11 +151,11 @@ class _Knapsack:
         return gains
 
     def best(self, length: int) -> list[tuple[int, int]]:
-        """k and j for each component. Among equal gains, the most of the worst scenarios."""
+        """k and j for each component. Among equal gains, the fewest of the worst scenarios."""
         choices = []
         for gains, takes in zip(self.gains[::-1], self._takes[::-1], strict=True):
             k = int(takes[length])
-            choices.append((k, int(np.flatnonzero(gains[k] >= gains[k].max() - self.evidence.slack).max())))
+            choices.append((k, int(np.flatnonzero(gains[k] >= gains[k].max() - self.evidence.slack)[0])))
             length -= k
         return choices[::-1]
 
@@ -172,7 +175,9 @@ class _Knapsack:
             if k:
                 first, leaves, frequency, raising = self._component(c)
                 errors = self.evidence.error[first : first + j] * (leaves[j] - leaves[:j])
-                statements += (Statement(first + i, float(raising[i]), float(errors[i]), float(leaves[j]), True) for i in range(j))
+                statements += (
+                    Statement(first + i, float(raising[i]), float(errors[i]), float(leaves[j]), True) for i in range(j)
+                )
                 largest = np.argsort(frequency[j + 1 :] * (leaves[j] - leaves[j + 1 :]), kind="stable")[: k - j]
                 statements += _visits(self.evidence, (first + j + 1 + largest).tolist(), leaves[j])
         return Proof(self.evidence, "tight", tuple(sorted(statements, key=lambda statement: -statement.gain)))

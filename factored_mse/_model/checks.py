@@ -38,4 +38,6 @@ def require_current(names: Names, f: Add, what: str) -> None:
     tested = f.support()
     if tested and tested[-1] >= len(names.variables):
         variable = names.of_diagram_variable(tested[-1])
-        raise ModelError(f"{what} tests the next-step variable {variable}, but it must depend on the current state only")
+        raise ModelError(
+            f"{what} tests the next-step variable {variable}, but it must depend on the current state only"
+        )

@@ -43,7 +43,10 @@ class Component:
     @property
     def scenario_numbers(self) -> list[Add]:
         """For each action, the number of the scenario that each state is in."""
-        numbers, selector = self.diagram.map_leaves(self.leaves, np.arange(len(self.leaves), dtype=float)), self.manager.selector
+        numbers, selector = (
+            self.diagram.map_leaves(self.leaves, np.arange(len(self.leaves), dtype=float)),
+            self.manager.selector,
+        )
         return [numbers.restrict(selector, action) for action in range(self.manager.arities[selector])]
 
 
@@ -76,7 +79,7 @@ class Components:
 
     def masses(self, steps_left: int | None) -> Floats:
         """What each component's frequencies sum to. With a horizon, the reward also counts the last state."""
-        mass = {"cost": self.model.mass(steps_left), "reward": self.model.mass(steps_left and steps_left + 1)}
+        mass = {"cost": self.model.mass(steps_left), "reward": self.model.reward_mass(steps_left)}
         return np.array([mass[part.source] for part in self.parts])
 
     def locate(self, scenario: int) -> tuple[int, int]:
@@ -98,7 +101,7 @@ class Components:
         self.parts.append(Component(name, source, diagram, self.manager))
 
     def _split(self, term: Term) -> list[Term]:
-        may_drop = _MAY_DROP / self.model.mass(self.model.horizon and self.model.horizon + 1)
+        may_drop = _MAY_DROP / self.model.reward_mass(self.model.horizon)
         parts, dropped = additive_parts(self.manager, term.diagram, may_drop)
         self.dropped += dropped
         return [term] if parts == [term.diagram] else [Term(part) for part in parts]
@@ -108,11 +111,13 @@ class Components:
         constants = np.array([sum(t.diagram.at([]) for t in terms if t.diagram.is_constant) for terms in costs], float)
         own = [[term for term in terms if not term.diagram.is_constant] for terms in costs]
         one_tree = [len(terms) == 1 for terms in own]
-        for term in self._take_common(own, constants):
-            for part in self._split(term) if split_trees and all(one_tree) else [term]:
-                self._add("cost", part)
+        if not (split_trees and all(one_tree)):
+            for term in self._take_common(own, constants):
+                self._add("cost", term)
 
-        trees = [terms.pop() if terms and alone else Term(manager.zero) for terms, alone in zip(own, one_tree, strict=True)]
+        trees = [
+            terms.pop() if terms and alone else Term(manager.zero) for terms, alone in zip(own, one_tree, strict=True)
+        ]
         by_variables: dict[tuple[int, ...], list[Term]] = defaultdict(list)
         for action, terms in enumerate(own):
             checkpoint()

@@ -1,14 +1,15 @@
 """A factored MDP whose tables are diagrams.
 
-    Q(s,a) = reward(s) - cost_a(s) + discount * E[V(s') | s,a]
+Q(s,a) = reward(s) - cost_a(s) + discount * E[V(s') | s,a]
 """
 
 import math
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._diagrams import Add, Manager
 from .._errors import ModelError, quoted
@@ -68,15 +69,20 @@ class Model:
             return float(steps if self.discount else min(steps, 1))
         return -math.expm1(steps * math.log(self.discount)) / (1 - self.discount)
 
+    def reward_mass(self, steps: int | None) -> float:
+        """The same for the reward, which the last state earns too."""
+        return self.mass(None if steps is None else steps + 1)
 
-def checked_objective(discount: object, horizon: object) -> tuple[float, int | None]:
-    if not isinstance(discount, numbers.Real) or not 0 <= float(discount) <= 1:
+
+def checked_objective(discount: float, horizon: float | None) -> tuple[float, int | None]:
+    if not isinstance(discount, int | float | np.number) or not 0 <= float(discount) <= 1:
         raise ModelError(f"the discount must be a number from 0 to 1, not {quoted(discount)}")
     if horizon is None:
         if discount == 1:
             raise ModelError("a discount of 1 needs a horizon: without one the values need not be finite")
         return float(discount), None
-    if not isinstance(horizon, numbers.Real) or horizon < 0 or horizon % 1 != 0:
+    if not isinstance(horizon, int | float | np.number) or horizon < 0 or horizon % 1 != 0:
         raise ModelError(f"the horizon must be a whole number, 0 or more, not {quoted(horizon)}")
-    require_within(math.floor(horizon), MAX_HORIZON, "the horizon")
-    return float(discount), math.floor(horizon)
+    steps = int(horizon)
+    require_within(steps, MAX_HORIZON, "the horizon")
+    return float(discount), steps

@@ -14,8 +14,8 @@ class Scenarios:
         self._covers: dict[int, tuple[list[Cube], bool, int]] = {}
 
     def indicator(self, scenario: int) -> Add:
-        part = self.components.parts[self.components.owner[scenario]]
-        return part.diagram.equals(self.components.leaves[scenario])
+        part = self.components.parts[int(self.components.owner[scenario])]
+        return part.diagram.equals(float(self.components.leaves[scenario]))
 
     def cover(self, scenario: int, most: int) -> tuple[list[Cube], bool]:
         """The scenario's alternatives, and whether they are all there: the search stops after `most`."""

@@ -38,7 +38,9 @@ class StateSets:
         self._selector = 2 * len(names.variables)
         self._arities = {self._selector: len(names.actions), **dict(enumerate(names.arities))}
         stems = {self._selector: "action.", **{x: f"{name}_" for x, name in enumerate(names.variables)}}
-        self._bits = {x: [f"{stems[x]}{k}" for k in range((size - 1).bit_length())][::-1] for x, size in self._arities.items()}
+        self._bits = {
+            x: [f"{stems[x]}{k}" for k in range((size - 1).bit_length())][::-1] for x, size in self._arities.items()
+        }
         self.bdd.declare(*(bit for bits in self._bits.values() for bit in bits))
         self._literals: dict[int, list[Bdd]] = {}
         # CUDD complains if it is freed before its nodes, as Python's cycle collector could arrange.
@@ -46,7 +48,7 @@ class StateSets:
         self._lock = threading.RLock()
 
     def of(self, manager: Manager, indicator: Add, over: Iterable[int]) -> Bdd:
-        """The set where a diagram is nonzero, as a function of the variables `over`, which include all that it tests."""
+        """The set where a diagram is nonzero, over variables that include all that it tests."""
         listing = manager.list_nodes([indicator])
         with self._lock:
             leaves = [self.bdd.true if leaf else self.bdd.false for leaf in listing.leaves[::-1]]
@@ -59,7 +61,7 @@ class StateSets:
 
     def indicator(self, manager: Manager, states: Bdd) -> Add:
         """The inverse of `of`, for a set of states."""
-        if getattr(states, "bdd", None) is not self.bdd:
+        if not hasattr(states, "bdd") or states.bdd is not self.bdd:
             raise InputError("a set of states must be a condition, or a dd function that came from the same model")
         with self._lock:
             tested = states.support
@@ -97,7 +99,7 @@ class StateSets:
             return kept[::-1], left == self.bdd.false
 
     def _first_point(self, members: Bdd, over: Sequence[int]) -> Cube:
-        point = {}
+        point: Cube = {}
         for x in over:
             value = next(v for v, literal in enumerate(self._values(x)) if members & literal != self.bdd.false)
             point[x], members = (value,), members & self._values(x)[value]

@@ -77,7 +77,9 @@ def _with_most_zeros(manager: Manager, parts: list[Add], cliques: list[list[int]
         for i, j in itertools.combinations(tables, 2):
             checkpoint()
             shared = sorted(set(cliques[i]) & set(cliques[j]))
-            ours, theirs = (np.moveaxis(tables[k], [cliques[k].index(x) for x in shared], range(len(shared))) for k in (i, j))
+            ours, theirs = (
+                np.moveaxis(tables[k], [cliques[k].index(x) for x in shared], range(len(shared))) for k in (i, j)
+            )
             shape = ours.shape[: len(shared)]
             shift = _best_shift(ours.reshape(math.prod(shape), -1), theirs.reshape(math.prod(shape), -1), scale)
             if shift.any():

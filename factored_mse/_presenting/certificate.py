@@ -152,11 +152,15 @@ def _tie(account: Account, action: int) -> Json:
     return {
         "action": account.wording.names.actions[action],
         "proved": account.proof.carries_over_to(action),
-        "differences": [_place(account.evidence.components, d.scenario) | {"difference": d.difference} for d in differences],
+        "differences": [
+            _place(account.evidence.components, d.scenario) | {"difference": d.difference} for d in differences
+        ],
     }
 
 
 def _alternative(parts: Components, cube: Cube) -> Json:
     names, selector = parts.model.names, parts.manager.selector
-    state = {names.variables[x]: [names.values[x][v] for v in values] for x, values in sorted(cube.items()) if x != selector}
+    state = {
+        names.variables[x]: [names.values[x][v] for v in values] for x, values in sorted(cube.items()) if x != selector
+    }
     return {"state": state} | ({"actions": [names.actions[a] for a in cube[selector]]} if selector in cube else {})

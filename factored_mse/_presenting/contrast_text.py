@@ -26,14 +26,15 @@ def why_not_lines(account: Account) -> Iterator[str]:
     elif rival in decision.tied:
         within = at_most(abs(compared.gap) + 2 * decision.values.error)
         coarse = f"The two {tie_words(decision)}: they differ by at most {within}."
-        yield f"{question} {coarse if decision.values.coarse else f'It is as good as {ours[1]}: the two tie.'}"
+        yield f"{question} " + (coarse if decision.values.coarse else f"It is as good as {ours[1]}: the two tie.")
         if not compared.merits and not compared.advantages:
             yield "Their futures do not differ in any scenario."
         yield from difference_lines(wording, f"What {theirs[1]} does better", compared.advantages, theirs, ours)
         yield from difference_lines(wording, f"What {ours[1]} does better", compared.merits, ours, theirs)
     else:
         decimals = decimals_apart(decision.q[rival], decision.value)
-        yield f"{question} It is worth {number(decision.q[rival], decimals)}, a gap of {number(compared.gap, decimals)}."
+        worth, gap = number(decision.q[rival], decimals), number(compared.gap, decimals)
+        yield f"{question} It is worth {worth}, a gap of {gap}."
         yield from outweighing_lines(wording, compared, ours, theirs)
 
 
@@ -45,15 +46,21 @@ def outweighing_lines(wording: Wording, compared: Contrast, ours: Side, theirs: 
         yield "The differences are too small to name reasons at this precision."
         return
     reasons = count(len(compared.reasons), "reason")
-    heading = f"What outweighs it ({reasons})" if compared.advantages else f"What is enough to prefer {ours[1]} ({reasons})"
+    heading = (
+        f"What outweighs it ({reasons})" if compared.advantages else f"What is enough to prefer {ours[1]} ({reasons})"
+    )
     yield from difference_lines(wording, heading, compared.reasons, ours, theirs)
     gained, lost = (abs(sum(item.difference for item in items)) for items in (compared.reasons, compared.advantages))
     decimals, rest = decimals_apart(gained, lost), compared.merits[compared.needed :]
-    more = f" {count(len(rest), 'other difference')} in its favour, worth {number(sum(d.difference for d in rest))}, can go unsaid."
-    yield f"Proof: {number(gained, decimals)} for {ours[1]} > {number(lost, decimals)} for {theirs[1]}.{more if rest else ''}"
+    yield f"Proof: {number(gained, decimals)} for {ours[1]} > {number(lost, decimals)} for {theirs[1]}."
+    if rest:
+        worth = number(sum(item.difference for item in rest))
+        yield f"{count(len(rest), 'more difference')} in favour of {ours[1]}, worth {worth}, can go unsaid."
 
 
-def difference_lines(wording: Wording, heading: str, items: list[Difference], better: Side, worse: Side) -> Iterator[str]:
+def difference_lines(
+    wording: Wording, heading: str, items: list[Difference], better: Side, worse: Side
+) -> Iterator[str]:
     if not items:
         return
     leaves = wording.components.leaves

@@ -36,18 +36,20 @@ def text(account: Account) -> str:
 
 def advice_lines(account: Account) -> Iterator[str]:
     decision, wording = account.decision, account.wording
-    runner_up = decision.runner_up
-    decimals = 2 if runner_up is None else decimals_apart(decision.value, decision.threshold)
-    about = "about " if decision.values.coarse else ""
-    line = f"Advice: {wording.named_action(decision.action)}, worth {about}{number(decision.value, max(decimals, 6 - 4 * bool(about)))}."
-    if runner_up is not None:
-        line += f" The runner-up is {wording.named_action(runner_up)}, worth {about}{number(decision.threshold, max(decimals, 6 - 4 * bool(about)))}."
-    yield line
+    runner_up, coarse = decision.runner_up, decision.values.coarse
+    decimals = max(2 if coarse else 6, 2 if runner_up is None else decimals_apart(decision.value, decision.threshold))
+
+    def worth(action: int, value: float) -> str:
+        return f"{wording.named_action(action)}, worth {'about ' * coarse}{number(value, decimals)}."
+
+    second = "" if runner_up is None else f" The runner-up is {worth(runner_up, decision.threshold)}"
+    yield f"Advice: {worth(decision.action, decision.value)}{second}"
     if len(decision.tied) > 1 and runner_up is not None:
-        yield f"Best together: {wording.actions(decision.tied)} {tie_words(decision)}; the first declared is advised."
-    if decision.values.coarse or not decision.values.converged:
+        yield f"{wording.actions(decision.tied, capital=True)} {tie_words(decision)}; the first declared is advised."
+    if coarse or not decision.values.converged:
+        yield precision_line(decision.values)
         loss = f"Following the advice here loses at most {at_most(decision.max_loss)}."
-        yield f"{precision_line(decision.values)} {'The advice is still proved optimal.' if account.proof.optimal else loss}"
+        yield "The advice is still proved optimal." if account.proof.optimal else loss
 
 
 def counting_note(account: Account) -> list[str]:
@@ -60,8 +62,15 @@ def counting_note(account: Account) -> list[str]:
 def term_note(account: Account, told: Told, total: float) -> str:
     """The leaf beside a sentence, so that a reader can add the proof up."""
     components, statement = account.evidence.components, told.statement
-    name, pays = components.parts[components.owner[statement.scenario]].name, leaf(components.leaves[statement.scenario])
-    other = f"at least {leaf(statement.instead_of)} otherwise" if statement.avoided else f"floor {leaf(statement.instead_of)}"
+    name, pays = (
+        components.parts[components.owner[statement.scenario]].name,
+        leaf(components.leaves[statement.scenario]),
+    )
+    other = (
+        f"at least {leaf(statement.instead_of)} otherwise"
+        if statement.avoided
+        else f"floor {leaf(statement.instead_of)}"
+    )
     note = f"Leaf {pays} of {name} ({other}): adds {number(statement.gain)}, {statement.gain / total:.0%} of the proof."
     return note + " No action differs here." * told.standing.all_equal
 
@@ -89,18 +98,31 @@ def _folded(account: Account, terms: list[Told], total: float) -> Iterator[str]:
     action, avoided = account.decision.action, terms[0].statement.avoided
     first = wording.scenario(terms[0].statement.scenario)
     chooses = first.going_there != "take you there"
-    going = f"have you make each of these {len(terms)} choices" if chooses else f"take you to each of these {len(terms)} scenarios"
+    these = f"these {len(terms)} {'choices' if chooses else 'scenarios'}"
     if avoided:
-        yield f"{wording.subject(action)} avoids these {len(terms)} scenarios this far: it is likely to {first.going_there} only about this often."
+        yield f"{wording.subject(action)} avoids {these}, as far as it can: each is likely only about this often."
     else:
-        yield f"{wording.subject(action)} is likely to {going} about this often."
+        going = "have you make" if chooses else "take you to"
+        yield f"{wording.subject(action)} is likely to {going} each of {these} about this often."
     shown = terms if len(terms) <= _TABLE_ROWS else terms[: _TABLE_ROWS - 1]
     labels = [wording.scenario(told.statement.scenario).label for told in shown]
     rows = [("times", "other actions", "leaf", "otherwise" if avoided else "floor", "adds", "share")]
     for statement, standing, _ in shown:
         others = "no different" if standing.all_equal else sentences.frequency_range(evidence, statement.scenario)
-        times, pays = number(evidence.frequency[action, statement.scenario]), evidence.components.leaves[statement.scenario]
-        rows.append((times, others, leaf(pays), leaf(statement.instead_of), number(statement.gain), f"{statement.gain / total:.0%}"))
+        times, pays = (
+            number(evidence.frequency[action, statement.scenario]),
+            evidence.components.leaves[statement.scenario],
+        )
+        rows.append(
+            (
+                times,
+                others,
+                leaf(pays),
+                leaf(statement.instead_of),
+                number(statement.gain),
+                f"{statement.gain / total:.0%}",
+            )
+        )
     if rest := terms[len(shown) :]:
         gain = sum(told.statement.gain for told in rest)
         labels.append(f"and {len(rest)} weaker ones")
@@ -137,9 +159,13 @@ def closing_lines(account: Account) -> Iterator[str]:
     rest = [action for action in decision.q if action not in decision.tied]
     beaten, open_ = [a for a in rest if proof.beats(a)], [a for a in rest if not proof.beats(a)]
     yield f"Bound: {_arithmetic(proof, decimals)}, which is not proved above {threshold}."
-    proved = f"proves {wording.action(decision.action)} better than {wording.actions(beaten)}" if beaten else "rules out no action"
+    proved = (
+        f"proves {wording.action(decision.action)} better than {wording.actions(beaten)}"
+        if beaten
+        else "rules out no action"
+    )
     shortfall = at_most(decision.threshold + proof.margin - proof.bound)
-    yield f"This {proved}. It leaves open {wording.actions(open_)}, better by at most {shortfall} for all that it shows."
+    yield f"This {proved}. It leaves open that {wording.actions(open_, 'or')} is better, by at most {shortfall}."
     if account.shortened and account.proof.sufficient:
         yield f"The whole proof takes {count(len(account.proof.statements), 'term')}."
     else:
@@ -158,14 +184,14 @@ def tie_lines(account: Account) -> Iterator[str]:
     for action in differing[:2]:
         compared = against_action(account.evidence, action)
         places = [
-            f"{wording.scenario(item.scenario).label} ({number(item.theirs, d)} times against {number(item.ours, d)})"
+            f"{wording.scenario(item.scenario).label} ({number(item.theirs, d)} times, not {number(item.ours, d)})"
             for item in (*compared.advantages[:1], *compared.merits[:1])
             for d in [decimals_apart(item.ours, item.theirs)]
         ]
         if places:
-            yield f"The future of {wording.action(action)} differs from that of {wording.action(ours)} in {' and '.join(places)}."
+            yield f"The future of {wording.action(action)} differs most in {' and in '.join(places)}."
     if differing[2:]:
-        yield f"So {'does that' if len(differing) == 3 else 'do those'} of {wording.actions(differing[2:])}: ask why not."
+        yield f"Ask why not {wording.actions(differing[2:], 'or')} to see where the others differ."
 
 
 def _step_lines(account: Account) -> Iterator[str]:

@@ -48,5 +48,7 @@ def difference(wording: Wording, better: str, worse: str, item: Difference) -> s
     decimals, words = decimals_apart(ours, theirs), wording.scenario(item.scenario)
     times = f"about {number(ours, decimals)} times, against {number(theirs, decimals)} for {worse}."
     if item.avoided:
-        return f"{better} avoids {words.noun}{' more often' if ours else ''}: it is likely to {words.going_there} {times}"
+        return (
+            f"{better} avoids {words.noun}{' more often' if ours else ''}: it is likely to {words.going_there} {times}"
+        )
     return f"{better} is likely to {words.going} more often: {times}"

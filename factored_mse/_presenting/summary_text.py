@@ -13,13 +13,15 @@ def objective(model: Model) -> str:
 
 
 def size(model: Model) -> str:
-    names = model.names
-    return f"{count(len(names.variables), 'variable')}, {count(names.states, 'state')}, {count(len(names.actions), 'action')}"
+    amounts = {"variable": len(model.names.variables), "state": model.names.states, "action": len(model.names.actions)}
+    return ", ".join(count(amount, noun) for noun, amount in amounts.items())
 
 
 def info(model: Model, start: ChosenState | None) -> str:
     names = model.names
-    variables = [(name, listed(values, "or", most=12)) for name, values in zip(names.variables, names.values, strict=True)]
+    variables = [
+        (name, listed(values, "or", most=12)) for name, values in zip(names.variables, names.values, strict=True)
+    ]
     return "\n".join(
         [
             f"{size(model)}; {objective(model)}",
@@ -34,7 +36,10 @@ def info(model: Model, start: ChosenState | None) -> str:
 def state_line(names: Names, state: ChosenState, steps_left: int | None = None) -> str:
     whole = len(state.filled_in) == len(names.variables)
     marks = {x: "" if whole else "*" for x in state.filled_in} | dict.fromkeys(state.among_equals, "**")
-    tests = [f"{variable} = {value}{marks.get(x, '')}" for x, (variable, value) in enumerate(names.named(state.values).items())]
+    tests = [
+        f"{variable} = {value}{marks.get(x, '')}"
+        for x, (variable, value) in enumerate(names.named(state.values).items())
+    ]
     notes = ["filled in from the start"] if whole else ["* filled in from the start"] if "*" in marks.values() else []
     if state.among_equals:
         notes.append(f"** {'' if whole else 'filled in from the start, '}chosen among equally likely values")

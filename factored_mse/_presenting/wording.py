@@ -41,8 +41,9 @@ class Wording:
         name, phrase = self.names.actions[action], self.action(action)
         return name if phrase == name else f"{phrase} ({name})"
 
-    def actions(self, actions: list[int] | tuple[int, ...], word: str = "and") -> str:
-        return listed([self.action(action) for action in actions], word)
+    def actions(self, actions: list[int] | tuple[int, ...], word: str = "and", *, capital: bool = False) -> str:
+        words = [self.subject(a) if capital and not place else self.action(a) for place, a in enumerate(actions)]
+        return listed(words, word)
 
     def scenario(self, scenario: int) -> Words:
         if scenario not in self._words:
@@ -82,7 +83,9 @@ class Wording:
         tests = [self._test(x, values) for x, values in sorted(cube.items()) if x != self._selector]
         if not any(phrased for _, phrased in tests):
             return ", ".join(text for text, _ in tests)
-        return listed([f"either {text}" if phrased > 1 and tests[1:] else text for text, phrased in tests], most=len(tests))
+        return listed(
+            [f"either {text}" if phrased > 1 and tests[1:] else text for text, phrased in tests], most=len(tests)
+        )
 
     def _test(self, x: int, values: tuple[int, ...]) -> tuple[str, int]:
         """The words, and how many phrases they join."""

@@ -70,7 +70,9 @@ class Compiler:
         """The backup for every action, or for those `wanted` in each block."""
         if blocks.size > 1.5 * self._last_size:
             self._regressor = Regressor(self._transitions)  # too little is left of the last one to be worth its memory
-        labels, block, circuit, work = self._regressor.regress(blocks.labels, blocks.size, wanted, self.is_single(blocks))
+        labels, block, circuit, work = self._regressor.regress(
+            blocks.labels, blocks.size, wanted, self.is_single(blocks)
+        )
         self._last_size, self._last_work = blocks.size, work + _ROUND_OVERHEAD
         self._total_work += self._last_work
         return Backup(blocks, Partition(labels, len(block)), block, circuit)

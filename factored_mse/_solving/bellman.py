@@ -46,7 +46,7 @@ class Bellman:
             raise ModelError(f"no action is allowed{where}")
         largest = {term: float(np.abs(term.leaves()).max()) for term in model.terms}
         terms = [[largest[t.diagram] for t in (*model.reward, *costs)] for costs in model.costs]
-        if max(map(sum, terms)) * model.mass(model.horizon and model.horizon + 1) > _LARGEST_VALUE:
+        if max(map(sum, terms)) * model.reward_mass(model.horizon) > _LARGEST_VALUE:
             raise ModelError("the rewards are so large that values could overflow; divide them by a constant")
         error = max(EPSILON / 2 * len(sizes) * sum(sizes) for sizes in terms)
         scale = float(max(np.abs(net[allowed > 0]).max(), np.abs(reward).max()))
@@ -99,7 +99,10 @@ class Bellman:
         Each term on a path through the circuit adds at most one rounding to the sum and one to its weight.
         """
         largest = max(float(values.max()), -float(values.min()))
-        return EPSILON * ((self.backup.circuit.depth + 2) * self.discount * largest + self.reward_scale) + self.reward_error
+        return (
+            EPSILON * ((self.backup.circuit.depth + 2) * self.discount * largest + self.reward_scale)
+            + self.reward_error
+        )
 
 
 def _allowed(dynamics: Dynamics, rewards: Floats, kind: Ints) -> NDArray[np.bool_] | None:

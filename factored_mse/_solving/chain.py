@@ -75,7 +75,7 @@ class Chain:
 
     def rounding(self, largest: float) -> float:
         """A bound on the rounding error of one step on numbers up to `largest`."""
-        return EPSILON * (self.backup.circuit.depth + 2 + self.policy.rules[0].actions.shape[1]) * largest
+        return EPSILON * (self.backup.circuit.depth + 2 + int(self.policy.rules[0].actions.shape[1])) * largest
 
     def step(self, steps_left: int | None) -> tuple[Rule, Circuit]:
         """The policy's rule on our blocks, and the circuit of its transition matrix."""

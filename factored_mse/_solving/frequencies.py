@@ -38,13 +38,15 @@ class Frequencies:
 
     def step_by_step(self, state: Sequence[int], action: int, steps_left: int | None, count: int) -> Floats:
         """The probability of each scenario at each of the first `count` steps: steps by scenarios."""
-        return np.hstack([list(itertools.islice(g.probabilities(state, action, steps_left), count)) for g in self._groups])
+        return np.hstack(
+            [list(itertools.islice(g.probabilities(state, action, steps_left), count)) for g in self._groups]
+        )
 
 
 def _groups(policy: Policy, components: Components) -> Iterator[tuple[list[Component], list[list[Add]]]]:
     """Components share a chain, unless telling all their scenarios apart at once would take far more blocks."""
-    manager, most = policy.bellman.dynamics.manager, max(1 << 16, 16 * policy.blocks.size)
-    every_state_is_few = policy.blocks.states().total() <= 16 * most
+    manager, most = policy.bellman.dynamics.manager, max(1 << 12, 16 * policy.blocks.size)
+    every_state_is_few = policy.blocks.states().total() <= 4 * most
     group: list[Component] = []
     numbers: list[list[Add]] = []
     joint = policy.blocks
@@ -93,9 +95,11 @@ class _Group:
         future, error = self._future(None if steps_left is None else steps_left - 1)
         frequency, every = np.zeros((actions, self.size)), np.arange(actions, dtype=np.int32)
         frequency[:, self._counted] = self.model.discount * self.chain.backup.expectations(state, future)
-        frequency[every[:, None], self.scenarios(np.full(actions, self.chain.backup.blocks.block_of(state)), every)] += 1
+        frequency[
+            every[:, None], self.scenarios(np.full(actions, self.chain.backup.blocks.block_of(state)), every)
+        ] += 1
         frequency[:, self._implied] = 0
-        masses = np.where(self._is_reward, self.model.mass(steps_left and steps_left + 1), self.model.mass(steps_left))
+        masses = np.where(self._is_reward, self.model.reward_mass(steps_left), self.model.mass(steps_left))
         frequency[:, self._implied] = masses - np.add.reduceat(frequency, self._first, axis=1)
         return frequency, (error + self.chain.rounding(masses.max())) * self._error_weight
 

@@ -86,7 +86,9 @@ def stationary_policy(bellman: Bellman, probabilities: Sequence[Add]) -> Policy:
     blocks, value_block, table = bellman.blocks.refined(dynamics.manager.transfer(probabilities))
     names, forbidden = dynamics.model.names, (table > 0) & np.isinf(bellman.rewards)[bellman.kind[value_block]]
     faults = [("gives no action", table.sum(axis=1) == 0)]
-    faults += [(f"takes the forbidden action {names.actions[a]}", forbidden[:, a]) for a in np.nonzero(forbidden)[1][:1]]
+    faults += [
+        (f"takes the forbidden action {names.actions[a]}", forbidden[:, a]) for a in np.nonzero(forbidden)[1][:1]
+    ]
     for fault, faulty in faults:
         if faulty.any():
             raise InputError(f"the policy {fault}{names.where(dynamics.manager.witness(blocks.diagram(faulty)))}")
