@@ -90,7 +90,7 @@ class Comparison:
                 check(case, runs)
                 if answered(run):
                     cap = min(cap, _HEAD_START * run["solve"] + 0.1)
-                elif case.family and run.get("cap", math.inf) >= self.peer_seconds:
+                elif case.family and (run["status"] == "out of memory" or run.get("cap", 0) >= self.peer_seconds):
                     self._given_up[case.family, solver, method] = run
                 elif run["status"] == "not exported":
                     break
@@ -113,7 +113,8 @@ class Comparison:
         arguments = ["explain", str(FORD.relative_to(ROOT))]
         python = partial(whole_process, seconds=self.seconds, bytecode=folder)
         modules = python(["-c", _LIST_IMPORTS, *arguments])[1].split()[-1]
-        commands = {"explain": ["-m", "factored_mse", *arguments], "imports": ["-c", f"import {modules}"]}
+        imports = f"for name in {modules.split(',')}: __import__(name)"
+        commands = {"explain": ["-m", "factored_mse", *arguments], "imports": ["-c", imports]}
         times: dict[str, list[float]] = {name: [] for name in commands}
         for name in [*commands] * (2 * self.repeats):
             times[name].append(python(commands[name])[0])
