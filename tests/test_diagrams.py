@@ -18,6 +18,7 @@ BINARY = [
     (operator.mul, np.multiply),
     (lambda f, g: f.minimum(g), np.minimum),
     (lambda f, g: f.maximum(g), np.maximum),
+    (lambda f, g: f.equals(1) | g.below(1), lambda f, g: (f == 1) | (g < 1)),
     (lambda f, g: f.equals(g), np.equal),
     (lambda f, g: f.below(g), np.less),
     (lambda f, g: f / (g * g + 1), lambda f, g: f / (g * g + 1)),

@@ -19,6 +19,7 @@ def case(request, loads, monkeypatch):
     seed = request.param
     model, rng = RandomModel(seed), np.random.default_rng(seed)
     if seed % 3:
+        monkeypatch.setattr(backup, "FEW_STATES", 0)
         monkeypatch.setattr(backup.Compiler, "_single_states_are_cheaper", lambda *_: False)
         monkeypatch.setattr(dynamics, "variable_order", lambda _: rng.permutation(model.n).tolist())
     if seed % 5 == 1:  # a collection between any two compilations

@@ -98,10 +98,20 @@ class Evidence:
     def rivals(self) -> list[int]:
         return [action for action in self.decision.q if action != self.decision.action]
 
+    @cached_property
+    def advised(self) -> list[float]:
+        """The recommended action's frequencies."""
+        return list(self.frequency[self.decision.action].tolist())
+
+    @cached_property
+    def rival_ranges(self) -> list[tuple[float, float]]:
+        """For each scenario, the least and the greatest frequency under the other actions."""
+        others = self.frequency[self.rivals or [self.decision.action]]
+        return list(zip(others.min(axis=0).tolist(), others.max(axis=0).tolist(), strict=True))
+
     def standing(self, scenario: int, *, avoided: bool) -> Standing:
-        column, tolerance = self.frequency[:, scenario].tolist(), 2 * float(self.error[scenario])
-        ours, others = column[self.decision.action], [column[action] for action in self.rivals]
-        above, below = ours - max(others, default=ours), min(others, default=ours) - ours
+        (least, greatest), tolerance = self.rival_ranges[scenario], 2 * float(self.error[scenario])
+        above, below = self.advised[scenario] - greatest, least - self.advised[scenario]
         if above > tolerance or below > tolerance:
             return Standing(1, "high" if above > tolerance else "low", False)
         if above >= -tolerance and below >= -tolerance:

@@ -6,6 +6,7 @@ The paper's floor is the component's smallest leaf. The tight floor is its small
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -35,16 +36,16 @@ class Proof:
     statements: tuple[Statement, ...]
     """The strongest first."""
 
-    @property
+    @cached_property
     def base(self) -> float:
         """The bound with nothing stated."""
         return float(self.evidence.components.floors @ self.evidence.masses)
 
-    @property
+    @cached_property
     def bound(self) -> float:
         return self.base + sum(statement.gain for statement in self.statements)
 
-    @property
+    @cached_property
     def margin(self) -> float:
         """The numerical error of the bound and of a Q together."""
         return self.evidence.slack + self.evidence.decision.values.error + sum(s.error for s in self.statements)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 def number(x: float, decimals: int = 2) -> str:
     """To `decimals` places, or to as many significant digits where that shows more. No trailing zeros."""
+    if 1 <= abs(x) < 1e12:
+        return f"{x:.{decimals}f}".rstrip("0").rstrip(".")
     if x == 0:
         return "0"
     if not 1e-4 <= abs(x) < 1e12:
@@ -45,5 +47,5 @@ def listed(items: Sequence[str], word: str = "and", most: int = 6) -> str:
 def table(rows: Sequence[Sequence[str]], left: int = 1, indent: str = "  ") -> list[str]:
     """Aligned columns: the first `left` to the left, the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligned = ([f"{cell:{'<' if i < left else '>'}{widths[i]}}" for i, cell in enumerate(row)] for row in rows)
-    return [(indent + "  ".join(cells)).rstrip() for cells in aligned]
+    layout = indent + "  ".join(f"%{'-' * (i < left)}{width}s" for i, width in enumerate(widths))
+    return [(layout % tuple(row)).rstrip() for row in rows]

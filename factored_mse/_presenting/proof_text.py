@@ -110,7 +110,7 @@ def _folded(account: Account, terms: list[Told], total: float) -> Iterator[str]:
     for statement, standing, _ in shown:
         others = "no different" if standing.all_equal else sentences.frequency_range(evidence, statement.scenario)
         times, pays = (
-            number(evidence.frequency[action, statement.scenario]),
+            number(evidence.advised[statement.scenario]),
             evidence.components.leaves[statement.scenario],
         )
         rows.append(

@@ -24,13 +24,12 @@ def rival_frequencies(wording: Wording, evidence: Evidence, scenario: int) -> st
 
 
 def frequency_range(evidence: Evidence, scenario: int) -> str:
-    others = evidence.frequency[evidence.rivals, scenario].tolist()
-    return " to ".join(dict.fromkeys((number(min(others)), number(max(others)))))
+    return " to ".join(dict.fromkeys(map(number, evidence.rival_ranges[scenario])))
 
 
 def term(wording: Wording, evidence: Evidence, statement: Statement, standing: Standing) -> str:
     action, words = wording.subject(evidence.decision.action), wording.scenario(statement.scenario)
-    frequency = float(evidence.frequency[evidence.decision.action, statement.scenario])
+    frequency = evidence.advised[statement.scenario]
     times = f"about {number(frequency)} times{comparison(standing)}"
     only = "the only action that is " if standing.template == 1 else ""
     if not statement.avoided:

@@ -15,6 +15,12 @@ from .._diagrams import EPSILON, Add, Circuit, Floats, Ints, Partition, Products
 NOISE = 4 * EPSILON
 """Cells whose values differ by no more than this share of them may stay in one block."""
 
+FEW_STATES = 2_000
+"""So few that finding which of them are alike takes longer than it saves."""
+
+_REUSE_UP_TO = 1.5
+"""When the blocks grow by more than this factor, too little of the last compilation is left to be worth keeping."""
+
 _ROUND_OVERHEAD = 200
 """What one return to the diagrams costs in Python, in units of the kernel's work."""
 
@@ -68,8 +74,8 @@ class Compiler:
 
     def compile(self, blocks: Partition, wanted: NDArray[np.bool_] | None) -> Backup:
         """The backup for every action, or for those `wanted` in each block."""
-        if blocks.size > 1.5 * self._last_size:
-            self._regressor = Regressor(self._transitions)  # too little is left of the last one to be worth its memory
+        if blocks.size > _REUSE_UP_TO * self._last_size:
+            self._regressor = Regressor(self._transitions)
         labels, block, circuit, work = self._regressor.regress(
             blocks.labels, blocks.size, wanted, self.is_single(blocks)
         )
@@ -81,6 +87,8 @@ class Compiler:
         """The next partition, and a cell for each of its blocks to take after."""
         if self._single_states_are_cheaper(backup):
             return backup.cells.single_states()
+        if backup.cells.size > _REUSE_UP_TO * backup.blocks.size:
+            return backup.cells, np.arange(backup.cells.size, dtype=np.int32)
         return _numbered(backup, np.arange(backup.cells.size), backup.cells.size)
 
     def split_by_values(self, backup: Backup, values: Floats) -> tuple[Partition, Ints] | None:
@@ -107,9 +115,16 @@ class Compiler:
         groups[cells] = backup.blocks.size + np.cumsum(starts) - 1
         return _numbered(backup, groups, count)
 
+    def first_partition(self, blocks: Partition) -> tuple[Partition, Ints]:
+        """Where to start from these blocks, and the one that each new block lies in."""
+        return (
+            blocks.single_states() if self._states <= FEW_STATES else (blocks, np.arange(blocks.size, dtype=np.int32))
+        )
+
     def _single_states_are_cheaper(self, backup: Backup) -> bool:
         """Single states are compiled once, for two or three units of work a state. Blocks take many rounds."""
-        little_to_merge = 5 * backup.cells.size >= self._states or 2 * self._last_work >= self._states
+        next_work = self._last_work * (2 if backup.cells.size > 2 * backup.blocks.size else 1)
+        little_to_merge = 5 * backup.cells.size >= self._states or 2 * next_work >= self._states
         return little_to_merge or self._total_work >= 4 * self._states
 
 

@@ -51,6 +51,8 @@ class Bellman:
         error = max(EPSILON / 2 * len(sizes) * sum(sizes) for sizes in terms)
         scale = float(max(np.abs(net[allowed > 0]).max(), np.abs(reward).max()))
         blocks, kind, _ = kinds.refined([labels])
+        blocks, parents = compiler.first_partition(blocks)
+        kind = kind[parents]
         backup = compiler.compile(blocks, _allowed(dynamics, net, kind))
         return Bellman(dynamics, backup, kind, net, reward[:, 0].copy(), scale, error)
 

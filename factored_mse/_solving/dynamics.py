@@ -27,12 +27,13 @@ class Dynamics:
     def reachable(self, start: Add, regions: Sequence[Add] | None = None) -> Add:
         """The states that `start` can lead to, when each action is taken in its region, or wherever allowed."""
         possible = self._products({cpt: 1 - table.equals(0) for cpt, table in self._cpts.items()})
-        reached = frontier = start
-        while not frontier.is_zero:
+        reached, before = start, None
+        while reached != before:
             progress(f"finding the reachable states ({reached.total():,.6g} so far)")
-            successors = possible.image([frontier * region for region in regions or self.allowed])
-            frontier = reached.below(successors)
-            reached = reached.maximum(successors)
+            before = reached
+            # Each action starts from what the last one found. Layers by distance make far larger diagrams.
+            for action, region in enumerate(regions or self.allowed):
+                reached |= possible.successors(action, reached * region)
         return reached
 
     def sums(self, term_lists: Sequence[Sequence[Term]], within: Add) -> list[Add]:

@@ -8,7 +8,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_kernel NOMINSIZE
+nanobind_add_module(_kernel NOMINSIZE LTO
   bindings.cpp circuit.cpp leaves.cpp manager.cpp products.cpp regression.cpp scanner.cpp)
 
 if(FMSE_SANITIZE)

@@ -130,6 +130,7 @@ void bind_diagrams(nb::module_& m) {
   binary("__truediv__", "__rtruediv__", Operator::kDivide);
   binary("minimum", nullptr, Operator::kMinimum);
   binary("maximum", nullptr, Operator::kMaximum);
+  binary("__or__", nullptr, Operator::kUnion);
   binary("equals", nullptr, Operator::kEqual);
   binary("below", nullptr, Operator::kLess);
   auto abstraction = [&](const char* name, Operator op) {
@@ -284,8 +285,8 @@ void bind_circuits(nb::module_& m) {
           }
         new (self) Products(manager.shared_from_this(), std::move(tables));
       })
-      .def("image", [](Products& self, const std::vector<Add>& sources) {
-        return diagram(*self.manager, [&] { return self.image(own(*self.manager, sources)); });
+      .def("successors", [](Products& self, size_t lane, const Add& set) {
+        return diagram(*self.manager, [&] { return self.successors(lane, own(*self.manager, set)); });
       });
 
   nb::class_<Regressor>(m, "Regressor")

@@ -1,5 +1,6 @@
 #include "circuit.hpp"
 
+#include <bitset>
 #include <cmath>
 
 namespace fmse {
@@ -158,25 +159,41 @@ void Circuit::spread(const double* output_weights, double* input_weights) const 
 }
 
 void Circuit::cell_outputs(size_t cell, const double* values, size_t columns, double* result) const {
-  Memo places(budget());
-  Vec<double> known(budget(), columns);  // starts with slot 0
-  Pulse pulse;
-  // The columns of a slot, valid until the next call.
-  auto visit = [&](auto& self, Word slot) -> const double* {
-    if (slot <= inputs()) return slot ? values + (slot - 1) * columns : known.data();
-    if (Word place = places.find({slot})) return &known[place * columns];
-    pulse.beat();
-    size_t place = known.size() / columns;
-    std::fill_n(known.extend(columns), columns, 0.0);
+  // The rows that the cell needs, as a bit each. A row's rank among them is its place in `sums`.
+  const Word first_row = Word(inputs() + 1), *outputs = &outputs_[cell * lanes_];
+  Vec<uint64_t> needed(budget(), rows_.ends.size() / 64 + 1);
+  Vec<Word> order(budget()), before(budget());
+  auto need = [&](Word slot) {
+    if (slot >= first_row) needed[(slot - first_row) / 64] |= uint64_t{1} << (slot - first_row) % 64;
+  };
+  auto ones = [](uint64_t bits) { return Word(std::bitset<64>(bits).count()); };
+  std::for_each(outputs, outputs + lanes_, need);
+  for (size_t word = needed.size(); word-- > 0;)
+    for (Word bit = 64; bit-- > 0 && needed[word] << (63 - bit);) {
+      if (!(needed[word] >> bit & 1)) continue;
+      Word slot = Word(first_row + 64 * word + bit);
+      order.push(slot);
+      std::for_each(&rows_.sources[rows_.first(slot)], &rows_.sources[rows_.last(slot)], need);
+    }
+  before.reserve(needed.size());
+  Word count = 0;
+  for (uint64_t bits : needed) before.push(std::exchange(count, count + ones(bits)));
+
+  Vec<double> sums(budget(), (count + 1) * columns);  // the last stands for slot 0
+  auto columns_of = [&](Word slot) -> const double* {
+    if (slot < first_row) return slot ? values + (slot - 1) * columns : sums.data() + count * columns;
+    Word row = slot - first_row;
+    return sums.data() + (before[row / 64] + ones(needed[row / 64] & ((uint64_t{1} << row % 64) - 1))) * columns;
+  };
+  for (size_t place = 0; place < count; ++place) {
+    Word slot = order[count - 1 - place];
+    double* __restrict sum = sums.data() + place * columns;
     for (Word at = rows_.first(slot); at < rows_.last(slot); ++at) {
-      const double *source = self(self, rows_.sources[at]), weight = rows_.weights[at];
-      double* sum = &known[place * columns];
+      const double *source = columns_of(rows_.sources[at]), weight = rows_.weights[at];
       for (size_t c = 0; c < columns; ++c) sum[c] += weight * source[c];
     }
-    return &known[places.insert({slot}, Word(place)) * columns];
-  };
-  for (size_t lane = 0; columns && lane < lanes_; ++lane)
-    std::copy_n(visit(visit, outputs_[cell * lanes_ + lane]), columns, result + lane * columns);
+  }
+  for (size_t lane = 0; lane < lanes_; ++lane) std::copy_n(columns_of(outputs[lane]), columns, result + lane * columns);
 }
 
 Circuit Circuit::mix(const int64_t* picks, const double* weights, size_t count, size_t width) const {

@@ -61,7 +61,7 @@ class Circuit {
   void affine(const double* values, size_t columns, const double* immediate, double discount, double* result) const;
   // The transpose: the weight that reaches each input from the weights on the outputs.
   void spread(const double* output_weights, double* input_weights) const;
-  // The outputs of one cell, at a cost that depends on that cell's rows alone.
+  // The outputs of one cell, from only the rows that they need.
   void cell_outputs(size_t cell, const double* values, size_t columns, double* result) const;
   // A circuit with one lane, whose i-th output mixes `width` of our outputs: picks[i], by weights[i].
   Circuit mix(const int64_t* picks, const double* weights, size_t count, size_t width) const;

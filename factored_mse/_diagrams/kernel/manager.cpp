@@ -111,6 +111,7 @@ static double combine(double x, double y) {
     case Operator::kPlus: return x + y;
     case Operator::kTimes: return x * y;
     case Operator::kMinimum: return std::min(x, y);
+    case Operator::kUnion:
     case Operator::kMaximum: return std::max(x, y);
     case Operator::kEqual: return x == y;
     case Operator::kMinus: return x - y;
@@ -127,6 +128,7 @@ static Id shortcut(Id f, Id g) {
     case Operator::kTimes: return f == kZero || g == kOne ? f : g == kZero || f == kOne ? g : 0;
     case Operator::kMinimum:
     case Operator::kMaximum: return f == g ? f : 0;
+    case Operator::kUnion: return f == g || f == kOne || g == kZero ? f : g == kOne || f == kZero ? g : 0;
     case Operator::kEqual: return f == g ? kOne : 0;
     case Operator::kMinus: return f == g ? kZero : g == kZero ? f : 0;
     case Operator::kDivide: return f == kZero || g == kOne ? f : 0;
@@ -151,22 +153,12 @@ Id Manager::apply(Operator op, Id f, Id g) {
     case Operator::kTimes: return apply<Operator::kTimes>(f, g);
     case Operator::kMinimum: return apply<Operator::kMinimum>(f, g);
     case Operator::kMaximum: return apply<Operator::kMaximum>(f, g);
+    case Operator::kUnion: return apply<Operator::kUnion>(f, g);
     case Operator::kEqual: return apply<Operator::kEqual>(f, g);
     case Operator::kMinus: return apply<Operator::kMinus>(f, g);
     case Operator::kDivide: return apply<Operator::kDivide>(f, g);
     default: return apply<Operator::kLess>(f, g);
   }
-}
-
-Id Manager::unite(Id f, Id g) {
-  if (f == g || f == kOne || g == kZero) return f;
-  if (g == kOne || f == kZero) return g;
-  if (is_leaf(f) && is_leaf(g)) return kOne;
-  if (f > g) std::swap(f, g);
-  return cached({f, g, kUnite}, [&] {
-    Level top = std::min(nodes.level(f), nodes.level(g));
-    return nodes.build(top, [&](Word v) { return unite(nodes.cofactor(f, top, v), nodes.cofactor(g, top, v)); });
-  });
 }
 
 Id Manager::restrict(Id f, Level level, Word value) {

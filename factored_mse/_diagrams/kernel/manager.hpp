@@ -15,7 +15,8 @@
 
 namespace fmse {
 
-enum class Operator : Word { kPlus, kTimes, kMinimum, kMaximum, kEqual, kMinus, kDivide, kLess };
+// kUnion is the maximum of diagrams whose leaves are 0 and 1.
+enum class Operator : Word { kPlus, kTimes, kMinimum, kMaximum, kUnion, kEqual, kMinus, kDivide, kLess };
 
 // Leaves are finite, which is what makes 0 * f = 0 a safe shortcut.
 struct NotFinite {};
@@ -56,8 +57,6 @@ class Manager : public std::enable_shared_from_this<Manager> {
   // The function that is children[v] where the variable at `level` is v. Children may test any variable.
   Id branch(Level level, const Id* children);
   Id apply(Operator op, Id f, Id g);
-  // The union of two 0/1 diagrams.
-  Id unite(Id f, Id g);
   Id restrict(Id f, Level level, Word value);
   // Folds `op` (plus, minimum or maximum) over the values of one variable.
   Id abstract(Operator op, Id f, Level level);
@@ -80,7 +79,7 @@ class Manager : public std::enable_shared_from_this<Manager> {
 
  private:
   friend class Add;
-  enum Tag : Word { kRestrict = 8, kSumProduct, kUnprime, kAbstract, kUnite };
+  enum Tag : Word { kRestrict = 9, kSumProduct, kUnprime, kAbstract };
 
   template <Operator op>
   Id apply(Id f, Id g);

@@ -127,17 +127,15 @@ Id Products::image(Id set, Product p) {
   Id result = kZero;
   for (Word v = 0; v < nodes.arity(level); ++v) {
     Id part = nodes.cofactor(set, level, v);
-    if (part != kZero) result = manager->unite(result, top(p) == level ? image_after(part, step(p, v)) : image(part, p));
+    if (part == kZero) continue;
+    result = manager->apply(Operator::kUnion, result, top(p) == level ? image_after(part, step(p, v)) : image(part, p));
   }
   return images_.insert({set, p}, result);
 }
 
-Id Products::image(const std::vector<Id>& sources) {
+Id Products::successors(size_t lane, Id set) {
   refresh();
-  Id result = kZero;
-  for (size_t lane = 0; lane < size(); ++lane)
-    if (sources.at(lane) != kZero) result = manager->unite(result, image_after(sources[lane], start(lane)));
-  return manager->unprime(result);
+  return set == kZero ? kZero : manager->unprime(image_after(set, starts_.at(lane)));
 }
 
 }  // namespace fmse

@@ -49,8 +49,8 @@ class Products {
   // A table sums to 1, so a factor whose variable nothing needs can be dropped.
   Step drop_unneeded(Product p, Mask needed);
 
-  // The states that some state of sources[lane] can lead to by that lane's product of 0/1 tables.
-  Id image(const std::vector<Id>& sources);
+  // The states that some state of `set` can lead to by one lane's product of 0/1 tables.
+  Id successors(size_t lane, Id set);
 
   const std::shared_ptr<Manager> manager;
 

@@ -58,7 +58,8 @@ class Regressor::Walk {
     single_ = single;
     work_ = 0;
     bool fresh = !cell_blocks_.size();
-    Id future = slots_.primed(partition, blocks);
+    Id future = slots_.primed(partition, blocks, single);
+    if (single) outputs_.reserve(blocks * lanes_);
     for (size_t lane = 0; lane < lanes_; ++lane) {
       bool idle = wanted && !wanted_.below(partition)[lane];
       frames_[lane] = idle ? kIdle : advance(future, products_.start(lane));

@@ -11,22 +11,24 @@ namespace fmse {
 class SlotDiagrams {
  public:
   // Blocks keep their slots as a partition grows, so rows are numbered from far above them.
-  static constexpr Word kFirstRow = 1u << 29;
+  static constexpr Word kFirstRow = kSecondRun;
 
   explicit SlotDiagrams(Manager& manager)
       : nodes(manager.budget, manager.nodes.arities(), manager.nodes.first_next()), rows(manager.budget, kFirstRow - 1),
         manager_(manager), tables_(manager.nodes), primed_(manager.budget), sums_(manager.budget),
         mixtures_(manager.budget), recent_(manager.budget, kRecent) {}
 
-  Id primed(Id partition, size_t blocks) {
+  // A `tree` shares no nodes, so nothing need be remembered.
+  Id primed(Id partition, size_t blocks, bool tree) {
     if (is_leaf(partition)) {
       if (!is_whole(partition) || whole_value(partition) > blocks) throw std::invalid_argument("not a partition");
       return partition;
     }
-    if (Id known = primed_.find({partition})) return known;
+    if (Id known = tree ? 0 : primed_.find({partition})) return known;
     manager_.pulse.beat();
-    return primed_.insert({partition}, build(tables_.level(partition) + manager_.state_variables(),
-                                          [&](Word v) { return primed(tables_.child(partition, v), blocks); }));
+    Id f = build(tables_.level(partition) + manager_.state_variables(),
+                 [&](Word v) { return primed(tables_.child(partition, v), blocks, tree); });
+    return tree ? f : primed_.insert({partition}, f);
   }
 
   Id sum_out(Id f, Products::Factor factor) {

@@ -40,13 +40,17 @@ class Index {
     return 0;
   }
 
+  // After this, the next insertion cannot fail.
+  void make_room() {
+    if (2 * (count_ + 1) <= slots_.size()) return;
+    Vec<Slot> old(slots_.budget(), slots_.size() * (slots_.size() < (1 << 18) ? 4 : 2));
+    std::swap(old, slots_);
+    for (Slot slot : old)
+      if (slot.reference) place(slot);
+  }
+
   void insert(Word hash, Word reference) {
-    if (2 * (count_ + 1) > slots_.size()) {
-      Vec<Slot> old(slots_.budget(), slots_.size() * (slots_.size() < (1 << 16) ? 4 : 2));
-      std::swap(old, slots_);
-      for (Slot slot : old)
-        if (slot.reference) place(slot);
-    }
+    make_room();
     place({hash, reference});
     ++count_;
   }
@@ -144,7 +148,7 @@ class SequenceMemo {
     Word* record = records_.extend(key.count + 2);
     record[0] = value;
     record[1] = key.count;
-    std::copy_n(key.words, key.count, record + 2);
+    for (Word i = 0; i < key.count; ++i) record[2 + i] = key.words[i];
     index_.insert(key.hash, Word(at));
     return value;
   }
