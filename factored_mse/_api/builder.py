@@ -1,0 +1,314 @@
+"""Building a model in Python (docs/building.md)."""
+
+import itertools
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from .._diagrams import Add, Floats, Manager
+from .._errors import Error, InputError, ModelError, ModelWarning, quoted
+from .._formats.files import PathLike, read_toml
+from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, require_within
+from .._model import checks, tabulating
+from .._model.model import Model, Term, checked_objective
+from .._model.names import Names, spelt
+from .._model.phrases import Phrases
+from .._model.start import factored
+from .._model.tabulating import Parent, Rule, Scope
+from .mdp import MDP
+
+Value = str | int | bool
+# Mapping is invariant in its keys, so anything narrower than Any would refuse a dict[str, float].
+Outcome = Value | Mapping[Any, float]
+CptRule = Outcome | Mapping[Any, Any] | Callable[..., Any]
+NumberRule = float | Mapping[Any, float] | Callable[..., float]
+NameOrNames = str | Iterable[str]
+
+_EVERY_ACTION = None
+
+
+class Builder:
+    """Declare variables and actions, give their rules, and call `build`. A name is declared before it is used.
+
+    A rule is a function of its parents, a table keyed by their values (a tuple for several), or a constant.
+    `given` names the parents. It defaults to a function's parameters without defaults, where `x_next` stands for
+    `x'`, the value of x at the next step. `when`, a condition such as "x = a & y != b", confines a rule to some
+    states; it may test any number of variables, since their values are not enumerated.
+
+    Each call checks and copies its arguments. It raises InputError (ModelError, ParseError) or LimitError,
+    and then leaves the builder as it was. A discount of 1 needs a horizon.
+    """
+
+    def __init__(self, *, discount: float = 1.0, horizon: int | None = None) -> None:
+        self._discount, self._horizon = checked_objective(discount, horizon)
+        self._scope = Scope(Names((), (), ()), ())
+        self._actions: dict[str, int] = {}
+        self._start: dict[int, Floats] = {}
+        self._cpts: dict[int | None, dict[int, tuple[Rule, ...]]] = {_EVERY_ACTION: {}}
+        """By action and variable. A later rule overrides the earlier ones where it applies."""
+        self._rewards: dict[str, Rule] = {}
+        self._costs: dict[int | None, list[tuple[Rule, str | None]]] = defaultdict(list)
+        self._preconditions: dict[int, list[Rule]] = defaultdict(list)
+        self._phrases: dict[str, dict[str, Any]] = {}
+
+    def variable(self, name: str, values: Iterable[Value], *, start: Outcome | None = None) -> None:
+        """Declare a variable. `start` is a value or a {value: probability} mapping.
+
+        If any variable has a start, those without one start uniformly.
+        """
+        known = self._scope.names
+        name = _new_name(name, "a variable", known.variables)
+        if name.endswith("'"):
+            raise InputError(f"{quoted(name)} cannot be declared: a prime marks the next step")
+        require_within(len(known.variables) + 1, MAX_VARIABLES, "the number of variables")
+        with _about(f"variable {name}"):
+            declared, value_names = _values(values)
+        names = Names((*known.variables, name), (*known.values, value_names), ())
+        if start is not None:
+            with _about(subject := f"the start of {name}"):
+                probabilities = tabulating.distribution(names, len(known.variables), start)
+            _warn_of_rounding(subject, probabilities)
+            self._start[len(known.variables)] = probabilities
+        self._scope = Scope(names, (*self._scope.declared, declared))
+
+    def action(self, name: str, *, cost: float = 0.0) -> None:
+        """Declare an action, with a constant cost. Among tied actions, the first declared is advised."""
+        name, action = _new_name(name, "an action", self._actions), len(self._actions)
+        require_within(action + 1, MAX_ACTIONS, "the number of actions")
+        with _about(f"the cost of {name}"):
+            amount = tabulating.finite(cost)
+        if amount:
+            self._costs[action].append((Rule((), np.array([amount])), None))
+        self._actions[name], self._cpts[action] = action, {}
+
+    def cpt(
+        self,
+        variable: str,
+        rule: CptRule,
+        *,
+        given: NameOrNames | None = None,
+        action: NameOrNames | None = None,
+        when: str | None = None,
+    ) -> None:
+        """Give a variable's next value. The rule's outcomes are values, or {value: probability} mappings.
+
+        Without `action` this is the default, which an action's own rules override. A rule with `when` overrides
+        the earlier ones in those states only. Where no rule applies, the variable keeps its value.
+        A mapping is a table if `given` names a parent, and a distribution otherwise.
+        """
+        scope, x, actions = self._scope, self._scope.variable(variable), self._chosen(action)
+        with _about(subject := f"the CPT of {variable}{self._under(actions)}"):
+            parents = scope.parents(rule, given)
+            if not parents and isinstance(rule, Mapping) and tabulating.could_be_table(scope.names.values[x], rule):
+                raise InputError(
+                    f"{quoted(rule)} needs given= if it is a table, or floats such as 1.0 if it is a distribution"
+                )
+            if when is None and (twice := [a for a in actions if x in self._cpts[a]]):
+                raise ModelError(
+                    f"it is already given{self._under(twice)}; only a rule with when= may follow another one"
+                )
+            self._refuse_cycles(x, parents, actions)
+            entry = partial(tabulating.distribution, scope.names, x)
+            tabulated = scope.tabulated(rule, parents, when, entry, last_axis=[scope.names.arities[x]])
+        _warn_of_rounding(subject, tabulated.table)
+        for a in actions:
+            self._cpts[a][x] = (*self._cpts[a].get(x, ()), tabulated)
+
+    def reward(self, name: str, rule: NumberRule, *, given: NameOrNames | None = None, when: str | None = None) -> None:
+        """Add a named component to the reward of the current state. It is 0 where `when` does not hold."""
+        name = _new_name(name, "a reward", self._rewards)
+        with _about(f"the reward {name}"):
+            self._rewards[name] = self._of_current_state(rule, given, when, tabulating.finite)
+
+    def cost(
+        self,
+        rule: NumberRule,
+        *,
+        given: NameOrNames | None = None,
+        action: NameOrNames | None = None,
+        when: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        """Add to the cost of some actions, or of every action. A horizon's last state earns reward but pays no cost."""
+        actions, name = self._chosen(action), None if name is None else _new_name(name, "a cost", ())
+        with _about(f"the cost{f' {name}' if name else ''}{self._under(actions)}"):
+            tabulated = self._of_current_state(rule, given, when, tabulating.finite)
+        for a in actions:
+            self._costs[a].append((tabulated, name))
+
+    def precondition(
+        self,
+        action: NameOrNames,
+        condition: str | Mapping[Any, bool] | Callable[..., bool],
+        *,
+        given: NameOrNames | None = None,
+    ) -> None:
+        """Allow these actions only where a condition holds, or a rule gives True. Several must all hold."""
+        actions = self._numbers(action)
+        with _about(f"the precondition of {self._listed(actions)}"):
+            if not isinstance(condition, str):
+                tabulated = self._of_current_state(condition, given, None, tabulating.truth)
+            elif given is None:
+                tabulated = self._of_current_state(True, None, condition, tabulating.truth)
+            else:
+                raise InputError("a condition names its own variables, so it takes no given=")
+        for a in actions:
+            self._preconditions[a].append(tabulated)
+
+    def phrases(self, phrases: Mapping[str, Any] | PathLike) -> None:
+        """Give the domain's own words, as a mapping or a TOML file. Later phrases replace earlier ones."""
+        if not isinstance(phrases, Mapping | str) and not hasattr(phrases, "__fspath__"):
+            raise InputError(f"phrases are a mapping or the path of a TOML file, not {quoted(phrases)}")
+        tables = phrases if isinstance(phrases, Mapping) else read_toml(phrases)
+        with _about("phrases" if isinstance(phrases, Mapping) else str(phrases)):
+            Phrases.checked(self._names, self._scope.manager, tables)
+        self._phrases = _merged(self._phrases, tables)
+
+    def build(self) -> MDP:
+        """The model so far. Later calls on the builder do not change it."""
+        names = self._names
+        if not names.variables or not names.actions:
+            raise ModelError(f"a model needs at least one {'action' if names.variables else 'variable'}")
+        manager, actions = Manager(names.arities), range(len(names.actions))
+
+        @cache
+        def function(rule: Rule) -> Add:
+            return rule.diagram(names, manager, elsewhere=manager.zero)
+
+        @cache
+        def weights(x: int, layers: tuple[Rule, ...]) -> Add:
+            diagram = manager.zero if layers and layers[0].when is None else manager.same(x)
+            for rule in layers:
+                diagram = rule.diagram(names, manager, elsewhere=diagram, last_axis=[manager.next(x)])
+            return checks.normalised(names, manager, x, diagram)[0]
+
+        start = [manager.table([x], probabilities) for x, probabilities in self._start.items()]
+        costs = [(*self._costs[_EVERY_ACTION], *self._costs[a]) for a in actions]
+        return MDP(
+            Model(
+                names=names,
+                manager=manager,
+                cpts=tuple(tuple(weights(x, self._layers(a, x)) for x in range(manager.n)) for a in actions),
+                reward=tuple(Term(function(rule), name) for name, rule in self._rewards.items()),
+                costs=tuple(tuple(Term(function(rule), name) for rule, name in terms) for terms in costs),
+                allowed=tuple(math.prod(map(function, self._preconditions[a]), start=manager.one) for a in actions),
+                start=factored(names, manager, start) if start else None,
+                discount=self._discount,
+                horizon=self._horizon,
+                phrases=_merged({}, self._phrases),
+            )
+        )
+
+    def __repr__(self) -> str:
+        return f"<Builder: variables {quoted(list(self._scope.names.variables))}, actions {quoted([*self._actions])}>"
+
+    @property
+    def _names(self) -> Names:
+        return Names(self._scope.names.variables, self._scope.names.values, tuple(self._actions))
+
+    def _numbers(self, action: NameOrNames) -> list[int]:
+        several = dict.fromkeys(tabulating.one_or_several(action, "action"))
+        if not several:
+            raise InputError("action must be a name or a list of names, not an empty list")
+        return [self._actions[name] if name in self._actions else self._names.action(name) for name in several]
+
+    def _chosen(self, action: NameOrNames | None) -> Sequence[int | None]:
+        return [_EVERY_ACTION] if action is None else self._numbers(action)
+
+    def _listed(self, actions: Sequence[int | None]) -> str:
+        names = [next(itertools.islice(self._actions, a, None)) for a in actions[:3] if a is not None]
+        return ", ".join(names) + (f" and {len(actions) - 3} more" if actions[3:] else "")
+
+    def _under(self, actions: Sequence[int | None]) -> str:
+        return "" if actions[0] is _EVERY_ACTION else f" under {self._listed(actions)}"
+
+    def _of_current_state(
+        self, rule: object, given: NameOrNames | None, when: str | None, entry: Callable[[object], float]
+    ) -> Rule:
+        parents = self._scope.parents(rule, given)
+        if later := [self._scope.names.variables[p.variable] for p in parents if p.same_step]:
+            raise ModelError(f"it tests the next-step variable {later[0]}', but must depend on the current state only")
+        if not parents and isinstance(rule, Mapping):
+            raise InputError("a table needs given=, to name the variables of its keys")
+        return self._scope.tabulated(rule, parents, when, entry)
+
+    def _layers(self, action: int | None, x: int) -> tuple[Rule, ...]:
+        """The rules for x under an action, from the bottom up."""
+        own = self._cpts[action].get(x, ())
+        if action is _EVERY_ACTION or (own and own[0].when is None):
+            return own
+        return (*self._cpts[_EVERY_ACTION].get(x, ()), *own)
+
+    def _refuse_cycles(self, x: int, parents: Sequence[Parent], actions: Sequence[int | None]) -> None:
+        """Refuse same-step parents of x that themselves depend on x."""
+        added = [(parent.variable, x) for parent in parents if parent.same_step]
+        if not added:
+            return
+        defaults = self._cpts[_EVERY_ACTION]
+        if actions[0] is _EVERY_ACTION:
+            heirs = [a for a, own in self._cpts.items() if own and (x not in own or own[x][0].when is not None)]
+            actions = [_EVERY_ACTION, *heirs]
+        for a in actions:
+            layers = ((y, rule) for y in {*defaults, *self._cpts[a]} - {x} for rule in self._layers(a, y))
+            graph = nx.DiGraph([*added, *((p.variable, y) for y, rule in layers for p in rule.parents if p.same_step)])
+            if not nx.is_directed_acyclic_graph(graph):
+                cycle = [self._scope.names.variables[y] + "'" for y, _ in nx.find_cycle(graph, x)]
+                path = " -> ".join([*cycle, cycle[0]])
+                raise ModelError(f"next-step variables would depend on each other in a cycle{self._under([a])}: {path}")
+
+
+@contextmanager
+def _about(subject: str) -> Iterator[None]:
+    """Name what was being declared in our own errors. Those from a user's function come with a note, and pass."""
+    try:
+        yield
+    except Error as error:
+        if hasattr(error, "__notes__"):
+            raise
+        raise type(error)(f"{subject}: {error}") from None
+
+
+def _new_name(name: object, what: str, taken: Iterable[str]) -> str:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise InputError(f"the name of {what} must be some printable text, not {quoted(name)}")
+    if spelt(name) in taken:
+        raise InputError(f"{quoted(name)} is repeated: it is already the name of {what}")
+    return spelt(name)
+
+
+def _values(values: Iterable[Value]) -> tuple[tuple[Value, ...], tuple[str, ...]]:
+    """The values as given, and their names."""
+    if not isinstance(values, Iterable) or isinstance(values, str | bytes | set | frozenset):
+        raise InputError(f"the values must be in order, as in a list or a range, not {quoted(values)}")
+    declared = tuple(itertools.islice(values, MAX_VALUES + 1))
+    if not declared:
+        raise InputError("it needs at least one value")
+    require_within(len(declared), MAX_VALUES, "the number of values read so far")
+    names: dict[str, None] = {}
+    for value in declared:
+        if not tabulating.is_value(value):
+            raise InputError(f"a value must be a string, an integer or a bool, not {quoted(value)}")
+        names[_new_name(spelt(value), "a value", names)] = None
+    return declared, tuple(names)
+
+
+def _warn_of_rounding(subject: str, probabilities: Floats) -> None:
+    sums = probabilities.sum(axis=-1).ravel()
+    if len(rounded := sums[(sums != 0) & (abs(sums - 1) > checks.NOISE)]):
+        warnings.warn(f"{subject}: a row sums to {rounded[0]:.10g} and was rescaled", ModelWarning, stacklevel=3)
+
+
+def _merged(old: Mapping[str, Any], new: Mapping[Any, Any]) -> dict[str, Any]:
+    """Nested tables as plain data. New entries go last, since the last phrase for a set of states is the one used."""
+    merged = dict(old)
+    for key, entry in new.items():
+        before = merged.pop(spelt(key), {})
+        merged[spelt(key)] = _merged(before, entry) if isinstance(entry, Mapping) else str(entry)
+    return merged
