@@ -1,0 +1,131 @@
+"""Prompt a person with dementia through washing their hands, as little as will do, or call their carer.
+
+Someone who is aware of what comes next does it unprompted. Otherwise a prompt helps if it is specific enough for them,
+but each one takes away some independence, and prompts that have not worked make the next less likely to. The state
+is fully observed, and at the start the person has just turned the tap on. The probabilities are illustrative, and
+come from no clinical data.
+
+Our own model, after the published descriptions by Boger, Hoey, Poupart, Boutilier, Fernie and Mihailidis, and in Khan,
+Poupart and Black, "Minimal Sufficient Explanations for Factored Markov Decision Processes" (ICAPS 2009).
+"""
+
+from functools import partial
+
+import factored_mse as fm
+
+_PLAN: dict[str, dict[str, str]] = {  # At each step, the behaviours that make progress, and where they lead.
+    "dirty": {"tap_on": "running", "soap": "soapy"},
+    "running": {"soap": "lathered"},
+    "soapy": {"tap_on": "lathered"},
+    "lathered": {"rinse": "rinsed"},
+    "rinsed": {"tap_off": "wet", "dry": "dried"},
+    "wet": {"dry": "clean"},
+    "dried": {"tap_off": "clean"},
+    "clean": {},
+    "helped": {},
+}
+_SLIPS = {("running", "tap_off"): "dirty", ("lathered", "tap_off"): "soapy", ("rinsed", "soap"): "lathered"}
+_TASKS = {
+    "tap_on": "to turn the tap on",
+    "soap": "to use the soap",
+    "rinse": "to rinse",
+    "tap_off": "to turn the tap off",
+    "dry": "to use the towel",
+}
+_LEVELS = {"hint": "a hint", "instruction": "an instruction", "video": "a video prompt"}
+_UNPROMPTED = {"low": 0.02, "medium": 0.3, "high": 0.85}  # The chance of progress, by awareness.
+_FORGETTING = {"mild": 0.05, "moderate": 0.15, "severe": 0.3}  # The chance that awareness falls, by dementia.
+_AWARENESS = list(_UNPROMPTED)
+_WASHING = "step != clean & step != helped"
+
+
+def build(*, levels: int = 3, memory: int = 4) -> fm.MDP:
+    """Prompts come at `levels` levels of detail. Prompts and idle steps since the last progress count to `memory`."""
+    if not 1 <= levels <= len(_LEVELS) or memory < 1:
+        raise fm.InputError(f"levels must be from 1 to {len(_LEVELS)}, and memory at least 1")
+    kinds = list(_LEVELS)[:levels]
+    model = fm.Builder(discount=0.95)
+    model.variable("step", list(_PLAN), start="running")
+    model.variable("did", ["nothing", "wander", *_TASKS], start="tap_on")
+    model.variable("dementia", list(_FORGETTING), start="moderate")
+    model.variable("awareness", _AWARENESS, start="low")
+    model.variable("responds_to", [*kinds, "none"], start=kinds[levels // 2])
+    model.variable("last_prompt", ["none", *kinds], start="none")
+    model.variable("prompts", range(memory + 1), start=0)
+    model.variable("idle", range(memory + 1), start=0)
+
+    def counted(count: int, step: str, did_next: str) -> int:
+        return 0 if did_next in _PLAN[step] or not _PLAN[step] else min(count, memory)
+
+    model.action("wait")
+    attention = {False: "did != wander", True: "did = wander"}
+    for away, condition in attention.items():
+        model.cpt("did", partial(_unprompted, away), when=condition)
+    model.cpt("step", lambda step, did_next: _PLAN[step].get(did_next) or _SLIPS.get((step, did_next), step))
+    model.cpt("awareness", _awareness)
+    model.cpt("last_prompt", "none")
+    model.cpt("prompts", counted, given=["prompts", "step", "did'"])
+    model.cpt("idle", lambda idle, step, did_next: counted((idle + 1) * (did_next not in _TASKS), step, did_next))
+
+    prompts = {f"{kind}_{task}": (kind, task) for kind in kinds for task in _TASKS}
+    for name, (kind, task) in prompts.items():
+        model.action(name)
+        for away, condition in attention.items():
+            model.cpt("did", partial(_prompted, kind, task, away), action=name, when=f"{condition} & {_WASHING}")
+        model.cpt("last_prompt", kind, action=name)
+    model.cpt("prompts", lambda prompts, step, did_next: counted(prompts + 1, step, did_next), action=list(prompts))
+
+    model.action("call_carer")
+    model.cpt("step", "helped", action="call_carer")
+    model.precondition([*prompts, "call_carer"], _WASHING)
+
+    model.reward("task", lambda step: {"clean": 10, "helped": 4}.get(step, 0))
+    model.reward("independence", {"none": 0} | {kind: -1 - i for i, kind in enumerate(kinds)}, given="last_prompt")
+    model.phrases(
+        {
+            "actions": {"wait": "waiting", "call_carer": "calling the carer"}
+            | {name: f"{_LEVELS[kind]} {_TASKS[task]}" for name, (kind, task) in prompts.items()},
+            "values": {
+                "step": {"clean": "your hands are clean", "helped": "your carer has taken over"},
+                "last_prompt": {"none": "you are left to yourself"}
+                | {kind: f"you have just had {_LEVELS[kind]}" for kind in kinds},
+            },
+            "scenarios": {_WASHING: "you are still washing"},
+        }
+    )
+    return model.build()
+
+
+def _unprompted(away: bool, step: str, awareness: str) -> dict[str, float]:
+    """What the person does next, left alone. `away` is whether they have wandered off."""
+    if not _PLAN[step]:
+        return {"nothing": 1.0}
+    right = _UNPROMPTED[awareness] / (2 if away else 1)
+    wrong, wanders = [task for task in _TASKS if task not in _PLAN[step]], 0.6 if away else 0.1
+    return (
+        {task: right / len(_PLAN[step]) for task in _PLAN[step]}
+        | {task: (1 - right) * 0.1 / len(wrong) for task in wrong}
+        | {"wander": (1 - right) * wanders, "nothing": (1 - right) * (0.9 - wanders)}
+    )
+
+
+def _prompted(
+    kind: str, task: str, away: bool, step: str, awareness: str, responds_to: str, last_prompt: str, prompts: int
+) -> dict[str, float]:
+    """They follow the prompt, or else carry on as if left alone."""
+    rank = [*_LEVELS, "none"].index
+    follows = (0.85 if rank(kind) >= rank(responds_to) else 0.1) * 0.85**prompts
+    if away:
+        follows *= 0.5
+    if prompts and last_prompt != "none" and rank(kind) <= rank(last_prompt):
+        follows *= 0.6  # It says no more than the prompt that has just failed.
+    chances = {behaviour: (1 - follows) * p for behaviour, p in _unprompted(away, step, awareness).items()}
+    return chances | {task: chances.get(task, 0) + follows}
+
+
+def _awareness(awareness: str, dementia: str, idle: int, step: str, did_next: str) -> dict[str, float]:
+    """Progress may raise awareness. Otherwise it may fall, and more so the longer the person has been idle."""
+    now, progress = _AWARENESS.index(awareness), did_next in _PLAN[step]
+    chance = 0.6 - _FORGETTING[dementia] if progress else 1 - (1 - _FORGETTING[dementia]) ** (1 + idle)
+    then = _AWARENESS[min(now + 1, 2) if progress else max(now - 1, 0)]
+    return {awareness: 1.0} if then == awareness else {then: chance, awareness: 1 - chance}
