@@ -8,8 +8,12 @@ import pkgutil
 # In a checkout, the source shadows the installed package, which is where the compiled kernel is.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from ._api.explanation import Explanation
-from ._api.loading import load
+from ._api.builder import Builder
+from ._api.diagram import Diagram, Occupancy
+from ._api.evaluation import Evaluation
+from ._api.explanation import Explanation, Report
+from ._api.following import Step
+from ._api.loading import from_arrays, load, load_solution
 from ._api.mdp import MDP
 from ._api.solution import Solution, solve
 from ._errors import (
@@ -25,16 +29,24 @@ from ._errors import (
 
 __all__ = [
     "MDP",
+    "Builder",
+    "Diagram",
     "Error",
+    "Evaluation",
     "Explanation",
     "InputError",
     "LimitError",
     "MemoryLimitError",
     "ModelError",
     "ModelWarning",
+    "Occupancy",
     "ParseError",
+    "Report",
     "Solution",
+    "Step",
     "TimeLimitError",
+    "from_arrays",
     "load",
+    "load_solution",
     "solve",
 ]

@@ -70,14 +70,14 @@ def test_noise_is_relative():
 def test_scenarios_read_as_short_covers_on_either_engine(loads, monkeypatch, engine):
     monkeypatch.setattr(sets, "new_bdd_manager", pytest.importorskip(f"dd.{engine}").BDD)
     solution = fm.solve(loads(text(["(0)", "(0.1)"], tree(lambda x, y: 1 * (x == 0 or y == 2)))))
-    wording = solution._wording("costs", None)
+    wording = solution._workspace.wording()
     assert [wording.scenario(i).label for i in range(4)] == [
         "x = b, y != r",
         "(x = a) or (y = r)",
         "choosing a1",
         "choosing a0",
     ]
-    assert isinstance(solution.mdp._sets.bdd, sys.modules[f"dd.{engine}"].BDD)
+    assert isinstance(solution.mdp._problem.sets.bdd, sys.modules[f"dd.{engine}"].BDD)
 
 
 def test_text_shows_three_alternatives(loads):
@@ -85,6 +85,4 @@ def test_text_shows_three_alternatives(loads):
     keep = " ".join(f"{x} ({x} (1) (0))" for x in names)
     any_true = "(a (1) (b (1) (c (1) (d (1) (e (1) (0))))))"
     mdp = loads(f"variables ({' '.join(names)}) action go {keep} endaction reward {any_true} discount 0.5")
-    assert (
-        fm.solve(mdp)._wording("costs", None).scenario(1).label == "(a = true) or (b = true) or (c = true) and 2 more"
-    )
+    assert fm.solve(mdp)._workspace.wording().scenario(1).label == "(a = true) or (b = true) or (c = true) and 2 more"

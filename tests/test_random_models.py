@@ -102,8 +102,8 @@ def test_templates_follow_the_frequencies(case):
 
 def test_forward_occupancy_agrees_with_backward_frequencies(case):
     model, solution, s = case
-    state, solved = tuple(model.states[s].tolist()), solution._solved
-    components = solution.mdp._scenarios("costs").components
+    state, solved = tuple(model.states[s].tolist()), solution._workspace.solved
+    components = solution._workspace.wording().components
     backward, _ = solved.frequencies(components).at(state, model.horizon)
     forward = [group.forward(state, model.horizon)[0] for group in solved.frequencies(components)._groups]
     assert np.hstack([backward[:, :0], *forward]) == pytest.approx(backward, abs=1e-7)
@@ -127,8 +127,8 @@ def test_components_too_many_to_tell_apart_at_once_get_chains_of_their_own(loads
     )
     solution = fm.solve(loads(text))
     explanation = solution.explain({f"x{i}": "on" for i in range(n)} | {"y": "good"})
-    components = solution.mdp._scenarios("costs").components
-    assert len(list(frequencies._groups(solution._solved.policy, components))) > 1
+    components = solution._workspace.wording().components
+    assert len(list(frequencies._groups(solution._workspace.solved.policy, components))) > 1
     on = [component["scenarios"][1]["frequency"]["keep"] for component in explanation.to_dict()["components"]]
     assert on == pytest.approx([1.25] * n + [2])
     assert math.isclose(explanation.value, 1.25 * n + 2)

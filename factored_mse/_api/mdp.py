@@ -1,24 +1,32 @@
 """A model as users see it."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable
+from typing import Any, Literal, overload
 
-from .._model.components import Components, Split
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from .._diagrams import Add
+from .._formats import arrays
+from .._formats.files import PathLike, write_text
+from .._formats.packed import Arrays
+from .._formats.spudd_writer import spudd_text
+from .._limits import require_within
+from .._model.conditions import states_where
 from .._model.model import Model
-from .._model.scenarios import Scenarios
-from .._model.sets import StateSets
-from .._model.start import ChosenState, completed, likeliest_start
 from .._presenting import summary_text
+from . import saved
+from .workspace import Problem
 
-StateLike = Mapping[str, object] | None
+MAX_LISTED_STATES = 1_000_000
 
 
 class MDP:
-    """A factored Markov decision process. Get one from `load`. It never changes."""
+    """A factored Markov decision process. Get one from `load`, `Builder` or `from_arrays`. It never changes."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
-        self._scenarios_by_split: dict[Split, Scenarios] = {}
+        self._model, self._problem = model, Problem(model)
 
     @property
     def variables(self) -> dict[str, tuple[str, ...]]:
@@ -44,23 +52,58 @@ class MDP:
     @property
     def start(self) -> dict[str, str] | None:
         """The likeliest start state (among equals, the first declared values), or None if the model has no start."""
-        return None if self._start is None else self._model.names.named(self._start.values)
+        return None if self._problem.start is None else self._model.names.named(self._problem.start.values)
+
+    def dependency_graph(self, action: str) -> nx.DiGraph:
+        """A `networkx` graph with nodes x and x', and an edge from each parent to the variable that it bears on."""
+        return self._model.dependencies.graph(self._model.names.action(action))
+
+    def states_where(self, condition: str) -> Any:
+        """The states that meet a condition such as "x = a & y != b", as a `dd` function."""
+        return state_set(self._problem, states_where(self._model.names, self._model.manager, condition))
+
+    def list_states(self, states: Any) -> list[dict[str, str]]:
+        """The states of a condition or a `dd` function, in declared order. Refuses more than a million."""
+        members = indicator(self._problem, states)
+        require_within(members.total(), MAX_LISTED_STATES, "the number of states to list")
+        return [self._model.names.named(row) for row in members.states().tolist()]
+
+    def to_spudd(self, path: PathLike | None = None) -> str:
+        """The model as SPUDD text, which is also written to `path` if given (gzipped if that ends in .gz)."""
+        text = spudd_text(self._model)
+        if path is not None:
+            write_text(path, text)
+        return text
+
+    @overload
+    def to_arrays(self, *, sparse: Literal[False] = False) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    @overload
+    def to_arrays(self, *, sparse: bool) -> tuple[Any, NDArray[np.float64]]: ...
+    def to_arrays(self, *, sparse: bool = False) -> tuple[Any, NDArray[np.float64]]:
+        """Transitions (A, S, S) and rewards (S, A), as pymdptoolbox has them. The last variable changes fastest."""
+        return arrays.to_arrays(self._model, sparse=sparse)
 
     def __repr__(self) -> str:
         return f"<MDP: {summary_text.size(self._model)}; {summary_text.objective(self._model)}>"
 
-    @cached_property
-    def _start(self) -> ChosenState | None:
-        return likeliest_start(self._model)
+    def __reduce__(self) -> tuple[Callable[[Arrays], "MDP"], tuple[Arrays]]:
+        return _unpickled, (saved.packed(self._model),)
 
-    @cached_property
-    def _sets(self) -> StateSets:
-        return StateSets(self._model.names)
 
-    def _state(self, state: StateLike) -> ChosenState:
-        return completed(self._model.names, state, self._start)
+def _unpickled(packed: Arrays) -> MDP:
+    return MDP(saved.unpacked_model(packed, "a pickle"))
 
-    def _scenarios(self, split: Split) -> Scenarios:
-        if split not in self._scenarios_by_split:
-            self._scenarios_by_split[split] = Scenarios(Components(self._model, split), self._sets)
-        return self._scenarios_by_split[split]
+
+def state_set(problem: Problem, members: Add) -> Any:
+    """The `dd` function for an indicator of the model's manager."""
+    return problem.sets.of(problem.model.manager, members, range(len(problem.names.variables)))
+
+
+def indicator(problem: Problem, states: Any) -> Add:
+    """The inverse, which also takes a condition."""
+    manager = problem.model.manager
+    return (
+        states_where(problem.names, manager, states)
+        if isinstance(states, str)
+        else problem.sets.indicator(manager, states)
+    )

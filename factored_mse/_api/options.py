@@ -4,6 +4,7 @@ import math
 import numbers
 
 from .._errors import InputError, quoted
+from .._solving.value_iteration import Settings
 
 
 def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
@@ -17,3 +18,8 @@ def positive(value: object, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a positive number, not {quoted(value)}")
     return float(value)
+
+
+def settings(epsilon: object, max_iterations: object) -> Settings:
+    cap = None if max_iterations is None else whole(max_iterations, "max_iterations", 1)
+    return Settings(positive(epsilon, "epsilon"), cap)

@@ -1,47 +1,28 @@
 """Solving, and the questions that a solution answers."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._diagrams import Add
 from .._errors import InputError
-from .._explaining.evidence import Decision, decide
-from .._explaining.mse import BoundKind, best_of_length, minimal_proof
-from .._formats.files import PathLike, read_toml
+from .._explaining.mse import BoundKind
+from .._formats.files import PathLike
+from .._formats.packed import Arrays
 from .._limits import watching
 from .._model.components import Split
 from .._model.names import State
-from .._model.phrases import Phrases
-from .._model.start import ChosenState, start_states
-from .._presenting import certificate, proof_text, summary_text
-from .._presenting.account import Account
+from .._model.start import start_states
 from .._presenting.numbers import at_most, count
-from .._presenting.wording import Wording
 from .._solving.dynamics import Dynamics
-from .._solving.value_iteration import DEFAULT_EPSILON, value_iteration
-from . import options
-from .explanation import Explanation, Report
-from .mdp import MDP, StateLike
-from .solved import Solved
-
-PhrasesLike = Mapping[str, Any] | PathLike | None
-
-FEW_STATES = 1 << 20
-"""Models up to this size are solved over all states unless a start is given."""
-MAX_STEPS = 10_000
-
-
-@dataclass(frozen=True)
-class Settings:
-    epsilon: float = DEFAULT_EPSILON
-    max_iterations: int | None = None
-    max_memory: int | str | None = None
-    time_limit: float | None = None
+from .._solving.policy import Policy
+from .._solving.value_iteration import DEFAULT_EPSILON
+from . import following, options, questions, saved
+from .diagram import Diagram, Occupancy
+from .evaluation import Evaluation, PolicyLike, action_probabilities
+from .explanation import Explanation
+from .mdp import MDP, state_set
+from .questions import Question
+from .workspace import FEW_STATES, PhrasesLike, Solved, StateLike, Workspace
 
 
 def solve(
@@ -56,9 +37,9 @@ def solve(
 ) -> "Solution":
     """Find the optimal values, each within `epsilon` or as near as doubles allow.
 
-    With a `start`, only the states that it can lead to are solved. Without one, a model of more than 2^20 states
-    is solved from its own start, if it has one. `all_states` overrides both. A solution extends itself when it is
-    asked about any other state, so the choice changes only the time taken.
+    With a `start`, only the states that it can lead to are solved. Without one, a model is solved from its own start
+    if it has one and also preconditions or more than 2^20 states. `all_states` overrides both. A solution extends
+    itself when it is asked about any other state, so the choice changes only the time taken.
 
     Stopping at `max_iterations` leaves `converged` False. `max_memory` (bytes, or text such as "500MB") covers the
     solution and all that it later computes; `time_limit` (seconds) applies to this call and to each later one.
@@ -66,34 +47,29 @@ def solve(
     """
     if not isinstance(mdp, MDP):
         raise TypeError(f"solve takes an MDP, such as load returns, not {type(mdp).__name__}")
-    cap = None if max_iterations is None else options.whole(max_iterations, "max_iterations", 1)
-    solution = Solution(mdp, Settings(options.positive(epsilon, "epsilon"), cap, max_memory, time_limit))
-    state = None if start is None else mdp._state(start).values
-    with solution._working():
-        dynamics = Dynamics(mdp._model)
-        if all_states or (state is None and mdp.state_count <= FEW_STATES):
-            solution._solve(dynamics, dynamics.manager.one)
+    model, settings = mdp._model, options.settings(epsilon, max_iterations)
+    state = None if start is None else mdp._problem.state(start).values
+    with watching(max_memory, time_limit) as watch:
+        dynamics = Dynamics(model)
+        if all_states or (state is None and mdp.state_count <= FEW_STATES and not model.has_preconditions):
+            first = dynamics.manager.one
         elif state is None:
-            solution._solve(dynamics, *dynamics.manager.transfer([start_states(mdp._model)]))
+            (first,) = dynamics.manager.transfer([start_states(model)])
         else:
-            solution._solve(dynamics, dynamics.manager.cube(dict(enumerate(state))))
-    return solution
+            first = dynamics.manager.cube(dict(enumerate(state)))
+        solved = Solved.starting(dynamics, first, settings)
+    return Solution(mdp, Workspace(mdp._problem, settings, solved, watch.budget, time_limit))
 
 
 class Solution:
-    """Optimal values and actions, and their explanations. Get one from `solve`.
+    """Optimal values and actions, and their explanations. Get one from `solve` or `load_solution`.
 
     A state is a mapping from variables to values; the model's start fills in what it leaves out.
     With a horizon, `steps_left` defaults to the whole of it.
     """
 
-    _solved: Solved
-
-    def __init__(self, mdp: MDP, settings: Settings) -> None:
-        self._mdp, self._model, self._settings = mdp, mdp._model, settings
-        self._wordings: dict[Split, Wording] = {}
-        with watching(settings.max_memory) as watch:
-            self._budget = watch.budget
+    def __init__(self, mdp: MDP, workspace: Workspace) -> None:
+        self._mdp, self._workspace = mdp, workspace
 
     @property
     def mdp(self) -> MDP:
@@ -102,41 +78,41 @@ class Solution:
     @property
     def error_bound(self) -> float:
         """Every value and Q is within this of the true one."""
-        return self._solved.values.error_bound
+        return self._workspace.solved.values.error_bound
 
     @property
     def converged(self) -> bool:
         """False if `max_iterations` stopped the solver short of `epsilon`."""
-        return self._solved.values.converged
+        return self._workspace.solved.values.converged
 
     @property
     def iterations(self) -> int:
         """The number of backups, those of a fixed policy included."""
-        return self._solved.values.iterations
+        return self._workspace.solved.values.iterations
 
     @property
     def statistics(self) -> dict[str, float]:
         """The "states" covered, their "blocks", the "nodes" that tell those apart, and the "circuit_terms"."""
-        backup = self._solved.values.bellman.backup
-        states, nodes = backup.blocks.states().total(), backup.blocks.labels.size()
+        solved = self._workspace.solved
+        blocks, circuit = solved.values.bellman.blocks, solved.values.bellman.backup.circuit
         return {
-            "states": round(states) if states < 2**53 else states,
-            "blocks": backup.blocks.size,
-            "nodes": nodes,
-            "circuit_terms": backup.circuit.terms,
+            "states": solved.count,
+            "blocks": blocks.size,
+            "nodes": blocks.labels.size(),
+            "circuit_terms": circuit.terms,
         }
 
     def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | None:
         """The best action; among tied ones, the first declared. None when no step is left."""
-        tied = self._decide(state, steps_left)[2].tied
-        return self._model.names.actions[tied[0]] if tied else None
+        tied = self._workspace.decide(state, steps_left)[2].tied
+        return self._mdp.actions[tied[0]] if tied else None
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        return self._decide(state, steps_left)[2].value
+        return self._workspace.decide(state, steps_left)[2].value
 
     def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float]:
         """Q for each action that is allowed at the state, in declared order."""
-        return {self._model.names.actions[a]: q for a, q in self._decide(state, steps_left)[2].q.items()}
+        return {self._mdp.actions[a]: q for a, q in self._workspace.decide(state, steps_left)[2].q.items()}
 
     def explain(
         self,
@@ -155,7 +131,8 @@ class Solution:
         the text to the best so many terms. `steps` adds each stated scenario's probability at that many steps.
         `phrases`, a mapping or a TOML file, gives the domain's own words.
         """
-        return self._explained(state, None, bound, steps_left, split, max_terms, steps, phrases)
+        question = Question(state, steps_left, bound, split, phrases, max_terms=max_terms, steps=steps)
+        return questions.explanation(self._workspace, question)
 
     def why_not(
         self,
@@ -169,122 +146,107 @@ class Solution:
         phrases: PhrasesLike = None,
     ) -> Explanation:
         """What `action` does better than the advice, the fewest reasons that outweigh that, and the gap."""
-        return self._explained(state, action, bound, steps_left, split, None, steps, phrases)
+        question = Question(state, steps_left, bound, split, phrases, rival=action, steps=steps)
+        return questions.explanation(self._workspace, question)
+
+    def evaluate(self, policy: PolicyLike) -> Evaluation:
+        """Evaluate a policy that does not change with time, to compare it with the optimal one.
+
+        It is one action; or a mapping from conditions to actions or to {action: probability}, where the first
+        condition met decides and "otherwise" is met by all; or a policy diagram; or an array with an action, or
+        a row of probabilities, for each state.
+        """
+        return Evaluation(self._mdp, self._workspace, action_probabilities(self._mdp, policy))
+
+    def occupancy(
+        self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
+    ) -> Occupancy:
+        """The expected discounted visits to each state from this one, the horizon's last state included."""
+        with self._workspace.working():
+            return following.occupancy_from(self._mdp, self._policy_at, state, first_action, steps_left)
+
+    def simulate(self, state: StateLike = None, *, steps: int | None = None, seed: int = 0) -> list[following.Step]:
+        """One trajectory, to the horizon or for `steps`. With no state, the first is drawn from the model's start."""
+        with self._workspace.working():
+            if state is None and self._mdp.start:
+                self._workspace.including_start()
+            return following.trajectory(self._mdp, self._policy_at, state, steps, seed)
 
     def sample_states(self, count: int, *, seed: int = 0) -> list[dict[str, str]]:
         """States drawn uniformly, with replacement, from those that the solution covers."""
-        shape = options.whole(count, "count", 0, 10**7), len(self._model.names.variables)
+        names = self._mdp._model.names
+        shape = options.whole(count, "count", 0, 10**6), len(names.variables)
         uniforms = np.random.default_rng(options.whole(seed, "seed", 0)).random(shape)
-        return [
-            self._model.names.named(row) for row in self._solved.values.bellman.blocks.states().draw(uniforms).tolist()
-        ]
+        return [names.named(row) for row in self._workspace.solved.states.draw(uniforms).tolist()]
+
+    def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
+        solved, steps_left = self._workspace.solved, self._mdp._problem.steps_left(steps_left)
+        with self._workspace.working():
+            return Diagram(self._mdp, solved.dynamics.manager, solved.values.diagram(steps_left), solved.states)
+
+    def q_diagram(self, action: str, *, steps_left: int | None = None) -> Diagram:
+        solved, number = self._workspace.solved, self._mdp._model.names.action(action)
+        with self._workspace.working():
+            q, cells = solved.values.q_of(number, self._deciding(steps_left)), solved.values.bellman.backup.cells
+            allowed = np.isfinite(q)
+            return Diagram(
+                self._mdp, solved.dynamics.manager, cells.diagram(np.where(allowed, q, 0)), cells.diagram(allowed)
+            )
+
+    def policy_diagram(self, *, steps_left: int | None = None) -> Diagram:
+        """The recommended action at each state."""
+        solved = self._workspace.solved
+        with self._workspace.working():
+            actions = solved.values.bellman.backup.cells.diagram(solved.values.recommended(self._deciding(steps_left)))
+            return Diagram(self._mdp, solved.dynamics.manager, actions, solved.states, of_actions=True)
+
+    def optimal_states(self, action: str, *, steps_left: int | None = None, covered_only: bool = False) -> Any:
+        """The states where the action is best or tied for best, as a `dd` function.
+
+        That needs all states solved. For a large model, `covered_only` keeps to those that the solution covers.
+        """
+        solved, number, steps_left = (
+            self._workspace.solved,
+            self._mdp._model.names.action(action),
+            self._deciding(steps_left),
+        )
+        with self._workspace.working():
+            if not covered_only and solved.states != solved.dynamics.manager.one:
+                if self._mdp.state_count > FEW_STATES:
+                    raise InputError(
+                        "not all states were solved: pass covered_only=True, or solve with all_states=True"
+                    )
+                solved = self._workspace.including(solved.dynamics.manager.one)
+            values = solved.values
+            tied = (
+                values.q_of(number, steps_left)
+                >= values.bellman.maximum(values.future(steps_left)) - values.tie_tolerance
+            )
+            return state_set(
+                self._mdp._problem, *self._mdp._model.manager.transfer([values.bellman.backup.cells.diagram(tied)])
+            )
+
+    def save(self, path: PathLike) -> None:
+        """Write the model and its values to one file, atomically. `load_solution` and every command can open it."""
+        saved.write(path, self._workspace.packed())
 
     def __repr__(self) -> str:
-        states, outcome = count(self.statistics["states"], "state"), "" if self.converged else ", not converged"
+        states, outcome = count(self._workspace.solved.count, "state"), "" if self.converged else ", not converged"
         return f"<Solution: {states}, values within {at_most(self.error_bound)}{outcome}>"
 
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        with watching(self._budget, self._settings.time_limit):
-            yield
+    def __reduce__(self) -> tuple[Any, ...]:
+        return opened, (self._workspace.packed(), "a pickle")
 
-    def _solve(self, dynamics: Dynamics, start: Add) -> None:
-        states = start if start == dynamics.manager.one else dynamics.reachable(start)
-        settings = self._settings
-        self._solved = Solved(
-            value_iteration(dynamics, states, epsilon=settings.epsilon, max_iterations=settings.max_iterations)
-        )
+    def _policy_at(self, state: State) -> Policy:
+        return self._workspace.covering(state).policy
 
-    def _covering(self, state: State) -> Solved:
-        """Solve again, more widely, if the state is not covered."""
-        if not self._solved.values.covers(state):
-            bellman = self._solved.values.bellman
-            manager = bellman.dynamics.manager
-            wider = bellman.blocks.states().maximum(manager.cube(dict(enumerate(state))))
-            everything = self._mdp.state_count <= FEW_STATES // 16 and not self._model.has_preconditions
-            with self._working():
-                self._solve(bellman.dynamics, manager.one if everything else wider)
-        return self._solved
+    def _deciding(self, steps_left: int | None) -> int | None:
+        if (steps_left := self._mdp._problem.steps_left(steps_left)) == 0:
+            raise InputError("no step is left, so there is no action and no Q")
+        return steps_left
 
-    def _steps_left(self, steps_left: int | None) -> int | None:
-        if steps_left is None:
-            return self._model.horizon
-        if self._model.horizon is None:
-            raise InputError("steps_left needs a horizon, and this model has none")
-        return options.whole(steps_left, "steps_left", 0, self._model.horizon)
 
-    def _decide(self, state: StateLike, steps_left: int | None) -> tuple[ChosenState, Solved, Decision]:
-        chosen, steps_left = self._mdp._state(state), self._steps_left(steps_left)
-        solved = self._covering(chosen.values)
-        return chosen, solved, decide(solved.values, chosen.values, steps_left)
-
-    def _wording(self, split: Split, phrases: PhrasesLike) -> Wording:
-        if phrases is None and split in self._wordings:
-            return self._wordings[split]
-        scenarios, model = self._mdp._scenarios(split), self._model
-        given = phrases if isinstance(phrases, Mapping) else {} if phrases is None else read_toml(phrases)
-        try:
-            wording = Wording(
-                scenarios, Phrases.checked(model.names, scenarios.components.manager, model.phrases, given)
-            )
-        except InputError as error:
-            raise type(error)(f"{phrases if isinstance(phrases, str | Path) else 'phrases'}: {error}") from None
-        if phrases is None:
-            self._wordings[split] = wording
-        return wording
-
-    def _explained(
-        self,
-        state: StateLike,
-        rival_name: str | None,
-        bound: BoundKind,
-        steps_left: int | None,
-        split: Split,
-        max_terms: int | None,
-        steps: int | None,
-        phrases: PhrasesLike,
-    ) -> Explanation:
-        names = self._model.names
-        rival = None if rival_name is None else names.action(rival_name)
-        with self._working():
-            wording = self._wording(split, phrases)
-            chosen, solved, decision = self._decide(state, steps_left)
-            if not decision.tied:
-                summary = certificate.decision(names, chosen, decision) | certificate.without_decision(bound)
-                return Explanation(summary_text.no_decision(names, chosen, decision), summary)
-            if rival is not None and rival not in decision.q:
-                raise InputError(f"{rival_name} is not allowed at this state: its precondition does not hold")
-            proof = minimal_proof(solved.evidence(decision, wording.components), bound)
-            short = proof if max_terms is None else best_of_length(proof, options.whole(max_terms, "max_terms", 1))
-            series = None
-            if steps is not None:
-                steps, follow = options.whole(steps, "steps", 1, MAX_STEPS), solved.frequencies(wording.components)
-                sides = [a for a in (decision.action, decision.runner_up if rival is None else rival) if a is not None]
-                series = {a: follow.step_by_step(decision.state, a, decision.steps_left, steps) for a in sides}
-            account = Account(chosen, proof, wording, None if short is proof else short, rival, series)
-            return Explanation(
-                proof_text.text(account), certificate.proof(account), lambda: certificate.details(account)
-            )
-
-    def _at(self, state: StateLike, steps_left: int | None) -> Report:
-        """What `solve` prints at a state."""
-        chosen, _, decision = self._decide(state, steps_left)
-        names = self._model.names
-        return Report(summary_text.decided(names, chosen, decision), certificate.decision(names, chosen, decision))
-
-    def _overview(self, steps_left: int | None) -> Report:
-        """What `solve` prints with no state."""
-        values, steps_left = self._solved.values, self._steps_left(steps_left)
-        bellman, vector, states = values.bellman, values.vector(steps_left), self.statistics["states"]
-        shares = {}
-        if steps_left != 0:
-            actions = bellman.greedy(values.future(steps_left), values.tie_tolerance)
-            shares = {
-                name: bellman.backup.cells.diagram(actions == a).total() / states
-                for a, name in enumerate(self._mdp.actions)
-            }
-        lowest, highest = float(vector.min()), float(vector.max())
-        summary = {"states": states, "min_value": lowest, "max_value": highest, "action_shares": shares}
-        return Report(
-            summary_text.overview(values, lowest, highest, states, shares), summary | certificate.precision(values)
-        )
+def opened(packed: Arrays, source: object, time_limit: float | None = None) -> Solution:
+    with watching():
+        mdp = MDP(saved.unpacked_model(packed, source))
+        return Solution(mdp, Workspace.unpacked(mdp._problem, packed, source, time_limit))

@@ -1,69 +1,17 @@
-"""The commands and their options."""
+"""The commands."""
 
-import re
-from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 import click
 
+from .._api import questions
 from .._api.explanation import Report
-from .._api.loading import load
-from .._api.mdp import MDP
-from .._api.solution import Solution, solve
-from .._errors import InputError, quoted
-from .._explaining.mse import BoundKind
-from .._model.components import Split
+from .._api.workspace import FEW_STATES
+from .._errors import InputError
+from .._formats.files import read_toml
 from .._presenting import summary_text
-from .._solving.value_iteration import DEFAULT_EPSILON
+from . import flags, opening
 from .running import rendered, running
-
-Command = Callable[..., None]
-
-
-def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
-_model_options = _together(
-    click.argument("file"),
-    click.option("--discount", type=float, metavar="G", help="Replace the model's discount."),
-    click.option("--horizon", type=int, metavar="H", help="Replace the model's horizon, or give it one."),
-)
-_solver_options = _together(
-    click.option("--all-states", is_flag=True, help="Solve every state, not only those that can be reached."),
-    click.option("--epsilon", type=float, metavar="E", help="The largest error allowed in a value.  [default: 1e-6]"),
-    click.option("--max-iterations", type=int, metavar="N", help="Stop after N backups, and say if that was too few."),
-)
-_state_options = _together(
-    click.option("--state", multiple=True, metavar="X=A,Y=B", help="The state. The model's start fills in the rest."),
-    click.option("--steps-left", type=int, metavar="N", help="With a horizon: the steps left.  [default: all]"),
-)
-_proof_options = _together(
-    click.option(
-        "--bound",
-        type=click.Choice(get_args(BoundKind)),
-        default="paper",
-        show_default=True,
-        help="The tight bound also counts what the action avoids, and is never longer.",
-    ),
-    click.option(
-        "--split",
-        type=click.Choice(get_args(Split)),
-        default="costs",
-        show_default=True,
-        help="Which of the rewards and costs that are written as one tree to split into their additive parts.",
-    ),
-)
-_limit_options = _together(
-    click.option("--max-memory", metavar="SIZE", help="Such as 500MB or 2GiB.  [default: half of the machine's]"),
-    click.option("--time-limit", type=float, metavar="SECONDS", help="Give up after this long."),
-)
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -71,16 +19,17 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON 
 def main() -> None:
     """Solve a factored Markov decision process, and prove its best action in words.
 
-    FILE is a SPUDD file in any dialect, plain or gzipped.
+    FILE is a SPUDD file in any dialect, plain or gzipped; a solution saved by solve --save; or one of
+    example:ford, example:hazard, example:sysadmin, example:handwashing and example:course-advising.
 
     Exit codes: 0 done, 2 bad usage or input, 3 a limit on memory, time or size was reached.
     """
 
 
 @main.command()
-@_model_options
-@_limit_options
-@_json_option
+@flags.model
+@flags.limit
+@flags.json
 def info(as_json: bool, **options: Any) -> None:
     """Describe a model without solving it.
 
@@ -89,20 +38,21 @@ def info(as_json: bool, **options: Any) -> None:
       factored-mse info domains/ford.spudd
     """
     with running(options["max_memory"], options["time_limit"]):
-        mdp = _loaded(options)
+        mdp = opening.model(options)
         facts = {"variables": {name: list(values) for name, values in mdp.variables.items()}, "actions": mdp.actions}
         more = {"states": mdp.state_count, "discount": mdp.discount, "horizon": mdp.horizon, "start": mdp.start}
-        output = rendered(Report(summary_text.info(mdp._model, mdp._start), facts | more), as_json)
+        output = rendered(Report(summary_text.info(mdp._model, mdp._problem.start), facts | more), as_json)
     click.echo(output)
 
 
 @main.command("solve")
-@_model_options
-@_state_options
-@_solver_options
-@_limit_options
-@_json_option
-def solve_command(as_json: bool, steps_left: int | None, **options: Any) -> None:
+@flags.model
+@flags.state
+@click.option("--save", metavar="OUT", help="Save the solution, which every command then takes in place of FILE.")
+@flags.solver
+@flags.limit
+@flags.json
+def solve_command(as_json: bool, save: str | None, steps_left: int | None, **options: Any) -> None:
     """Give the best action and every Q at a state.
 
     With no state, and no start in the model, summarise all states.
@@ -111,28 +61,38 @@ def solve_command(as_json: bool, steps_left: int | None, **options: Any) -> None
     Examples:
       factored-mse solve domains/ford.spudd
       factored-mse solve domains/ford.spudd --state place=bridge --horizon 5 --json
+      factored-mse solve domains/ford.spudd --save ford.npz
     """
     with running(options["max_memory"], options["time_limit"]):
-        mdp, state = _loaded(options), _state(options)
-        if state or mdp.start:
-            report = _solved(mdp, state, options)._at(state, steps_left)
+        opening.refuse_overwriting(options, save)
+        job = opening.Job(options)
+        at_state = bool(job.state or job.mdp.start)
+        # A saved solution will be asked about other states, so it takes the solver's wider default.
+        solution = job.solution(
+            from_state=at_state and (save is None or bool(job.state and job.mdp.state_count > FEW_STATES))
+        )
+        if at_state:
+            report = questions.decision_report(solution._workspace, job.state, steps_left)
         else:
-            report = _solved(mdp, None, options)._overview(steps_left)
+            report = questions.overview(solution._workspace, steps_left)
+        if save is not None:
+            solution.save(save)
         output = rendered(report, as_json)
     click.echo(output)
 
 
 @main.command()
-@_model_options
-@_state_options
+@flags.model
+@flags.state
 @click.option("--why-not", metavar="ACTION", help="Compare the advice with this action.")
-@_proof_options
+@click.option("--policy", metavar="FILE", help="Explain your own policy instead: a TOML file of rules.")
+@flags.proof
 @click.option("--max-terms", type=int, metavar="N", help="Show the best N terms, and say what they leave open.")
 @click.option("--steps", type=int, metavar="N", help="Add each stated scenario's probability at the first N steps.")
 @click.option("--phrases", metavar="FILE", help="A TOML file of the domain's own words.")
-@_solver_options
-@_limit_options
-@_json_option
+@flags.solver
+@flags.limit
+@flags.json
 def explain(as_json: bool, why_not: str | None, max_terms: int | None, **options: Any) -> None:
     """Prove the best action at a state, in the fewest statements about where it leads.
 
@@ -143,35 +103,36 @@ def explain(as_json: bool, why_not: str | None, max_terms: int | None, **options
       factored-mse explain domains/ford.spudd --why-not wade --steps 6
     """
     with running(options["max_memory"], options["time_limit"]):
-        mdp, state = _loaded(options), _state(options)
-        how = {key: options[key] for key in ("bound", "steps_left", "split", "steps", "phrases")}
-        if why_not is None:
-            explanation = _solved(mdp, state, options).explain(state, max_terms=max_terms, **how)
+        job, policy = opening.Job(options), options["policy"]
+        how = {key: options[key] for key in ("steps_left", "split", "phrases")}
+        explanation: Report
+        if policy is not None:
+            if (why_not, max_terms, options["steps"]) != (None, None, None):
+                raise InputError("--policy does not combine with --why-not, --max-terms or --steps")
+            rules = read_toml(policy)
+            explanation = job.solution(from_state=True).evaluate(rules).explain(job.state, **how)
         else:
-            mdp._model.names.action(why_not)  # a slip should not cost a solve
-            explanation = _solved(mdp, state, options).why_not(why_not, state, **how)
+            if why_not is not None:
+                job.mdp._model.names.action(why_not)  # a slip should not cost a solve
+            question = questions.Question(
+                job.state, bound=options["bound"], rival=why_not, max_terms=max_terms, steps=options["steps"], **how
+            )
+            explanation = questions.explanation(job.solution(from_state=True)._workspace, question)
         output = rendered(explanation, as_json)
     click.echo(output)
 
 
-def _loaded(options: dict[str, Any]) -> MDP:
-    return load(options["file"], discount=options["discount"], horizon=options["horizon"])
+@main.command()
+@flags.model
+@click.argument("out")
+@flags.limit
+def convert(out: str, **options: Any) -> None:
+    """Write a model as compact SPUDD, gzipped if OUT ends in .gz.
 
-
-def _solved(mdp: MDP, state: dict[str, str] | None, options: dict[str, Any]) -> Solution:
-    epsilon = DEFAULT_EPSILON if options["epsilon"] is None else options["epsilon"]
-    return solve(
-        mdp, start=state, all_states=options["all_states"], epsilon=epsilon, max_iterations=options["max_iterations"]
-    )
-
-
-def _state(options: dict[str, Any]) -> dict[str, str]:
-    """Commas part the assignments, except within the brackets of a name such as at(x1,y2)."""
-    state: dict[str, str] = {}
-    for item in re.findall(r"(?:\([^()]*\)|[^,])+", ",".join(options["state"])):
-        variable, equals, value = (part.strip() for part in item.partition("="))
-        if not (variable and equals and value):
-            raise InputError(f"--state: expected VARIABLE=VALUE, found {quoted(item.strip())}")
-        if state.setdefault(variable, value) != value:
-            raise InputError(f"--state gives {variable} two values")
-    return state
+    \b
+    Example:
+      factored-mse convert example:hazard hazard.spudd
+    """
+    with running(options["max_memory"], options["time_limit"]):
+        opening.refuse_overwriting(options, out)
+        opening.model(options).to_spudd(out)

@@ -31,6 +31,11 @@ class Decision:
         return self.tied[0]
 
     @property
+    def rival(self) -> int | None:
+        """The action to compare the advice with, when the user names none."""
+        return self.tied[1] if self.runner_up is None and self.tied[1:] else self.runner_up
+
+    @property
     def threshold(self) -> float:
         """The best Q outside the tie."""
         return -np.inf if self.runner_up is None else self.q[self.runner_up]
@@ -55,7 +60,7 @@ def decide(values: Values, state: State, steps_left: int | None) -> Decision:
 def frequencies_for(values: Values, policy: Policy, components: Components) -> Frequencies:
     """Frequencies precise enough that their errors never stand in the way of a proof."""
     stakes = components.leaves - components.floors[components.owner]
-    tolerance = min(values.error_bound, DEFAULT_EPSILON) / 8 / max(float(stakes.sum()), np.finfo(float).tiny)
+    tolerance = min(values.precision, DEFAULT_EPSILON) / 8 / max(float(stakes.sum()), np.finfo(float).tiny)
     return Frequencies(policy, components, min(tolerance, 1e-8))
 
 

@@ -2,9 +2,13 @@
 
 import gzip
 import os
+import secrets
 import tomllib
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from .._errors import InputError, ParseError
 from .._limits import MAX_FILE_BYTES, checkpoint, current_budget, out_of_memory, require_within
@@ -46,3 +50,33 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise ParseError(f"{path}: this is not valid TOML: {error}") from None
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[BinaryIO]:
+    """Write a file whole or not at all: what was there stays until the new contents are safely on disk."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{secrets.token_hex(8)}.part"
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"{path}: cannot write it: it is not a regular file")
+        with open(draft, "xb") as file:
+            try:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+                file.close()
+                draft.replace(target)
+            finally:
+                file.close()
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        if not error.strerror:
+            raise
+        raise InputError(f"{path}: cannot write it: {error.strerror.lower()}") from error
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """As UTF-8, and gzipped if the name ends in .gz."""
+    with writing(path) as file:
+        file.write(gzip.compress(text.encode(), mtime=0) if os.fspath(path).endswith(".gz") else text.encode())

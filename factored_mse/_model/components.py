@@ -87,8 +87,9 @@ class Components:
         component = int(self.owner[scenario])
         return component, scenario - int(self.first[component])
 
-    def _add(self, source: Source, term: Term) -> None:
-        diagram, moved = without_noise(term.diagram if source == "reward" else -term.diagram)
+    def _add(self, source: Source, term: Term, cancelling: float = 0.0) -> None:
+        signed = term.diagram if source == "reward" else -term.diagram
+        diagram, moved = without_noise(signed, cancelling / 8 or None)
         self.dropped += moved
         if diagram.is_zero:
             return
@@ -111,9 +112,15 @@ class Components:
         constants = np.array([sum(t.diagram.at([]) for t in terms if t.diagram.is_constant) for terms in costs], float)
         own = [[term for term in terms if not term.diagram.is_constant] for terms in costs]
         one_tree = [len(terms) == 1 for terms in own]
-        if not (split_trees and all(one_tree)):
+        sizes = [sorted(float(np.abs(t.diagram.leaves()).max()) for t in terms) for terms in costs]
+        cancelling = max([0.0, *(each[-2] for each in sizes if each[1:])])  # the size of what can cancel in a sum
+        forms = [times for _, times in Counter(t.diagram for terms in own for t in terms).most_common(2)]
+        # Where each action has one tree and no form is the commonest, splitting chooses the form.
+        if not (split_trees and all(one_tree) and forms[:1] == forms[1:]):
             for term in self._take_common(own, constants):
-                self._add("cost", term)
+                cancelling = max(cancelling, float(np.abs(term.diagram.leaves()).max()))
+                for part in self._split(term) if split_trees and all(one_tree) else [term]:
+                    self._add("cost", part)
 
         trees = [
             terms.pop() if terms and alone else Term(manager.zero) for terms, alone in zip(own, one_tree, strict=True)
@@ -129,8 +136,9 @@ class Components:
             by_variables[tuple(x for x in part.diagram.support() if x != manager.selector)].append(part)
         flat = manager.table([manager.selector], constants) + manager.sum(t.diagram for t in by_variables.pop((), []))
         for terms in by_variables.values():
-            self._add("cost", Term(manager.sum(term.diagram for term in terms), _shared_name(terms)))
-        self._add("cost", Term(flat, ACTION_COST))
+            total = Term(manager.sum(term.diagram for term in terms), _shared_name(terms))
+            self._add("cost", total, cancelling if terms[1:] else 0.0)
+        self._add("cost", Term(flat, ACTION_COST), cancelling)
 
     def _take_common(self, own: list[list[Term]], constants: Floats) -> list[Term]:
         """Remove the terms that every action pays up to a constant, and add those constants to `constants`."""

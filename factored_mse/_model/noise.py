@@ -16,7 +16,7 @@ def denoised(numbers: Floats, scale: float | None = None) -> Floats:
     """
     distinct, back = np.unique(np.append(numbers, 0.0), return_inverse=True)
     sizes = np.abs(distinct)
-    cancelled = min(NOISE * float(sizes.max()), _NEGLIGIBLE) if scale is None else NOISE * scale
+    cancelled = max(min(NOISE * float(sizes.max()), _NEGLIGIBLE), NOISE * (scale or 0))
     reach = np.maximum(NOISE * sizes, cancelled)
     starts = np.flatnonzero(np.diff(distinct, prepend=-np.inf) > reach)
     ends = np.append(starts[1:], len(distinct))
@@ -24,7 +24,7 @@ def denoised(numbers: Floats, scale: float | None = None) -> Floats:
     for first, end in zip(starts.tolist(), ends.tolist(), strict=True):
         if end - first > 1 or scale is not None:
             low, high = float(distinct[first]), float(distinct[end - 1])
-            slack = 0 if scale is None else cancelled / 8
+            slack = NOISE * (scale or 0) / 8
             tidy[first:end] = _shortest_between(low - slack, high + slack)
     result: Floats = tidy[back[:-1]].reshape(numbers.shape)
     return result

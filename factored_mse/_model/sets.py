@@ -56,8 +56,12 @@ class StateSets:
             children = iter(listing.children.tolist())
             for i, x in enumerate(listing.variables.tolist()):
                 checkpoint()
-                nodes[i] = self._union(literal & nodes[next(children)] for literal in self._values(x))
-            return nodes[listing.roots[0]] & self._box({x: range(self._arities[x]) for x in over})
+                nodes[i] = self._union(
+                    literal & nodes[child]
+                    for literal, child in zip(self._values(x), children, strict=False)
+                    if nodes[child] != self.bdd.false
+                )
+            return nodes[listing.roots[0]] & self._intersection(self._any_value(x) for x in reversed(list(over)))
 
     def indicator(self, manager: Manager, states: Bdd) -> Add:
         """The inverse of `of`, for a set of states."""
@@ -109,7 +113,7 @@ class StateSets:
         """Widen a cube within a set: first drop whole variables, then add values to the others."""
         box = self._box(cube)
         for x in list(cube)[::-1]:
-            wider = self.bdd.exist(self._bits[x], box) & self._box({x: range(self._arities[x])})
+            wider = self.bdd.exist(self._bits[x], box) & self._any_value(x)
             if wider <= members:
                 box = wider
                 del cube[x]
@@ -131,6 +135,17 @@ class StateSets:
     def _union(self, sets: Iterable[Bdd]) -> Bdd:
         return functools.reduce(operator.or_, sets, self.bdd.false)
 
-    def _box(self, cube: dict[int, Any]) -> Bdd:
-        sides = (self._union(self._values(x)[v] for v in values) for x, values in reversed(cube.items()))
-        return functools.reduce(operator.and_, sides, self.bdd.true)
+    def _intersection(self, sets: Iterable[Bdd]) -> Bdd:
+        return functools.reduce(operator.and_, sets, self.bdd.true)
+
+    def _box(self, cube: Cube) -> Bdd:
+        return self._intersection(
+            self._union(self._values(x)[v] for v in values) for x, values in reversed(cube.items())
+        )
+
+    def _any_value(self, x: int) -> Bdd:
+        """The bit patterns that are values: those below the arity."""
+        below = self.bdd.false
+        for k, bit in enumerate(self._bits[x][::-1]):
+            below = below | ~self.bdd.var(bit) if self._arities[x] >> k & 1 else below & ~self.bdd.var(bit)
+        return self.bdd.true if self._arities[x] == 1 << len(self._bits[x]) else below

@@ -106,6 +106,7 @@ def components(scenarios: Scenarios, evidence: Evidence, columns: dict[str, list
                 {
                     "reward": leaf,
                     "when": [_alternative(evidence.components, cube) for cube in scenarios.whole_cover(scenario)],
+                    "frequency_error": float(evidence.error[scenario]),
                     "frequency": {name: column[scenario] for name, column in columns.items()},
                 }
                 for scenario, leaf in enumerate(part.leaves.tolist(), first[c])

@@ -22,7 +22,7 @@ def decimals_apart(x: float, y: float) -> int:
 
 
 def leaf(x: float) -> str:
-    return f"{x + 0.0:.8g}"
+    return f"{x + 0.0:.10g}"
 
 
 def at_most(x: float) -> str:

@@ -8,7 +8,7 @@ from . import sentences
 from .account import Account, Told
 from .contrast_text import why_not_lines
 from .numbers import at_most, count, decimals_apart, leaf, number, table
-from .summary_text import precision_line, state_line, tie_words
+from .summary_text import counting_note, precision_line, state_line, tie_words
 
 _FOLD_PAST = 5
 """Up to this many terms, each gets its sentence."""
@@ -30,7 +30,7 @@ def text(account: Account) -> str:
     if account.steps is not None:
         lines += _step_lines(account)
     if account.proof.statements or account.contrast is not None:
-        lines += counting_note(account)
+        lines += counting_note(account.wording.components.model)
     return "\n".join(lines)
 
 
@@ -43,20 +43,13 @@ def advice_lines(account: Account) -> Iterator[str]:
         return f"{wording.named_action(action)}, worth {'about ' * coarse}{number(value, decimals)}."
 
     second = "" if runner_up is None else f" The runner-up is {worth(runner_up, decision.threshold)}"
-    yield f"Advice: {worth(decision.action, decision.value)}{second}"
+    yield f"Advice: {worth(decision.action, decision.q[decision.action])}{second}"
     if len(decision.tied) > 1 and runner_up is not None:
         yield f"{wording.actions(decision.tied, capital=True)} {tie_words(decision)}; the first declared is advised."
     if coarse or not decision.values.converged:
         yield precision_line(decision.values)
         loss = f"Following the advice here loses at most {at_most(decision.max_loss)}."
         yield "The advice is still proved optimal." if account.proof.optimal else loss
-
-
-def counting_note(account: Account) -> list[str]:
-    discount = account.wording.components.model.discount
-    if discount == 1:
-        return []
-    return [f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."]
 
 
 def term_note(account: Account, told: Told, total: float) -> str:
@@ -159,6 +152,9 @@ def closing_lines(account: Account) -> Iterator[str]:
     rest = [action for action in decision.q if action not in decision.tied]
     beaten, open_ = [a for a in rest if proof.beats(a)], [a for a in rest if not proof.beats(a)]
     yield f"Bound: {_arithmetic(proof, decimals)}, which is not proved above {threshold}."
+    if not account.proof.sufficient and decision.q[decision.action] - decision.threshold > 2 * decision.values.error:
+        yield "The values show that the advice beats the runner-up, but the frequencies are too coarse to prove it."
+        return
     proved = (
         f"proves {wording.action(decision.action)} better than {wording.actions(beaten)}"
         if beaten

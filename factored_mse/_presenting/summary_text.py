@@ -55,6 +55,11 @@ def precision_line(values: Values) -> str:
     return f"Not converged: stopped at the cap of {count(values.iterations, 'iteration')}. {within}."
 
 
+def counting_note(model: Model) -> list[str]:
+    note = f"Frequencies are discounted: a visit t steps from now counts {leaf(model.discount)}^t times."
+    return [note] if model.discount < 1 else []
+
+
 def tie_words(decision: Decision) -> str:
     """Coarse values never show a tie, only that they cannot decide."""
     return "cannot be told apart at this precision" if decision.values.coarse else "tie"

@@ -12,6 +12,7 @@ from .._errors import ModelError
 from .._limits import reserving
 from .backup import Backup, Compiler
 from .dynamics import Dynamics
+from .fixed_point import largest_entry
 
 _LARGEST_VALUE = 1e300
 
@@ -27,9 +28,12 @@ class Bellman:
     """reward(s) - cost_a(s) by kind and action, and -inf where the action is forbidden."""
     last_rewards: Floats
     """reward(s) by kind."""
-    reward_scale: float
-    reward_error: float
-    """A bound on the rounding in `rewards`."""
+    largest_reward: float
+    best_reward: float
+    """The largest size of any state's best reward. A prohibitive cost does not count in it."""
+    terms: int
+    cancelling: float
+    """How much of a sum of reward and cost terms can cancel."""
 
     @staticmethod
     def on(dynamics: Dynamics, labels: Add, compiler: Compiler) -> "Bellman":
@@ -44,17 +48,28 @@ class Bellman:
         if (stuck := ~allowed.any(axis=1)).any():
             where = model.names.where(dynamics.manager.witness(kinds.diagram(stuck)))
             raise ModelError(f"no action is allowed{where}")
-        largest = {term: float(np.abs(term.leaves()).max()) for term in model.terms}
-        terms = [[largest[t.diagram] for t in (*model.reward, *costs)] for costs in model.costs]
-        if max(map(sum, terms)) * model.reward_mass(model.horizon) > _LARGEST_VALUE:
+        extremes = {term: term.leaves()[[0, -1]].tolist() for term in model.terms}
+        gains = [
+            sum(max(extremes[t.diagram][1], 0) for t in model.reward) + sum(max(-extremes[t.diagram][0], 0) for t in ts)
+            for ts in model.costs
+        ]
+        losses = [
+            sum(max(-extremes[t.diagram][0], 0) for t in model.reward) + sum(max(extremes[t.diagram][1], 0) for t in ts)
+            for ts in model.costs
+        ]
+        if max(*gains, *losses) * model.reward_mass(model.horizon) > _LARGEST_VALUE:
             raise ModelError("the rewards are so large that values could overflow; divide them by a constant")
-        error = max(EPSILON / 2 * len(sizes) * sum(sizes) for sizes in terms)
-        scale = float(max(np.abs(net[allowed > 0]).max(), np.abs(reward).max()))
+        sizes = (
+            max(largest_entry(net[allowed > 0]), largest_entry(reward)),
+            largest_entry(net.max(axis=1)),
+            len(model.reward) + max(map(len, model.costs)),
+            max(map(min, gains, losses)),
+        )
         blocks, kind, _ = kinds.refined([labels])
         blocks, parents = compiler.first_partition(blocks)
         kind = kind[parents]
         backup = compiler.compile(blocks, _allowed(dynamics, net, kind))
-        return Bellman(dynamics, backup, kind, net, reward[:, 0].copy(), scale, error)
+        return Bellman(dynamics, backup, kind, net, reward[:, 0].copy(), *sizes)
 
     def refined(self, compiler: Compiler, blocks: Partition, cells: Ints) -> "Bellman":
         """The operator on a finer partition, whose blocks take after these cells."""
@@ -64,6 +79,11 @@ class Bellman:
     @property
     def blocks(self) -> Partition:
         return self.backup.blocks
+
+    @cached_property
+    def smallest_reward(self) -> float:
+        """The least size of a reward that is not 0."""
+        return float(np.abs(self.rewards).min(initial=1, where=self.rewards != 0))
 
     @property
     def discount(self) -> float:
@@ -95,16 +115,25 @@ class Bellman:
         rewards: Floats = self.rewards[self.kind[self.blocks.block_of(state)]]
         return rewards + self.discount * future
 
+    def q_of(self, action: int, values: Floats) -> Floats:
+        """One action's Q in each cell."""
+        picks = np.arange(self.backup.cells.size, dtype=np.int64)[:, None] * self.rewards.shape[1] + action
+        transitions = self.backup.circuit.mix(picks, np.ones(picks.shape))
+        return transitions.affine(self.rewards[self._cell_kind, action][:, None], self.discount, values[:, None])[:, 0]
+
+    def reward_error(self, size: float) -> float:
+        """A bound on the rounding in an entry of `rewards` of this size."""
+        return EPSILON / 2 * max(self.terms - 1, 0) * (size + 2 * self.cancelling)
+
     def rounding(self, values: Floats) -> float:
         """A bound on the rounding error of one backup of `values`.
 
         Each term on a path through the circuit adds at most one rounding to the sum and one to its weight.
+        Only actions that could be best matter, which bounds their rewards.
         """
-        largest = max(float(values.max()), -float(values.min()))
-        return (
-            EPSILON * ((self.backup.circuit.depth + 2) * self.discount * largest + self.reward_scale)
-            + self.reward_error
-        )
+        future = self.discount * largest_entry(values)
+        reward = min(self.largest_reward, self.best_reward + 2 * future)
+        return EPSILON * ((self.backup.circuit.depth + 2) * future + reward) + self.reward_error(reward)
 
 
 def _allowed(dynamics: Dynamics, rewards: Floats, kind: Ints) -> NDArray[np.bool_] | None:

@@ -8,7 +8,7 @@ import numpy as np
 from .._diagrams import EPSILON, Add, Circuit, Floats, Ints
 from .._limits import checkpoint, progress, require_within, zeros
 from .backup import Backup, Compiler
-from .fixed_point import fixed_point
+from .fixed_point import forward
 from .policy import Policy, Rule
 
 MAX_VISITED_STATES = 100_000_000
@@ -73,9 +73,13 @@ class Chain:
     def size(self) -> int:
         return self.backup.blocks.size
 
-    def rounding(self, largest: float) -> float:
-        """A bound on the rounding error of one step on numbers up to `largest`."""
-        return EPSILON * (self.backup.circuit.depth + 2 + int(self.policy.rules[0].actions.shape[1])) * largest
+    @property
+    def unit_rounding(self) -> float:
+        """A bound on the relative rounding error of one step."""
+        return EPSILON * (self.backup.circuit.depth + 1 + int(self.policy.rules[0].actions.shape[1]))
+
+    def rounding(self, sizes: Floats) -> Floats:
+        return self.unit_rounding * sizes
 
     def step(self, steps_left: int | None) -> tuple[Rule, Circuit]:
         """The policy's rule on our blocks, and the circuit of its transition matrix."""
@@ -108,12 +112,4 @@ class Chain:
 
     def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
         """Without a horizon: d = first + discount * P'd, and a bound on the sum of its errors."""
-        transitions, discount = self.step(None)[1], self.discount
-        visits, moved, _ = fixed_point(
-            lambda d: first + discount * transitions.spread(d), first, tolerance * (1 - discount), norm=_total
-        )
-        return np.maximum(visits, 0), (discount * moved + self.rounding(1 / (1 - discount))) / (1 - discount)
-
-
-def _total(x: Floats) -> float:
-    return float(np.abs(x).sum())
+        return forward(self.step(None)[1], self.discount, first, tolerance, self.rounding)

@@ -1,40 +1,85 @@
-"""The fixed point of a linear contraction, x = b + discount * P x."""
+"""Solves x = b + discount * P x, the linear system behind a policy's values and frequencies."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from .._diagrams import Floats
+from .._diagrams import Circuit, Floats
 from .._limits import checkpoint, reserving
 
 _STRIDE, _STRIDES = 4, 4
+_CYCLE = _STRIDE * _STRIDES + 1
 Norm = Callable[[Floats], float]
+Rounding = Callable[[Floats], Floats]
+"""A bound on the rounding error of one step, from the size of the numbers in it."""
 
 
 def largest_entry(x: Floats) -> float:
     return max(float(x.max(initial=0)), -float(x.min(initial=0)))
 
 
-def fixed_point(
-    step: Callable[[Floats], Floats], x: Floats, goal: float, *, norm: Norm = largest_entry, most: float = math.inf
-) -> tuple[Floats, float, int]:
-    """Iterate until a step moves x by at most `goal`, rounding stops the progress, or `most` steps are taken.
+def nearest_zero(x: Floats) -> Floats:
+    """The point of each column's range that is nearest to 0. Unlike the midpoint, it leaves exact zeros exact."""
+    columns = np.ascontiguousarray(x.T)
+    points: Floats = np.minimum(np.maximum(columns.min(axis=-1), 0), columns.max(axis=-1))
+    return points
 
-    Returns x, how far the last step moved it, and the number of steps. `step` must contract `norm`.
+
+def backward(
+    transitions: Circuit, discount: float, b: Floats, tolerance: float, rounding: Rounding
+) -> tuple[Floats, Floats]:
+    """x = b + discount * P x for each column of b, and a bound on each column's error.
+
+    P takes a constant to itself, so a constant in the residual is worth 1 / (1 - discount) of it in x, and need not
+    be iterated. Keeping x centred keeps rounding small when the discount is near 1.
     """
-    steps, best, stalled = 0, math.inf, 0
-    with reserving(x.nbytes * (2 * _STRIDES + 3)):
+    x, progress, scale = np.zeros_like(b), _Progress(), _column_sizes(b)
+    while True:
+        residual = transitions.affine(b, discount, x) - x
+        drift = nearest_zero(residual)
+        residual -= drift
+        spans, noise = _column_sizes(residual), rounding(_column_sizes(x) + scale)
+        if (spans <= np.maximum(tolerance * (1 - discount), noise)).all() or progress.has_stopped(largest_entry(spans)):
+            x += drift / (1 - discount)
+            return x, (spans + noise) / (1 - discount) + rounding(np.abs(drift) / (1 - discount)) / 4
+        goal = max(tolerance * (1 - discount) / 2, 1e-12 * largest_entry(spans))
+        x += approach(partial(transitions.affine, residual, discount), residual, goal, most=10 * _CYCLE)[0]
+        x -= nearest_zero(x)
+
+
+def forward(
+    transitions: Circuit, discount: float, b: Floats, tolerance: float, rounding: Rounding
+) -> tuple[Floats, float]:
+    """x = b + discount * P'x for a distribution b, and a bound on the sum of the errors."""
+
+    def step(source: Floats, x: Floats) -> Floats:
+        return source + discount * transitions.spread(x)
+
+    x, progress, noise = np.zeros_like(b), _Progress(), float(rounding(np.array(1 / (1 - discount))))
+    while True:
+        residual = step(b, x) - x
+        size = _total(residual)
+        if size <= max(tolerance * (1 - discount), noise) or progress.has_stopped(size):
+            return np.maximum(x, 0), (size + noise) / (1 - discount)
+        goal = max(tolerance * (1 - discount) / 2, 1e-12 * size)
+        x += approach(partial(step, residual), residual, goal, norm=_total, most=10 * _CYCLE)[0]
+
+
+def approach(
+    step: Callable[[Floats], Floats], x: Floats, goal: float, *, most: float, norm: Norm = largest_entry
+) -> tuple[Floats, int]:
+    """Iterate a contraction of `norm` until a step moves x by at most `goal`. Also returns the number of steps."""
+    steps = 0
+    with reserving(x.nbytes * (_STRIDES + 6)):
         while True:
-            before, x = x, step(x)
-            steps, moved = steps + 1, norm(x - before)
-            best, stalled = (moved, 0) if moved < best else (best, stalled + 1)
-            if moved <= goal or stalled > 2 or steps >= most:
-                return x, moved, steps
             checkpoint()
-            if steps + _STRIDE * _STRIDES < most:
-                x = _extrapolated(step, x, norm)
-                steps += _STRIDE * _STRIDES
+            before, x, steps = x, step(x), steps + 1
+            if steps >= most or norm(x - before) <= goal:
+                return x, steps
+            if steps + _CYCLE <= most:
+                x, steps = _extrapolated(step, x, norm), steps + _CYCLE - 1
 
 
 def _extrapolated(step: Callable[[Floats], Floats], x: Floats, norm: Norm) -> Floats:
@@ -62,3 +107,23 @@ def _extrapolated(step: Callable[[Floats], Floats], x: Floats, norm: Norm) -> Fl
             return x
     mixed: Floats = x - ((np.cumsum(weights) - weights) @ flat).reshape(x.shape)
     return mixed
+
+
+class _Progress:
+    """In exact arithmetic every round shrinks the residual, so many that do not mean that rounding has won."""
+
+    def __init__(self) -> None:
+        self._least, self._idle = math.inf, 0
+
+    def has_stopped(self, residual: float) -> bool:
+        self._least, self._idle = (residual, 0) if residual < self._least else (self._least, self._idle + 1)
+        return self._idle > 10
+
+
+def _column_sizes(x: Floats) -> Floats:
+    sizes: Floats = np.abs(x.T, order="C").max(axis=-1)
+    return sizes
+
+
+def _total(x: Floats) -> float:
+    return float(np.abs(x).sum())

@@ -6,15 +6,14 @@ Backward, with a column for each scenario, F = visited now + discount * P F give
 
 import itertools
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
-from .._diagrams import Add, Floats, Ints
+from .._diagrams import EPSILON, Add, Floats, Ints
 from .._limits import progress, zeros
 from .._model.components import Component, Components
 from .chain import Chain
-from .fixed_point import fixed_point
+from .fixed_point import backward
 from .policy import Policy, Rule
 
 _SMALL = 1 << 21
@@ -38,9 +37,11 @@ class Frequencies:
 
     def step_by_step(self, state: Sequence[int], action: int, steps_left: int | None, count: int) -> Floats:
         """The probability of each scenario at each of the first `count` steps: steps by scenarios."""
-        return np.hstack(
-            [list(itertools.islice(g.probabilities(state, action, steps_left), count)) for g in self._groups]
-        )
+        count = count if steps_left is None else min(count, steps_left + 1)
+        tables = [
+            list(itertools.islice(group.probabilities(state, action, steps_left), count)) for group in self._groups
+        ]
+        return np.hstack([np.empty((count, 0)), *tables])
 
 
 def _groups(policy: Policy, components: Components) -> Iterator[tuple[list[Component], list[list[Add]]]]:
@@ -79,9 +80,7 @@ class _Group:
         self._counted = np.setdiff1d(np.arange(self.size), self._implied)
         self._column = np.full(self.size, -1)
         self._column[self._counted] = np.arange(len(self._counted))
-        self._error_weight = np.ones(self.size)
-        self._error_weight[self._implied] = sizes
-        self._futures: dict[int | None, tuple[Floats, float]] = {}
+        self._futures: dict[int | None, tuple[Floats, Floats]] = {}
 
     def scenarios(self, blocks: Ints, actions: Ints) -> Ints:
         """The scenario that each component is in, for each pair of a block and an action."""
@@ -90,23 +89,26 @@ class _Group:
 
     def at(self, state: Sequence[int], steps_left: int | None) -> tuple[Floats, Floats]:
         actions, columns = len(self._function), len(self._counted)
-        if columns > 4 * actions + 64 and columns * self.chain.size > _SMALL:
+        if columns > 4 * actions + 64 and columns * self.chain.size > _SMALL // 32:
             return self.forward(state, steps_left)
-        future, error = self._future(None if steps_left is None else steps_left - 1)
+        future, future_error = self._future(None if steps_left is None else steps_left - 1)
         frequency, every = np.zeros((actions, self.size)), np.arange(actions, dtype=np.int32)
         frequency[:, self._counted] = self.model.discount * self.chain.backup.expectations(state, future)
-        frequency[
-            every[:, None], self.scenarios(np.full(actions, self.chain.backup.blocks.block_of(state)), every)
-        ] += 1
+        here = np.full(actions, self.chain.backup.blocks.block_of(state))
+        frequency[every[:, None], self.scenarios(here, every)] += 1
         frequency[:, self._implied] = 0
+        # Sums of positive terms have a relative error, so a tiny frequency with a horizon is as good as a large one.
+        error = self.chain.unit_rounding * ((steps_left or 0) + 1) * frequency.max(axis=0)
+        error[self._counted] += future_error
         masses = np.where(self._is_reward, self.model.reward_mass(steps_left), self.model.mass(steps_left))
         frequency[:, self._implied] = masses - np.add.reduceat(frequency, self._first, axis=1)
-        return frequency, (error + self.chain.rounding(masses.max())) * self._error_weight
+        error[self._implied] = np.add.reduceat(error, self._first) + 2 * EPSILON * masses
+        return frequency, error
 
     # Backward
 
-    def _future(self, steps_left: int | None) -> tuple[Floats, float]:
-        """F by block and column under the policy, and a bound on its error."""
+    def _future(self, steps_left: int | None) -> tuple[Floats, Floats]:
+        """F by block and column under the policy, and for each column, the error of stopping the iteration."""
         if (known := self._futures.get(steps_left)) is None:
             known = self._without_horizon() if steps_left is None else self._with_horizon(steps_left)
             if known[0].size * len(self._futures) > 8 * _SMALL:
@@ -114,18 +116,16 @@ class _Group:
             self._futures[steps_left] = known
         return known
 
-    def _without_horizon(self) -> tuple[Floats, float]:
+    def _without_horizon(self) -> tuple[Floats, Floats]:
         progress("counting visits to scenarios")
-        (rule, transitions), discount = self.chain.step(None), self.model.discount
+        rule, transitions = self.chain.step(None)
         visited = self._visited(rule, np.arange(self.chain.size, dtype=np.int32))
-        step = partial(transitions.affine, visited, discount)
-        future, moved, _ = fixed_point(step, visited, self.tolerance * (1 - discount))
-        return future, (discount * moved + self.chain.rounding(1 / (1 - discount))) / (1 - discount)
+        return backward(transitions, self.model.discount, visited, self.tolerance, self.chain.rounding)
 
-    def _with_horizon(self, steps: int) -> tuple[Floats, float]:
-        last = Rule.certain(np.zeros(self.chain.size, dtype=np.int32))
+    def _with_horizon(self, steps: int) -> tuple[Floats, Floats]:
+        last, exact = Rule.certain(np.zeros(self.chain.size, dtype=np.int32)), np.zeros(len(self._counted))
         visited = self._visited(last, np.arange(self.chain.size, dtype=np.int32))
-        future, error = visited * self._is_reward[self._part[self._counted]], 0.0  # the last state pays no cost
+        future = visited * self._is_reward[self._part[self._counted]]  # the last state pays no cost
         for t in range(1, steps + 1):
             progress(f"counting visits to scenarios (step {t:,} of {steps:,})", t / steps)
             rule, transitions = self.chain.step(t)
@@ -133,10 +133,9 @@ class _Group:
                 changed = np.flatnonzero((rule.actions != last.actions).any(axis=1) | (t == 1)).astype(np.int32)
                 visited[changed], last = self._visited(rule, changed), rule
             future = transitions.affine(visited, self.model.discount, future)
-            error = self.model.discount * error + self.chain.rounding(self.model.mass(t + 1))
-            if future.size * steps <= _SMALL:
-                self._futures[t] = future, error
-        return future, error
+            if future.size * steps <= _SMALL and steps <= 1000:
+                self._futures[t] = future, exact
+        return future, exact
 
     def _visited(self, rule: Rule, blocks: Ints) -> Floats:
         """The probability of being in each column's scenario now, in each of these blocks."""
@@ -161,7 +160,7 @@ class _Group:
                 error = max(error, missed)
             else:
                 row += sum(discount**t * now for t, now in enumerate(steps))
-                error = chain.rounding(self.model.mass(steps_left + 1)) * (steps_left + 1)
+                error = chain.unit_rounding * self.model.reward_mass(steps_left) * (steps_left + 1)
         return frequency, np.full(self.size, error)
 
     def probabilities(self, state: Sequence[int], action: int, steps_left: int | None) -> Iterator[Floats]:

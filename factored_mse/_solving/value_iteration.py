@@ -11,14 +11,20 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from .._diagrams import EPSILON, Add, Floats
+from .._diagrams import EPSILON, Add, Floats, Ints
 from .._limits import progress, zeros
 from .backup import NOISE, Compiler
 from .bellman import Bellman
 from .dynamics import Dynamics
-from .fixed_point import fixed_point, largest_entry
+from .fixed_point import approach, largest_entry, nearest_zero
 
 DEFAULT_EPSILON = 1e-6
+
+
+@dataclass(frozen=True)
+class Settings:
+    epsilon: float
+    max_iterations: int | None
 
 
 @dataclass(frozen=True)
@@ -29,13 +35,21 @@ class Values:
     vectors: Floats
     """One row without a horizon. With one, row t holds the values with t steps left."""
     error: float
-    """The tightest bound that we have on the error of any value or Q."""
-    error_bound: float
-    """The bound that we state, and that decides ties. It leaves room for the errors of a proof."""
+    """The tightest bound that we have on the error of a value, or of a Q near the best."""
+    precision: float
+    """A wider one, which decides ties. It leaves room for the errors of a proof."""
     converged: bool
     iterations: int
-    coarse: bool
-    """Whether the user's options left the values less precise than the defaults would."""
+
+    @property
+    def error_bound(self) -> float:
+        """For every Q, even that of an action so costly that its own rounding matters."""
+        largest = self.bellman.largest_reward
+        return max(self.precision, self.error + EPSILON * largest + self.bellman.reward_error(largest))
+
+    @property
+    def coarse(self) -> bool:
+        return self.precision > DEFAULT_EPSILON
 
     def covers(self, state: Sequence[int]) -> bool:
         return self.bellman.blocks.block_of(state) >= 0
@@ -51,25 +65,42 @@ class Values:
     def q(self, state: Sequence[int], steps_left: int | None) -> Floats:
         return self.bellman.q(state, self.future(steps_left))
 
+    def q_of(self, action: int, steps_left: int | None) -> Floats:
+        """One action's Q in each cell."""
+        return self.bellman.q_of(action, self.future(steps_left))
+
+    def recommended(self, steps_left: int | None) -> Ints:
+        """The first tied action in each cell."""
+        return self.bellman.greedy(self.future(steps_left), self.tie_tolerance)
+
+    def diagram(self, steps_left: int | None) -> Add:
+        """V, as the greatest Q, so that it agrees with the values given at single states."""
+        if steps_left == 0:
+            return self.bellman.blocks.diagram(self.vector(0))
+        backup, best = self.bellman.backup, self.bellman.maximum(self.future(steps_left))
+        if backup.spread_within_blocks(best).max() <= self.error:
+            return backup.blocks.diagram(best[backup.representative])
+        return backup.cells.diagram(best)
+
     @property
     def tie_tolerance(self) -> float:
         """Two Qs this close cannot be told apart."""
-        return 2 * self.error_bound
+        return 2 * self.precision
 
     @cached_property
     def policy_tolerance(self) -> float:
         """Stricter than a tie, since a policy's small losses add up over the steps."""
-        return max((1 - self.bellman.discount) * self.error_bound, 2 * self.bellman.rounding(self.vectors))
+        return max((1 - self.bellman.discount) * self.precision, 2 * self.bellman.rounding(self.vectors))
 
 
-def value_iteration(dynamics: Dynamics, states: Add, *, epsilon: float, max_iterations: int | None) -> Values:
+def value_iteration(dynamics: Dynamics, states: Add, settings: Settings) -> Values:
     """Solve on `states`, which no allowed action may leave."""
     progress("compiling the first backup")
     compiler = Compiler(dynamics.transitions, states)
     bellman, model = Bellman.on(dynamics, states, compiler), dynamics.model
-    epsilon = min(epsilon, model.tolerance or math.inf)
+    epsilon, max_iterations = min(settings.epsilon, model.tolerance or math.inf), settings.max_iterations
     if epsilon <= DEFAULT_EPSILON:
-        epsilon *= min(1, bellman.reward_scale)  # or every action would tie when all rewards are tiny
+        epsilon *= min(1, bellman.largest_reward)  # or every action would tie when all rewards are tiny
     if model.horizon is not None:
         return _finite_horizon(bellman, compiler, model.horizon, epsilon, max_iterations)
     return _infinite_horizon(bellman, compiler, epsilon, max_iterations)
@@ -82,7 +113,7 @@ def _finite_horizon(
     steps = horizon if max_iterations is None else min(horizon, max_iterations)
     vectors = zeros(steps + 1, bellman.blocks.size)
     vectors[0] = bellman.last_rewards[bellman.kind]
-    error = worst = bellman.reward_error
+    error = worst = bellman.reward_error(largest_entry(vectors[0]))
     for t in range(1, steps + 1):
         progress(f"solving (backup {t:,} of {horizon:,}, {bellman.blocks.size:,} blocks)", t / steps)
         backup, best = bellman.backup, bellman.maximum(vectors[t - 1])
@@ -99,11 +130,11 @@ def _finite_horizon(
         error += merging
         worst = max(worst, error)
     if steps == horizon:
-        return Values(bellman, vectors, worst, max(worst, min(epsilon, 64 * worst)), True, steps, coarse=False)
+        return Values(bellman, vectors, worst, max(worst, min(epsilon, 64 * worst)), True, steps)
     # Each missing step changes a value by no more than the last one did, discounted once more.
     change = largest_entry(vectors[steps] - vectors[steps - 1]) + 2 * worst
     worst += change * bellman.discount * bellman.dynamics.model.mass(horizon - steps)
-    return Values(bellman, vectors, worst, worst, worst <= epsilon, steps, coarse=worst > DEFAULT_EPSILON)
+    return Values(bellman, vectors, worst, worst, worst <= epsilon, steps)
 
 
 def _infinite_horizon(bellman: Bellman, compiler: Compiler, epsilon: float, max_iterations: int | None) -> Values:
@@ -121,40 +152,48 @@ def _infinite_horizon(bellman: Bellman, compiler: Compiler, epsilon: float, max_
         backup, best = bellman.backup, bellman.maximum(values)
         iterations += 1
         residual = best - values[backup.block]
-        drift = _nearest_zero(residual)
-        span = largest_entry(residual - drift)
+        drift = float(nearest_zero(residual))
+        span, rounding = largest_entry(residual - drift), bellman.rounding(values)
         error = discount * span / (1 - discount)
+        if rounding > epsilon * (1 - discount):
+            # Huge values put epsilon out of reach. Small ones beside them still settle, each to its own rounding.
+            aim = min(aim, epsilon * bellman.smallest_reward * (1 - discount))
+            span = largest_entry(_beyond_rounding(residual - drift, best))
         smallest, stalled = (span, 0) if span < smallest else (smallest, stalled + 1)
-        rounding = bellman.rounding(values)
-        settled = error <= aim or (stalled > 2 and span <= 16 * rounding)
+        settled = discount * span <= aim * (1 - discount) or (stalled > 2 and span <= 16 * rounding)
         if settled or iterations >= most:
             break
         progress(
             f"solving (iteration {iterations:,}, {bellman.blocks.size:,} blocks, error at most {error:.2g})",
-            _fraction_done(error, aim, bellman.reward_scale / (1 - discount)),
+            _fraction_done(error, aim, bellman.largest_reward / (1 - discount)),
         )
         if split := compiler.split_by_values(backup, best):
             bellman, values, smallest = bellman.refined(compiler, *split), best[split[1]], math.inf
         else:
             values = best[backup.representative]
         # Backups of one policy are cheap, above all beside a compilation. Should they not help, plain ones converge.
-        if iterations + 1 < most and stalled < 20:
-            rewards, transitions = bellman.following(bellman.greedy(values, 0.0)[bellman.backup.representative])
+        if iterations + 2 < most and stalled < 20:
             goal = max(span * (1e-3 if split else 1e-2), min(span, aim * (1 - discount)) / 4)
-            step = partial(transitions.affine, rewards - drift, discount)
-            column, _, steps = fixed_point(step, values[:, None], goal, most=min(most - iterations - 1, 2000))
-            values, iterations = column[:, 0], iterations + steps
-        values = values - _nearest_zero(values)  # the bounds hold for v + c as for v, and small numbers round less
+            values, steps = _following_greedy(bellman, values, goal, min(most - iterations - 1, 2000))
+            iterations += steps
+        values = values - nearest_zero(values)  # the bounds hold for v + c as for v, and small numbers round less
     values = values + drift / (1 - discount)
     error += rounding / (1 - discount) + bellman.rounding(values)
     stated = max(error, min(epsilon, max(margin * error, epsilon / 100))) if margin > 1 else error
-    coarse = stated > DEFAULT_EPSILON and not (settled and epsilon <= DEFAULT_EPSILON)
-    return Values(bellman, values[None, :], error, stated, settled or stated <= epsilon, iterations, coarse)
+    return Values(bellman, values[None, :], error, stated, settled or stated <= epsilon, iterations)
 
 
-def _nearest_zero(numbers: Floats) -> float:
-    """The point of their range that is nearest to 0. Unlike the midpoint, it leaves exact zeros exact."""
-    return min(max(0.0, float(numbers.min())), float(numbers.max()))
+def _following_greedy(bellman: Bellman, values: Floats, goal: float, most: float) -> tuple[Floats, int]:
+    """Move towards the values of the greedy policy, up to a constant. Also returns the number of backups."""
+    rewards, transitions = bellman.following(bellman.greedy(values, 0.0)[bellman.backup.representative])
+    residual = transitions.affine(rewards, bellman.discount, values[:, None]) - values[:, None]
+    residual = _beyond_rounding(residual - nearest_zero(residual), values[:, None])
+    correction, steps = approach(partial(transitions.affine, residual, bellman.discount), residual, goal, most=most - 1)
+    return values + correction[:, 0], steps + 1
+
+
+def _beyond_rounding(residual: Floats, values: Floats) -> Floats:
+    return np.where(np.abs(residual) > 2 * EPSILON * np.abs(values), residual, 0)
 
 
 def _fraction_done(error: float, aim: float, first_error: float) -> float:

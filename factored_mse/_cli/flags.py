@@ -1,0 +1,57 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from typing import get_args
+
+import click
+
+from .._explaining.mse import BoundKind
+from .._model.components import Split
+
+Command = Callable[..., None]
+
+
+def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+model = _together(
+    click.argument("file"),
+    click.option("--discount", type=float, metavar="G", help="Replace the model's discount."),
+    click.option("--horizon", type=int, metavar="H", help="Replace the model's horizon, or give it one."),
+)
+solver = _together(
+    click.option("--all-states", is_flag=True, help="Solve every state, not only those that can be reached."),
+    click.option("--epsilon", type=float, metavar="E", help="The largest error allowed in a value.  [default: 1e-6]"),
+    click.option("--max-iterations", type=int, metavar="N", help="Stop after N backups, and say if that was too few."),
+)
+state = _together(
+    click.option("--state", multiple=True, metavar="X=A,Y=B", help="The state. The model's start fills in the rest."),
+    click.option("--steps-left", type=int, metavar="N", help="With a horizon: the steps left.  [default: all]"),
+)
+proof = _together(
+    click.option(
+        "--bound",
+        type=click.Choice(get_args(BoundKind)),
+        default="paper",
+        show_default=True,
+        help="The tight bound also counts what the action avoids, and is never longer.",
+    ),
+    click.option(
+        "--split",
+        type=click.Choice(get_args(Split)),
+        default="costs",
+        show_default=True,
+        help="Which of the rewards and costs that are written as one tree to split into their additive parts.",
+    ),
+)
+limit = _together(
+    click.option("--max-memory", metavar="SIZE", help="Such as 500MB or 2GiB.  [default: half of the machine's]"),
+    click.option("--time-limit", type=float, metavar="SECONDS", help="Give up after this long."),
+)
+json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")

@@ -1,0 +1,193 @@
+"""Contrasts, the tight bound, shortening, phrases, coarse values and steps."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+from conftest import FORD
+from random_models import RandomModel, bound, places, stated
+
+import factored_mse as fm
+
+PHRASES = """
+[actions]
+walk = "walking round"
+[values.place]
+bank = "you are on the bank"
+bridge = "you are on the bridge"
+[scenarios]
+"~(place != home)" = "you are home, at last"
+"""
+
+
+def test_why_not_wade(ford):
+    explanation = ford.why_not("wade")
+    contrast = explanation.to_dict()["contrast"]
+    assert (contrast["gap"], contrast["bases"]) == (pytest.approx(10.21838, abs=1e-5), [0, 0, 0])
+    ((reason,), (advantage,)) = contrast["reasons"], contrast["advantages"]
+    assert (reason["component"], reason["scenario"], reason["difference"]) == (0, 0, pytest.approx(9.81818, abs=1e-5))
+    assert advantage["difference"] == pytest.approx(-3.69, abs=0.005)
+    assert "walk avoids place = river" in reason["text"]
+    assert reason["text"] in str(explanation)
+
+
+def test_a_tied_rival_is_as_good(ford):
+    explanation = ford.why_not("wait", {"place": "home"})
+    assert explanation.to_dict()["contrast"]["reasons"] == []
+    assert "as good as walk" in str(explanation)
+
+
+def test_shifting_a_reward_changes_no_contrast(ford, loads):
+    shifted = FORD.read_text().replace(
+        "(bank (0)) (bridge (0)) (home (10)) (river (-30))", "(bank (50)) (bridge (50)) (home (60)) (river (20))"
+    )
+    ours, theirs = (
+        solution.why_not("wade").to_dict()["contrast"]["reasons"] for solution in (ford, fm.solve(loads(shifted)))
+    )
+    assert [reason["text"] for reason in ours] == [reason["text"] for reason in theirs]
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_contrasts_are_minimal_and_sum_to_the_gap(loads, seed):
+    model = RandomModel(seed)
+    solution, state = fm.solve(loads(model.text)), model.named(seed % len(model.states))
+    for rival in model.actions:
+        certificate = solution.why_not(rival, state).to_dict()
+        contrast, differences = certificate["contrast"], {}
+        for c, (component, base) in enumerate(zip(certificate["components"], contrast["bases"], strict=True)):
+            leaves = np.array([s["reward"] for s in component["scenarios"]])
+            change = np.array(
+                [s["frequency"][certificate["action"]] - s["frequency"][rival] for s in component["scenarios"]]
+            )
+            assert (
+                np.abs((leaves - base) * change).sum()
+                <= min(np.abs((leaves - b) * change).sum() for b in leaves) + 1e-6
+            )
+            differences |= {(c, i): d for i, d in enumerate((leaves - base) * change)}
+        assert sum(differences.values()) == pytest.approx(contrast["gap"], abs=1e-6)
+        reasons, against = stated(contrast["reasons"]), -sum(min(d, 0) for d in differences.values())
+        assert bool(reasons) == (rival not in certificate["tied"])
+        if reasons:
+            assert sum(differences[place] for place in reasons) > against
+            for fewer in itertools.combinations([d for d in differences.values() if d > 0], len(reasons) - 1):
+                assert sum(fewer) <= against + 1e-6
+
+
+def test_the_tight_bound_names_what_is_avoided(ford):
+    first = ford.explain(bound="tight").terms[0]
+    assert (first["scenario"], first["avoided"], first["direction"]) == (0, True, "low")
+    assert first["text"].startswith("walk avoids place = river")
+    assert first["text"].endswith("(wade: 0.33, wait: 0).")
+
+
+@pytest.mark.parametrize("kind", ["paper", "tight"])
+@pytest.mark.parametrize("seed", range(40))
+def test_the_best_few_terms_claim_only_what_they_prove(loads, seed, kind):
+    model = RandomModel(seed)
+    certificate = fm.solve(loads(model.text)).explain(model.named(0), bound=kind, max_terms=2).to_dict()
+    assert ("shortened" in certificate) == (len(certificate["terms"]) > 2)
+    if short := certificate.get("shortened"):
+        best = max(
+            bound(certificate, set(pair), kind == "tight") for pair in itertools.combinations(places(certificate), 2)
+        )
+        assert short["bound"] == pytest.approx(best) == bound(certificate, stated(short["terms"]), kind == "tight")
+        assert certificate["runner_up"] in short["open"]
+        assert all(certificate["q"][action] < best for action in short["beats"])
+        assert all(certificate["q"][action] > best - 1e-6 for action in short["open"])
+
+
+def test_max_terms_says_what_is_left_open(ford):
+    text = str(ford.explain(max_terms=2))
+    assert "boots = dry about" not in text
+    assert "It leaves open that wade or wait is better, by at most 6.99" in text
+
+
+def test_alike_terms_fold_into_one_table():
+    explanation = fm.solve(fm.load("example:sysadmin")).explain()
+    lines = str(explanation).splitlines()
+    assert len(explanation.terms) > 5
+    assert sum("likely" in line for line in lines) <= 3
+    assert len(lines) <= 24
+    assert [term["gain"] for term in explanation.terms] == sorted(
+        (term["gain"] for term in explanation.terms), reverse=True
+    )
+
+
+@pytest.mark.parametrize("options", [{"epsilon": 0.5}, {"epsilon": 20}, {"max_iterations": 1}, {"max_iterations": 5}])
+@pytest.mark.parametrize("seed", range(50))
+def test_coarse_values_claim_only_what_is_true(loads, seed, options):
+    model = RandomModel(seed)
+    solution, exact = fm.solve(loads(model.text), **options), model.q_tables()[-1]
+    for s in range(min(len(model.states), 6)):
+        explanation = solution.explain(model.named(s))
+        q, chosen = exact[:, s], model.actions.index(explanation.action)
+        assert np.abs(list(solution.q_values(model.named(s)).values()) - q).max() <= solution.error_bound + 1e-11
+        assert q.max() - q[chosen] <= explanation.max_loss + 1e-11
+        if explanation.sufficient:
+            assert all(q[chosen] > q[a] for a, name in enumerate(model.actions) if name not in explanation.tied)
+        assert not explanation.optimal or explanation.tied == [model.actions[q.argmax()]]
+        if solution.error_bound > 1e-6:
+            assert " tie" not in str(explanation)
+
+
+def test_tied_actions_are_proved_together_and_their_futures_compared(loads):
+    actions = " ".join(
+        f"action {name} x (x{to}) endaction" for name, to in (("left", "l"), ("right", "r"), ("stay", "s"))
+    )
+    mdp = loads(
+        f"(variables (x s l r)) init (x (s (1)) (l (0)) (r (0))) {actions} dd west (x (s (0)) (l (1)) (r (0))) enddd "
+        "dd east (x (s (0)) (l (0)) (r (1))) enddd reward [+ (west) (east)] discount 0.5"
+    )
+    explanation = fm.solve(mdp).explain()
+    (tie,) = explanation.to_dict()["ties"]
+    assert (tie["action"], tie["proved"], len(tie["differences"])) == ("right", True, 2)
+    assert "The same bound puts right above the rest too." in str(explanation)
+    assert "x = r (0.5 times, not 0) and in x = l (0.5 times, not 1)" in str(explanation)
+
+
+def test_steps_add_up_to_the_frequency(ford):
+    certificate = ford.why_not("wade", steps=300).to_dict()
+    assert certificate["steps"][0]["probability"]["wade"][:4] == pytest.approx([0, 0.2, 0.1, 0.05])
+    for entry in certificate["steps"]:
+        frequency = certificate["components"][entry["component"]]["scenarios"][entry["scenario"]]["frequency"]
+        for action, series in entry["probability"].items():
+            assert series @ 0.9 ** np.arange(300) == pytest.approx(frequency[action])
+
+
+def test_only_discounted_frequencies_are_called_so(ford):
+    assert "Frequencies are discounted" in str(ford.explain())
+    assert "discounted" not in str(fm.solve(fm.load(FORD, discount=1, horizon=9)).explain())
+
+
+def test_phrases(run, tmp_path):
+    (path := tmp_path / "words.toml").write_bytes(PHRASES.replace("\n", "\r\n").encode("utf-8-sig"))
+    terms = json.loads(run("explain", FORD, "--phrases", path, "--json").stdout)["terms"]
+    assert [term["text"].partition(" about")[0] for term in terms] == [
+        "Walking round is likely to take you to a state where you are home, at last",
+        "Walking round is likely to take you to a state where you are on the bank or you are on the bridge",
+        "Walking round is likely to take you to boots = dry",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("phrases", "message"),
+    [
+        ({"action": {}}, "did you mean 'actions'"),
+        ({"actions": {"walks": "x"}}, "did you mean 'walk'"),
+        ({"values": {"place": {"hme": "x"}}}, "did you mean 'home'"),
+        ({"values": {"place": "x"}}, "expected a table"),
+        ({"scenarios": {"boot = dry": "x"}}, "did you mean 'boots'"),
+        ({"actions": {"walk": 3}}, "printable text"),
+    ],
+)
+def test_a_phrase_for_nothing_is_an_error(ford, phrases, message):
+    with pytest.raises(fm.InputError, match=message):
+        ford.explain(phrases=phrases)
+
+
+def test_a_policy_file(run, tmp_path):
+    (path := tmp_path / "mine.toml").write_text('"place = bank" = { wade = 0.5, walk = 0.5 }\notherwise = "walk"')
+    result = run("explain", FORD, "--policy", path)
+    assert "Your policy chooses walk (50%) or wade (50%)" in result.stdout
+    assert "It is not optimal here" in result.stdout
