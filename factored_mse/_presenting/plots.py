@@ -1,0 +1,137 @@
+"""Charts. Only numbers and our own words are drawn: a model's names stay in the text around them."""
+
+import io
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from .._diagrams import Floats
+from . import survey_text
+from .certificate import Json
+from .numbers import decimals_apart, number
+
+ADVICE, RIVAL, _PALE, _GREY = "#1660a8", "#b4500a", "#a9c6e4", "#555f6b"
+
+_STYLE: dict[Any, Any] = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _GREY,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.titlesize": "medium",
+    "grid.color": "#e6e9ed",
+    "legend.frameon": False,
+    "svg.hashsalt": "factored-mse",  # or its ids would differ from run to run
+}
+_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+_LABELLED_TERMS = 12
+
+_styling = threading.Lock()
+"""Matplotlib's style belongs to the process, so two threads could each restore the other's."""
+
+
+@contextmanager
+def _figure(width: float, height: float) -> Iterator[Figure]:
+    with _styling, matplotlib.style.context(["default", _STYLE]):
+        yield Figure(figsize=(width, height), layout="constrained")
+
+
+def _image(figure: Figure, kind: str = "svg") -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=150, metadata=_UNDATED.get(kind))
+    return buffer.getvalue()
+
+
+def _whole_numbers(most: int = 8) -> MaxNLocator:
+    return MaxNLocator(most, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+
+
+def rising_bound(bounds: Sequence[float], threshold: float, width: float) -> bytes:
+    """The bound after 0, 1, 2, ... terms, with each term's gain as a bar, and the threshold to pass."""
+    terms, decimals = len(bounds) - 1, decimals_apart(bounds[-1], threshold)
+    with _figure(width, 2.9) as figure:
+        axes = figure.subplots()
+        axes.use_sticky_edges = False
+        colours = [ADVICE if bound > threshold else _PALE for bound in bounds[1:]]
+        axes.bar(range(1, terms + 1), np.diff(bounds), 0.6, bottom=bounds[:-1], color=colours)
+        style = "o-" if terms <= _LABELLED_TERMS else "-"
+        axes.plot(bounds, style, drawstyle="steps-post", color=ADVICE, linewidth=1, markersize=4)
+        axes.axhline(threshold, color=RIVAL, linestyle="--", linewidth=1.5)
+        above: dict[str, Any] = {
+            "xytext": (0, 5),
+            "textcoords": "offset points",
+            "xycoords": axes.get_yaxis_transform(),
+        }
+        axes.annotate(f"runner-up {number(threshold, decimals)}", (0.02, threshold), color=RIVAL, **above)
+        top = max(bounds[-1], threshold)
+        axes.annotate(f"bound {number(bounds[-1], decimals)}", (0.98, top), color=ADVICE, ha="right", **above)
+        axes.margins(y=0.14)
+        axes.xaxis.set_major_locator(_whole_numbers(_LABELLED_TERMS if terms < 10 or width > 5 else 6))
+        axes.set(xlabel="terms stated", ylabel="value", xlim=(-0.4, terms + 0.5))
+        return _image(figure)
+
+
+def step_by_step(series: Sequence[Floats]) -> bytes:
+    """One scenario's probability at each step: after the advice, and then after a rival if there is one."""
+    with _figure(3.4, 1.9) as figure:
+        axes = figure.subplots()
+        for row, colour, line, marker in zip(series, (ADVICE, RIVAL), ("-", "--"), "os", strict=False):
+            axes.plot(row, color=colour, linestyle=line, marker=marker if len(row) <= 30 else "", markersize=3)
+        highest = max(float(row.max()) for row in series) or 1.0
+        axes.set(xlabel="steps from now", ylim=(-0.05 * highest, 1.05 * highest))
+        axes.xaxis.set_major_locator(_whole_numbers(5))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(lambda probability, _: f"{100 * probability:g}%")
+        return _image(figure)
+
+
+def survey(data: Json, kind: str) -> bytes:
+    with _figure(9.5, 4) as figure:
+        figure.suptitle("\n".join(survey_text.heading(data)), fontsize="medium")
+        if data["proved"]:
+            left, right = figure.subplots(1, 2, width_ratios=(2, 3))
+            _lengths(left, data)
+            _length_against_margin(right, data)
+        else:
+            figure.text(0.5, 0.5, "No state has a proof to measure.", ha="center")
+        return _image(figure, kind)
+
+
+def _lengths(axes: Axes, data: Json) -> None:
+    lengths, shares = list(map(int, data["lengths"])), [states / data["proved"] for states in data["lengths"].values()]
+    axes.bar(lengths, shares, color=ADVICE)
+    axes.xaxis.set_major_locator(_whole_numbers())
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set(xlabel="terms", ylabel="share of the proofs", title=f"Mean length: {data['mean_length']:.2f}")
+    axes.set_xlim(min(lengths) - 1, max(lengths) + 1)
+
+
+def _length_against_margin(axes: Axes, data: Json) -> None:
+    proved = [point for point in data["points"] if point["sufficient"] and point["margin"] is not None]
+    spots = Counter((float(f"{point['margin']:.3g}"), point["length"]) for point in proved)
+    (margins, lengths), states = np.array(list(spots)).T, np.array(list(spots.values()))
+    areas = np.maximum(10, states * min(25, 300 / states.max()))
+    axes.scatter(margins, lengths, areas, color=ADVICE, alpha=0.4, linewidths=0, label="states (by area)")
+    bins = data["margin_bins"]
+    middles = [
+        np.median([p["margin"] for p in proved if b["min_margin"] <= p["margin"] <= b["max_margin"]]) for b in bins
+    ]
+    axes.plot(middles, [b["mean_length"] for b in bins], "s--", color=RIVAL, markersize=4, label="mean of each bin")
+    if margins.max() > 30 * margins.min():
+        axes.set_xscale("log")
+    axes.yaxis.set_major_locator(_whole_numbers())
+    axes.set(xlabel="margin of the best action over the runner-up", ylabel="terms", title=survey_text.correlation(data))
+    spread = max(1, np.ptp(lengths))
+    axes.set_ylim(lengths.min() - 0.15 * spread, lengths.max() + 0.25 * spread)
+    axes.legend(loc="upper right", ncols=2, fontsize="small", markerscale=0.7)
