@@ -1,0 +1,20 @@
+"""Importing pyRDDLGym, which is an optional dependency."""
+
+import importlib
+import io
+import sys
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
+
+from ..._errors import InputError
+
+
+def import_pyrddlgym() -> None:
+    """Import it without the banners and warnings of the graphics libraries that it brings in."""
+    if sys.modules.get("pyRDDLGym"):
+        return
+    try:
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            importlib.import_module("pyRDDLGym")
+    except ImportError as error:
+        raise InputError(f'RDDL needs pyRDDLGym ({error}): pip install "factored-mse[rddl]"') from None

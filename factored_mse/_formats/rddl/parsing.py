@@ -1,0 +1,114 @@
+"""pyRDDLGym's parser, run without its prints and table files, and with errors that give the file and line."""
+
+import copy
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+from ply import yacc
+from pyRDDLGym.core.parser.nonfluents import NonFluents
+from pyRDDLGym.core.parser.parser import RDDLlex, RDDLParser
+from pyRDDLGym.core.parser.rddl import RDDL
+
+from ..._errors import ParseError, quoted
+from ..._limits import MAX_NESTING, checkpoint, require_within
+from ..files import PathLike, read_text
+
+_NESTING = {"LPAREN": 1, "LBRACK": 1, "LCURLY": 1, "RPAREN": -1, "RBRACK": -1, "RCURLY": -1}
+_WORDS = {
+    "IDENT": "a name",
+    "VAR": "a parameter such as ?x",
+    "ENUM_VAL": "a value such as @low",
+    "INTEGER": "a whole number",
+    "DOUBLE": "a number with a decimal point",
+    "$end": "the end of the file",
+}
+
+
+def parsed(paths: Sequence[PathLike]) -> Any:
+    """The syntax tree of the files together. A block of a later file replaces that of an earlier one."""
+    blocks: dict[str, Any] = {}
+    for path in paths:
+        blocks |= _File(path).blocks()
+    if "domain" not in blocks:
+        raise ParseError(f"{paths[0]}: there is no domain block: give the domain's file, and this one as the instance")
+    if "instance" not in blocks:
+        advice = "" if paths[1:] else ": give the instance's file too, with --instance or instance="
+        raise ParseError(f"{paths[-1]}: there is no instance block{advice}")
+    instance, given = blocks["instance"], blocks.get("non_fluents")
+    wanted = getattr(instance, "non_fluents", None)
+    if wanted and not given and not hasattr(instance, "init_non_fluent"):
+        raise ParseError(f"{paths[-1]}: the instance needs the non-fluents block {quoted(wanted)}, which is missing")
+    # An instance may hold objects and non-fluents itself.
+    sections = {key: [*getattr(given, key, []), *getattr(instance, key, [])] for key in ("objects", "init_non_fluent")}
+    return RDDL({"domain": blocks["domain"], "instance": instance, "non_fluents": NonFluents(wanted, sections)})
+
+
+@functools.cache
+def _grammar() -> tuple[Any, Any]:
+    """The lexer and the parser, which take a second to build. Each file gets copies."""
+    lexer, parser = RDDLlex(), RDDLParser()
+    lexer.build(errorlog=yacc.NullLogger())
+    parser.fake_nonfluents_block = lambda instance: None  # `parsed` does this, without printing
+    parser.build(start="rddl_block", debug=False, write_tables=False, errorlog=yacc.NullLogger())
+    return lexer, parser._parser
+
+
+class _File:
+    def __init__(self, path: PathLike) -> None:
+        self.path, self.text = path, re.sub(r"\r\n?", "\n", read_text(path))
+        self.words, parser = _grammar()
+        self.lexer, self.parser = self.words._lexer.clone(), copy.copy(parser)
+        self.lexer.lexerrorf = lambda token: self.fail(token.lexpos, f"unexpected character {quoted(token.value[0])}")
+        self.parser.errorfunc = self.unexpected
+
+    def blocks(self) -> dict[str, Any]:
+        # The lexer skips blanks and tabs only.
+        self.lexer.input(re.sub(r"[^\S\n]|\ufeff", " ", self.text))
+        tokens = self.tokens()
+        try:
+            return dict(self.parser.parse(lexer=self.lexer, tokenfunc=lambda: next(tokens, None)))
+        except KeyError as error:
+            raise ParseError(f"{self.path}: the domain has no {error.args[0]} section") from None
+
+    def tokens(self) -> Iterator[Any]:
+        """The parser would keep only the last of two blocks or sections of one kind, so those are refused here."""
+        depth, previous, seen = 0, "SEMI", set[tuple[str, str]]()
+        block = ""
+        while token := self.next_token():
+            checkpoint()
+            if depth == 0 and token.type in ("DOMAIN", "NON_FLUENTS", "INSTANCE", "POLICY"):
+                if ("", token.type) in seen:
+                    self.fail(token.lexpos, f"a second {token.value} block: a file may hold one of each kind")
+                block = token.type
+                seen.add(("", block))
+            elif depth == 1 and previous in ("SEMI", "LCURLY") and token.type not in ("RCURLY", "NON_FLUENTS"):
+                if (block, token.type) in seen:
+                    self.fail(token.lexpos, f"a second {token.value} section in this block")
+                seen.add((block, token.type))
+            depth, previous = depth + _NESTING.get(token.type, 0), token.type
+            require_within(depth, MAX_NESTING, f"{self.path}: the nesting of brackets")
+            yield token
+
+    def next_token(self) -> Any:
+        try:
+            return self.lexer.token()
+        except ValueError as error:
+            if isinstance(error, ParseError):
+                raise
+            self.fail(self.lexer.lexmatch.start(), "this number has too many digits")
+
+    def unexpected(self, token: Any) -> NoReturn:
+        spelt = {kind: quoted(word) for word, kind in self.words.reserved.items()} | _WORDS
+        kinds = self.parser.action[self.parser.statestack[-1]]
+        expected = ""
+        if len(kinds) <= 4:
+            words = (spelt.get(kind) or quoted(getattr(self.words, f"t_{kind}").lstrip("\\")) for kind in kinds)
+            expected = f"expected {' or '.join(words)}, found"
+        found = quoted(str(token.value)) if token else "the end of the file"
+        self.fail(token.lexpos if token else len(self.text.rstrip()), f"{expected or 'did not expect'} {found}")
+
+    def fail(self, offset: int, complaint: str) -> NoReturn:
+        line, column = self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
+        raise ParseError(f"{self.path}:{line}:{column}: {complaint}")
