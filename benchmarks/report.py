@@ -154,7 +154,8 @@ def _detail_table(cases: list[Result]) -> str:
             if ours["status"] != "done" and "" in times:
                 times[times.index("")] = _failure(ours)
             sizes = [ours.get("statistics", {}).get(key) for key in ("states", "blocks", "nodes", "circuit_terms")]
-            rows.append([case["name"], *times, _bytes(ours.get("memory")), *map(_count, sizes)])
+            memory = _bytes(ours.get("memory")) if "solve" in ours else ""  # a stopped solve leaves no true figure
+            rows.append([case["name"], *times, memory, *map(_count, sizes)])
     stages = ["read", "solve", "first explanation", "further explanation"]
     return _table(["model", *stages, "peak memory", "states", "blocks", "nodes", "circuit terms"], rows)
 

@@ -76,8 +76,7 @@ def build(*, levels: int = 3, memory: int = 4) -> fm.MDP:
     model.cpt("prompts", lambda prompts, step, did_next: counted(prompts + 1, step, did_next), action=list(prompts))
 
     model.action("call_carer")
-    model.cpt("step", "helped", action="call_carer")
-    model.precondition([*prompts, "call_carer"], _WASHING)
+    model.cpt("step", "helped", action="call_carer", when=_WASHING)
 
     model.reward("task", lambda step: {"clean": 10, "helped": 4}.get(step, 0))
     model.reward("independence", {"none": 0} | {kind: -1 - i for i, kind in enumerate(kinds)}, given="last_prompt")

@@ -16,6 +16,7 @@ from ._api.following import Step
 from ._api.loading import from_arrays, load, load_solution
 from ._api.mdp import MDP
 from ._api.solution import Solution, solve
+from ._api.survey import Survey
 from ._errors import (
     Error,
     InputError,
@@ -44,6 +45,7 @@ __all__ = [
     "Report",
     "Solution",
     "Step",
+    "Survey",
     "TimeLimitError",
     "from_arrays",
     "load",

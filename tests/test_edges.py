@@ -125,7 +125,8 @@ def test_a_start_spread_over_many_states(loads):
     names = [f"x{i}" for i in range(80)]
     start = " ".join(f"({x} ({0.3 + i / 199}) ({0.7 - i / 199}))" for i, x in enumerate(names))
     mdp = loads(
-        f"variables ({' '.join(names)}) init [* {start}] action go {' '.join(f'{x} (0.5)' for x in names)} endaction reward (x0 (1) (0)) discount 0.5"
+        f"variables ({' '.join(names)}) init [* {start}] action go {' '.join(f'{x} (0.5)' for x in names)} endaction"
+        " reward (x0 (1) (0)) discount 0.5"
     )
     assert list(mdp.start.values()) == ["false"] * 40 + ["true"] * 40
     solution = fm.solve(mdp)

@@ -186,6 +186,15 @@ def test_a_phrase_for_nothing_is_an_error(ford, phrases, message):
         ford.explain(phrases=phrases)
 
 
+def test_phrases_may_hold_joiners_but_a_file_may_not_be_empty(ford, tmp_path):
+    assert "\U0001f6b6\u200d\u2640 is likely" in str(
+        ford.explain(phrases={"actions": {"walk": "\U0001f6b6\u200d\u2640"}})
+    )
+    (path := tmp_path / "words.toml").touch()
+    with pytest.raises(fm.ParseError, match="empty"):
+        ford.explain(phrases=path)
+
+
 def test_a_policy_file(run, tmp_path):
     (path := tmp_path / "mine.toml").write_text('"place = bank" = { wade = 0.5, walk = 0.5 }\notherwise = "walk"')
     result = run("explain", FORD, "--policy", path)

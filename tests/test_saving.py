@@ -48,7 +48,7 @@ def test_every_command_takes_a_saved_file(run, tmp_path, no_solving):
     expected = run("explain", FORD, "--state", "place=river", "--all-states").stdout
     no_solving()
     assert run("explain", path, "--state", "place=river").stdout == expected
-    for command in (["info"], ["solve", "--all-states"], ["convert", tmp_path / "out.spudd"]):
+    for command in (["info"], ["survey"], ["solve", "--all-states"], ["convert", tmp_path / "out.spudd"]):
         assert run(command[0], path, *command[1:]).exit_code == 0
 
 

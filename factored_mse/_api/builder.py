@@ -18,7 +18,7 @@ from .._formats.files import PathLike, read_toml
 from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, require_within
 from .._model import checks, tabulating
 from .._model.model import Model, Term, checked_objective
-from .._model.names import Names, spelt
+from .._model.names import Names, printable, spelt
 from .._model.phrases import Phrases
 from .._model.start import factored
 from .._model.tabulating import Parent, Rule, Scope
@@ -276,7 +276,7 @@ def _about(subject: str) -> Iterator[None]:
 
 
 def _new_name(name: object, what: str, taken: Iterable[str]) -> str:
-    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+    if not isinstance(name, str) or not name.strip() or not printable(name):
         raise InputError(f"the name of {what} must be some printable text, not {quoted(name)}")
     if spelt(name) in taken:
         raise InputError(f"{quoted(name)} is repeated: it is already the name of {what}")

@@ -7,8 +7,9 @@ from typing import Any
 
 from .._errors import InputError, quoted
 from .._formats.arrays import model_from_arrays
-from .._formats.files import PathLike
-from .._formats.spudd_reader import read_spudd
+from .._formats.files import PathLike, read_text
+from .._formats.rddl import is_rddl, read_rddl
+from .._formats.spudd_reader import parse_spudd
 from .._limits import progress, watching
 from . import saved
 from .examples import example
@@ -21,26 +22,31 @@ EXAMPLE = "example:"
 def load(
     path: PathLike,
     *,
+    instance: PathLike | None = None,
     discount: float | None = None,
     horizon: int | None = None,
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
-    """Read a model: a SPUDD file in any dialect, plain or gzipped; `example:NAME`; or that of a saved solution.
+    """Read a SPUDD file in any dialect, an RDDL domain with its `instance`, `example:NAME`, or a saved solution's model.
 
-    `discount` and `horizon` replace the model's own. Raises InputError (ParseError or ModelError, if the file could
-    be read) or LimitError.
+    Files may be gzipped. `discount` and `horizon` replace the model's own. Raises InputError (ParseError or
+    ModelError, if the file could be read) or LimitError.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes a path, not {quoted(path)}")
     with watching(max_memory, time_limit):
+        progress(f"reading {path}")
+        if instance is not None:
+            return MDP(read_rddl(path, instance, discount=discount, horizon=horizon))
         if isinstance(path, str) and path.startswith(EXAMPLE):
-            progress(f"building {path}")
             model = example(path.removeprefix(EXAMPLE))._model
         elif saved.is_saved(path):
             model = saved.unpacked_model(saved.read(path), path)
+        elif is_rddl(text := read_text(path)):
+            return MDP(read_rddl(path, None, discount=discount, horizon=horizon))
         else:
-            return MDP(read_spudd(path, discount=discount, horizon=horizon))
+            return MDP(parse_spudd(text, str(path), discount=discount, horizon=horizon))
         changes: dict[str, Any] = {"discount": discount, "horizon": horizon}
         return MDP(dataclasses.replace(model, **{key: value for key, value in changes.items() if value is not None}))
 

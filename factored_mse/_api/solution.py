@@ -6,7 +6,7 @@ import numpy as np
 
 from .._errors import InputError
 from .._explaining.mse import BoundKind
-from .._formats.files import PathLike
+from .._formats.files import PathLike, write_text
 from .._formats.packed import Arrays
 from .._limits import watching
 from .._model.components import Split
@@ -17,11 +17,14 @@ from .._solving.dynamics import Dynamics
 from .._solving.policy import Policy
 from .._solving.value_iteration import DEFAULT_EPSILON
 from . import following, options, questions, saved
+from .agent import agent_for
 from .diagram import Diagram, Occupancy
 from .evaluation import Evaluation, PolicyLike, action_probabilities
 from .explanation import Explanation
 from .mdp import MDP, state_set
+from .page import page
 from .questions import Question
+from .survey import Survey, survey
 from .workspace import FEW_STATES, PhrasesLike, Solved, StateLike, Workspace
 
 
@@ -148,6 +151,43 @@ class Solution:
         """What `action` does better than the advice, the fewest reasons that outweigh that, and the gap."""
         question = Question(state, steps_left, bound, split, phrases, rival=action, steps=steps)
         return questions.explanation(self._workspace, question)
+
+    def report(
+        self,
+        state: StateLike = None,
+        *,
+        path: PathLike | None = None,
+        why_not: str | None = None,
+        bound: BoundKind = "paper",
+        steps_left: int | None = None,
+        split: Split = "costs",
+        max_terms: int | None = None,
+        steps: int | None = None,
+        phrases: PhrasesLike = None,
+    ) -> str:
+        """The explanation as one self-contained HTML page, also written to `path` if given. Needs the `plot` extra."""
+        html = page(self._workspace, Question(state, steps_left, bound, split, phrases, why_not, max_terms, steps))
+        if path is not None:
+            write_text(path, html)
+        return html
+
+    def survey(
+        self,
+        *,
+        bound: BoundKind = "paper",
+        split: Split = "costs",
+        steps_left: int | None = None,
+        all_states: bool = False,
+        max_states: int = 1000,
+        seed: int = 0,
+    ) -> Survey:
+        """How long the explanations are over the reachable states, or over a seeded sample of `max_states` of them."""
+        how: dict[str, Any] = {"bound": bound, "split": split, "steps_left": steps_left, "all_states": all_states}
+        return survey(self._workspace, max_states=max_states, seed=seed, **how)
+
+    def rddl_agent(self) -> Any:
+        """The policy of a model read from RDDL, as a pyRDDLGym agent. Needs the `rddl` extra."""
+        return agent_for(self)
 
     def evaluate(self, policy: PolicyLike) -> Evaluation:
         """Evaluate a policy that does not change with time, to compare it with the optimal one.

@@ -6,9 +6,10 @@ import click
 
 from .._api import questions
 from .._api.explanation import Report
+from .._api.page import page
 from .._api.workspace import FEW_STATES
 from .._errors import InputError
-from .._formats.files import read_toml
+from .._formats.files import read_toml, write_text
 from .._presenting import summary_text
 from . import flags, opening
 from .running import rendered, running
@@ -19,8 +20,9 @@ from .running import rendered, running
 def main() -> None:
     """Solve a factored Markov decision process, and prove its best action in words.
 
-    FILE is a SPUDD file in any dialect, plain or gzipped; a solution saved by solve --save; or one of
-    example:ford, example:hazard, example:sysadmin, example:handwashing and example:course-advising.
+    FILE is a SPUDD file in any dialect, plain or gzipped; an RDDL domain, with --instance; a solution saved by
+    solve --save; or one of example:ford, example:hazard, example:sysadmin, example:handwashing and
+    example:course-advising.
 
     Exit codes: 0 done, 2 bad usage or input, 3 a limit on memory, time or size was reached.
     """
@@ -90,10 +92,11 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
 @click.option("--max-terms", type=int, metavar="N", help="Show the best N terms, and say what they leave open.")
 @click.option("--steps", type=int, metavar="N", help="Add each stated scenario's probability at the first N steps.")
 @click.option("--phrases", metavar="FILE", help="A TOML file of the domain's own words.")
+@click.option("--html", metavar="OUT", help="Also write a self-contained page with charts. Needs the plot extra.")
 @flags.solver
 @flags.limit
 @flags.json
-def explain(as_json: bool, why_not: str | None, max_terms: int | None, **options: Any) -> None:
+def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int | None, **options: Any) -> None:
     """Prove the best action at a state, in the fewest statements about where it leads.
 
     \b
@@ -103,12 +106,13 @@ def explain(as_json: bool, why_not: str | None, max_terms: int | None, **options
       factored-mse explain domains/ford.spudd --why-not wade --steps 6
     """
     with running(options["max_memory"], options["time_limit"]):
+        opening.refuse_overwriting(options, html)
         job, policy = opening.Job(options), options["policy"]
         how = {key: options[key] for key in ("steps_left", "split", "phrases")}
         explanation: Report
         if policy is not None:
-            if (why_not, max_terms, options["steps"]) != (None, None, None):
-                raise InputError("--policy does not combine with --why-not, --max-terms or --steps")
+            if (why_not, max_terms, options["steps"], html) != (None,) * 4:
+                raise InputError("--policy does not combine with --why-not, --max-terms, --steps or --html")
             rules = read_toml(policy)
             explanation = job.solution(from_state=True).evaluate(rules).explain(job.state, **how)
         else:
@@ -117,8 +121,41 @@ def explain(as_json: bool, why_not: str | None, max_terms: int | None, **options
             question = questions.Question(
                 job.state, bound=options["bound"], rival=why_not, max_terms=max_terms, steps=options["steps"], **how
             )
-            explanation = questions.explanation(job.solution(from_state=True)._workspace, question)
+            workspace = job.solution(from_state=True)._workspace
+            explanation = questions.explanation(workspace, question)
+            if html is not None:
+                write_text(html, page(workspace, question))
         output = rendered(explanation, as_json)
+    click.echo(output)
+
+
+@main.command()
+@flags.model
+@click.option(
+    "--max-states", type=int, default=1000, show_default=True, metavar="N", help="Sample when there are more."
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="For the sample.")
+@click.option("--steps-left", type=int, metavar="N", help="With a horizon: the steps left.  [default: all]")
+@click.option("--plot", metavar="OUT", help="Also draw the results, as .png, .svg or .pdf. Needs the plot extra.")
+@flags.proof
+@flags.solver
+@flags.limit
+@flags.json
+def survey(as_json: bool, plot: str | None, **options: Any) -> None:
+    """Measure the explanations of all reachable states: their lengths, templates, ties and margins.
+
+    \b
+    Example:
+      factored-mse survey domains/ford.spudd --bound tight
+    """
+    with running(options["max_memory"], options["time_limit"]):
+        opening.refuse_overwriting(options, plot)
+        how = {key: options[key] for key in ("bound", "split", "steps_left", "all_states", "max_states", "seed")}
+        job = opening.Job(options)
+        results = job.solution(from_state=bool(job.mdp.start)).survey(**how)
+        if plot is not None:
+            results.plot(plot)
+        output = rendered(results, as_json)
     click.echo(output)
 
 

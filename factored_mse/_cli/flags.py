@@ -22,6 +22,7 @@ def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], 
 
 model = _together(
     click.argument("file"),
+    click.option("--instance", metavar="FILE", help="The instance, when FILE is an RDDL domain."),
     click.option("--discount", type=float, metavar="G", help="Replace the model's discount."),
     click.option("--horizon", type=int, metavar="H", help="Replace the model's horizon, or give it one."),
 )

@@ -15,7 +15,7 @@ Options = dict[str, Any]
 
 
 def model(options: Options) -> MDP:
-    return load(options["file"], discount=options["discount"], horizon=options["horizon"])
+    return load(options["file"], instance=options["instance"], discount=options["discount"], horizon=options["horizon"])
 
 
 def refuse_overwriting(options: Options, out: str | None) -> None:
@@ -30,7 +30,7 @@ class Job:
 
     def __init__(self, options: Options) -> None:
         self._options, self.state = options, _state(options.get("state", ()))
-        self._saved = self._saved_solution() if saved.is_saved(options["file"]) else None
+        self._saved = self._saved_solution() if saved.is_saved(options["file"]) and not options["instance"] else None
         self.mdp = self._saved.mdp if self._saved else model(options)
 
     def solution(self, *, from_state: bool) -> Solution:

@@ -17,7 +17,7 @@ from .._errors import InputError, LimitError, MemoryLimitError, ModelError, Mode
 from .._limits import MAX_ACTIONS, MAX_VALUES, checkpoint, current_budget, progress, require_within, reserving
 from .._model.checks import NOISE, ROUNDING
 from .._model.model import Model, Term, checked_objective
-from .._model.names import Names, spelt
+from .._model.names import Names, printable, spelt
 
 MAX_DENSE_ENTRIES = 100_000_000
 """A * S * S, in a dense export."""
@@ -145,7 +145,7 @@ def _names(given: Iterable[object] | None, count: int, what: str) -> tuple[str, 
     for name, uses in Counter(names).items():
         if uses > 1:
             raise InputError(f"{what} has the name {quoted(name)} more than once")
-        if not name or not name.isprintable():
+        if not name or not printable(name):
             raise InputError(f"{what} has the name {quoted(name)}, which is empty or cannot be printed")
     return names
 

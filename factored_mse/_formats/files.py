@@ -43,6 +43,8 @@ def read_text(path: PathLike) -> str:
 
 def read_toml(path: PathLike) -> dict[str, Any]:
     text = read_text(path)
+    if not text.strip():
+        raise ParseError(f"{path}: the file is empty")
     if "\ufffd" in text:
         line = text.count("\n", 0, text.index("\ufffd")) + 1
         raise ParseError(f"{path}:{line}: expected UTF-8 text, found other bytes; save the file as UTF-8")

@@ -14,7 +14,7 @@ from .._errors import ModelError
 from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, require_within
 from .._model import checks, start
 from .._model.model import Model, Term
-from .._model.names import Names
+from .._model.names import Names, printable
 from .._model.phrases import Phrases
 
 Arrays = dict[str, Any]
@@ -101,6 +101,10 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
 
 def _names(names: list[Any], most: int) -> tuple[str, ...]:
     require_within(len(names), most, "the number of names in one list")
-    if not names or len(set(names)) < len(names) or not all(isinstance(name, str) and name.encode() for name in names):
+    if (
+        not names
+        or len(set(names)) < len(names)
+        or not all(isinstance(name, str) and name and printable(name) for name in names)
+    ):
         raise ValueError("names must be distinct text")
     return tuple(names)

@@ -13,7 +13,7 @@ from .._kernel import Scanner
 from .._limits import MAX_ACTIONS, MAX_NESTING, MAX_VALUES, MAX_VARIABLES, progress, require_within, reserving
 from .._model import checks, start
 from .._model.model import Model, Term
-from .._model.names import Names
+from .._model.names import Names, printable
 from .files import PathLike, read_text
 from .spudd_errors import described, place, wording
 
@@ -114,7 +114,7 @@ class _Reader:
 
     def name(self, what: str, taken: Callable[[str], bool]) -> str:
         offset, token = self.scanner.offset(), self.scanner.peek()
-        if token in ("", "(", ")", "[", "]", '""') or "\ufffd" in token or not token.isprintable():
+        if token in ("", "(", ")", "[", "]", '""') or "\ufffd" in token or not printable(token):
             self.expected(f"the name of {what}")
         if token[0] == '"' and (len(token) < 2 or token[-1] != '"'):
             self.expected("a closing quote on the same line")

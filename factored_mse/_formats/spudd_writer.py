@@ -12,7 +12,7 @@ from .._diagrams import Add
 from .._errors import ModelError, ModelWarning, quoted
 from .._limits import MAX_FILE_BYTES, checkpoint, progress, require_within, reserving
 from .._model.model import Model, Term
-from .._model.names import Names
+from .._model.names import Names, printable
 
 _KEYWORDS = frozenset(
     {"variables", "observations", "init", "belief", "endbelief", "unnormalised", "unnormalized", "dd", "enddd"}
@@ -107,7 +107,7 @@ def _spaced(parts: Sequence[str], indent: int) -> str:
 
 
 def _is_token(name: str) -> bool:
-    return bool(name) and name.isprintable() and not _BREAKS_A_TOKEN.search(name) and name not in _KEYWORDS
+    return bool(name) and printable(name) and not _BREAKS_A_TOKEN.search(name) and name not in _KEYWORDS
 
 
 def _is_symbol(name: str) -> bool:

@@ -17,6 +17,11 @@ def spelt(value: object) -> str:
     return text.lower() if not isinstance(value, str) and text in ("True", "False") else text
 
 
+def printable(text: str) -> bool:
+    """Like `str.isprintable`, but allowing the joiners that emoji and some scripts are written with."""
+    return text.replace("\u200c", "").replace("\u200d", "").isprintable()
+
+
 @dataclass(frozen=True)
 class Names:
     variables: tuple[str, ...]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from .._diagrams import Add, Manager
 from .._errors import InputError, quoted, suggestion
 from .conditions import states_where
-from .names import Names
+from .names import Names, printable
 
 _TABLES = ("actions", "values", "scenarios")
 
@@ -44,6 +44,6 @@ def _table(table: object, what: str) -> Mapping[str, object]:
 
 
 def _text(phrase: object, what: str) -> str:
-    if not isinstance(phrase, str) or not phrase.strip() or not " ".join(phrase.split()).isprintable():
+    if not isinstance(phrase, str) or not phrase.strip() or not printable(" ".join(phrase.split())):
         raise InputError(f"the phrase for {what} must be some printable text, not {quoted(phrase)}")
     return " ".join(phrase.split())

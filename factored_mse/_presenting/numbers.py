@@ -33,6 +33,10 @@ def at_most(x: float) -> str:
     return f"{math.ceil(x / unit) * unit:.3g}"
 
 
+def share(x: float) -> str:
+    return "<1%" if 0 < x < 0.005 else f"{x:.0%}"
+
+
 def count(n: float, noun: str) -> str:
     amount = f"{n:,.0f}" if n < 10**15 else f"about 10^{math.log10(n):.0f}" if n < math.inf else "over 10^308"
     return f"{amount} {noun}{'' if n == 1 else 's'}"

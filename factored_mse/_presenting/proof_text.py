@@ -7,7 +7,7 @@ from .._explaining.mse import Proof
 from . import sentences
 from .account import Account, Told
 from .contrast_text import why_not_lines
-from .numbers import at_most, count, decimals_apart, leaf, number, table
+from .numbers import at_most, count, decimals_apart, leaf, number, share, table
 from .summary_text import counting_note, precision_line, state_line, tie_words
 
 _FOLD_PAST = 5
@@ -64,7 +64,9 @@ def term_note(account: Account, told: Told, total: float) -> str:
         if statement.avoided
         else f"floor {leaf(statement.instead_of)}"
     )
-    note = f"Leaf {pays} of {name} ({other}): adds {number(statement.gain)}, {statement.gain / total:.0%} of the proof."
+    note = (
+        f"Leaf {pays} of {name} ({other}): adds {number(statement.gain)}, {share(statement.gain / total)} of the proof."
+    )
     return note + " No action differs here." * told.standing.all_equal
 
 
@@ -73,7 +75,7 @@ def _term_lines(account: Account, terms: list[Told]) -> Iterator[str]:
     groups: dict[object, list[Told]] = {}
     for place, told in enumerate(terms):
         words = account.wording.scenario(told.statement.scenario)
-        alike = (told.statement.avoided, words.going_there)
+        alike = (told.statement.avoided, words.is_choice)
         groups.setdefault(alike if len(terms) > _FOLD_PAST else place, []).append(told)
     blocks = [block for group in groups.values() for block in ([group] if len(group) > 2 else [[t] for t in group])]
     blocks.sort(key=lambda block: -sum(told.statement.gain for told in block))
@@ -89,13 +91,12 @@ def _folded(account: Account, terms: list[Told], total: float) -> Iterator[str]:
     """Alike terms as one sentence and a table."""
     evidence, wording = account.evidence, account.wording
     action, avoided = account.decision.action, terms[0].statement.avoided
-    first = wording.scenario(terms[0].statement.scenario)
-    chooses = first.going_there != "take you there"
+    chooses = wording.scenario(terms[0].statement.scenario).is_choice
     these = f"these {len(terms)} {'choices' if chooses else 'scenarios'}"
     if avoided:
         yield f"{wording.subject(action)} avoids {these}, as far as it can: each is likely only about this often."
     else:
-        going = "have you make" if chooses else "take you to"
+        going = "lead to" if chooses else "take you to"
         yield f"{wording.subject(action)} is likely to {going} each of {these} about this often."
     shown = terms if len(terms) <= _TABLE_ROWS else terms[: _TABLE_ROWS - 1]
     labels = [wording.scenario(told.statement.scenario).label for told in shown]
@@ -113,13 +114,13 @@ def _folded(account: Account, terms: list[Told], total: float) -> Iterator[str]:
                 leaf(pays),
                 leaf(statement.instead_of),
                 number(statement.gain),
-                f"{statement.gain / total:.0%}",
+                share(statement.gain / total),
             )
         )
     if rest := terms[len(shown) :]:
         gain = sum(told.statement.gain for told in rest)
         labels.append(f"and {len(rest)} weaker ones")
-        rows.append(("", "", "", "", number(gain), f"{gain / total:.0%}"))
+        rows.append(("", "", "", "", number(gain), share(gain / total)))
     labels.insert(0, "scenario")
     if max(map(len, labels)) <= _LABEL_WIDTH:
         yield from table([(label, *row) for label, row in zip(labels, rows, strict=True)], indent="   ")
@@ -140,9 +141,10 @@ def closing_lines(account: Account) -> Iterator[str]:
     if decision.runner_up is None:
         if len(decision.q) == 1:
             yield "It is the only action here, so there is nothing to prove."
+        elif decision.values.coarse:
+            yield f"The actions {tie_words(decision)}, so nothing can be proved."
         else:
-            outcome = "can be proved" if decision.values.coarse else "to prove"
-            yield f"All actions {tie_words(decision)}, so there is nothing {'that ' * decision.values.coarse}{outcome}."
+            yield "All actions tie, so there is nothing to prove."
         return
     decimals = decimals_apart(proof.bound, decision.threshold)
     threshold = f"{number(decision.threshold, decimals)} ({wording.action(decision.runner_up)})"

@@ -20,7 +20,7 @@ def rival_frequencies(wording: Wording, evidence: Evidence, scenario: int) -> st
     frequency = {rival: float(evidence.frequency[rival, scenario]) for rival in evidence.rivals}
     if len(frequency) <= _LISTED_RIVALS:
         return ", ".join(f"{wording.action(rival)}: {number(f)}" for rival, f in frequency.items())
-    return f"other actions: {frequency_range(evidence, scenario)}"
+    return f"the others: {frequency_range(evidence, scenario)}"
 
 
 def frequency_range(evidence: Evidence, scenario: int) -> str:
@@ -34,9 +34,11 @@ def term(wording: Wording, evidence: Evidence, statement: Statement, standing: S
     only = "the only action that is " if standing.template == 1 else ""
     if not statement.avoided:
         return f"{action} is {only}likely to {words.going} {times}."
-    verb = "does not avoid" if frequency and standing.direction == "high" else "avoids"
-    if frequency and standing.all_equal:
-        verb = "cannot avoid"
+    verb = "avoids"
+    if frequency and (standing.all_equal or standing.direction == "high"):
+        verb = "cannot avoid" if standing.all_equal else "does not avoid"
+    elif frequency and words.is_choice:
+        verb = "helps to avoid"  # the advice may itself be one such choice
     beside = rival_frequencies(wording, evidence, statement.scenario)
     return f"{action} {verb} {words.noun}: it is {only}likely to {words.going_there} {times} ({beside})."
 
@@ -47,7 +49,6 @@ def difference(wording: Wording, better: str, worse: str, item: Difference) -> s
     decimals, words = decimals_apart(ours, theirs), wording.scenario(item.scenario)
     times = f"about {number(ours, decimals)} times, against {number(theirs, decimals)} for {worse}."
     if item.avoided:
-        return (
-            f"{better} avoids {words.noun}{' more often' if ours else ''}: it is likely to {words.going_there} {times}"
-        )
-    return f"{better} is likely to {words.going} more often: {times}"
+        verb = "does more to avoid" if ours else "avoids"
+        return f"{better} {verb} {words.noun}: it is likely to {words.going_there} {times}"
+    return f"{better} is more likely to {words.going}: {times}"

@@ -17,9 +17,13 @@ class Words(NamedTuple):
     noun: str
     """After "avoids": "place = home", "a state where you are home", "choosing wade"."""
     going: str
-    """After "is likely to": "take you to place = home", "have you choose wade"."""
-    going_there: str
-    """The same once the scenario has been named."""
+    """After "is likely to": "take you to place = home", "lead to choosing wade"."""
+    is_choice: bool
+
+    @property
+    def going_there(self) -> str:
+        """The same once the scenario has been named."""
+        return "lead to that" if self.is_choice else "take you there"
 
 
 class Wording:
@@ -39,11 +43,13 @@ class Wording:
 
     def named_action(self, action: int) -> str:
         name, phrase = self.names.actions[action], self.action(action)
-        return name if phrase == name else f"{phrase} ({name})"
+        return phrase if name in (phrase, *phrase.split()) else f"{phrase} ({name})"
 
-    def actions(self, actions: list[int] | tuple[int, ...], word: str = "and", *, capital: bool = False) -> str:
+    def actions(
+        self, actions: list[int] | tuple[int, ...], word: str = "and", *, capital: bool = False, most: int = 6
+    ) -> str:
         words = [self.subject(a) if capital and not place else self.action(a) for place, a in enumerate(actions)]
-        return listed(words, word)
+        return listed(words, word, most)
 
     def scenario(self, scenario: int) -> Words:
         if scenario not in self._words:
@@ -56,15 +62,16 @@ class Wording:
             cubes, complete = self.scenarios.cover(scenario, _COUNTED_ALTERNATIVES)
             shown = cubes[:SHOWN_ALTERNATIVES]
             chooses = any(self._selector in cube for cube in shown)
-            phrased = any((x, v) in self._phrases.values for cube in shown for x in cube for v in self._all(x))
+            phrased = any(self._test(x, cube[x])[1] for cube in shown for x in cube if x != self._selector)
             texts = [self._choice(cube) if chooses else self._state(cube) or "any state" for cube in shown]
             text = texts[0] if len(cubes) == 1 else " or ".join(f"({alternative})" for alternative in texts)
             if len(cubes) > len(shown):
                 text += f" and {len(cubes) - len(shown) if complete else 'many'} more"
         if chooses:
-            return Words(f"choosing {text}", f"choosing {text}", f"have you choose {text}", "have you do so")
+            label = text if text.startswith(tuple(self._phrases.actions.values())) else f"choosing {text}"
+            return Words(label, label, f"lead to {label}", True)
         noun = f"a state where {text}" if phrased else text
-        return Words(text, noun, f"take you to {noun}", "take you there")
+        return Words(text, noun, f"take you to {noun}", False)
 
     def _all(self, x: int) -> range:
         return range(self.components.manager.arities[x])
@@ -73,9 +80,9 @@ class Wording:
         chosen = cube.get(self._selector, tuple(self._all(self._selector)))
         others = [action for action in self._all(self._selector) if action not in chosen]
         if len(others) < len(chosen):
-            actions = f"any action but {self.actions(others, 'or')}" if others else "any action"
+            actions = f"any action but {self.actions(others, 'or', most=3)}" if others else "any action"
         else:
-            actions = self.actions(chosen, "or")
+            actions = self.actions(chosen, "or", most=3)
         state = self._state(cube)
         return f"{actions} while {state}" if state else actions
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._diagrams import EPSILON, Add, Circuit, Floats, Ints, Partition, Products, Regressor
 
-NOISE = 4 * EPSILON
+_NOISE = 16 * EPSILON
 """Cells whose values differ by no more than this share of them may stay in one block."""
 
 FEW_STATES = 2_000
@@ -67,6 +67,8 @@ class Compiler:
         self._regressor = Regressor(transitions)
         self._states = states.total()
         self._last_size = self._last_work = self._total_work = 0
+        self.merged = 0.0
+        """The most by which the last `split_by_values` let values within one block differ."""
 
     def is_single(self, blocks: Partition) -> bool:
         """Whether each block is one state."""
@@ -93,10 +95,14 @@ class Compiler:
 
     def split_by_values(self, backup: Backup, values: Floats) -> tuple[Partition, Ints] | None:
         """The same for a value in each cell, or None if each block's cells agree up to rounding."""
+        self.merged = 0.0
         if backup.stable:
             return None
-        noise = NOISE * np.abs(values)
-        if not (differs := backup.spread_within_blocks(values) > noise).any():
+        noise = _NOISE * np.abs(values)
+        spread = backup.spread_within_blocks(values)
+        differs = spread > noise
+        self.merged = 2 * float(spread.max(where=~differs, initial=0))
+        if not differs.any():
             return None
         if self._single_states_are_cheaper(backup):
             return backup.cells.single_states()
@@ -104,15 +110,16 @@ class Compiler:
         splits[backup.block[differs]] = True
         cells = np.flatnonzero(splits[backup.block])
         cells = cells[np.lexsort((values[cells], backup.block[cells]))]
-        starts = np.ones(len(cells), dtype=bool)
-        starts[1:] = (np.diff(backup.block[cells]) != 0) | (np.diff(values[cells]) > noise[cells[1:]])
+        gaps = np.where(np.diff(backup.block[cells]) != 0, np.inf, np.diff(values[cells]))
+        starts = np.append(True, gaps > noise[cells[1:]] / 4)
+        if starts.sum() == splits.sum():  # many small gaps made one large one
+            starts = np.append(True, gaps > 0)
         count = backup.blocks.size + int(starts.sum() - splits.sum())
-        runs = np.append(np.flatnonzero(starts), len(cells))
-        too_wide = values[cells[runs[1:] - 1]] - values[cells[runs[:-1]]] > noise[cells[runs[:-1]]]
-        if 2 * count >= backup.cells.size or count == backup.blocks.size or too_wide.any():
+        if 2 * count >= backup.cells.size:
             return self.split_by_rows(backup)
         groups = backup.block.astype(np.intp)
         groups[cells] = backup.blocks.size + np.cumsum(starts) - 1
+        self.merged += float(np.add.reduceat(np.where(starts, 0, np.append(0, gaps)), np.flatnonzero(starts)).max())
         return _numbered(backup, groups, count)
 
     def first_partition(self, blocks: Partition) -> tuple[Partition, Ints]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._diagrams import EPSILON, Add, Floats, Ints
 from .._limits import progress, zeros
-from .backup import NOISE, Compiler
+from .backup import Compiler
 from .bellman import Bellman
 from .dynamics import Dynamics
 from .fixed_point import approach, largest_entry, nearest_zero
@@ -117,17 +117,16 @@ def _finite_horizon(
     for t in range(1, steps + 1):
         progress(f"solving (backup {t:,} of {horizon:,}, {bellman.blocks.size:,} blocks)", t / steps)
         backup, best = bellman.backup, bellman.maximum(vectors[t - 1])
-        merging = 0.0 if backup.stable else float(backup.spread_within_blocks(best).max())
         error = bellman.discount * error + bellman.rounding(vectors[t - 1])
         if split := compiler.split_by_values(backup, best):
             blocks, cells = split
             bellman = bellman.refined(compiler, blocks, cells)
             vectors, coarser = zeros(steps + 1, blocks.size), vectors
             vectors[:t] = coarser[:t, backup.block[cells]]
-            vectors[t], merging = best[cells], NOISE * largest_entry(best)
+            vectors[t] = best[cells]
         else:
             vectors[t] = best[backup.representative]
-        error += merging
+        error += compiler.merged
         worst = max(worst, error)
     if steps == horizon:
         return Values(bellman, vectors, worst, max(worst, min(epsilon, 64 * worst)), True, steps)
