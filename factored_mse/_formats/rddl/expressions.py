@@ -7,8 +7,9 @@ from typing import Any
 from ..._diagrams import Add, Manager
 from ..._errors import ModelError, quoted, suggestion
 from ..._limits import checkpoint
-from .task import Binding, Expr, Fluent, Task
-from .values import BINARY, UNARY, Arithmetic, Fault, Value
+from .faults import Fault
+from .task import INTERMEDIATE, Binding, Expr, Fluent, Task
+from .values import BINARY, UNARY, Arithmetic, Value
 
 _AGGREGATIONS = {"sum": "+", "avg": "+", "prod": "*", "min": "min", "max": "max", "forall": "^", "exists": "|"}
 _LOGICAL = ("^", "|", "=>", "<=>")
@@ -103,8 +104,18 @@ class Compiler:
             yield from self.terms(operands[1], binding, scale * factor)
         elif operator in ("*", "/") and (factor := self._constant(operands[1], binding)):
             yield from self.terms(operands[0], binding, scale * factor if operator == "*" else scale / factor)
+        elif operator == "pvar_expr" and (quantity := self._quantity(operands[0], operands[1] or (), binding)):
+            with self.compiling(self.task.name(quantity)):
+                yield from self.terms(*self.task.definition(quantity), scale)
         elif not (term := self.arithmetic.mean(self.value(expr, binding)) * scale).is_zero:
             yield term
+
+    def _quantity(self, name: str, arguments: Sequence[Any], binding: Binding) -> Fluent | None:
+        """The numeric intermediate fluent that this names, if it names one."""
+        if self.task.kinds.get(name) not in INTERMEDIATE or not all(isinstance(a, str) for a in arguments):
+            return None
+        fluent = _bound(name, arguments, binding)
+        return None if self.task.is_finite(fluent) else fluent
 
     def _constant(self, expr: Expr, binding: Binding) -> float | None:
         if not self.task.is_constant(expr):
@@ -176,7 +187,7 @@ class Compiler:
         for i, argument in enumerate(arguments):
             if not isinstance(argument, str):
                 return self._nested(name, arguments, i, binding)
-        return self.fluent(Fluent(name, tuple(binding.get(a) or a.removeprefix("@") for a in arguments)))
+        return self.fluent(_bound(name, arguments, binding))
 
     def _nested(self, name: str, arguments: Sequence[Any], i: int, binding: Binding) -> Value:
         """A fluent whose argument i is an expression, as in COST(gear)."""
@@ -230,3 +241,7 @@ class Compiler:
         for i, value in enumerate(others, 1):
             place, best = place.maximum(best.below(value) * i), best.maximum(value)
         return place
+
+
+def _bound(name: str, arguments: Sequence[str], binding: Binding) -> Fluent:
+    return Fluent(name, tuple(binding.get(argument) or argument.removeprefix("@") for argument in arguments))

@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from ply import yacc
 from pyRDDLGym.core.parser.nonfluents import NonFluents
-from pyRDDLGym.core.parser.parser import RDDLlex, RDDLParser
+from pyRDDLGym.core.parser.parser import RDDLlex, RDDLParser, yacc
 from pyRDDLGym.core.parser.rddl import RDDL
 
 from ..._errors import ParseError, quoted

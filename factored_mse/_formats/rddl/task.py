@@ -28,6 +28,7 @@ Expr = Any
 Binding = Mapping[str, str]
 """The object that each parameter, such as ?x, stands for."""
 
+INTERMEDIATE = ("interm-fluent", "derived-fluent")
 _DRAWS = ("Bernoulli", "Discrete", "UnnormDiscrete", "Discrete(p)", "UnnormDiscrete(p)")
 
 
@@ -50,15 +51,16 @@ class Task:
             raise ModelError("a horizon of terminate-when is not supported: use a termination section")
         instance.discount, instance.horizon = 1.0, 0  # pyRDDLGym insists on numbers; ours may come from options
         _require_discrete_and_small(tree)
-        with _their_errors():
+        old = _numbered("state-action constraint", domain.constraints)
+        self.action_constraints = _numbered("action precondition", domain.preconds)
+        subjects = {f"Precondition {i}": name for i, (name, _) in enumerate([*self.action_constraints, *old], 1)}
+        with _their_errors(subjects):
             self.lifted = lifted = RDDLLiftedModel(tree)
             lifted.preconditions = [*domain.preconds, *domain.constraints]  # so that the constraints are checked too
             RDDLObjectsTracer(lifted, cpf_levels=RDDLLevelAnalysis(lifted).compute_levels()).trace()
         self.kinds: dict[str, str] = lifted.variable_types
         self.objects: dict[str, list[str]] = lifted.type_to_objects
         self.index: dict[str, int] = lifted.object_to_index
-        old = _numbered("state-action constraint", domain.constraints)
-        self.action_constraints = _numbered("action precondition", domain.preconds)
         self.action_constraints += [(subject, expr) for subject, expr in old if self.mentions_action(expr)]
         self.assertions = [(subject, expr) for subject, expr in old if not self.mentions_action(expr)]
         """The old constraints that are about the state alone, and so forbid no action."""
@@ -67,7 +69,7 @@ class Task:
         self.states, self.actions = self.ground("state-fluent"), self.ground("action-fluent")
         self.drawn = [
             fluent
-            for fluent in self.ground("interm-fluent", "derived-fluent")
+            for fluent in self.ground(*INTERMEDIATE)
             if self.is_finite(fluent) and _draws(lifted.cpfs[fluent.name][1])
         ]
         """The intermediate fluents that may be random, and so need a variable while the model is compiled."""
@@ -204,7 +206,7 @@ def _draws(expr: Expr) -> bool:
 
 
 @contextmanager
-def _their_errors() -> Iterator[None]:
+def _their_errors(subjects: Mapping[str, str]) -> Iterator[None]:
     """pyRDDLGym's exceptions have no common base, and their messages run over several lines."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -217,4 +219,4 @@ def _their_errors() -> Iterator[None]:
         complaint = complaint if len(complaint) <= 300 else complaint[:300] + "..."
         if not type(error).__module__.startswith("pyRDDLGym"):
             complaint = f"pyRDDLGym cannot read this model ({type(error).__name__}: {complaint})"
-        raise ModelError(f"{place[1]}: {complaint}" if place else complaint) from None
+        raise ModelError(f"{subjects.get(place[1], place[1])}: {complaint}" if place else complaint) from None

@@ -21,10 +21,12 @@ from ..files import PathLike
 from . import network
 from .actions import joint_actions
 from .expressions import Compiler
+from .faults import Fault, reached, refuse
 from .parsing import parsed
 from .spelling import action_name
 from .task import Expr, Task
-from .values import Fault
+
+_NO_ACTION = "the constraints allow no action in any state"
 
 
 def translated(paths: Sequence[PathLike], discount: float | None, horizon: int | None) -> Model:
@@ -36,19 +38,18 @@ def translated(paths: Sequence[PathLike], discount: float | None, horizon: int |
         raise type(error)(f"{place}: {error}") from None
     except RecursionError:
         raise LimitError(f"{place}: brackets, expressions or intermediate fluents are nested too deeply") from None
-    if observed := task.lifted.observ_fluents:
-        note = f"{paths[0]}: this is a POMDP; its observations ({', '.join(observed)}) are ignored"
-        warnings.warn(f"{note}, and the state is taken to be fully observed", ModelWarning, stacklevel=4)
+    if task.lifted.observ_fluents:
+        note = f"{paths[0]} is a POMDP; the fully observed MDP underneath is what is solved"
+        warnings.warn(note, ModelWarning, stacklevel=4)
     return model
 
 
 def _objective(task: Task, discount: float | None, horizon: int | None) -> tuple[float, int | None]:
-    if discount is None and task.discount is None:
+    if (discount := task.discount if discount is None else discount) is None:
         raise ModelError("the instance gives no discount")
-    own_horizon = None if task.horizon == "pos-inf" else task.horizon
-    return checked_objective(
-        task.discount if discount is None else discount, own_horizon if horizon is None else horizon
-    )
+    if horizon is None and task.horizon != "pos-inf":
+        horizon = task.horizon
+    return checked_objective(discount, horizon)
 
 
 class _Translation:
@@ -57,7 +58,7 @@ class _Translation:
     def __init__(self, task: Task) -> None:
         self.task, self.actions = task, joint_actions(task)
         if not self.actions:
-            raise ModelError("the constraints allow no action in any state")
+            raise ModelError(_NO_ACTION)
         fluents = [*task.states, *task.drawn]
         self.names = Names(
             tuple(map(task.name, fluents)),
@@ -67,13 +68,16 @@ class _Translation:
                 for action in self.actions
             ),
         )
-        self.manager = manager = Manager(self.names.arities, selector_arity=len(self.actions))
+        n = len(task.states)
+        self.hidden = range(n, len(fluents))
+        order = [*self.hidden, *range(n)]  # a draw often chooses which state fluents matter
+        self.manager = manager = Manager(self.names.arities, order=order, selector_arity=len(self.actions))
         known = {fluent: manager.table([x], task.numbers(fluent)) for x, fluent in enumerate(task.states)}
         for i, fluent in enumerate(task.actions):
             numbers, default = task.numbers(fluent), task.given_value(fluent)
             known[fluent] = manager.table([manager.selector], [numbers[a.get(i, default)] for a in self.actions])
-        drawn = [*(fluent.primed for fluent in task.states), *task.drawn]
-        self.compiler = Compiler(task, manager, known, {fluent: manager.next(x) for x, fluent in enumerate(drawn)})
+        variables = {fluent.primed: manager.next(x) for x, fluent in enumerate(task.states)}
+        self.compiler = Compiler(task, manager, known, variables | dict(zip(task.drawn, self.hidden, strict=True)))
         self.start = [task.given_value(fluent) for fluent in task.states]
 
     def model(self, discount: float, horizon: int | None) -> Model:
@@ -85,8 +89,11 @@ class _Translation:
         for subject, expr in task.terminations:
             with compiler.compiling(subject):
                 ended |= compiler.condition(expr, {})
-        self._refuse(self._take_faults(), manager.one)
-        allowed = self._allowed(1 - ended)
+        faults = self._faults(manager.one)
+        allowed = manager.one
+        for _, holds in self._conjuncts(task.action_constraints):
+            faults += self._faults(allowed * (1 - ended))  # a constraint guards those after it
+            allowed *= holds
 
         for x, fluent in enumerate(task.states):
             progress(f"compiling {task.name(fluent.primed)}", x / len(task.states))
@@ -95,20 +102,28 @@ class _Translation:
         with compiler.compiling("the reward"):
             terms = [network.expectation(term, compiler.tables) for term in compiler.terms(task.lifted.reward, {})]
 
-        # pyRDDLGym ends an episode where an invariant fails. That costs speed, so it is left out where it cannot happen.
-        faults, valid = self._take_faults(), math.prod(invariants, start=manager.one)
-        if faults or any(self._can_break(invariant, valid * allowed * (1 - ended)) for invariant in invariants):
-            ended |= 1 - valid
-        self._refuse(faults, allowed * (1 - ended))
+        # pyRDDLGym ends an episode where an invariant fails. That costs speed, so it is done only if one can.
+        valid = math.prod(invariants, start=manager.one)
+        if any(self._can_break(invariant, valid * allowed * (1 - ended)) for invariant in invariants):
+            ended, valid = ended | (1 - valid), manager.one
+        faults += self._faults(allowed * (1 - ended))
+        undefined = manager.sum(fault.where for fault in faults).minimum(1).max_over(manager.selector)
+        self._refuse(faults, self.start)
 
         progress("summing out the intermediate fluents")
         tables = compiler.tables
         for variable in reversed(list(tables)):
-            if variable >= manager.next(len(task.states)):
+            if variable in self.hidden:
                 tables = network.without(variable, tables)
         cpts = [ended * manager.same(x) + (1 - ended) * tables[manager.next(x)] for x in range(len(task.states))]
         costs = [-term * (1 - ended) for term in terms]
-        return self._by_action(cpts, costs, allowed, ended, discount, horizon)
+        # Once the episode has ended, any action will do. Where the model is undefined, none will.
+        kept = [a for a in range(len(self.actions)) if not allowed.restrict(manager.selector, a).is_zero]
+        model = self._by_action(kept, cpts, costs, (allowed | ended) * (1 - undefined), discount, horizon)
+        (suspects,) = self._moved([undefined * valid], model.manager)
+        if not suspects.is_zero and (state := reached(model, suspects)):
+            self._refuse(faults, state)
+        return model
 
     def _conjuncts(self, constraints: Sequence[tuple[str, Expr]]) -> Iterator[tuple[str, Add]]:
         for subject, constraint in constraints:
@@ -124,52 +139,48 @@ class _Translation:
                 raise ModelError(f"{subject} does not hold for the instance's non-fluents and init-state")
         return [holds for _, holds in conjuncts if not holds.is_constant]
 
-    def _allowed(self, running: Add) -> Add:
-        """Each constraint is asked only about what the earlier ones allow."""
-        allowed = self.manager.one
-        for _, holds in self._conjuncts(self.task.action_constraints):
-            self._refuse(self._take_faults(), allowed * running)
-            allowed *= holds
-        if allowed.is_zero:
-            raise ModelError("the constraints allow no action in any state")
-        return allowed
-
     def _can_break(self, invariant: Add, steps: Add) -> bool:
         manager = self.manager
         (broken,) = manager.transfer([1 - invariant], {x: manager.next(x) for x in invariant.support()})
         return not (network.possible(broken, self.compiler.tables) * steps).is_zero
 
-    def _take_faults(self) -> list[Fault]:
-        faults = list(dict.fromkeys(self.compiler.arithmetic.faults))
-        self.compiler.arithmetic.faults.clear()
-        return faults
+    def _faults(self, steps: Add) -> list[Fault]:
+        """The faults noted since the last call, as far as these (state, action) pairs can meet them."""
+        noted, tables = self.compiler.arithmetic.faults, self.compiler.tables
+        faults = [
+            Fault(complaint, network.possible(where, tables) * steps) for complaint, where in dict.fromkeys(noted)
+        ]
+        noted.clear()
+        return [fault for fault in faults if not fault.where.is_zero]
 
-    def _refuse(self, faults: Sequence[Fault], steps: Add) -> None:
-        """Raise for the first fault that one of these (state, action) pairs can meet."""
-        for complaint, where in faults:
-            if not (met := network.possible(where, self.compiler.tables) * steps).is_zero:
-                place = self.manager.witness(met)
-                action = place.pop(self.manager.selector, None)
-                under = "" if action is None else f" under {self.names.actions[action]}"
-                raise ModelError(complaint + under + self.names.where(place))
+    def _refuse(self, faults: Sequence[Fault], state: Sequence[int]) -> None:
+        """Raise if this state has a fault."""
+        here = self.manager.cube(dict(enumerate(state)))
+        for fault in faults:
+            if not (met := fault.where * here).is_zero:
+                refuse(fault, self.names, state, self.manager.witness(met).get(self.manager.selector, 0))
+
+    def _moved(self, diagrams: Sequence[Add], manager: Manager) -> list[Add]:
+        """Into a manager that lacks the intermediate fluents."""
+        listing = self.manager.list_nodes(diagrams)
+        variables = np.where(listing.variables < manager.n, listing.variables, listing.variables - len(self.hidden))
+        return manager.build_nodes(listing._replace(variables=variables))
 
     def _by_action(
-        self, cpts: list[Add], costs: list[Add], allowed: Add, ended: Add, discount: float, horizon: int | None
+        self, kept: list[int], cpts: list[Add], costs: list[Add], allowed: Add, discount: float, horizon: int | None
     ) -> Model:
-        """The model, without the actions that are never allowed. Once the episode has ended, any action will do."""
+        if not kept:
+            raise ModelError(_NO_ACTION)
         progress("separating the actions")
         selector, n = self.manager.selector, len(cpts)
-        kept = [a for a in range(len(self.actions)) if not allowed.restrict(selector, a).is_zero]
         names = Names(self.names.variables[:n], self.names.values[:n], tuple(self.names.actions[a] for a in kept))
-        manager, wholes, rows = Manager(names.arities), [allowed | ended, *cpts, *costs], []
+        manager, wholes, rows = Manager(names.arities), [allowed, *cpts, *costs], []
         for action in kept:
             checkpoint()
             rows.append([whole.restrict(selector, action) for whole in wholes])
 
         distinct = list(dict.fromkeys(f for row in rows for f in row))
-        listing = self.manager.list_nodes(distinct)
-        variables = np.where(listing.variables < n, listing.variables, listing.variables - len(self.task.drawn))
-        moved = dict(zip(distinct, manager.build_nodes(listing._replace(variables=variables)), strict=True))
+        moved = dict(zip(distinct, self._moved(distinct, manager), strict=True))
         tables = dict.fromkeys(table for row in rows for table in enumerate(row[1 : 1 + n]))
         checked = {(x, table): normalised(names, manager, x, moved[table])[0] for x, table in tables}
         return Model(

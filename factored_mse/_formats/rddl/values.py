@@ -7,13 +7,13 @@ variables that the diagrams test. What is drawn once and used twice has a name, 
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._diagrams import Add, Manager
 from ..._errors import ModelError
 from ..._limits import MAX_VALUES, checkpoint, require_within
+from .faults import Fault
 
 Distribution = dict[float, Add]
 """The probability of each outcome."""
@@ -59,13 +59,6 @@ _ON_NUMBERS: dict[str, Callable[[float, float], float]] = {
     "hypot": math.hypot,
 }
 BINARY = ("min", "max", *_ON_NUMBERS)
-
-
-class Fault(NamedTuple):
-    """An operation that has no value. That is an error only if it is really carried out."""
-
-    complaint: str
-    where: Add
 
 
 class Arithmetic:
