@@ -23,8 +23,9 @@ FORD = (Path(__file__).parent.parent / "domains" / "ford.spudd").read_text()
 DIALECTS = [
     FORD,
     "variables (a b) action go a (b (0.9) (0.2)) b (a' (1) (0)) endaction reward (a (3) (1)) discount 0.5 horizon 3",
-    "(variables (x 0 1) (y p)) (observations (o u v)) unnormalised belief x (1 3) endbelief dd w [# x' [+ (x1) (2)]] "
-    'enddd obsdd z (observe 1) enddd action "a b" 0.5 x (w) y (SAMEy) observe o (ou) endobserve endaction discount (0.9)',
+    "(variables (x 0 1) (y p)) (observations (o u v)) unnormalised belief x (1 3) endbelief "
+    "dd w [# x' [+ (x1) (2)]] enddd obsdd z (observe 1) enddd "
+    'action "a b" 0.5 x (w) y (SAMEy) observe o (ou) endobserve endaction discount (0.9)',
 ]
 WORDS = [
     *"()[]+*#'\"/,~&|=\0\r\n\u00e9\ufeff\u2028",

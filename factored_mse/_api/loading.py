@@ -28,7 +28,7 @@ def load(
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
-    """Read a SPUDD file in any dialect, an RDDL domain with its `instance`, `example:NAME`, or a saved solution's model.
+    """Read a SPUDD file, an RDDL domain with its `instance`, `example:NAME`, or a saved solution's model.
 
     Files may be gzipped. `discount` and `horizon` replace the model's own. Raises InputError (ParseError or
     ModelError, if the file could be read) or LimitError.
