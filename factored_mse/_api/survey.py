@@ -54,7 +54,7 @@ def survey(
         everywhere = all_states or model.start is None
         states = dynamics.manager.one
         if not everywhere:
-            states = dynamics.reachable(*dynamics.manager.transfer([start_states(model)]))
+            states = dynamics.reachable(dynamics.manager.transfer([start_states(model)])[0])
         solved = workspace.including(states)
         chosen, points = sample(states, len(model.names.variables), max_states, seed), []
         for done, state in enumerate(chosen):

@@ -24,7 +24,7 @@ from .summary_text import counting_note, no_decision, objective, precision_line,
 
 _CHARTED_SCENARIOS = 12
 _CHARTED_ACTIONS = 5
-_LISTED_DIFFERENCES = 8
+_LISTED_DIFFERENCES = 6
 
 
 class Bar(NamedTuple):
@@ -60,7 +60,8 @@ def written(account: Account) -> str:
     return _rendered(
         title=f"Advice: {wording.action(decision.action)}",
         state=state_line(wording.names, account.state, decision.steps_left),
-        opening=[advice.removeprefix("Advice: "), *cautions],
+        name=wording.names.actions[decision.action],
+        opening=[advice.replace(f"Advice: {wording.named_action(decision.action)}, ", "It is ", 1), *cautions],
         action=wording.action(decision.action),
         terms=[(told.text, term_note(account, told, total)) for told in terms],
         closing=[*closing_lines(account), *tie_lines(account)],
@@ -85,10 +86,11 @@ def without_decision(names: Names, state: ChosenState, decision: Decision) -> st
 
 
 def _followed(account: Account, rival: int | None) -> list[int]:
-    """The stated scenarios; and where a rival was asked about or nothing is stated, those that set it apart."""
+    """The stated scenarios, after those that set the rival apart if one was asked about or nothing is stated."""
     scenarios = [statement.scenario for statement in (account.shortened or account.proof).statements]
     if (account.rival is not None or not scenarios) and (compared := replace(account, rival=rival).contrast):
-        scenarios += [item.scenario for item in (*(compared.reasons or compared.merits), *compared.advantages)]
+        apart = sorted((*(compared.reasons or compared.merits), *compared.advantages), key=lambda d: -abs(d.difference))
+        scenarios = [item.scenario for item in apart] + scenarios
     return list(dict.fromkeys(scenarios))
 
 
@@ -117,7 +119,8 @@ def _panel(account: Account, rival: int) -> Panel:
     longest = max((abs(item.difference) for item in (*merits, *compared.advantages)), default=1.0)
 
     def bars(items: Sequence[Difference], better: int, worse: int, side: str) -> list[Bar]:
-        shown = items if len(items) <= _LISTED_DIFFERENCES else items[: _LISTED_DIFFERENCES - 1]
+        visible = [item for item in items[:_LISTED_DIFFERENCES] if abs(item.difference) > longest / 100] or items[:1]
+        shown = visible if len(items) > len(visible) + 1 else items
         rows = [
             (
                 f"{sentences.difference(wording, wording.subject(better), wording.action(worse), item)} "

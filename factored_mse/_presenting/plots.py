@@ -18,7 +18,7 @@ from . import survey_text
 from .certificate import Json
 from .numbers import decimals_apart, number
 
-ADVICE, RIVAL, _PALE, _GREY = "#1660a8", "#b4500a", "#a9c6e4", "#555f6b"
+ADVICE, RIVAL, _BROAD, _PALE, _GREY = "#1660a8", "#b4500a", "#5b97d3", "#a9c6e4", "#555f6b"
 
 _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
@@ -85,8 +85,9 @@ def step_by_step(series: Sequence[Floats]) -> bytes:
     """One scenario's probability at each step: after the advice, and then after a rival if there is one."""
     with _figure(3.4, 1.9) as figure:
         axes = figure.subplots()
-        for row, colour, line, marker in zip(series, (ADVICE, RIVAL), ("-", "--"), "os", strict=False):
-            axes.plot(row, color=colour, linestyle=line, marker=marker if len(row) <= 30 else "", markersize=3)
+        # The advice is the broader line, so that it still shows where the two coincide.
+        for row, colour, line, width in zip(series, (_BROAD, RIVAL), ("-", "--"), (3.5, 1.5), strict=False):
+            axes.plot(row, line + "o" * (len(row) <= 8), color=colour, linewidth=width, markersize=2 * width)
         highest = max(float(row.max()) for row in series) or 1.0
         axes.set(xlabel="steps from now", ylim=(-0.05 * highest, 1.05 * highest))
         axes.xaxis.set_major_locator(_whole_numbers(5))
@@ -128,7 +129,7 @@ def _length_against_margin(axes: Axes, data: Json) -> None:
         np.median([p["margin"] for p in proved if b["min_margin"] <= p["margin"] <= b["max_margin"]]) for b in bins
     ]
     axes.plot(middles, [b["mean_length"] for b in bins], "s--", color=RIVAL, markersize=4, label="mean of each bin")
-    if margins.max() > 30 * margins.min():
+    if margins.max() > 30 * middles[len(middles) // 2]:
         axes.set_xscale("log")
     axes.yaxis.set_major_locator(_whole_numbers())
     axes.set(xlabel="margin of the best action over the runner-up", ylabel="terms", title=survey_text.correlation(data))

@@ -19,7 +19,6 @@ _BAR = 30
 
 def summary(findings: Findings) -> Json:
     points, lengths = findings.points, findings.lengths
-    statistics = {"mean_length": np.mean, "median_length": np.median}
     return {
         "surveyed": len(points),
         "steps_left": findings.steps_left,
@@ -30,7 +29,8 @@ def summary(findings: Findings) -> Json:
         "one_action": sum(len(point.tied) == 1 and point.margin is None for point in points),
         "some_tie": sum(len(point.tied) > 1 for point in points),
         "lengths": {str(n): states for n, states in sorted(Counter(p.length for p in findings.proved).items())},
-        **{key: float(statistic(lengths)) if len(lengths) else None for key, statistic in statistics.items()},
+        "mean_length": float(np.mean(lengths)) if len(lengths) else None,
+        "median_length": float(np.median(lengths)) if len(lengths) else None,
         "templates": {template: findings.templates[int(template)] for template in TEMPLATES},
         "avoided": sum(point.avoided for point in findings.proved),
         "margin_bins": [margins._asdict() for margins in findings.bins],
