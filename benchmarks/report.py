@@ -42,10 +42,16 @@ def speedup(case: Result, peer: str) -> Speedup | None:
 
 def markdown(results: Result) -> str:
     verdicts = list(_verdicts(results))
-    met = sum(row[-1] == "met" for row in verdicts)
-    parts = ["# Benchmark", _setting(results)]
+    parts = ["# Benchmark results", _setting(results), "![The ratios and curves of the tables below](benchmark.png)"]
     if verdicts:
-        parts += ["## Targets", f"{met} of {len(verdicts)} are met."]
+        kinds: dict[str, list[bool]] = {}
+        for _, target, _, result in verdicts:
+            kind = next((f"speed against {peer}" for peer in LABELS.values() if target.endswith(f"x {peer}")), "others")
+            kinds.setdefault(kind, []).append(result == "met")
+        parts += [
+            "## Targets",
+            "Met: " + "; ".join(f"{kind}, {sum(met)} of {len(met)}" for kind, met in kinds.items()) + ".",
+        ]
         parts.append(_table(["work", "target", "measured", "result"], verdicts))
     groups = {title: [c for c in results["cases"] if c["section"] == section] for section, title in _TITLES.items()}
     for family in FAMILIES:
@@ -176,16 +182,17 @@ def _method(options: Result) -> str:
   {SHORT_SECONDS:g} s is run {options["repeats"]} times and the fastest run is shown, whatever the solver.
 - Each stage is stopped after {options["seconds"]:g} s, or at {_bytes(options["max_memory"])} resident. Where no target
   depends on them, flat and Storm are stopped after {options["peer_seconds"]:g} s. A method that passes a cap is not run
-  on larger members of the same family.
-- Flat is the faster of tensor contraction over all states, and sparse matrices over the states in question. With no
-  horizon it stops by span bounds, at an error of 1e-6.
+  on larger members of the same family. A peer's second method is stopped once it is clearly slower than its first.
+- Flat is this package's own flat solver: the faster of tensor contraction over all states, and sparse matrices over the
+  states in question. With no horizon it runs plain value iteration and stops by span bounds, at an error of 1e-6.
+  factored-mse stops by the same bounds but adds backups of one policy, so part of its lead there is not the diagrams'.
 - Storm is the faster of its sparse and hybrid engines, on a PRISM export, over the states reachable from the start.
   Its time is building plus checking. The export covers undiscounted models with no same-step parents.
 - Answers are *right* when they are within {TOLERANCE:g} (relative, or absolute below 1) of the known ones: every
   action's Q, or for Storm and the generated models the value. With no known answer they are *agreed* when two solvers
   give the same. A wrong run's time is never used.
-- Peak memory is the whole process's, through the first explanation. A further explanation is the mean over up to 20
-  sampled states."""
+- Peak memory is the whole process's, and for factored-mse includes the first explanation. A further explanation is the
+  mean over up to 20 sampled states."""
 
 
 def _table(header: Row, rows: Iterable[Row]) -> str:

@@ -17,7 +17,6 @@ from typing import Any
 
 import factored_mse as fm
 from factored_mse._errors import LimitError, MemoryLimitError, ModelWarning, TimeLimitError
-from factored_mse._formats.spudd_reader import read_spudd
 from factored_mse._limits import watching
 from factored_mse._model.model import Model
 from factored_mse._model.names import State
@@ -53,7 +52,7 @@ def numbered(model: Model, state: dict[str, str] | None) -> State:
 
 
 def find_start(job: Job) -> None:
-    model = read_spudd(job["path"])
+    model = fm.load(job["path"])._model
     record(state=model.names.named(numbered(model, None)))
 
 
@@ -88,9 +87,9 @@ def ours(job: Job) -> None:
 def flat(job: Job) -> None:
     from factored_mse._flat import solve_flat
 
-    solve_flat(read_spudd(FORD), start=(0, 0), method=job["method"]).q((0, 0))
+    solve_flat(fm.load(FORD)._model, start=(0, 0), method=job["method"]).q((0, 0))
     with timed("read"):
-        model = read_spudd(job["path"])
+        model = fm.load(job["path"])._model
     state = numbered(model, job["state"])
     with watching(max_memory=job["max_memory"]), timed("solve"):
         solution = solve_flat(model, start=None if job["all_states"] else state, method=job["method"])
@@ -103,7 +102,7 @@ def storm(job: Job) -> None:
     """Solving is building the model and checking it. The export is not timed, and parsing it counts as reading."""
     import stormpy  # type: ignore[import-untyped]
 
-    model = read_spudd(job["path"])
+    model = fm.load(job["path"])._model
     text, question = to_prism(model, numbered(model, job["state"]))
     path = Path(sys.argv[2]).with_suffix(".prism")
     path.write_text(text)

@@ -16,7 +16,10 @@ def build(*, computers: int = 8, shape: Literal["ring", "line", "star"] | Iterab
     shapes = {"ring": [*line, (computers, 1)], "line": line, "star": [(1, i) for i in numbers[1:]]}
     if isinstance(shape, str) and shape not in shapes:
         raise fm.InputError(f"the shape must be 'ring', 'line', 'star' or a list of links, not {shape!r}")
-    links = [(a, b) for a, b in (shapes[shape] if isinstance(shape, str) else shape) if a != b]
+    links = list(shapes[shape] if isinstance(shape, str) else shape)
+    if computers < 1 or not all(isinstance(link, tuple | list) and len(link) == 2 for link in links):
+        raise fm.InputError("there must be a computer, and each link must be a pair, as a graph's `edges` are")
+    links = [(a, b) for a, b in links if a != b]
 
     model = fm.Builder(discount=0.95)
     model.action("wait")

@@ -1,7 +1,8 @@
 """One base exception, and a subclass for each thing that a caller handles differently."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class Error(Exception):
@@ -57,3 +58,12 @@ def suggestion(name: object, choices: Iterable[str]) -> str:
         return "; did you mean " + " or ".join(quoted(by_lower_case[match]) for match in near) + "?"
     more = f" and {len(known) - 8} more" if len(known) > 8 else ""
     return f"; the choices are {', '.join(map(quoted, known[:8]))}{more}" if known else ""
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Put the place in front of any error about the input."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None

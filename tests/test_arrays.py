@@ -15,7 +15,7 @@ from scipy import sparse
 import factored_mse as fm
 from factored_mse._formats import arrays
 from factored_mse._formats.arrays import model_from_arrays, to_arrays
-from factored_mse._formats.spudd_reader import parse_spudd, read_spudd
+from factored_mse._formats.spudd_reader import parse_spudd
 from factored_mse._formats.spudd_writer import spudd_text
 from factored_mse._limits import MAX_VALUES, watching
 from factored_mse._model.components import Components
@@ -241,7 +241,7 @@ def test_export_and_import_of_random_models(seed):
 
 def test_export_says_when_it_leaves_out_the_last_reward():
     with pytest.warns(fm.ModelWarning, match="last state"):
-        to_arrays(read_spudd(FORD, horizon=3), sparse=False)
+        to_arrays(fm.load(FORD, horizon=3)._model, sparse=False)
     assert np.array_equal(to_arrays(build(horizon=3), sparse=False)[1], R)
 
 

@@ -66,6 +66,7 @@ def test_operators_match_dense_arrays(seed):
         first = np.indices(shape)[x] == 0
         check(manager.branch(x, [f] + [g] * (shape[x] - 1)), np.where(first, a, b))
         check(f.map_leaves(f.leaves(), np.abs(f.leaves())), np.abs(a))
+        assert f.mean() == pytest.approx(a.mean())
         assert f.leaves().tolist() == np.unique(a).tolist()
         assert f.support() == [x for x in axes if np.ptp(a, x).any()]
         assert manager.build_nodes(manager.list_nodes([f, g])) == [f, g]

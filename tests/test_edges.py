@@ -1,6 +1,7 @@
 """Edges where solvers go wrong. Each gives the right value or a clear refusal."""
 
 import gzip
+import json
 
 import numpy as np
 import pytest
@@ -131,6 +132,17 @@ def test_a_start_spread_over_many_states(loads):
     assert list(mdp.start.values()) == ["false"] * 40 + ["true"] * 40
     solution = fm.solve(mdp)
     assert (solution.value(), solution.statistics["states"]) == (pytest.approx(0.5), 2**80)
+
+
+def test_the_most_variables_allowed(run, tmp_path):
+    names = [f"x{i}" for i in range(_limits.MAX_VARIABLES)]
+    keep = " ".join(f"{x} (SAME{x})" for x in names[1:])
+    actions = f"action off x0 (0) {keep} endaction action on x0 (1) {keep} endaction"
+    (path := tmp_path / "wide").write_text(f"variables ({' '.join(names)}) {actions} reward (x0 (1) (0)) discount 0.5")
+    overview = json.loads(run("solve", path, "--json").stdout)
+    assert (overview["states"], overview["action_shares"]) == (2**2000, {"off": 0, "on": 1})
+    state = ",".join(f"{x}=false" for x in names)
+    assert json.loads(run("explain", path, "--state", state, "--json").stdout)["value"] == pytest.approx(1)
 
 
 def test_a_state_that_the_start_cannot_reach(loads):

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import factored_mse as fm
 from factored_mse._diagrams import Manager
 from factored_mse._errors import InputError, MemoryLimitError, ModelError
 from factored_mse._flat import SparseModel, solve_flat
 from factored_mse._flat.numbering import Numbering
-from factored_mse._formats.spudd_reader import parse_spudd, read_spudd
+from factored_mse._formats.spudd_reader import parse_spudd
 from factored_mse._limits import watching
 from factored_mse._model.model import Model, Term
 from factored_mse._model.names import Names
@@ -122,7 +123,7 @@ def test_occupancy_agrees_with_stepping_forward(seed):
 
 
 def test_the_ford():
-    solution = solve_flat(read_spudd(ROOT / "domains" / "ford.spudd"), start=(0, 0))
+    solution = solve_flat(fm.load(ROOT / "domains" / "ford.spudd")._model, start=(0, 0))
     assert solution.q((0, 0)) == pytest.approx([80.109890, 69.891508, 72.098901], abs=2e-6)
     states, visits, _ = solution.occupancy((0, 0), 1e-7)
     assert visits[:, states[:, 0] == 2].sum(axis=(1, 2)) == pytest.approx([8.010989, 8.379800, 7.209890], abs=1e-6)
@@ -130,7 +131,7 @@ def test_the_ford():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_no_steps_left_is_the_reward(method):
-    solution = solve_flat(read_spudd(ROOT / "domains" / "ford.spudd", horizon=0), method=method)
+    solution = solve_flat(fm.load(ROOT / "domains" / "ford.spudd", horizon=0)._model, method=method)
     assert solution.value((3, 1)) == -31
     with pytest.raises(InputError, match="steps_left"):
         solution.q((3, 1))
@@ -173,7 +174,7 @@ def test_refusals(method):
 @pytest.mark.filterwarnings("ignore::factored_mse._errors.ModelWarning")
 @pytest.mark.parametrize("entry", SMALL + WIDE, ids=lambda entry: entry["file"])
 def test_public_files(entry):
-    model, case = read_spudd(SHARED / entry["file"]), entry["cases"][0]
+    model, case = fm.load(SHARED / entry["file"])._model, entry["cases"][0]
     state = tuple(value for _, value in sorted(model.names.assignment(case["state"]).items()))
     expected = pytest.approx([case["q"][action] for action in model.names.actions], rel=1e-6, abs=1e-6)
     for method in METHODS if entry in SMALL else ["sparse"]:

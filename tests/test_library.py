@@ -1,5 +1,7 @@
 """Policies, occupancy, diagrams and sets of states."""
 
+import pickle
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -100,6 +102,7 @@ def test_rules_apply_in_order(ford):
     ("policy", "message"),
     [
         ({"place = bank": "walk"}, "gives no action where place = bridge"),
+        ({"otherwise": "walk", "place = bank": "wade"}, "must be the last rule"),
         ("wak", "did you mean 'walk'"),
         ({"otherwise": {"walk": 0.5}}, "sum to 1"),
         ({"otherwise": 3}, "must give an action"),
@@ -125,11 +128,27 @@ def test_simulation_is_seeded_and_averages_to_the_value(loads):
         assert np.mean(returns) == pytest.approx(source.value(state), abs=4 * np.std(returns) / 600**0.5 + 1e-9)
 
 
+def test_a_given_start_becomes_the_default_state(ford):
+    solution = fm.solve(ford.mdp, start={"place": "home", "boots": "wet"})
+    assert solution.value() == solution.value_diagram()() == pytest.approx(100 - 1 / (1 - 0.72))
+    assert (solution.statistics["states"], ford.mdp.start["place"]) == (2, "bank")
+    assert solution.optimal_states("wade") == ford.optimal_states("wade")
+
+
+def test_a_policy_need_cover_only_the_solved_states(ford):
+    solution = fm.solve(ford.mdp, start={"place": "home"})
+    evaluation = solution.evaluate(solution.policy_diagram().to_numpy())
+    solution.value({"place": "river"})
+    assert pickle.loads(pickle.dumps(evaluation)).value() == pytest.approx(100)
+    assert solution.policy_diagram() == ford.policy_diagram() != ford.value_diagram()
+
+
 def test_sets_of_states_are_dd_functions(ford):
     walk, wait = ford.optimal_states("walk"), ford.optimal_states("wait")
     assert type(walk).__module__.startswith("dd.")
     assert ford.mdp.list_states(walk & wait) == ford.mdp.list_states("place = home")
     assert ford.optimal_states("wade") == ford.mdp.states_where("place = river")
+    assert ford.mdp.states_where() & ~walk == ford.optimal_states("wade")
     assert walk.bdd.count(walk, nvars=3) == 6
     with pytest.raises(fm.InputError, match="same model"):
         fm.load(FORD).list_states(walk)

@@ -12,7 +12,7 @@ from random_models import RandomModel
 
 import factored_mse as fm
 from factored_mse._formats import spudd_writer
-from factored_mse._formats.spudd_reader import parse_spudd, read_spudd
+from factored_mse._formats.spudd_reader import parse_spudd
 from factored_mse._formats.spudd_writer import spudd_text
 from factored_mse._model.components import Components
 from factored_mse._model.model import Term
@@ -63,7 +63,7 @@ def term_names(model):
 
 
 def test_the_ford():
-    model = read_spudd(FORD)
+    model = fm.load(FORD)._model
     copy = assert_round_trip(model)
     assert copy.tolerance == 0.001
     assert fm.solve(fm.MDP(copy)).value() == pytest.approx(80.109890, abs=1e-6)
@@ -85,7 +85,7 @@ def test_random_models(seed):
 @pytest.mark.parametrize("entry", CORE, ids=[entry["file"] for entry in CORE])
 def test_public_files(entry):
     with warnings.catch_warnings(action="ignore"):
-        model = read_spudd(SHARED / entry["file"])
+        model = fm.load(SHARED / entry["file"])._model
     solution = fm.solve(fm.MDP(assert_round_trip(model)), all_states=True)
     for case in entry["cases"]:
         assert solution.q_values(case["state"]) == pytest.approx(case["q"], rel=1e-6, abs=1e-6)
@@ -132,7 +132,7 @@ def test_deep_and_shared_diagrams_stay_small():
 
 
 def ford_named(variables=("place", "boots"), boots=("dry", "wet"), actions=("walk", "wade", "wait"), terms=("j", "c")):
-    model = read_spudd(FORD)
+    model = fm.load(FORD)._model
     return dataclasses.replace(
         model,
         names=Names(variables, (model.names.values[0], boots), actions),
@@ -188,7 +188,7 @@ def test_no_name_reads_back_wrong():
 
 
 def test_preconditions_are_refused():
-    model = read_spudd(FORD)
+    model = fm.load(FORD)._model
     one = model.manager.one
     with pytest.raises(fm.ModelError, match=r"SPUDD cannot express.*'wade' has a precondition"):
         spudd_text(dataclasses.replace(model, allowed=(one, model.manager.indicator(1, 0), one)))
@@ -197,4 +197,4 @@ def test_preconditions_are_refused():
 def test_text_too_long_to_read_back_is_refused(monkeypatch):
     monkeypatch.setattr(spudd_writer, "MAX_FILE_BYTES", 500)
     with pytest.raises(fm.LimitError, match="past the limit of 500"):
-        spudd_text(read_spudd(FORD))
+        spudd_text(fm.load(FORD)._model)

@@ -132,6 +132,16 @@ class Diagram:
     def minimum(self, other: "Diagram | float") -> "Diagram":
         return self._combined(other, Add.minimum)
 
+    def __eq__(self, other: object) -> bool:
+        """Whether two diagrams are exactly the same function. To compare leaves state by state, use `where`."""
+        if not isinstance(other, Diagram):
+            return NotImplemented
+        alike = list(other._mdp.variables.items()) == list(self._mdp.variables.items()) and other.leaves == self.leaves
+        return alike and self._manager.transfer([other._f, other._defined]) == [self._f, self._defined]
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.leaves))
+
     def __repr__(self) -> str:
         leaves = self.leaves
         if self._of_actions or len(leaves) < 2:

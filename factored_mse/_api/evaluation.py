@@ -128,7 +128,11 @@ class Evaluation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         manager = self._mdp._model.manager
-        return _unpickled, (self._mdp, self._workspace.packed(), manager.list_nodes(self._probabilities))
+        return _unpickled, (
+            self._mdp,
+            self._workspace.packed(self._evaluated.solved),
+            manager.list_nodes(self._probabilities),
+        )
 
     def _evaluate(self, solved: Solved) -> _Evaluated:
         with self._workspace.working():

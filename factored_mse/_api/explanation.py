@@ -36,7 +36,7 @@ class Explanation(Report):
         return dict(self._data["state"])
 
     @property
-    def action(self) -> str | None:
+    def action(self) -> str | Any:
         """None only when no step is left."""
         return None if self._data["action"] is None else str(self._data["action"])
 

@@ -25,8 +25,9 @@ MAX_LISTED_STATES = 1_000_000
 class MDP:
     """A factored Markov decision process. Get one from `load`, `Builder` or `from_arrays`. It never changes."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, self._problem = model, Problem(model)
+    def __init__(self, model: Model | Problem) -> None:
+        self._problem = model if isinstance(model, Problem) else Problem(model)
+        self._model = self._problem.model
 
     @property
     def variables(self) -> dict[str, tuple[str, ...]]:
@@ -58,9 +59,11 @@ class MDP:
         """A `networkx` graph with nodes x and x', and an edge from each parent to the variable that it bears on."""
         return self._model.dependencies.graph(self._model.names.action(action))
 
-    def states_where(self, condition: str) -> Any:
-        """The states that meet a condition such as "x = a & y != b", as a `dd` function."""
-        return state_set(self._problem, states_where(self._model.names, self._model.manager, condition))
+    def states_where(self, condition: str | None = None) -> Any:
+        """The states that meet a condition such as "x = a & y != b", or all states, as a `dd` function."""
+        manager = self._model.manager
+        members = manager.one if condition is None else states_where(self._model.names, manager, condition)
+        return state_set(self._problem, members)
 
     def list_states(self, states: Any) -> list[dict[str, str]]:
         """The states of a condition or a `dd` function, in declared order. Refuses more than a million."""

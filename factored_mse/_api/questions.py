@@ -69,14 +69,12 @@ def decision_report(workspace: Workspace, state: StateLike, steps_left: int | No
 
 
 def overview(workspace: Workspace, steps_left: int | None) -> Report:
-    """What `solve` prints with no state."""
+    """What `solve` prints with no state, when all are solved."""
     values, steps_left = workspace.solved.values, workspace.problem.steps_left(steps_left)
     states, vector, shares = workspace.solved.count, values.vector(steps_left), {}
     if steps_left != 0:
         cells, actions = values.bellman.backup.cells, values.recommended(steps_left)
-        shares = {
-            name: cells.diagram(actions == a).total() / states for a, name in enumerate(workspace.problem.names.actions)
-        }
+        shares = {name: cells.diagram(actions == a).mean() for a, name in enumerate(workspace.problem.names.actions)}
     lowest, highest = float(vector.min()), float(vector.max())
     summary = {"states": states, "min_value": lowest, "max_value": highest, "action_shares": shares}
     return Report(

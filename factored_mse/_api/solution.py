@@ -15,7 +15,7 @@ from .._model.start import start_states
 from .._presenting.numbers import at_most, count
 from .._solving.dynamics import Dynamics
 from .._solving.policy import Policy
-from .._solving.value_iteration import DEFAULT_EPSILON
+from .._solving.value_iteration import DEFAULT_EPSILON, Settings
 from . import following, options, questions, saved
 from .agent import agent_for
 from .diagram import Diagram, Occupancy
@@ -40,9 +40,9 @@ def solve(
 ) -> "Solution":
     """Find the optimal values, each within `epsilon` or as near as doubles allow.
 
-    With a `start`, only the states that it can lead to are solved. Without one, a model is solved from its own start
-    if it has one and also preconditions or more than 2^20 states. `all_states` overrides both. A solution extends
-    itself when it is asked about any other state, so the choice changes only the time taken.
+    A `start` replaces the model's own in the solution, and only the states that it can lead to are solved. Without one,
+    a model is solved from its own start if it has one and also preconditions or more than 2^20 states. `all_states`
+    overrides both. A solution extends itself when asked about any other state, so that costs time, never accuracy.
 
     Stopping at `max_iterations` leaves `converged` False. `max_memory` (bytes, or text such as "500MB") covers the
     solution and all that it later computes; `time_limit` (seconds) applies to this call and to each later one.
@@ -50,8 +50,24 @@ def solve(
     """
     if not isinstance(mdp, MDP):
         raise TypeError(f"solve takes an MDP, such as load returns, not {type(mdp).__name__}")
-    model, settings = mdp._model, options.settings(epsilon, max_iterations)
-    state = None if start is None else mdp._problem.state(start).values
+    settings, state = (
+        options.settings(epsilon, max_iterations),
+        None if start is None else mdp._problem.state(start).values,
+    )
+    started = mdp if state is None else MDP(mdp._problem.starting_at(state))
+    return solution_of(started, state, all_states, settings, max_memory, time_limit)
+
+
+def solution_of(
+    mdp: MDP,
+    state: State | None,
+    all_states: bool,
+    settings: Settings,
+    max_memory: int | str | None = None,
+    time_limit: float | None = None,
+) -> "Solution":
+    """As `solve`, but the model keeps its own start."""
+    model = mdp._model
     with watching(max_memory, time_limit) as watch:
         dynamics = Dynamics(model)
         if all_states or (state is None and mdp.state_count <= FEW_STATES and not model.has_preconditions):
@@ -105,8 +121,8 @@ class Solution:
             "circuit_terms": circuit.terms,
         }
 
-    def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | None:
-        """The best action; among tied ones, the first declared. None when no step is left."""
+    def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | Any:
+        """The best action; among tied ones, the first declared. None when no step is left, which the type omits."""
         tied = self._workspace.decide(state, steps_left)[2].tied
         return self._mdp.actions[tied[0]] if tied else None
 

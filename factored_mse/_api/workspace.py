@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from .._diagrams import Add
-from .._errors import InputError
+from .._errors import InputError, blaming
 from .._explaining.evidence import Decision, Evidence, decide, frequencies_for
 from .._formats.files import PathLike, read_toml
 from .._formats.packed import Arrays
@@ -38,8 +38,8 @@ FEW_STATES = 1 << 20
 class Problem:
     """A model, with what all its solutions share."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.names = model, model.names
+    def __init__(self, model: Model, origin: "Problem | None" = None) -> None:
+        self.model, self.names, self._origin = model, model.names, origin
 
     @cached_property
     def start(self) -> ChosenState | None:
@@ -47,10 +47,14 @@ class Problem:
 
     @cached_property
     def sets(self) -> StateSets:
-        return StateSets(self.names)
+        return self._origin.sets if self._origin else StateSets(self.names)
 
     def state(self, state: StateLike) -> ChosenState:
         return completed(self.names, state, self.start)
+
+    def starting_at(self, state: State) -> "Problem":
+        """The same model with another start. Sets of states serve both."""
+        return Problem(self.model.with_start((self.model.manager.cube(dict(enumerate(state))),)), self)
 
     def steps_left(self, steps_left: int | None) -> int | None:
         if steps_left is None:
@@ -116,8 +120,8 @@ class Workspace:
             values, settings = saved.unpacked_values(problem.model, packed, source)
             return Workspace(problem, settings, Solved(values), current_budget(), time_limit)
 
-    def packed(self) -> Arrays:
-        return saved.packed(self.problem.model, (self.solved.values, self.settings))
+    def packed(self, solved: Solved | None = None) -> Arrays:
+        return saved.packed(self.problem.model, ((solved or self.solved).values, self.settings))
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -164,9 +168,9 @@ class Workspace:
             )
         if phrases is None:
             return self._wordings[split]
-        scenarios, is_file = self._wordings[split].scenarios, isinstance(phrases, str | os.PathLike)
-        given = read_toml(phrases) if isinstance(phrases, str | os.PathLike) else phrases
-        try:
+        scenarios = self._wordings[split].scenarios
+        source, given = (
+            (phrases, read_toml(phrases)) if isinstance(phrases, str | os.PathLike) else ("phrases", phrases)
+        )
+        with blaming(source):
             return Wording(scenarios, Phrases.checked(model.names, scenarios.components.manager, model.phrases, given))
-        except InputError as error:
-            raise type(error)(f"{phrases if is_file else 'phrases'}: {error}") from None

@@ -8,7 +8,7 @@ from .._api import questions
 from .._api.explanation import Report
 from .._api.page import page
 from .._api.workspace import FEW_STATES
-from .._errors import InputError
+from .._errors import InputError, blaming
 from .._formats.files import read_toml, write_text
 from .._presenting import summary_text
 from . import flags, opening
@@ -113,8 +113,10 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
         if policy is not None:
             if (why_not, max_terms, options["steps"], html) != (None,) * 4:
                 raise InputError("--policy does not combine with --why-not, --max-terms, --steps or --html")
-            rules = read_toml(policy)
-            explanation = job.solution(from_state=True).evaluate(rules).explain(job.state, **how)
+            rules, solution = read_toml(policy), job.solution(from_state=True)
+            with blaming(policy):
+                evaluation = solution.evaluate(rules)
+            explanation = evaluation.explain(job.state, **how)
         else:
             if why_not is not None:
                 job.mdp._model.names.action(why_not)  # a slip should not cost a solve
@@ -152,7 +154,7 @@ def survey(as_json: bool, plot: str | None, **options: Any) -> None:
         opening.refuse_overwriting(options, plot)
         how = {key: options[key] for key in ("bound", "split", "steps_left", "all_states", "max_states", "seed")}
         job = opening.Job(options)
-        results = job.solution(from_state=bool(job.mdp.start)).survey(**how)
+        results = job.solution(from_state=False).survey(**how)
         if plot is not None:
             results.plot(plot)
         output = rendered(results, as_json)

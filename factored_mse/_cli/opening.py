@@ -7,7 +7,8 @@ from typing import Any
 from .._api import saved
 from .._api.loading import load, load_solution
 from .._api.mdp import MDP
-from .._api.solution import Solution, solve
+from .._api.options import settings
+from .._api.solution import Solution, solution_of
 from .._errors import InputError, quoted
 from .._solving.value_iteration import DEFAULT_EPSILON
 
@@ -36,27 +37,20 @@ class Job:
     def solution(self, *, from_state: bool) -> Solution:
         """`from_state` confines the solver to what the state can lead to; otherwise it takes its own default."""
         options = self._options
-        if from_state:
-            self.mdp._problem.state(self.state)
+        state = self.mdp._problem.state(self.state).values if from_state else None
         if self._saved is None:
-            return solve(
-                self.mdp,
-                start=self.state if from_state else None,
-                all_states=options["all_states"],
-                epsilon=DEFAULT_EPSILON if options["epsilon"] is None else options["epsilon"],
-                max_iterations=options["max_iterations"],
-            )
+            epsilon = DEFAULT_EPSILON if options["epsilon"] is None else options["epsilon"]
+            return solution_of(self.mdp, state, options["all_states"], settings(epsilon, options["max_iterations"]))
         if options["all_states"] or not (from_state or self.mdp.start):
             self._saved._workspace.including(self._saved._workspace.solved.dynamics.manager.one)
         return self._saved
 
     def _saved_solution(self) -> Solution | None:
         options, solution = self._options, load_solution(self._options["file"])
-        settings = solution._workspace.settings
         own = {
             "discount": solution.mdp.discount,
             "horizon": solution.mdp.horizon,
-            "max_iterations": settings.max_iterations,
+            "max_iterations": solution._workspace.settings.max_iterations,
         }
         precise_enough = options["epsilon"] is None or options["epsilon"] >= solution.error_bound
         return solution if precise_enough and all(options[key] in (None, value) for key, value in own.items()) else None

@@ -65,4 +65,5 @@ def running(max_memory: str | None, time_limit: float | None) -> Iterator[None]:
 
 
 def rendered(report: Report, as_json: bool) -> str:
+    sys.set_int_max_str_digits(0)  # a count of states can have thousands of digits
     return json.dumps(report.to_dict(), indent=2, allow_nan=False) if as_json else str(report)

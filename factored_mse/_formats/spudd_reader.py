@@ -14,7 +14,6 @@ from .._limits import MAX_ACTIONS, MAX_NESTING, MAX_VALUES, MAX_VARIABLES, progr
 from .._model import checks, start
 from .._model.model import Model, Term
 from .._model.names import Names, printable
-from .files import PathLike, read_text
 from .spudd_errors import described, place, wording
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -22,18 +21,13 @@ _EXTENSIONS = ("costobjective", "IRaction")
 _NO_VECTOR = -1
 
 
-def read_spudd(path: PathLike, *, discount: float | None = None, horizon: int | None = None) -> Model:
-    """The model in a file. `discount` and `horizon` replace the file's own."""
-    progress(f"reading {path}")
-    return parse_spudd(read_text(path), str(path), discount=discount, horizon=horizon)
-
-
 def parse_spudd(text: str, source: str, *, discount: float | None = None, horizon: int | None = None) -> Model:
+    """`source` names the text in messages. `discount` and `horizon` replace its own."""
     reader = _Reader(text, source)
     with reserving(len(text)):
         model = reader.read(discount, horizon)
     for note in reader.notes:
-        warnings.warn(note, ModelWarning, stacklevel=4)
+        warnings.warn(note, ModelWarning, stacklevel=3)
     return model
 
 

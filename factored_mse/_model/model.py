@@ -3,6 +3,7 @@
 Q(s,a) = reward(s) - cost_a(s) + discount * E[V(s') | s,a]
 """
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -60,6 +61,11 @@ class Model:
     def terms(self) -> tuple[Add, ...]:
         """The distinct terms of the reward and the costs."""
         return tuple(dict.fromkeys(term.diagram for terms in (self.reward, *self.costs) for term in terms))
+
+    def with_start(self, start: tuple[Add, ...]) -> "Model":
+        other = copy.copy(self)  # unlike `replace`, this does not work out the dependencies again
+        object.__setattr__(other, "start", start)
+        return other
 
     def mass(self, steps: int | None) -> float:
         """The discounted number of `steps`, or of all steps."""

@@ -19,7 +19,11 @@ def from_rules(model: Model, rules: Mapping[str, object]) -> list[Add]:
     """Each state follows the first rule whose condition it meets."""
     manager = model.manager
     probabilities, left = [manager.zero] * len(model.names.actions), manager.one
-    for condition, choice in rules.items():
+    for place, (condition, choice) in enumerate(rules.items(), 1):
+        if not isinstance(condition, str):
+            raise InputError(f"a rule's condition must be text, not {quoted(condition)}")
+        if condition == OTHERWISE and place < len(rules):
+            raise InputError(f'"{OTHERWISE}" must be the last rule: those after it would never apply')
         states = left * (manager.one if condition == OTHERWISE else states_where(model.names, manager, condition))
         for action, probability in _choice(model, condition, choice).items():
             probabilities[action] += states * probability
@@ -40,7 +44,7 @@ def _choice(model: Model, condition: str, choice: object) -> dict[int, float]:
 
 
 def from_array(model: Model, policy: object) -> list[Add]:
-    """An action's number or name for each state, or a row of probabilities: flat, or with an axis a variable."""
+    """For each state an action's name or number (-1 for none), or a row of probabilities."""
     names, actions = model.names, len(model.names.actions)
     try:
         array = np.asarray(policy.toarray() if hasattr(policy, "toarray") else policy)
@@ -50,7 +54,7 @@ def from_array(model: Model, policy: object) -> list[Add]:
     if array.shape in shapes:
         if array.dtype.kind in "UO":
             array = np.array([names.action(action) for action in array.ravel().tolist()])
-        if array.dtype.kind not in "iuf" or not np.isin(array, range(actions)).all():
+        if array.dtype.kind not in "iuf" or not np.isin(array, range(-1, actions)).all():
             raise InputError(f"a policy array must hold the names of actions, or their numbers from 0 to {actions - 1}")
         chosen = model.manager.table(range(len(names.variables)), array)
         return [chosen.equals(action) for action in range(actions)]

@@ -141,6 +141,7 @@ def _term(account: Account, told: Told) -> Json:
         "template": told.standing.template,
         "direction": told.standing.direction,
         "text": told.text,
+        "label": account.wording.scenario(told.statement.scenario).label,
         "gain": told.statement.gain,
         "avoided": told.statement.avoided,
         "all_equal": told.standing.all_equal,

@@ -175,6 +175,7 @@ void bind_diagrams(nb::module_& m) {
         return listing.variables.size() + listing.leaves.size();
       })
       .def("total", [](const Add& f) { return locked(*f.manager, [&] { return total(*f.manager, f.id); }); })
+      .def("mean", [](const Add& f) { return locked(*f.manager, [&] { return mean(*f.manager, f.id); }); })
       .def("at", [](const Add& f, const std::vector<int32_t>& assignment) {
         return locked(*f.manager, [&] { return evaluate(*f.manager, f.id, assignment.data(), assignment.size()); });
       })

@@ -120,6 +120,8 @@ double total(Manager& manager, Id f) {
   return double(sum);
 }
 
+double mean(Manager& manager, Id f) { return double(Means(manager).of(f)); }
+
 Id map_leaves(Manager& manager, Id f, const double* from, const double* to, size_t count) {
   auto new_leaf = [&](Id leaf) {
     const double* found = std::lower_bound(from, from + count, manager.value(leaf));

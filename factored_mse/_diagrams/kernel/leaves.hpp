@@ -25,8 +25,9 @@ Id from_table(Manager& manager, const std::vector<Word>& variables, const double
 
 // `assignment` holds the values of variables 0 to width - 1.
 double evaluate(const Manager& manager, Id f, const int32_t* assignment, size_t width);
-// The sum of a function of the current variables over all states.
+// The sum, and the mean, of a function of the current variables over all states.
 double total(Manager& manager, Id f);
+double mean(Manager& manager, Id f);
 // Replaces each leaf, which must be in the sorted `from`, with its counterpart in `to`.
 Id map_leaves(Manager& manager, Id f, const double* from, const double* to, size_t count);
 // Replaces the leaf of each block with that block's entry in `values`.

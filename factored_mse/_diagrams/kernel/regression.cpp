@@ -55,7 +55,7 @@ class Regressor::Walk {
   Regression run(Id partition, size_t blocks, const bool* wanted, bool single) {
     if (blocks >= SlotDiagrams::kFirstRow) throw OutOfMemory{};
     wanted_.by_block = wanted;
-    single_ = single;
+    slots_.trees = single_ = single;
     work_ = 0;
     bool fresh = !cell_blocks_.size();
     Id future = slots_.primed(partition, blocks, single);

@@ -32,12 +32,17 @@ class SlotDiagrams {
   }
 
   Id sum_out(Id f, Products::Factor factor) {
-    if (factor.certain == Products::kUncertain) return sum_out(f, factor.table, factor.level);
+    if (factor.certain == Products::kUncertain) {
+      trees &= tables_.mask(factor.table) == nodes.bit(factor.level);  // a same-step parent makes nodes shared
+      return sum_out(f, factor.table, factor.level);
+    }
     return nodes.level(f) == factor.level ? nodes.child(f, factor.certain) : fix(f, factor);
   }
 
   Nodes nodes;
   Rows rows;
+  // Whether no diagram shares a node with itself. Then a sum never meets the same step twice.
+  bool trees = false;
 
  private:
   static constexpr size_t kRecent = 1 << 13;
@@ -82,7 +87,7 @@ class SlotDiagrams {
       Word count = nodes.arity(level);
       Scratch<Term> terms(count);
       for (Word v = 0; v < count; ++v) terms[v] = {nodes.child(f, v), tables_.cofactor(table, level, v)};
-      return (recent = {key, mixture(terms.data(), count)}).value;
+      return (recent = {key, mixture(terms.data(), count, false)}).value;
     }
     if (Id known = sums_.find(key)) return known;
     manager_.pulse.beat();
@@ -108,27 +113,35 @@ class SlotDiagrams {
   }
 
   // The sum of weight * slots over terms whose weights sum to 1.
-  Id mixture(Term* terms, Word count) {
+  Id mixture(Term* terms, Word count, bool inner) {
     count = normalise(terms, count);
     if (count == 0) throw std::invalid_argument("a table has a row of zeros");
     if (terms[0].slots == terms[count - 1].slots) return terms[0].slots;
     for (Word i = 0; i < count; ++i)
       if (terms[i].slots == kZero && is_leaf(terms[i].weight)) return kZero;
+    // Most of a tree is in its last two levels, where a look-up costs more than it can save.
+    Mask below = nodes.mask(terms[0].slots);
+    below &= below - 1;
+    if (inner && trees && !(below & (below - 1))) return new_mixture(terms, count);
     SequenceMemo::Key key(&terms[0].slots, 2 * count);
     if (Id known = mixtures_.find(key)) return known;
+    return mixtures_.insert(key, new_mixture(terms, count));
+  }
+
+  Id new_mixture(const Term* terms, Word count) {
     manager_.pulse.beat(count);
     Level top = kLeafLevel;
     for (Word i = 0; i < count; ++i) top = std::min({top, nodes.level(terms[i].slots), tables_.level(terms[i].weight)});
     if (top == kLeafLevel) {
       for (Word i = 0; i < count; ++i) rows.add_term(whole_value(terms[i].slots), manager_.value(terms[i].weight));
-      return mixtures_.insert(key, whole_leaf(rows.end_row()));
+      return whole_leaf(rows.end_row());
     }
     Scratch<Term> below(count);
-    return mixtures_.insert(key, build(top, [&](Word v) {
+    return build(top, [&](Word v) {
       for (Word i = 0; i < count; ++i)
         below[i] = {nodes.cofactor(terms[i].slots, top, v), tables_.cofactor(terms[i].weight, top, v)};
-      return mixture(below.data(), count);
-    }));
+      return mixture(below.data(), count, true);
+    });
   }
 
   Manager& manager_;
