@@ -62,6 +62,12 @@ def test_the_iteration_cap_is_reported():
     assert "Not converged" in str(solution.explain())
 
 
+def test_a_higher_cap_gives_a_lower_bound():
+    mdp = fm.load("example:hazard")
+    bounds = [fm.solve(mdp, max_iterations=cap).error_bound for cap in (2, 5, 20, 80)]
+    assert bounds == sorted(bounds, reverse=True)
+
+
 def test_a_tolerance_tightens_epsilon_but_never_loosens_it(loads):
     assert fm.solve(loads(FORD.read_text().replace("0.001", "1e-10"))).error_bound <= 1e-10
     assert fm.solve(loads(FORD.read_text().replace("0.001", "5"))).error_bound <= 1e-6

@@ -1,5 +1,7 @@
 """A survey of explanations, as users see it."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from .._errors import InputError
@@ -11,6 +13,7 @@ from .._limits import progress
 from .._model.components import Split
 from .._model.start import start_states
 from .._presenting import survey_text
+from .._presenting.certificate import Json
 from . import options
 from .explanation import Report
 from .page import needing_plot_extra
@@ -24,14 +27,19 @@ class Survey(Report):
 
     def plot(self, path: PathLike) -> None:
         """Draw the lengths, and length against margin, to a .png, .svg or .pdf file. Needs the `plot` extra."""
-        kind = Path(path).suffix.lower().removeprefix(".")
-        if kind not in ("png", "svg", "pdf"):
-            raise InputError(f"{path}: the name of a plot must end in .png, .svg or .pdf")
-        with needing_plot_extra("a plot"):
-            from .._presenting import plots
-        image = plots.survey(self.to_dict(), kind)
+        image = plotter(path)(self.to_dict())
         with writing(path) as file:
             file.write(image)
+
+
+def plotter(path: PathLike) -> Callable[[Json], bytes]:
+    """What draws a survey for this file. Raises InputError if nothing can."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise InputError(f"{path}: the name of a plot must end in .png, .svg or .pdf")
+    with needing_plot_extra("a plot"):
+        from .._presenting import plots
+    return partial(plots.survey, kind=kind)
 
 
 def survey(

@@ -7,6 +7,7 @@ import click
 from .._api import questions
 from .._api.explanation import Report
 from .._api.page import page
+from .._api.survey import plotter
 from .._api.workspace import FEW_STATES
 from .._errors import InputError, blaming
 from .._formats.files import read_toml, write_text
@@ -152,6 +153,8 @@ def survey(as_json: bool, plot: str | None, **options: Any) -> None:
     """
     with running(options["max_memory"], options["time_limit"]):
         opening.refuse_overwriting(options, plot)
+        if plot is not None:
+            plotter(plot)  # a slip should not cost a survey
         how = {key: options[key] for key in ("bound", "split", "steps_left", "all_states", "max_states", "seed")}
         job = opening.Job(options)
         results = job.solution(from_state=False).survey(**how)

@@ -20,6 +20,8 @@ from .fixed_point import approach, largest_entry, nearest_zero
 
 DEFAULT_EPSILON = 1e-6
 
+_PLAIN_BACKUPS = 100
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -170,10 +172,11 @@ def _infinite_horizon(bellman: Bellman, compiler: Compiler, epsilon: float, max_
             bellman, values, smallest = bellman.refined(compiler, *split), best[split[1]], math.inf
         else:
             values = best[backup.representative]
-        # Backups of one policy are cheap, above all beside a compilation. Should they not help, plain ones converge.
-        if iterations + 2 < most and stalled < 20:
+        # Backups of one policy are cheap, above all beside a compilation. But only plain ones are sure to lower
+        # the bound, so those take over near the user's cap, or when there is no progress.
+        if most - iterations > 2 * _PLAIN_BACKUPS and stalled < 20:
             goal = max(span * (1e-3 if split else 1e-2), min(span, aim * (1 - discount)) / 4)
-            values, steps = _following_greedy(bellman, values, goal, min(most - iterations - 1, 2000))
+            values, steps = _following_greedy(bellman, values, goal, min(most - iterations - _PLAIN_BACKUPS, 2000))
             iterations += steps
         values = values - nearest_zero(values)  # the bounds hold for v + c as for v, and small numbers round less
     values = values + drift / (1 - discount)
