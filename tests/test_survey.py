@@ -76,7 +76,7 @@ def test_it_covers_the_reachable_states_unless_told_otherwise():
     assert rungs(every) == rungs(ladder(start=None).survey()) == list(range(12)) and "all 12 states" in str(every)
     counts = {"states": 8, "sampled": False, "proved": 7, "all_tie": 1, "some_tie": 8, "insufficient": 0}
     assert reachable.to_dict().items() >= counts.items()
-    assert rungs(fm.solve(solution.mdp, start={"rung": 10}).survey()) == rungs(reachable)
+    assert rungs(fm.solve(solution.mdp, start={"rung": 10}).survey()) == [10, 11]
 
 
 @pytest.mark.parametrize("size", [3, 6])
