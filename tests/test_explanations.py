@@ -100,7 +100,8 @@ def test_the_best_few_terms_claim_only_what_they_prove(loads, seed, kind):
 def test_max_terms_says_what_is_left_open(ford):
     text = str(ford.explain(max_terms=2))
     assert "boots = dry about" not in text
-    assert "It leaves open that wade or wait is better, by at most 6.99" in text
+    assert "It leaves open that wait or wade may be better, by at most 6.99" in text
+    assert "adds 320.44, 82% of the proof" in text
 
 
 def test_alike_terms_fold_into_one_table():
@@ -143,7 +144,7 @@ def test_tied_actions_are_proved_together_and_their_futures_compared(loads):
     (tie,) = explanation.to_dict()["ties"]
     assert (tie["action"], tie["proved"], len(tie["differences"])) == ("right", True, 2)
     assert "The same bound puts right above the rest too." in str(explanation)
-    assert "x = r (0.5 times, not 0) and in x = l (0.5 times, not 1)" in str(explanation)
+    assert "x = r about 0.5 times, not 0, and to take you to x = l about 0.5 times, not 1." in str(explanation)
 
 
 def test_steps_add_up_to_the_frequency(ford):
@@ -200,3 +201,58 @@ def test_a_policy_file(run, tmp_path):
     result = run("explain", FORD, "--policy", path)
     assert "Your policy chooses walk (50%) or wade (50%)" in result.stdout
     assert "It is not optimal here" in result.stdout
+
+
+@pytest.mark.parametrize("cap", [1, 3, 5, 8])
+def test_coarse_values_give_a_range_for_a_policys_loss(cap):
+    report = fm.solve(fm.load(FORD), max_iterations=cap).evaluate("wait").explain()
+    assert report.to_dict()["min_loss"] <= 80.10989 <= report.to_dict()["max_loss"] + 1e-6
+    assert "Not converged" in str(report)
+    assert "of the optimal" not in str(report)
+    assert "the policy found so far, which may not be optimal" in str(report)
+
+
+def choice_of_outcomes(rewards, **actions):
+    """One step to an outcome, which stays."""
+    model = fm.Builder(discount=0.5)
+    outcomes = list(dict.fromkeys(outcome for chances in actions.values() for outcome in chances))
+    model.variable("x", ["start", *outcomes], start="start")
+    for name, chances in actions.items():
+        model.action(name)
+        model.cpt("x", chances, action=name, when="x = start")
+    for name, leaves in rewards.items():
+        model.reward(name, dict.fromkeys(["start", *outcomes], 0) | leaves, given="x")
+    return fm.solve(model.build())
+
+
+def test_a_contrast_shows_a_base_that_is_not_zero():
+    solution = choice_of_outcomes({"pay": {"low": 5, "high": 7}}, bold={"high": 1}, timid={"low": 1})
+    assert "Leaf 7 (base 5); worth 2." in str(solution.why_not("timid"))
+
+
+def test_each_avoided_term_can_be_added_up():
+    rewards = {"fate": {"dead": -100, "hurt": -40, "poor": 1, "fair": 2, "rich": 3}}
+    careful = {"hurt": 0.01, "poor": 0.33, "fair": 0.33, "rich": 0.33}
+    text = str(choice_of_outcomes(rewards, careful=careful, rash={"dead": 0.1, "rich": 0.9}).explain(bound="tight"))
+    assert "Leaf -100 of fate (lifts the floor to -40 for 2 other visits): adds 120" in text
+    assert "Leaf -40 of fate (lifts the floor to 0 for 1.99 other visits): adds 79.6" in text
+    assert "careful avoids x = dead" in text
+    assert "careful does the least to avoid x = hurt" in text
+
+
+def test_a_penalty_is_stated_even_where_another_component_gains_more():
+    rewards = {"prize": {"home": 10}, "danger": {"pit": -4}}
+    (term,) = choice_of_outcomes(rewards, safe={"home": 1}, rash={"pit": 1}).explain(bound="tight").terms
+    assert (term["label"], term["avoided"]) == ("x = pit", True)
+
+
+def test_an_action_named_nothing_is_not_read_as_the_pronoun():
+    solution = choice_of_outcomes({"prize": {"home": 1}}, nothing={"home": 1}, go={"away": 1})
+    assert solution.explain().terms[0]["text"].startswith("The action nothing is the only action")
+    assert "about 1.00 times" in solution.explain().terms[0]["text"]
+
+
+def test_many_steps_wrap(ford):
+    lines = str(ford.why_not("walk", steps=40)).splitlines()
+    assert sum(line.startswith("  step") for line in lines) == 4 * 3
+    assert max(len(line) for line in lines if line.startswith("  ")) < 100

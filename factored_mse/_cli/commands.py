@@ -1,5 +1,6 @@
 """The commands."""
 
+import warnings
 from typing import Any
 
 import click
@@ -112,8 +113,8 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
         how = {key: options[key] for key in ("steps_left", "split", "phrases")}
         explanation: Report
         if policy is not None:
-            if (why_not, max_terms, options["steps"], html) != (None,) * 4:
-                raise InputError("--policy does not combine with --why-not, --max-terms, --steps or --html")
+            if (why_not, max_terms, options["steps"], html, options["bound"]) != (None, None, None, None, "paper"):
+                raise InputError("--policy does not combine with --why-not, --max-terms, --steps, --html or --bound")
             rules, solution = read_toml(policy), job.solution(from_state=True)
             with blaming(policy):
                 evaluation = solution.evaluate(rules)
@@ -121,6 +122,8 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
         else:
             if why_not is not None:
                 job.mdp._model.names.action(why_not)  # a slip should not cost a solve
+                if max_terms is not None and html is None and not as_json:
+                    warnings.warn("--max-terms shortens the proof, which --why-not does not print", stacklevel=1)
             question = questions.Question(
                 job.state, bound=options["bound"], rival=why_not, max_terms=max_terms, steps=options["steps"], **how
             )

@@ -18,6 +18,7 @@ class Difference(NamedTuple):
     difference: float
     ours: float
     theirs: float
+    base: float
     avoided: bool
     """Whether the leaf is below its component's base, so that fewer visits are better."""
 
@@ -50,10 +51,11 @@ def contrast(evidence: Evidence, ours: Floats, theirs: Floats, error: Floats, ga
     change = np.where(np.abs(ours - theirs) > error, ours - theirs, 0)
     spans = zip(components.first[:-1], components.first[1:], strict=True)
     bases = np.array([_base(components.leaves[i:j], np.abs(change[i:j]), error[i:j].sum()) for i, j in spans])
-    stakes = components.leaves - bases[components.owner]
+    base = bases[components.owner]
+    stakes = components.leaves - base
     differences = stakes * change
     order = np.argsort(-np.abs(differences), kind="stable")[: np.count_nonzero(differences)]
-    columns = (order, differences[order], ours[order], theirs[order], stakes[order] < 0)
+    columns = (order, differences[order], ours[order], theirs[order], base[order], stakes[order] < 0)
     listed = list(map(Difference, *(column.tolist() for column in columns)))
     merits, advantages = [d for d in listed if d.difference > 0], [d for d in listed if d.difference < 0]
     to_outweigh = -sum(d.difference for d in advantages) + float(np.abs(stakes) @ error) + 2 * evidence.slack

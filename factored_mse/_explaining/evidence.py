@@ -36,6 +36,11 @@ class Decision:
         return self.tied[1] if self.runner_up is None and self.tied[1:] else self.runner_up
 
     @property
+    def beaten(self) -> list[int]:
+        """The actions outside the tie, best first."""
+        return sorted((action for action in self.q if action not in self.tied), key=lambda action: -self.q[action])
+
+    @property
     def threshold(self) -> float:
         """The best Q outside the tie."""
         return -np.inf if self.runner_up is None else self.q[self.runner_up]

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from .._diagrams import Floats
+from .._diagrams import Floats, Ints
 from .._errors import InputError, quoted, suggestion
 from .._limits import checkpoint
 from .evidence import Evidence
@@ -24,8 +24,8 @@ class Statement(NamedTuple):
     gain: float
     """What it adds to the bound."""
     error: float
-    instead_of: float
-    """The floor that a visit is counted above; for something avoided, the floor that it leaves behind it."""
+    floor: float
+    """The floor that a visit is counted above; for something avoided, the next leaf up, to which it lifts the floor."""
     avoided: bool = False
 
 
@@ -115,21 +115,30 @@ def _visits(evidence: Evidence, scenarios: list[int], floor: float | None = None
     return tuple(map(Statement, scenarios, *(column.tolist() for column in columns)))
 
 
+Choice = tuple[int, int]
+"""For one component, how many statements it gets (k), and how many of those are its worst scenarios (j)."""
+
+
+def _takes(tables: list[Floats], most: int) -> list[Ints]:
+    """For each component and n, how many of the best n statements about it and the ones before it are about it."""
+    best, takes = np.zeros(most + 1), []
+    for gains in tables:
+        checkpoint()
+        options = np.full((min(len(gains), most + 1), most + 1), -np.inf)
+        for k, gain in enumerate(gains[: most + 1].max(axis=1)):
+            options[k, k:] = best[: most + 1 - k] + gain
+        takes.append(options.argmax(axis=0))
+        best = options.max(axis=0)
+    return takes
+
+
 class _Knapsack:
     """Within a component, the best k statements are its j worst scenarios and the k - j largest gains over the next."""
 
     def __init__(self, evidence: Evidence, most: int) -> None:
         self.evidence = evidence
         self.gains = [self._gains(c, most) for c in range(len(evidence.components.parts))]
-        # best[k] is the most that k statements gain over the components so far.
-        best, self._takes = np.zeros(most + 1), []
-        for gains in self.gains:
-            checkpoint()
-            options = np.full((len(gains), most + 1), -np.inf)
-            for k, gain in enumerate(gains.max(axis=1)):
-                options[k, k:] = best[: most + 1 - k] + gain
-            self._takes.append(options.argmax(axis=0))
-            best = options.max(axis=0)
+        self._takes = _takes(self.gains, most)
 
     def _component(self, c: int) -> tuple[int, Floats, Floats, Floats]:
         """Its first scenario, leaves and frequencies, and what stating each as the worst one left gains."""
@@ -151,33 +160,47 @@ class _Knapsack:
             gains[j:, j] = raising[:j].sum() + np.concatenate([[0], np.cumsum(largest)])
         return gains
 
-    def best(self, length: int) -> list[tuple[int, int]]:
-        """k and j for each component. Among equal gains, the fewest of the worst scenarios."""
+    def best(self, length: int) -> list[Choice]:
+        return self._choices(self.gains, self._takes, length)
+
+    def _choices(self, tables: list[Floats], takes: list[Ints], length: int) -> list[Choice]:
+        """Among equal gains, the fewest of the worst scenarios."""
         choices = []
-        for gains, takes in zip(self.gains[::-1], self._takes[::-1], strict=True):
-            k = int(takes[length])
+        for gains, take in zip(tables[::-1], takes[::-1], strict=True):
+            k = int(take[length])
             choices.append((k, int(np.flatnonzero(gains[k] >= gains[k].max() - self.evidence.slack)[0])))
             length -= k
         return choices[::-1]
 
-    def preferring_penalties(self, choices: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    def preferring_penalties(self, choices: list[Choice]) -> list[Choice]:
         """At the same length, state more scenarios of negative leaf wherever the proof still stands."""
-        for c, part in enumerate(self.evidence.components.parts):
+        penalties = [int((part.leaves[:-1] < 0).sum()) for part in self.evidence.components.parts]
+        for c, most in enumerate(penalties):
             k, least = choices[c]
-            for j in range(min(k, int((part.leaves < 0).sum())), least, -1):
+            for j in range(min(k, most), least, -1):
                 if self.proof(other := [*choices[:c], (k, j), *choices[c + 1 :]]).sufficient:
                     choices = other
                     break
+        if any(j and most for (_, j), most in zip(choices, penalties, strict=True)):
+            return choices
+        # None is stated yet. Try the best choice that must state one, for each component in turn.
+        length = sum(k for k, _ in choices)
+        for c in np.flatnonzero(penalties).tolist():
+            tables = [*self.gains[:c], self.gains[c].copy(), *self.gains[c + 1 :]]
+            tables[c][:, 0] = -np.inf
+            if self.proof(other := self._choices(tables, _takes(tables, length), length)).sufficient:
+                return other
         return choices
 
-    def proof(self, choices: list[tuple[int, int]]) -> Proof:
+    def proof(self, choices: list[Choice]) -> Proof:
         statements: list[Statement] = []
         for c, (k, j) in enumerate(choices):
             if k:
                 first, leaves, frequency, raising = self._component(c)
                 errors = self.evidence.error[first : first + j] * (leaves[j] - leaves[:j])
                 statements += (
-                    Statement(first + i, float(raising[i]), float(errors[i]), float(leaves[j]), True) for i in range(j)
+                    Statement(first + i, float(raising[i]), float(errors[i]), float(leaves[i + 1]), True)
+                    for i in range(j)
                 )
                 largest = np.argsort(frequency[j + 1 :] * (leaves[j] - leaves[j + 1 :]), kind="stable")[: k - j]
                 statements += _visits(self.evidence, (first + j + 1 + largest).tolist(), leaves[j])

@@ -56,6 +56,6 @@ class Account:
     @property
     def followed(self) -> list[int]:
         """The scenarios to follow step by step: those that the reader is told of."""
-        if self.contrast is not None:
-            return [item.scenario for item in (*self.contrast.reasons, *self.contrast.advantages)]
+        if (compared := self.contrast) and (apart := [*(compared.reasons or compared.merits), *compared.advantages]):
+            return [item.scenario for item in apart]
         return [statement.scenario for statement in (self.shortened or self.proof).statements]

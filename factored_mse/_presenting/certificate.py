@@ -78,7 +78,7 @@ def details(account: Account) -> Json:
             wording, account.contrast, *((wording.subject(side), wording.action(side)) for side in sides)
         )
     if (short := account.shortened) is not None:
-        rest = [action for action in decided.q if action not in decided.tied]
+        rest = sorted(decided.beaten)
         result["shortened"] = {
             "bound": short.bound,
             "terms": [_term(account, told) for told in account.told(short)],

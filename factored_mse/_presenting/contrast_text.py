@@ -20,7 +20,7 @@ def why_not_lines(account: Account) -> Iterator[str]:
     decision, wording, rival, compared = account.decision, account.wording, account.rival, account.contrast
     assert rival is not None and compared is not None
     ours, theirs = ((wording.subject(a), wording.action(a)) for a in (decision.action, rival))
-    question = f"Why not {theirs[1]}?"
+    question = wording.why_not(rival)
     if rival == decision.action:
         yield f"{question} It is the advice."
     elif rival in decision.tied:
@@ -34,7 +34,8 @@ def why_not_lines(account: Account) -> Iterator[str]:
     else:
         decimals = decimals_apart(decision.q[rival], decision.value)
         worth, gap = number(decision.q[rival], decimals), number(compared.gap, decimals)
-        yield f"{question} It is worth {worth}, a gap of {gap}."
+        about = "about " * decision.values.coarse
+        yield f"{question} It is worth {about}{worth}, a gap of {about}{gap}."
         yield from outweighing_lines(wording, compared, ours, theirs)
 
 
@@ -58,6 +59,11 @@ def outweighing_lines(wording: Wording, compared: Contrast, ours: Side, theirs: 
         yield f"{count(len(rest), 'more difference')} in favour of {ours[1]}, worth {worth}, can go unsaid."
 
 
+def stake(wording: Wording, item: Difference) -> str:
+    """What a reader needs to get the difference from the frequencies."""
+    return f"Leaf {leaf(wording.components.leaves[item.scenario])}" + f" (base {leaf(item.base)})" * bool(item.base)
+
+
 def difference_lines(
     wording: Wording, heading: str, items: list[Difference], better: Side, worse: Side
 ) -> Iterator[str]:
@@ -67,18 +73,18 @@ def difference_lines(
     if len(items) <= _FOLD_PAST:
         yield f"{heading}:"
         for item in items:
-            worth = f"Leaf {leaf(leaves[item.scenario])}; worth {number(abs(item.difference))}."
+            worth = f"{stake(wording, item)}; worth {number(abs(item.difference))}."
             yield f"  - {sentences.difference(wording, better[0], worse[1], item)} {worth}"
         return
     yield f"{heading}, as visits under {better[1]} against {worse[1]}:"
     shown = items if len(items) <= _TABLE_ROWS else items[: _TABLE_ROWS - 1]
-    rows, labels = [("times", "against", "leaf", "worth")], ["scenario"]
+    rows, labels = [("times", "against", "leaf", "base", "worth")], ["scenario"]
     for item in shown:
         times = (item.ours, item.theirs) if item.difference > 0 else (item.theirs, item.ours)
         one, other = (number(f, decimals_apart(*times)) for f in times)
-        rows.append((one, other, leaf(leaves[item.scenario]), number(abs(item.difference))))
+        rows.append((one, other, leaf(leaves[item.scenario]), leaf(item.base), number(abs(item.difference))))
         labels.append("avoids " * item.avoided + wording.scenario(item.scenario).label)
     if rest := items[len(shown) :]:
-        rows.append(("", "", "", number(abs(sum(item.difference for item in rest)))))
+        rows.append(("", "", "", "", number(abs(sum(item.difference for item in rest)))))
         labels.append(f"and {len(rest)} smaller ones")
     yield from (f"{row}  {label}" for row, label in zip(table(rows, left=0), labels, strict=True))

@@ -33,6 +33,19 @@ def at_most(x: float) -> str:
     return f"{math.ceil(x / unit) * unit:.3g}"
 
 
+def at_least(x: float) -> str:
+    """Rounded down, likewise."""
+    if x <= 0:
+        return "0"
+    unit = 10.0 ** (math.floor(math.log10(x)) - 2)
+    return f"{math.floor(x / unit) * unit:.3g}"
+
+
+def times(frequency: float, decimals: int = 2) -> str:
+    text = number(frequency, decimals)
+    return f"{'1.00' if text == '1' else text} times"
+
+
 def share(x: float) -> str:
     return "<1%" if 0 < x < 0.005 else f"{x:.0%}"
 

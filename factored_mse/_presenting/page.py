@@ -17,10 +17,10 @@ from .._model.names import Names
 from .._model.start import ChosenState
 from . import plots, sentences
 from .account import Account
-from .contrast_text import why_not_lines
+from .contrast_text import stake, why_not_lines
 from .numbers import count, decimals_apart, leaf, number
 from .proof_text import advice_lines, closing_lines, term_note, tie_lines
-from .summary_text import counting_note, no_decision, objective, precision_line, size, state_line
+from .summary_text import frequency_notes, no_decision, objective, precision_line, size, state_line
 
 _CHARTED_SCENARIOS = 12
 _CHARTED_ACTIONS = 5
@@ -52,8 +52,7 @@ def written(account: Account) -> str:
     decision, wording = account.decision, account.wording
     model, proof = wording.components.model, account.shortened or account.proof
     terms = account.told(proof)
-    total = sum(told.statement.gain for told in terms) or 1.0
-    ranked = [*decision.tied, *sorted((a for a in decision.q if a not in decision.tied), key=lambda a: -decision.q[a])]
+    ranked = [*decision.tied, *decision.beaten]
     rival = decision.rival if account.rival in (None, decision.action) else account.rival
     scenarios = _followed(account, rival)
     advice, *cautions = advice_lines(account)
@@ -63,9 +62,11 @@ def written(account: Account) -> str:
         name=wording.names.actions[decision.action],
         opening=[advice.replace(f"Advice: {wording.named_action(decision.action)}, ", "It is ", 1), *cautions],
         action=wording.action(decision.action),
-        terms=[(told.text, term_note(account, told, total)) for told in terms],
+        terms=[(told.text, term_note(account, told)) for told in terms],
         closing=[*closing_lines(account), *tie_lines(account)],
-        counting=counting_note(model),
+        counting=list(frequency_notes(decision.values)),
+        discounted=model.discount < 1,
+        coarse=decision.values.coarse,
         bound=_bound_chart(account) if terms else None,
         panels=[_panel(account, action) for action in ranked[1:]],
         rival=rival,
@@ -124,7 +125,7 @@ def _panel(account: Account, rival: int) -> Panel:
         rows = [
             (
                 f"{sentences.difference(wording, wording.subject(better), wording.action(worse), item)} "
-                f"Leaf {leaf(wording.components.leaves[item.scenario])}.",
+                f"{stake(wording, item)}.",
                 abs(item.difference),
             )
             for item in shown

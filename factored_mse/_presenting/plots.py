@@ -58,27 +58,40 @@ def _whole_numbers(most: int = 8) -> MaxNLocator:
 
 def rising_bound(bounds: Sequence[float], threshold: float, width: float) -> bytes:
     """The bound after 0, 1, 2, ... terms, with each term's gain as a bar, and the threshold to pass."""
-    terms, decimals = len(bounds) - 1, decimals_apart(bounds[-1], threshold)
+    terms, decimals, gap = len(bounds) - 1, decimals_apart(bounds[-1], threshold), abs(bounds[-1] - threshold)
+    too_close_to_see = 1e-9 * abs(threshold) < gap < 0.04 * (bounds[-1] - bounds[0])
     with _figure(width, 2.9) as figure:
-        axes = figure.subplots()
-        axes.use_sticky_edges = False
-        colours = [ADVICE if bound > threshold else _PALE for bound in bounds[1:]]
-        axes.bar(range(1, terms + 1), np.diff(bounds), 0.6, bottom=bounds[:-1], color=colours)
-        style = "o-" if terms <= _LABELLED_TERMS else "-"
-        axes.plot(bounds, style, drawstyle="steps-post", color=ADVICE, linewidth=1, markersize=4)
-        axes.axhline(threshold, color=RIVAL, linestyle="--", linewidth=1.5)
+        grid = figure.add_gridspec(1, 2, width_ratios=(width - 1.8, 0.7))
+        axes = figure.add_subplot(grid[0] if too_close_to_see else grid[:])
+        _staircase(axes, bounds, threshold)
         above: dict[str, Any] = {
             "xytext": (0, 5),
             "textcoords": "offset points",
             "xycoords": axes.get_yaxis_transform(),
         }
         axes.annotate(f"runner-up {number(threshold, decimals)}", (0.02, threshold), color=RIVAL, **above)
-        top = max(bounds[-1], threshold)
-        axes.annotate(f"bound {number(bounds[-1], decimals)}", (0.98, top), color=ADVICE, ha="right", **above)
         axes.margins(y=0.14)
         axes.xaxis.set_major_locator(_whole_numbers(_LABELLED_TERMS if terms < 10 or width > 5 else 6))
         axes.set(xlabel="terms stated", ylabel="value", xlim=(-0.4, terms + 0.5))
+        if too_close_to_see:
+            axes = figure.add_subplot(grid[1])
+            _staircase(axes, bounds, threshold)
+            axes.set(xlabel="close-up", xlim=(terms - 0.5, terms + 0.5), xticks=[terms])
+            axes.set_ylim(threshold - 4 * gap, threshold + 2 * gap)
+            axes.set_yticks([threshold, bounds[-1]], [number(y, decimals) for y in (threshold, bounds[-1])])
+        else:
+            top = max(bounds[-1], threshold)
+            axes.annotate(f"bound {number(bounds[-1], decimals)}", (0.98, top), color=ADVICE, ha="right", **above)
         return _image(figure)
+
+
+def _staircase(axes: Axes, bounds: Sequence[float], threshold: float) -> None:
+    axes.use_sticky_edges = False
+    colours = [ADVICE if bound > threshold else _PALE for bound in bounds[1:]]
+    axes.bar(range(1, len(bounds)), np.diff(bounds), 0.6, bottom=bounds[:-1], color=colours)
+    style = "o-" if len(colours) <= _LABELLED_TERMS else "-"
+    axes.plot(bounds, style, drawstyle="steps-post", color=ADVICE, linewidth=1, markersize=4)
+    axes.axhline(threshold, color=RIVAL, linestyle="--", linewidth=1.5)
 
 
 def step_by_step(series: Sequence[Floats]) -> bytes:

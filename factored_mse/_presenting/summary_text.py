@@ -1,5 +1,7 @@
 """The text of `info` and `solve`, and the lines that every explanation shares."""
 
+from collections.abc import Iterator
+
 from .._explaining.evidence import Decision
 from .._model.model import Model
 from .._model.names import Names
@@ -55,9 +57,11 @@ def precision_line(values: Values) -> str:
     return f"Not converged: stopped at the cap of {count(values.iterations, 'iteration')}. {within}."
 
 
-def counting_note(model: Model) -> list[str]:
-    note = f"Frequencies are discounted: a visit t steps from now counts {leaf(model.discount)}^t times."
-    return [note] if model.discount < 1 else []
+def frequency_notes(values: Values) -> Iterator[str]:
+    if (discount := values.bellman.discount) < 1:
+        yield f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."
+    if values.coarse:
+        yield "Frequencies follow the policy found so far, which may not be optimal."
 
 
 def tie_words(decision: Decision) -> str:
@@ -74,7 +78,7 @@ def decided(names: Names, state: ChosenState, decision: Decision) -> str:
     if not decision.tied:
         return no_decision(names, state, decision)
     tied = [names.actions[action] for action in decision.tied]
-    ranked = [*decision.tied, *sorted((a for a in decision.q if a not in decision.tied), key=lambda a: -decision.q[a])]
+    ranked = [*decision.tied, *decision.beaten]
     ties = f" ({listed(tied)} {tie_words(decision)})" if tied[1:] else ""
     return "\n".join(
         [

@@ -85,7 +85,7 @@ def _outcome_lines(survey: Json, coarse: bool) -> list[str]:
     outcomes = {
         "proved": "the advice is proved",
         "insufficient": "the proof is insufficient",
-        "all_tie": f"all actions {tie}",
+        "all_tie": "no action stands out at this precision" if coarse else "all actions tie",
         "one_action": "there is only one action",
     }
     rows = [
@@ -115,7 +115,7 @@ def _template_lines(survey: Json) -> Iterator[str]:
     rows = [(f"{template}: {TEMPLATES[template]}", *_share(n, terms)) for template, n in survey["templates"].items()]
     yield from table([("template, by the advice's frequency", "terms", "share"), *rows])
     if survey["bound_kind"] == "tight":
-        yield f"What is avoided takes {count(survey['avoided'], 'term')} ({_share(survey['avoided'], terms)[1]})."
+        yield "Terms about what is avoided: {} ({}).".format(*_share(survey["avoided"], terms))
 
 
 def _margin_lines(survey: Json) -> Iterator[str]:

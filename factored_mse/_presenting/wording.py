@@ -9,6 +9,8 @@ from .numbers import listed
 
 SHOWN_ALTERNATIVES = 3
 _COUNTED_ALTERNATIVES = 300
+_PRONOUNS = ("nothing", "none", "anything", "everything")
+"""Names that would turn a sentence into another: "nothing is likely to take you home"."""
 
 
 class Words(NamedTuple):
@@ -17,7 +19,7 @@ class Words(NamedTuple):
     noun: str
     """After "avoids": "place = home", "a state where you are home", "choosing wade"."""
     going: str
-    """After "is likely to": "take you to place = home", "lead to choosing wade"."""
+    """After "is likely to": "take you to place = home", "have you choose wade"."""
     is_choice: bool
 
     @property
@@ -34,12 +36,17 @@ class Wording:
         self._words: dict[int, Words] = {}
 
     def action(self, action: int) -> str:
-        return self._phrases.actions.get(action, self.names.actions[action])
+        name = self.names.actions[action]
+        return self._phrases.actions.get(action, f"the action {name}" if name in _PRONOUNS else name)
 
     def subject(self, action: int) -> str:
         """At the start of a sentence. A phrase gets a capital, but a name is case-sensitive."""
         text = self.action(action)
-        return text[0].upper() + text[1:] if action in self._phrases.actions else text
+        is_name = action not in self._phrases.actions and text == self.names.actions[action]
+        return text if is_name else text[0].upper() + text[1:]
+
+    def why_not(self, action: int) -> str:
+        return f"{'What about' if action in self._phrases.actions else 'Why not'} {self.action(action)}?"
 
     def named_action(self, action: int) -> str:
         name, phrase = self.names.actions[action], self.action(action)
@@ -67,9 +74,10 @@ class Wording:
             text = texts[0] if len(cubes) == 1 else " or ".join(f"({alternative})" for alternative in texts)
             if len(cubes) > len(shown):
                 text += f" and {len(cubes) - len(shown) if complete else 'many'} more"
+        if chooses and text.lstrip("(").startswith(tuple(self._phrases.actions.values())):
+            return Words(text, text, f"lead to {text}", True)
         if chooses:
-            label = text if text.startswith(tuple(self._phrases.actions.values())) else f"choosing {text}"
-            return Words(label, label, f"lead to {label}", True)
+            return Words(f"choosing {text}", f"choosing {text}", f"have you choose {text}", True)
         noun = f"a state where {text}" if phrased else text
         return Words(text, noun, f"take you to {noun}", False)
 
@@ -79,10 +87,10 @@ class Wording:
     def _choice(self, cube: Cube) -> str:
         chosen = cube.get(self._selector, tuple(self._all(self._selector)))
         others = [action for action in self._all(self._selector) if action not in chosen]
-        if len(others) < len(chosen):
-            actions = f"any action but {self.actions(others, 'or', most=3)}" if others else "any action"
-        else:
-            actions = self.actions(chosen, "or", most=3)
+        fewer = min(chosen, others, key=len)
+        actions = listed([self._phrases.actions.get(a, self.names.actions[a]) for a in fewer], "or", most=3)
+        if fewer is others:
+            actions = f"any action other than {actions}" if others else "any action"
         state = self._state(cube)
         return f"{actions} while {state}" if state else actions
 
