@@ -47,8 +47,11 @@ def _cliques(f: Add, threshold: float) -> list[list[int]]:
     for x in f.support():
         checkpoint()
         change = f - f.restrict(x, 0)
+        apart = np.diff(change.leaves()).min(initial=np.inf) > threshold  # then all that it tests matters enough
         graph.add_edges_from(
-            (x, y) for y in change.support() if y > x and _largest(change - change.restrict(y, 0)) > threshold
+            (x, y)
+            for y in change.support()
+            if y > x and (apart or _largest(change - change.restrict(y, 0)) > threshold)
         )
     return sorted(sorted(clique) for clique in itertools.islice(nx.find_cliques(graph), _MAX_CLIQUES + 1))
 
