@@ -28,7 +28,6 @@ MAX_ACTIONS = 10_000
 MAX_HORIZON = 1_000_000
 MAX_FILE_BYTES = 1 << 30
 
-_ADVICE = "solve from one state instead of all states, or shorten the horizon"
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "KI": 2**10, "MI": 2**20, "GI": 2**30, "TI": 2**40}
 
 
@@ -38,7 +37,13 @@ class Watch:
     time_limit: float = math.inf
     deadline: float = math.inf
     stage: str = "starting"
+    remedies: tuple[str, ...] = ()
+    """What would make the work smaller."""
     on_progress: Callable[[str, float | None], None] | None = None
+
+    def advice(self, first: str) -> str:
+        """The end of a message: how far the work got, and what to try."""
+        return f"while {self.stage}; " + ", or ".join([first, *self.remedies])
 
 
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
@@ -91,7 +96,7 @@ def watching(
     except MemoryError as error:
         if isinstance(error, MemoryLimitError):
             raise
-        raise MemoryLimitError(f"the machine ran out of memory while {watch.stage}; {_ADVICE}") from None
+        raise MemoryLimitError(f"the machine ran out of memory {watch.advice('free some')}") from None
     finally:
         _watch.reset(token)
 
@@ -105,9 +110,7 @@ def checkpoint() -> None:
     """Raise if the time is up. The kernel calls this from its long loops."""
     watch = _watch.get()
     if watch and time.monotonic() > watch.deadline:
-        raise TimeLimitError(
-            f"the time limit of {watch.time_limit:g} s was reached while {watch.stage}; raise the limit, {_ADVICE}"
-        )
+        raise TimeLimitError(f"the time limit of {watch.time_limit:g} s was reached {watch.advice('raise the limit')}")
 
 
 def progress(stage: str, fraction: float | None = None) -> None:
@@ -120,9 +123,9 @@ def progress(stage: str, fraction: float | None = None) -> None:
 
 
 def out_of_memory() -> MemoryLimitError:
-    watch = _watch.get()
-    where = f"of {watch.budget.limit / 1e6:,.6g} MB was reached while {watch.stage}" if watch else "was reached"
-    return MemoryLimitError(f"the memory limit {where}; raise the limit, {_ADVICE}")
+    watch = _watch.get() or Watch(current_budget(), stage="working")
+    limit = f"{watch.budget.limit / 1e6:,.6g} MB"
+    return MemoryLimitError(f"the memory limit of {limit} was reached {watch.advice('raise the limit')}")
 
 
 @contextmanager
@@ -136,11 +139,16 @@ def reserving(size: int) -> Iterator[None]:
         budget.refund(size)
 
 
-def zeros(*shape: int) -> NDArray[np.float64]:
-    """An array that is charged to the budget for as long as it lives."""
-    budget, size = current_budget(), min(8 * math.prod(shape), 2**62)
-    with reserving(size):
-        array = np.zeros(shape)
+def held_by(owner: object, size: int) -> None:
+    """Charge the budget for as long as the owner lives."""
+    budget = current_budget()
     budget.charge(size)
-    weakref.finalize(array, budget.refund, size)
+    weakref.finalize(owner, budget.refund, size)
+
+
+def zeros(*shape: int) -> NDArray[np.float64]:
+    """An array that is charged to the budget."""
+    with reserving(8 * math.prod(shape)):
+        array = np.zeros(shape)
+    held_by(array, array.nbytes)
     return array

@@ -200,6 +200,20 @@ def test_limits_stop_the_work_and_leave_the_process_usable(ford, limit, error):
     assert ford.explain().action == "walk"
 
 
+def test_a_limit_comes_with_advice_that_applies():
+    from factored_mse.domains import sysadmin
+
+    for all_states in (True, False):
+        with pytest.raises(fm.MemoryLimitError) as caught:
+            fm.solve(sysadmin.build(computers=40), all_states=all_states, max_memory="30MB")
+        assert ("solve from one state" in str(caught.value)) == all_states
+        assert "horizon" not in str(caught.value)
+
+
+def test_an_option_past_its_limit_exits_3(run):
+    assert run("explain", FORD, "--steps", 10_001).exit_code == 3
+
+
 def test_solving_gives_back_all_its_memory():
     with _limits.watching() as watch:
         mdp = fm.load(FORD)

@@ -291,7 +291,6 @@ def test_an_unreachable_state_may_have_no_value_but_is_given_none(small):
         ({"x": "Normal(0, 1) > 0"}, "x': the Normal distribution is not supported"),
         ({"x": "y + 1"}, "x': its value must be true or false, but it can be 2"),
         ({"x": "y ^ 0.5"}, "x': an operand of ^ must be true or false"),
-        ({"x": "z"}, "<z> is not defined"),
         ({"x": "W(@a, @b) > 0"}, "<W>"),
         ({"x": "y'", "y": "x'"}, "Cyclic"),
         ({"g": "switch (g) { case @low : @mid }"}, "CPF g': Object <mid>"),
@@ -299,7 +298,10 @@ def test_an_unreachable_state_may_have_no_value_but_is_given_none(small):
         ({"reward": "sum_{?i : itme} 1"}, "did you mean 'item'"),
         ({"reward": "9" * 400}, "small.rddl"),
         ({"start": "init-state { x = 2; };"}, "x is of type bool, so it cannot be 2"),
-        ({"start": "init-state { z; };"}, "<z>"),
+        ({"start": "init-state { W(a); };"}, "<W> referenced in init-state block is not a valid state-fluent"),
+        ({"start": "non-fluents { W(c); };"}, "W(c) is of type real, so it cannot be true"),
+        ({"start": "non-fluents { PAY(@low) = 0.5; };"}, "PAY(@low) is of type int, so it cannot be 0.5"),
+        ({"start": "non-fluents { W(a) = 0.3; };"}, "<W(a)>"),
         ({"horizon": "terminate-when (x) //"}, "terminate-when"),
         (
             {"pvariables": "h : {state-fluent, real, default = 0};", "cpfs": "h' = h;"},
@@ -329,6 +331,13 @@ def test_a_bad_model_is_refused_in_one_line_that_names_the_cause(small, parts, c
     [
         (text(x="y +"), "small.rddl:14:13: did not expect ';'"),
         (text(x="y # x"), "small.rddl:14:12: unexpected character '#'"),
+        (text(x="goo"), "small.rddl:14:10: 'goo' is not declared; did you mean 'go'?"),
+        (text(x="g == @lwo"), "small.rddl:14:15: '@lwo' is not declared; did you mean '@low'?"),
+        (text(cpfs="yy' = y;"), "small.rddl:17:5: 'yy' is not declared; did you mean 'y'?"),
+        (text(start="init-state { xx; };"), "'xx' is not declared; did you mean 'x'?"),
+        (text(start="non-fluents { W(cc) = 1; };"), "'cc' is not declared; did you mean 'c'?"),
+        (text(x="Bernouli(0.5)"), "did you mean 'Bernoulli' for 'Bernouli'?"),
+        (text().replace("= few", "= many"), "needs the non-fluents block 'many', not 'few'"),
         (text(discount=1), "expected a number with a decimal point, found '1'"),
         (text(sections="reward = 1;"), "small.rddl:20:3: a second reward section"),
         (text() + "instance two { }", "a second instance block"),
@@ -338,7 +347,7 @@ def test_a_bad_model_is_refused_in_one_line_that_names_the_cause(small, parts, c
         ("instance" + text().partition("instance")[2], "no domain block"),
     ],
 )
-def test_bad_syntax_is_given_its_place(path, source, complaint):
+def test_bad_text_is_given_its_place(path, source, complaint):
     path.write_text(source)
     with pytest.raises(fm.ParseError) as error:
         fm.load(path)
@@ -357,6 +366,42 @@ def test_vast_expressions_are_refused(small, reward):
 
 def test_an_expression_may_be_as_deep_as_the_limit(small):
     assert value(small(reward="if (x) then 0 else " * 149 + "1")) == 2
+
+
+def test_grounding_is_within_the_limits(path):
+    items = ", ".join(["a", "b", *(f"o{i}" for i in range(150))])
+    path.write_text(text(items=items, pvariables="LINK(item, item, item) : {non-fluent, bool, default = false};"))
+    for limit in ({"max_memory": "300MB"}, {"time_limit": 0.5}):
+        with pytest.raises(fm.LimitError, match=r"reached while .*; raise the limit$"):
+            fm.load(path, **limit)
+
+
+def test_a_non_fluent_of_several_parameters_keeps_each_value(small):
+    parts = {"pvariables": "C(item, grade) : {non-fluent, real, default = 0};", "horizon": 1}
+    parts["start"] = "non-fluents { C(a, @high) = 10; C(b, @mid) = 100; C(c, @low) = 1000; };"
+    solution = fm.solve(small(reward="sum_{?i : item} W(?i) * C(?i, g)", **parts))
+    assert [solution.value({"g": g}) for g in ("@low", "@mid", "@high")] == pytest.approx([500, 20, 1])
+
+
+def test_an_instance_of_another_domain_is_warned_of(path):
+    path.write_text(text().replace("domain = small", "domain = large"))
+    with pytest.warns(fm.ModelWarning, match="for the domain 'large', not 'small'"):
+        fm.load(path)
+
+
+def test_names_may_have_accents(path):
+    path.write_text(text(reward="go + 2 * (g == @mid)").replace("go", "allé").replace("@mid", "@me\u0301dian"))
+    solution = fm.solve(fm.load(path))
+    assert (solution.action(), solution.value(), solution.mdp.start["g"]) == ("allé", 6, "@me\u0301dian")
+
+
+def test_only_a_domain_takes_an_instance(path, tmp_path):
+    path.write_text(text())
+    fm.solve(fm.load(path)).save(tmp_path / "saved")
+    (tmp_path / "empty").touch()
+    for other, complaint in [("saved", "only an RDDL domain takes an instance"), ("empty", "the file is empty")]:
+        with pytest.raises(fm.InputError, match=complaint):
+            load(tmp_path / other, path)
 
 
 def test_files_as_people_save_them(tmp_path):

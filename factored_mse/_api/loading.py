@@ -37,10 +37,13 @@ def load(
         raise InputError(f"load takes a path, not {quoted(path)}")
     with watching(max_memory, time_limit):
         progress(f"reading {path}")
+        is_example = isinstance(path, str) and path.startswith(EXAMPLE)
         if instance is not None:
+            if is_example or saved.is_saved(path):
+                raise InputError(f"{path}: only an RDDL domain takes an instance")
             return MDP(read_rddl(path, instance, discount=discount, horizon=horizon))
-        if isinstance(path, str) and path.startswith(EXAMPLE):
-            model = example(path.removeprefix(EXAMPLE))._model
+        if is_example:
+            model = example(str(path).removeprefix(EXAMPLE))._model
         elif saved.is_saved(path):
             model = saved.unpacked_model(saved.read(path), path)
         elif is_rddl(text := read_text(path)):

@@ -4,6 +4,7 @@ import math
 import numbers
 
 from .._errors import InputError, quoted
+from .._limits import require_within
 from .._solving.value_iteration import Settings
 
 
@@ -12,6 +13,12 @@ def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
         limits = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
         raise InputError(f"{name} must be a whole number, {limits}, not {quoted(value)}")
     return int(value)
+
+
+def limited(value: object, name: str, least: int, limit: int) -> int:
+    """A whole number that only our own limit bounds from above."""
+    require_within(number := whole(value, name, least), limit, name)
+    return number
 
 
 def positive(value: object, name: str) -> float:

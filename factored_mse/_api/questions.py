@@ -44,7 +44,7 @@ def account(workspace: Workspace, question: Question) -> Account:
     series = None
     if question.steps is not None:
         steps, frequencies = (
-            options.whole(question.steps, "steps", 1, MAX_STEPS),
+            options.limited(question.steps, "steps", 1, MAX_STEPS),
             solved.frequencies(wording.components),
         )
         sides = [a for a in (decision.action, decision.rival if rival is None else rival) if a is not None]

@@ -231,7 +231,7 @@ class Solution:
     def sample_states(self, count: int, *, seed: int = 0) -> list[dict[str, str]]:
         """States drawn uniformly, with replacement, from those that the solution covers."""
         names = self._mdp._model.names
-        shape = options.whole(count, "count", 0, 10**6), len(names.variables)
+        shape = options.limited(count, "count", 0, 10**6), len(names.variables)
         uniforms = np.random.default_rng(options.whole(seed, "seed", 0)).random(shape)
         return [names.named(row) for row in self._workspace.solved.states.draw(uniforms).tolist()]
 

@@ -53,7 +53,7 @@ def survey(
     all_states: bool = False,
 ) -> Survey:
     """Explain each state that the model's start can lead to, or a seeded sample of `max_states` of them."""
-    max_states, seed = options.whole(max_states, "max_states", 1, MAX_STATES), options.whole(seed, "seed", 0)
+    max_states, seed = options.limited(max_states, "max_states", 1, MAX_STATES), options.whole(seed, "seed", 0)
     model, steps_left = workspace.problem.model, workspace.problem.steps_left(steps_left)
     if steps_left == 0:
         raise InputError("no step is left, so there is no action to explain")

@@ -73,8 +73,14 @@ class Solved:
 
     @staticmethod
     def starting(dynamics: Dynamics, start: Add, settings: Settings) -> "Solved":
-        states = start if start == dynamics.manager.one else dynamics.reachable(start)
-        return Solved(value_iteration(dynamics, states, settings))
+        everywhere = start == dynamics.manager.one
+        with watching() as watch:
+            watch.remedies = (
+                *["solve from one state instead of all states"] * everywhere,
+                *["shorten the horizon"] * (dynamics.model.horizon is not None),
+                "make the model smaller",
+            )
+            return Solved(value_iteration(dynamics, start if everywhere else dynamics.reachable(start), settings))
 
     @property
     def dynamics(self) -> Dynamics:

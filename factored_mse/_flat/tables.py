@@ -41,6 +41,7 @@ class Table:
         tested = np.concatenate([tested, np.full(len(leaves), -1)])  # negative references land on the padding
         for variable in self.variables:
             values = np.arange(manager.arities[variable])
+            require_memory(32 * len(references) * len(values))
             branching = tested[references] == variable
             targets = references.repeat(len(values)).reshape(-1, len(values))
             targets[branching] = children[first_child[references[branching], None] + values]

@@ -46,7 +46,7 @@ class Compiler:
 
     def fluent(self, fluent: Fluent) -> Add:
         if fluent not in self._known:
-            if fluent in self.task.given:
+            if fluent.name in self.task.given:
                 return self.manager.constant(self.task.given_number(fluent))
             faults = self.arithmetic.faults
             first = len(faults)

@@ -1,16 +1,19 @@
 """pyRDDLGym's parser, run without its prints and table files, and with errors that give the file and line."""
 
 import copy
+import difflib
 import functools
 import re
-from collections.abc import Iterator, Sequence
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from pyRDDLGym.core.parser.nonfluents import NonFluents
 from pyRDDLGym.core.parser.parser import RDDLlex, RDDLParser, yacc
 from pyRDDLGym.core.parser.rddl import RDDL
 
-from ..._errors import ParseError, quoted
+from ..._errors import ModelWarning, ParseError, quoted
 from ..._limits import MAX_NESTING, checkpoint, require_within
 from ..files import PathLike, read_text
 
@@ -23,13 +26,18 @@ _WORDS = {
     "DOUBLE": "a number with a decimal point",
     "$end": "the end of the file",
 }
+_ACCENTED = re.compile(r"[^\W\x00-\x7f]|[\u0300-\u036f]")
+
+Mentions = dict[str, tuple[str, Callable[[str], NoReturn]]]
+"""For each name, without its @ or prime: how it was first written, and what raises an error at that place."""
 
 
 def parsed(paths: Sequence[PathLike]) -> Any:
-    """The syntax tree of the files together. A block of a later file replaces that of an earlier one."""
+    """The syntax tree of the files together, with their `mentions`. A later file's block replaces an earlier one's."""
     blocks: dict[str, Any] = {}
+    mentions: Mentions = {}
     for path in paths:
-        blocks |= _File(path).blocks()
+        blocks |= _File(path, mentions).blocks()
     if "domain" not in blocks:
         raise ParseError(f"{paths[0]}: there is no domain block: give the domain's file, and this one as the instance")
     if "instance" not in blocks:
@@ -39,9 +47,20 @@ def parsed(paths: Sequence[PathLike]) -> Any:
     wanted = getattr(instance, "non_fluents", None)
     if wanted and not given and not hasattr(instance, "init_non_fluent"):
         raise ParseError(f"{paths[-1]}: the instance needs the non-fluents block {quoted(wanted)}, which is missing")
+    if wanted and given and wanted != given.name:
+        raise ParseError(
+            f"{paths[-1]}: the instance needs the non-fluents block {quoted(wanted)}, not {quoted(given.name)}"
+        )
+    # Only a warning, since some published instances name their domain wrongly.
+    domain = blocks["domain"]
+    for meant in {getattr(block, "domain", domain.name) for block in (instance, given)} - {domain.name}:
+        note = f"{paths[-1]}: the instance is for the domain {quoted(meant)}, not {quoted(domain.name)}"
+        warnings.warn(note, ModelWarning, stacklevel=5)
     # An instance may hold objects and non-fluents itself.
     sections = {key: [*getattr(given, key, []), *getattr(instance, key, [])] for key in ("objects", "init_non_fluent")}
-    return RDDL({"domain": blocks["domain"], "instance": instance, "non_fluents": NonFluents(wanted, sections)})
+    tree = RDDL({"domain": domain, "instance": instance, "non_fluents": NonFluents(wanted, sections)})
+    tree.mentions = mentions
+    return tree
 
 
 @functools.cache
@@ -55,16 +74,19 @@ def _grammar() -> tuple[Any, Any]:
 
 
 class _File:
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, mentions: Mentions) -> None:
         self.path, self.text = path, re.sub(r"\r\n?", "\n", read_text(path))
+        self.mentions, self.latest = mentions, deque[Any](maxlen=3)
+        if not self.text.strip():
+            raise ParseError(f"{path}: the file is empty")
         self.words, parser = _grammar()
         self.lexer, self.parser = self.words._lexer.clone(), copy.copy(parser)
         self.lexer.lexerrorf = lambda token: self.fail(token.lexpos, f"unexpected character {quoted(token.value[0])}")
         self.parser.errorfunc = self.unexpected
 
     def blocks(self) -> dict[str, Any]:
-        # The lexer skips blanks and tabs only.
-        self.lexer.input(re.sub(r"[^\S\n]|\ufeff", " ", self.text))
+        # The lexer skips only blanks and tabs, and knows only ASCII letters. No keyword has a Q.
+        self.lexer.input(_ACCENTED.sub("Q", re.sub(r"[^\S\n]|\ufeff", " ", self.text)))
         tokens = self.tokens()
         try:
             return dict(self.parser.parse(lexer=self.lexer, tokenfunc=lambda: next(tokens, None)))
@@ -77,6 +99,11 @@ class _File:
         block = ""
         while token := self.next_token():
             checkpoint()
+            self.latest.append(token)
+            if token.type in ("IDENT", "VAR", "ENUM_VAL"):
+                token.value = self.text[token.lexpos : token.lexpos + len(token.value)]
+                if (word := token.value.strip("@'")) not in self.mentions:
+                    self.mentions[word] = token.value.rstrip("'"), functools.partial(self.fail, token.lexpos)
             if depth == 0 and token.type in ("DOMAIN", "NON_FLUENTS", "INSTANCE", "POLICY"):
                 if ("", token.type) in seen:
                     self.fail(token.lexpos, f"a second {token.value} block: a file may hold one of each kind")
@@ -106,7 +133,11 @@ class _File:
             words = (spelt.get(kind) or quoted(getattr(self.words, f"t_{kind}").lstrip("\\")) for kind in kinds)
             expected = f"expected {' or '.join(words)}, found"
         found = quoted(str(token.value)) if token else "the end of the file"
-        self.fail(token.lexpos if token else len(self.text.rstrip()), f"{expected or 'did not expect'} {found}")
+        complaint = f"{expected or 'did not expect'} {found}"
+        for name in (latest.value for latest in self.latest if latest.type == "IDENT"):
+            for keyword in difflib.get_close_matches(name[:50], self.words.reserved, n=1, cutoff=0.8):
+                complaint += f"; did you mean {quoted(keyword)} for {quoted(name)}?"
+        self.fail(token.lexpos if token else len(self.text.rstrip()), complaint)
 
     def fail(self, offset: int, complaint: str) -> NoReturn:
         line, column = self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)

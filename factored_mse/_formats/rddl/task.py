@@ -5,10 +5,7 @@ Its own grounder of expressions cannot do `switch`, `Discrete` or `?x ~= ?y`, so
 
 import itertools
 import math
-import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pyRDDLGym.core.compiler.levels import RDDLLevelAnalysis
@@ -16,12 +13,17 @@ from pyRDDLGym.core.compiler.model import RDDLLiftedModel
 from pyRDDLGym.core.compiler.tracer import RDDLObjectsTracer
 from pyRDDLGym.core.parser.expr import Expression
 
-from ..._errors import Error, ModelError, quoted, suggestion
-from ..._limits import MAX_VALUES, MAX_VARIABLES, require_within
+from ..._errors import ModelError, quoted, suggestion
+from ..._limits import MAX_VALUES, MAX_VARIABLES, checkpoint, held_by, require_within
+from ..._model.names import spelt
+from .complaints import their_errors
 from .spelling import BOOLEAN, fluent_name
 
 MAX_DEPTH = 150
 MAX_GROUNDINGS = 5_000_000
+
+_BYTES_FOR_A_GROUNDING = 160
+"""What pyRDDLGym takes at its peak, for a name and its entries in a list and a dictionary."""
 
 Expr = Any
 """pyRDDLGym's expression: an operator at [0], and its operands at [1]."""
@@ -43,6 +45,15 @@ class Fluent(NamedTuple):
         return Fluent(self.name + "'", self.objects)
 
 
+class _Lifted(RDDLLiftedModel):  # type: ignore[misc]
+    """pyRDDLGym's model, whose grounding can be stopped."""
+
+    def ground_types(self, ptypes: Iterable[str]) -> Iterator[tuple[str, ...]]:
+        for objects in super().ground_types(ptypes):
+            checkpoint()
+            yield objects
+
+
 class Task:
     def __init__(self, tree: Any) -> None:
         domain, instance = tree.domain, tree.instance
@@ -50,12 +61,13 @@ class Task:
         if isinstance(self.horizon, Expression):
             raise ModelError("a horizon of terminate-when is not supported: use a termination section")
         instance.discount, instance.horizon = 1.0, 0  # pyRDDLGym insists on numbers; ours may come from options
-        _require_discrete_and_small(tree)
+        groundings = _checked_size(tree)
+        held_by(self, _BYTES_FOR_A_GROUNDING * groundings)
         old = _numbered("state-action constraint", domain.constraints)
         self.action_constraints = _numbered("action precondition", domain.preconds)
         subjects = {f"Precondition {i}": name for i, (name, _) in enumerate([*self.action_constraints, *old], 1)}
-        with _their_errors(subjects):
-            self.lifted = lifted = RDDLLiftedModel(tree)
+        with their_errors(tree, subjects):
+            self.lifted = lifted = _Lifted(tree)
             lifted.preconditions = [*domain.preconds, *domain.constraints]  # so that the constraints are checked too
             RDDLObjectsTracer(lifted, cpf_levels=RDDLLevelAnalysis(lifted).compute_levels()).trace()
         self.kinds: dict[str, str] = lifted.variable_types
@@ -76,15 +88,14 @@ class Task:
         require_within(len(self.drawn), MAX_VARIABLES, "the number of random intermediate fluents")
         if not self.states:
             raise ModelError("the domain has no state fluent")
-        self.given: dict[Fluent, Any] = {}
-        """The value of each non-fluent, the start of each state fluent, and the default of each action fluent."""
-        for name, values in (lifted.non_fluents | lifted.state_fluents | lifted.action_fluents).items():
-            self.given.update(zip(self._ground(name), values if isinstance(values, list) else [values], strict=True))
-        for fluent, value in self.given.items():
-            kind = lifted.variable_ranges[fluent.name]
-            fits = {"bool": value in (0, 1), "int": isinstance(value, int), "real": not isinstance(value, str)}
-            if not fits.get(kind, isinstance(value, str)):
-                raise ModelError(f"{self.name(fluent)} is of type {kind}, so it cannot be {quoted(value)}")
+        given = lifted.non_fluents | lifted.state_fluents | lifted.action_fluents
+        self.given = {name: values if isinstance(values, list) else [values] for name, values in given.items()}
+        """The values of each non-fluent, the start of each state fluent, and the defaults of each action fluent."""
+        for (name, objects), value in (*tree.non_fluents.init_non_fluent, *getattr(instance, "init_state", ())):
+            if not _fits(value, kind := lifted.variable_ranges[name]):
+                raise ModelError(
+                    f"{fluent_name(name, objects or ())} is of type {kind}, so it cannot be {spelt(value)}"
+                )
 
     def ground(self, *kinds: str) -> list[Fluent]:
         return [fluent for name, kind in self.kinds.items() if kind in kinds for fluent in self._ground(name)]
@@ -126,7 +137,10 @@ class Task:
         return (1, 0) if kind == "bool" else range(len(self.objects[kind]))
 
     def given_number(self, fluent: Fluent) -> float:
-        value = self.given[fluent]
+        place = 0
+        for kind, obj in zip(self.lifted.variable_params[fluent.name], fluent.objects, strict=True):
+            place = place * len(self.objects[kind]) + self.index[obj]
+        value = self.given[fluent.name][place]
         return float(self.index[value] if isinstance(value, str) else value)
 
     def given_value(self, fluent: Fluent) -> int:
@@ -137,8 +151,8 @@ class Task:
         return f"@{obj}" if self.lifted.object_to_type[obj] in self.lifted.enum_types else obj
 
 
-def _require_discrete_and_small(tree: Any) -> None:
-    """Checked first, since pyRDDLGym's grounding cannot be interrupted."""
+def _checked_size(tree: Any) -> int:
+    """The number of ground fluents. Refuses, before any is made, a model that is too large or not discrete."""
     domain, listed = tree.domain, dict(tree.non_fluents.objects)
     if len(listed) < len(tree.non_fluents.objects):
         raise ModelError("the objects of a type are listed twice")
@@ -180,6 +194,14 @@ def _require_discrete_and_small(tree: Any) -> None:
     measure(domain.reward, "the reward", 1, 1)
     for expr in (*domain.preconds, *domain.constraints, *domain.invariants, *domain.terminals):
         measure(expr, "a constraint", 1, 1)
+    return sum(counts.values())
+
+
+def _fits(value: Any, kind: str) -> bool:
+    """A fluent listed with no value is true, which pyRDDLGym would take for the number 1."""
+    if kind == "bool":
+        return value in (0, 1)
+    return type(value) in {"int": (int,), "real": (int, float)}.get(kind, (str,))
 
 
 def _numbered(kind: str, exprs: Sequence[Expr]) -> list[tuple[str, Expr]]:
@@ -203,20 +225,3 @@ def _within(expr: Expr) -> Iterator[Expr]:
 
 def _draws(expr: Expr) -> bool:
     return any(e[0] == "randomvar" and e[1][0] in _DRAWS for e in _within(expr))
-
-
-@contextmanager
-def _their_errors(subjects: Mapping[str, str]) -> Iterator[None]:
-    """pyRDDLGym's exceptions have no common base, and their messages run over several lines."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (Error, MemoryError, RecursionError):
-        raise
-    except Exception as error:
-        complaint, _, rest = str(error).partition("\n")
-        place = re.search(r"Please check expression for (.*)\.", rest)
-        complaint = complaint if len(complaint) <= 300 else complaint[:300] + "..."
-        if not type(error).__module__.startswith("pyRDDLGym"):
-            complaint = f"pyRDDLGym cannot read this model ({type(error).__name__}: {complaint})"
-        raise ModelError(f"{subjects.get(place[1], place[1])}: {complaint}" if place else complaint) from None

@@ -31,6 +31,7 @@ _NO_ACTION = "the constraints allow no action in any state"
 
 def translated(paths: Sequence[PathLike], discount: float | None, horizon: int | None) -> Model:
     tree, place = parsed(paths), " with ".join(map(str, paths))
+    progress("grounding the fluents")
     try:
         task = Task(tree)
         model = _Translation(task).model(*_objective(task, discount, horizon))
