@@ -368,6 +368,17 @@ def test_an_expression_may_be_as_deep_as_the_limit(small):
     assert value(small(reward="if (x) then 0 else " * 149 + "1")) == 2
 
 
+def test_thousands_of_action_fluents_may_be_taken_one_at_a_time(small):
+    parts = {"items": ", ".join(["a", "b", *(f"o{i}" for i in range(44))]), "horizon": 1}
+    parts["pvariables"] = "move(item, item) : {action-fluent, bool, default = false};"
+    parts["reward"] = "sum_{?i : item} W(?i) * [sum_{?j : item} move(?i, ?j) * (1 - W(?j))]"
+    solution = fm.solve(small(**parts))
+    assert (len(solution.mdp.actions), solution.action()) == (46 * 46 + 2, "move(o0,a)")
+    assert solution.value() == pytest.approx(0.5 * 0.9)
+    with pytest.raises(fm.LimitError, match="ground action-fluents is 2,117"):
+        small(most=2, **parts)
+
+
 def test_grounding_is_within_the_limits(path):
     items = ", ".join(["a", "b", *(f"o{i}" for i in range(150))])
     path.write_text(text(items=items, pvariables="LINK(item, item, item) : {non-fluent, bool, default = false};"))

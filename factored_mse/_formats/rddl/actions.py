@@ -4,7 +4,7 @@ import math
 
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError
-from ..._limits import MAX_ACTIONS, progress
+from ..._limits import MAX_ACTIONS, MAX_VARIABLES, progress, require_within
 from .expressions import Compiler
 from .task import Task
 
@@ -18,8 +18,14 @@ def joint_actions(task: Task) -> list[JointAction]:
     """The smallest first, and then in declared order. Some may still turn out to be allowed nowhere."""
     progress("listing the joint actions")
     fluents, most = [*task.actions, *task.states], task.lifted.max_allowed_actions
-    manager = Manager([len(task.values(fluent)) for fluent in fluents])
     defaults = [task.given_value(fluent) for fluent in task.actions]
+    if len(defaults) > MAX_VARIABLES and most == 1:  # too many for a diagram, but easily listed
+        changes = [(i, v) for i, fluent in enumerate(task.actions) for v in range(len(task.values(fluent)))]
+        singles = [{i: v} for i, v in changes if v != defaults[i]]
+        require_within(len(singles) + 1, MAX_ACTIONS, "the number of actions")
+        return [{}, *singles]
+    require_within(len(defaults), MAX_VARIABLES, "with max-nondef-actions above 1, the number of ground action-fluents")
+    manager = Manager([len(task.values(fluent)) for fluent in fluents])
     changed = manager.zero
     for i in reversed(range(len(defaults))):
         changed = (changed + (1 - manager.indicator(i, defaults[i]))).minimum(min(most, len(defaults)) + 1)

@@ -14,7 +14,7 @@ from pyRDDLGym.core.compiler.tracer import RDDLObjectsTracer
 from pyRDDLGym.core.parser.expr import Expression
 
 from ..._errors import ModelError, quoted, suggestion
-from ..._limits import MAX_VALUES, MAX_VARIABLES, checkpoint, held_by, require_within
+from ..._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, checkpoint, held_by, require_within
 from ..._model.names import spelt
 from .complaints import their_errors
 from .spelling import BOOLEAN, fluent_name
@@ -174,9 +174,9 @@ def _checked_size(tree: Any) -> int:
                 f"{p.name} is {'a real' if p.range == 'real' else 'an int'}-valued {p.fluent_type}, "
                 "and only Boolean and enumerated ones are supported"
             )
-    for kind in ("state-fluent", "action-fluent"):
+    for kind, limit in (("state-fluent", MAX_VARIABLES), ("action-fluent", MAX_ACTIONS)):
         count = sum(counts[p.name] for p in domain.pvariables if p.fluent_type == kind)
-        require_within(count, MAX_VARIABLES, f"the number of ground {kind}s")
+        require_within(count, limit, f"the number of ground {kind}s")
     require_within(sum(counts.values()), MAX_GROUNDINGS, "the number of ground fluents and non-fluents")
 
     def measure(expr: Expr, subject: str, groundings: int, depth: int) -> None:
