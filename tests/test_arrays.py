@@ -288,3 +288,9 @@ def test_nonzeros_are_counted_exactly_beforehand(seed, monkeypatch):
 def test_importing_does_not_load_scipy():
     code = "import sys, factored_mse._formats.arrays; sys.exit('scipy.sparse' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_exporting_wide_rows_is_within_the_memory_limit():
+    cycle = fm.from_arrays([np.roll(np.eye(1000), 1, axis=1)], np.zeros(1000), discount=0.5)
+    with watching(max_memory="25MB"), pytest.raises(fm.MemoryLimitError):
+        cycle.to_arrays(sparse=True)
