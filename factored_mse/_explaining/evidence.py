@@ -41,6 +41,11 @@ class Decision:
         return sorted((action for action in self.q if action not in self.tied), key=lambda action: -self.q[action])
 
     @property
+    def ranked(self) -> list[int]:
+        """Every allowed action, with the advice first."""
+        return [*self.tied, *self.beaten]
+
+    @property
     def threshold(self) -> float:
         """The best Q outside the tie."""
         return -np.inf if self.runner_up is None else self.q[self.runner_up]

@@ -52,7 +52,7 @@ def written(account: Account) -> str:
     decision, wording = account.decision, account.wording
     model, proof = wording.components.model, account.shortened or account.proof
     terms = account.told(proof)
-    ranked = [*decision.tied, *decision.beaten]
+    ranked = decision.ranked
     rival = decision.rival if account.rival in (None, decision.action) else account.rival
     scenarios = _followed(account, rival)
     advice, *cautions = advice_lines(account)

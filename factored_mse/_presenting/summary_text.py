@@ -78,7 +78,7 @@ def decided(names: Names, state: ChosenState, decision: Decision) -> str:
     if not decision.tied:
         return no_decision(names, state, decision)
     tied = [names.actions[action] for action in decision.tied]
-    ranked = [*decision.tied, *decision.beaten]
+    ranked = decision.ranked
     ties = f" ({listed(tied)} {tie_words(decision)})" if tied[1:] else ""
     return "\n".join(
         [

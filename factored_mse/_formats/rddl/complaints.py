@@ -1,5 +1,6 @@
 """pyRDDLGym's exceptions, reworded as ours. They have no common base, and their messages run over several lines."""
 
+import itertools
 import re
 import warnings
 from collections.abc import Iterator, Mapping
@@ -34,10 +35,9 @@ def their_errors(tree: Any, subjects: Mapping[str, str]) -> Iterator[None]:
 
 def _refuse_misspelling(tree: Any, complaint: str) -> None:
     """If the complaint cites a word of the files that nothing declares, give its place and the near matches."""
-    declared = [pvariable.name for pvariable in tree.domain.pvariables]
-    for kind, members in (*tree.domain.types, *tree.non_fluents.objects):
-        declared += [] if members == "object" else members
-        declared += [kind] if kind in dict(tree.domain.types) else []
+    types = dict(tree.domain.types)
+    members = [names for names in (*types.values(), *dict(tree.non_fluents.objects).values()) if names != "object"]
+    declared = [*(pvariable.name for pvariable in tree.domain.pvariables), *types, *itertools.chain(*members)]
     known = {name.removeprefix("@") for name in declared}
     for word in re.findall(r"[<']@?([\w-]+)'?[>']", complaint):
         if word not in known and word in tree.mentions:
