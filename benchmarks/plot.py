@@ -1,11 +1,11 @@
-"""The results as a picture: the speed-ups against their targets, and a curve for each generated family."""
+"""The results as a picture: the speed-ups on the main files, and a curve for each generated family."""
 
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .comparison import SOLVERS, best
+from .comparison import PEERS, SOLVERS, best
 from .families import FAMILIES, Family
 from .report import LABELS, Result, seconds_of, speedup
 
@@ -15,27 +15,25 @@ _COLOURS = {"ours": "#0072B2", "flat": "#E69F00", "storm": "#009E73"}
 def plot(results: Result, path: Path) -> None:
     figure = Figure(figsize=(11, 9), layout="constrained")
     panels = figure.subplot_mosaic([["files"] * len(FAMILIES), [family.name for family in FAMILIES]])
-    _speedups(panels["files"], [case for case in results["cases"] if case["section"] == "targets"])
+    _speedups(panels["files"], [case for case in results["cases"] if case["section"] == "main"])
     for family in FAMILIES:
         _sweep(panels[family.name], family, [case for case in results["cases"] if case["family"] == family.name])
     figure.savefig(path, dpi=110)
 
 
 def _speedups(axes: Axes, cases: list[Result]) -> None:
-    bars = [(case, peer, found) for case in cases for peer in SOLVERS[1:] if (found := speedup(case, peer))]
+    bars = [(case, peer, found) for case in cases for peer in PEERS if (found := speedup(case, peer))]
     if not bars:
         axes.set_visible(False)
         return
-    for row, (case, peer, found) in enumerate(bars):
+    for row, (_, peer, found) in enumerate(bars):
         axes.barh(row, found.ratio - 1, left=1, color=_COLOURS[peer])
         axes.annotate(str(found), (1.01, row), xycoords=("axes fraction", "data"), va="center")
-        if wanted := case["target"]["speedups"].get(peer):
-            axes.plot(wanted, row, "k|", markersize=14, markeredgewidth=2)
     axes.use_sticky_edges = False
     axes.axvline(1, color="grey", linewidth=1)
     axes.set_yticks(range(len(bars)), [f"{case['name']}: {LABELS[peer]}" for case, peer, _ in bars])
     axes.invert_yaxis()
-    axes.set(xscale="log", title="Public files", xlabel="their solve time / ours (a black mark is the target)")
+    axes.set(xscale="log", title="Main files", xlabel="their solve time / ours")
 
 
 def _sweep(axes: Axes, family: Family, cases: list[Result]) -> None:

@@ -21,14 +21,23 @@ Run = dict[str, Any]
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _ENVIRONMENT = os.environ | dict.fromkeys(_ONE_THREAD, "1")
 _POLL_SECONDS = 0.05
+_NEED_INTERNALS = ("flat", "storm", "find_start")
+_RUN_EARLIER = f"""
+import factored_mse, runpy, sys
+sys.path.insert(0, {str(ROOT)!r})
+runpy.run_module("benchmarks.public_worker", run_name="__main__")
+"""
+"""For an isolated Python (`-I`), which thus imports its installed package before it can see the checkout."""
 
 
-def measure(job: dict[str, Any], *, seconds: float, max_memory: int, solve_seconds: float | None = None) -> Run:
-    """`seconds` caps each stage. `solve_seconds` replaces it for the solve."""
+def measure(
+    job: dict[str, Any], *, seconds: float, max_memory: int, solve_seconds: float | None, earlier: Path | None
+) -> Run:
+    """`seconds` caps each stage. `solve_seconds` replaces it for the solve. `earlier` is that solver's Python."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         log = Path(folder, "log")
         log.touch()
-        command = [sys.executable, "-m", "benchmarks.worker", json.dumps(job | {"max_memory": max_memory}), str(log)]
+        command = [*_worker(job["solver"], earlier), json.dumps(job | {"max_memory": max_memory}), str(log)]
         process = psutil.Popen(command, cwd=ROOT, env=_ENVIRONMENT, stdout=output, stderr=output)
         stopped: Run = {}
         try:
@@ -51,6 +60,12 @@ def measure(job: dict[str, Any], *, seconds: float, max_memory: int, solve_secon
             run |= stopped or {"status": "failed", "detail": f"exit code {process.returncode}: {output.read()[-2000:]}"}
     del run["stage_began"]
     return {"solver": job["solver"], "method": job.get("method")} | run
+
+
+def _worker(solver: str, earlier: Path | None) -> list[str]:
+    if solver == "earlier":
+        return [str(earlier), "-I", "-c", _RUN_EARLIER]
+    return [sys.executable, "-m", "benchmarks.worker" if solver in _NEED_INTERNALS else "benchmarks.public_worker"]
 
 
 def _figures(log: Path) -> Run:

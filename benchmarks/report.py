@@ -1,20 +1,18 @@
-"""The results as Markdown: each target, met or missed, then the figures behind it."""
+"""The results as Markdown: a table for each section, then the method."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from . import cases as limits
-from .comparison import SHORT_SECONDS, SOLVERS, TOLERANCE, answered, best
+from .comparison import PEERS, RELEASES, SHORT_SECONDS, SOLVERS, TOLERANCE, answered, best, releases_agree
 from .families import FAMILIES
 from .processes import Run
 
 Result = dict[str, Any]
 Row = Sequence[str]
 
-LABELS = {"ours": "factored-mse", "flat": "flat", "storm": "Storm"}
+LABELS = {"ours": "factored-mse", "earlier": "earlier release", "flat": "flat", "storm": "Storm"}
 _READERS = ("load", "tokenise")
-_NOT_MEASURED = "not measured"
-_TITLES = {"targets": "Files with targets", "large": "Other large files", "frontier": "The frontier"}
+_TITLES = {"main": "Main files", "large": "Other large files", "frontier": "The frontier"}
 
 
 class Speedup(NamedTuple):
@@ -41,18 +39,9 @@ def speedup(case: Result, peer: str) -> Speedup | None:
 
 
 def markdown(results: Result) -> str:
-    verdicts = list(_verdicts(results))
     parts = ["# Benchmark results", _setting(results), "![The ratios and curves of the tables below](benchmark.png)"]
-    if verdicts:
-        kinds: dict[str, list[bool]] = {}
-        for _, target, _, result in verdicts:
-            kind = next((f"speed against {peer}" for peer in LABELS.values() if target.endswith(f"x {peer}")), "others")
-            kinds.setdefault(kind, []).append(result == "met")
-        parts += [
-            "## Targets",
-            "Met: " + "; ".join(f"{kind}, {sum(met)} of {len(met)}" for kind, met in kinds.items()) + ".",
-        ]
-        parts.append(_table(["work", "target", "measured", "result"], verdicts))
+    if results["earlier"] and results["cases"]:
+        parts += ["## Against an earlier release", _earlier_setting(results), _earlier_table(results["cases"])]
     groups = {title: [c for c in results["cases"] if c["section"] == section] for section, title in _TITLES.items()}
     for family in FAMILIES:
         title = f"Generated: {family.name}, {family.description}, by number of {family.unit}"
@@ -62,6 +51,8 @@ def markdown(results: Result) -> str:
             parts += [f"## {title}", _solving_table(cases)]
             if any(best(case["runs"], "ours") for case in cases):
                 parts += ["factored-mse in detail:", _detail_table(cases)]
+    if overheads := list(_overheads(results)):
+        parts += ["## Reading and start-up", _table(["work", "time", "yardstick", "its time", "ratio"], overheads)]
     crashes = [
         f"- {case['name']}, {_label(run)}: `{run['detail'].strip().splitlines()[-1]}`"
         for case in results["cases"]
@@ -73,60 +64,41 @@ def markdown(results: Result) -> str:
     return "\n\n".join([*parts, "## Method", _method(results["options"])]) + "\n"
 
 
-def _verdicts(results: Result) -> Iterator[Row]:
-    solved = [(case, ours) for case in results["cases"] if (ours := best(case["runs"], "ours"))]
-    for case, ours in solved:
-        target, work = case["target"], f"{case['name']}, {_scope(case)}"
-        for peer, wanted in target["speedups"].items():
-            if not seconds_of(ours, "solve"):
-                yield work, f"{wanted:g}x {LABELS[peer]}", _failure(ours), _verdict(False)
-            elif (found := speedup(case, peer)) and (found.ratio >= wanted or not found.at_least):
-                yield work, f"{wanted:g}x {LABELS[peer]}", str(found), _verdict(found.ratio >= wanted)
-            else:
-                yield work, f"{wanted:g}x {LABELS[peer]}", str(found or ""), _NOT_MEASURED
-        if target["memory"] or target["seconds"]:
-            yield work, *_within(ours, target["seconds"], target["memory"])
-    for case, ours in solved:
-        if case["large"]:
-            yield f"{case['name']}, a large file", *_within(ours, limits.LARGE_SECONDS, limits.LARGE_BYTES)
-    with_targets = [(case["name"], ours) for case, ours in solved if case["section"] == "targets"]
-    for name, ours in with_targets:
-        work, wanted = f"{name}, first explanation", f"at most {limits.FIRST_EXPLANATION:g}x the solve"
-        if first := seconds_of(ours, "explain"):
-            ratio = first / ours["solve"]
-            yield work, wanted, f"{_number(ratio)}x", _verdict(ratio <= limits.FIRST_EXPLANATION)
-        else:
-            yield work, wanted, _failure(ours), _verdict(False)
-    for name, ours in with_targets:
-        allowed = max(limits.FURTHER_EXPLANATION * ours.get("solve", 0), limits.FURTHER_SECONDS)
-        further = seconds_of(ours, "further")
-        found_time = _time(further) if further else _failure(ours)
-        met = further is not None and further < allowed
-        yield f"{name}, further explanation", f"under {_time(allowed)}", found_time, _verdict(met)
+def _overheads(results: Result) -> Iterator[Row]:
+    def row(work: str, ours: list[float], yardstick: str, theirs: list[float]) -> Row:
+        own, other = (_time(min(times)) if times else "did not finish" for times in (ours, theirs))
+        return work, own, yardstick, other, _ratio(min(ours, default=None), min(theirs, default=None))
+
     if reading := results.get("reading"):
         load, split = ([r["read"] for r in reading["runs"] if r["solver"] == s and "read" in r] for s in _READERS)
-        work = f"reading ver26_15, unpacked ({_bytes(reading['bytes'])})"
-        yield work, f"at most {limits.READING:g}x `re` tokenising", *_share(load, split, limits.READING)
+        yield row(f"reading ver26_15, unpacked ({_bytes(reading['bytes'])})", load, "tokenising it with `re`", split)
     if start_up := results.get("start_up"):
-        wanted = f"at most {limits.WHOLE_PROCESS:g}x importing {', '.join(start_up['libraries'])}"
-        found_share = _share(start_up["explain"], start_up["imports"], limits.WHOLE_PROCESS)
-        yield "`explain` on ford, whole process", wanted, *found_share
+        imports = f"importing {', '.join(start_up['libraries'])}"
+        yield row("`explain` on ford, whole process", start_up["explain"], imports, start_up["imports"])
 
 
-def _share(ours: list[float], yardstick: list[float], allowed: float) -> Row:
-    if not ours or not yardstick:
-        return "did not finish", _NOT_MEASURED if ours else _verdict(False)
-    ratio = min(ours) / min(yardstick)
-    return f"{_number(ratio)}x ({_time(min(ours))} against {_time(min(yardstick))})", _verdict(ratio <= allowed)
+def _earlier_table(cases: list[Result]) -> str:
+    def least(runs: list[Run], solver: str, figure: str) -> float | None:
+        stage = "explain" if figure == "memory" else figure  # peaks compare only if both include the explanation
+        return min((run[figure] for run in runs if run["solver"] == solver and seconds_of(run, stage)), default=None)
 
+    def cells(runs: list[Run], figure: str, written: Callable[[float], str]) -> Row:
+        found = {solver: least(runs, solver, figure) for solver in RELEASES}
+        texts = [written(x) if x else _failure(best(runs, solver) or {}) for solver, x in found.items()]
+        return " / ".join(texts), _ratio(*found.values())
 
-def _within(ours: Run, seconds: float | None, memory: float | None) -> Row:
-    wanted = "explained within " + " and ".join(filter(None, [_time(seconds), _bytes(memory)]))
-    if not seconds_of(ours, "explain"):
-        return wanted, _failure(ours), _verdict(False)
-    total = ours["read"] + ours["solve"] + ours["explain"]
-    met = (seconds is None or total <= seconds) and (memory is None or ours["memory"] < memory)
-    return wanted, f"{_time(total)}, {_bytes(ours['memory'])}", _verdict(met)
+    rows = [
+        [
+            f"{case['name']}, {_scope(case)}",
+            *cells(case["runs"], "solve", _time),
+            *cells(case["runs"], "explain", _time),
+            *cells(case["runs"], "memory", _bytes),
+            {True: "same", False: "**different**", None: ""}[releases_agree(case["runs"])],
+        ]
+        for case in cases
+    ]
+    figures = ["solve", "ratio", "first explanation", "ratio", "peak memory", "ratio"]
+    return _table(["ours / earlier", *figures, "answers"], rows)
 
 
 def _solving_table(cases: list[Result]) -> str:
@@ -144,12 +116,13 @@ def _solving_table(cases: list[Result]) -> str:
         [
             f"{case['name']}, {_scope(case)}",
             *(cell(best(case["runs"], solver)) for solver in SOLVERS),
-            *(str(speedup(case, peer) or "") for peer in SOLVERS[1:]),
+            *(str(speedup(case, peer) or "") for peer in PEERS),
             answers(case["runs"]),
         ]
         for case in cases
     ]
-    return _table(["solve time, peak memory", *LABELS.values(), "flat / ours", "Storm / ours", "answers"], rows)
+    solvers = [LABELS[solver] for solver in SOLVERS]
+    return _table(["solve time, peak memory", *solvers, "flat / ours", "Storm / ours", "answers"], rows)
 
 
 def _detail_table(cases: list[Result]) -> str:
@@ -161,27 +134,40 @@ def _detail_table(cases: list[Result]) -> str:
                 times[times.index("")] = _failure(ours)
             sizes = [ours.get("statistics", {}).get(key) for key in ("states", "blocks", "nodes", "circuit_terms")]
             memory = _bytes(ours.get("memory")) if "solve" in ours else ""  # a stopped solve leaves no true figure
-            rows.append([case["name"], *times, memory, *map(_count, sizes)])
-    stages = ["read", "solve", "first explanation", "further explanation"]
+            share = _ratio(ours.get("explain"), ours.get("solve"))
+            rows.append([case["name"], *times, share, memory, *map(_count, sizes)])
+    stages = ["read", "solve", "first explanation", "further explanation", "first explanation / solve"]
     return _table(["model", *stages, "peak memory", "states", "blocks", "nodes", "circuit terms"], rows)
 
 
 def _setting(results: Result) -> str:
     machine = results["machine"]
-    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     return (
         f"`{results['command']}` at commit {machine['commit']}, on {machine['processor']} ({machine['cores']} cores, "
-        f"{_bytes(machine['memory'])}), {machine['system']}, with {versions}."
+        f"{_bytes(machine['memory'])}), {machine['system']}, with {_versions(machine['versions'])}."
     )
+
+
+def _earlier_setting(results: Result) -> str:
+    return f"""\
+The earlier installation has {_versions(results["earlier"])}.
+Here a ratio above 1 is a loss. The two releases take turns, with {results["options"]["repeats"]} runs each on a main
+file and one elsewhere, and each figure is the least of its runs. Answers are the *same* when every action's Q agrees
+within {2 * TOLERANCE:g} (relative, or absolute below 1)."""
+
+
+def _versions(versions: dict[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
 def _method(options: Result) -> str:
     return f"""\
-- Times are CPU time on one thread, each solver in a fresh process, after its imports. A ratio below 1 is a loss.
-- Solving excludes reading, and ends with the answer at one state. On the files with targets, a solve under
+- Times are CPU time on one thread, each solver in a fresh process, after its imports. A peer's time over ours
+  is a loss when below 1.
+- Solving excludes reading, and ends with the answer at one state. On the main files, a solve under
   {SHORT_SECONDS:g} s is run {options["repeats"]} times and the fastest run is shown, whatever the solver.
-- Each stage is stopped after {options["seconds"]:g} s, or at {_bytes(options["max_memory"])} resident. Where no target
-  depends on them, flat and Storm are stopped after {options["peer_seconds"]:g} s. A method that passes a cap is not run
+- Each stage is stopped after {options["seconds"]:g} s, or at {_bytes(options["max_memory"])} resident. Outside the
+  main files, flat and Storm are stopped after {options["peer_seconds"]:g} s. A method that passes a cap is not run
   on larger members of the same family. A peer's second method is stopped once it is clearly slower than its first.
 - Flat is this package's own flat solver: the faster of tensor contraction over all states, and sparse matrices over the
   states in question. With no horizon it runs plain value iteration and stops by span bounds, at an error of 1e-6.
@@ -204,11 +190,11 @@ def _label(run: Run) -> str:
 
 
 def _scope(case: Result) -> str:
-    return "all states" if case["target"]["all_states"] else "from one state"
+    return "all states" if case["all_states"] else "from one state"
 
 
-def _verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
+def _ratio(ours: float | None, other: float | None) -> str:
+    return f"{_number(ours / other)}x" if ours and other else ""
 
 
 def _failure(run: Run) -> str:

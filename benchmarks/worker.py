@@ -1,22 +1,9 @@
-"""One measurement, in a process of its own: `python -m benchmarks.worker JOB LOG`, where JOB is JSON.
+"""The measurements that need the package's internals: `python -m benchmarks.worker JOB LOG`, as in `public_worker`."""
 
-Figures go to LOG as they are taken, a line of JSON each, so that they outlive a process that is stopped at a cap.
-"""
-
-import gc
-import json
-import re
-import resource
 import sys
-import time
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import factored_mse as fm
-from factored_mse._errors import LimitError, MemoryLimitError, ModelWarning, TimeLimitError
 from factored_mse._limits import watching
 from factored_mse._model.model import Model
 from factored_mse._model.names import State
@@ -24,27 +11,7 @@ from factored_mse._model.start import completed, likeliest_start
 
 from .cases import FORD
 from .prism import UnsupportedError, to_prism
-
-Job = dict[str, Any]
-
-_FURTHER_STATES, _FURTHER_SECONDS = 20, 5.0
-_TOKEN = re.compile(r"[()\[\]]|[^\s()\[\]]+")
-
-
-def record(**figures: object) -> None:
-    with open(sys.argv[2], "a") as log:
-        print(json.dumps(figures), file=log)
-
-
-@contextmanager
-def timed(stage: str) -> Iterator[None]:
-    gc.collect()
-    record(stage=stage, stage_began=time.process_time())
-    began = time.process_time()
-    yield
-    seconds = time.process_time() - began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    record(**{stage: seconds}, memory=peak, stage="finishing", stage_began=time.process_time())
+from .public_worker import Job, record, run_job, timed
 
 
 def numbered(model: Model, state: dict[str, str] | None) -> State:
@@ -54,34 +21,6 @@ def numbered(model: Model, state: dict[str, str] | None) -> State:
 def find_start(job: Job) -> None:
     model = fm.load(job["path"])._model
     record(state=model.names.named(numbered(model, None)))
-
-
-def ours(job: Job) -> None:
-    """Through the public interface alone. A tiny model goes first, so that no import falls inside a measurement."""
-    import dd.autoref  # noqa: F401
-    import scipy.sparse  # noqa: F401
-
-    str(fm.solve(fm.load(FORD)).explain({"place": "bank", "boots": "dry"}))
-    state = job["state"]
-    scope = {"all_states": True} if job["all_states"] else {"start": state}
-    with timed("read"):
-        mdp = fm.load(job["path"])
-    with timed("solve"):
-        solution = fm.solve(mdp, **scope, max_memory=job["max_memory"])
-        q = solution.q_values(state)
-    record(q=dict(q), value=max(q.values()), statistics=dict(solution.statistics))
-    with timed("explain"):
-        str(solution.explain(state))
-    others = [other for other in solution.sample_states(_FURTHER_STATES, seed=0) if other != state]
-    further: list[float] = []
-    for other in others:
-        began = time.process_time()
-        str(solution.explain(other))
-        further.append(time.process_time() - began)
-        if sum(further) > _FURTHER_SECONDS:
-            break
-    if further:
-        record(further=sum(further) / len(further), each_further=further)
 
 
 def flat(job: Job) -> None:
@@ -122,34 +61,11 @@ def storm(job: Job) -> None:
     record(value=float(value), statistics={"states": built.nr_states})
 
 
-def load(job: Job) -> None:
-    fm.load(FORD)
-    with timed("read"):
-        fm.load(job["path"])
-
-
-def tokenise(job: Job) -> None:
-    text = Path(job["path"]).read_text()
-    with timed("read"):
-        tokens = _TOKEN.findall(text)
-    record(tokens=len(tokens))
-
-
 def main() -> None:
-    job = json.loads(sys.argv[1])
-    warnings.simplefilter("ignore", ModelWarning)
-    tasks = {task.__name__: task for task in (ours, flat, storm, load, tokenise, find_start)}
     try:
-        tasks[job["solver"]](job)
+        run_job({"flat": flat, "storm": storm, "find_start": find_start})
     except UnsupportedError as error:
         record(status="not exported", detail=str(error))
-    except LimitError as error:
-        kinds = {MemoryLimitError: "out of memory", TimeLimitError: "out of time"}
-        record(status=kinds.get(type(error), "too large"), detail=str(error))
-    except MemoryError as error:
-        record(status="out of memory", detail=str(error))
-    else:
-        record(status="done")
 
 
 if __name__ == "__main__":
