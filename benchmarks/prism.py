@@ -19,7 +19,7 @@ class UnsupportedError(Exception):
 def to_prism(model: Model, start: State) -> tuple[str, str]:
     """The program, and the property whose value is V(start)."""
     manager, arities = model.manager, model.names.arities
-    if model.horizon is None or model.discount != 1:
+    if model.objective.horizon is None or model.objective.discount != 1:
         raise UnsupportedError("discounted")
     if any(not term.diagram.is_zero for term in model.reward):
         raise UnsupportedError("rewards the last state")
@@ -51,7 +51,7 @@ def to_prism(model: Model, start: State) -> tuple[str, str]:
             for own in costs:
                 own.remove(diagram)
     lines += [f"  [a{a}] true : {_expression(model, -diagram)};" for a in actions for diagram in costs[a]]
-    return "\n".join([*lines, "endrewards", ""]), f'R{{"gain"}}max=? [C<={model.horizon}]'
+    return "\n".join([*lines, "endrewards", ""]), f'R{{"gain"}}max=? [C<={model.objective.horizon}]'
 
 
 def _expression(model: Model, function: Add, number: Callable[[float], str] = "{:.17f}".format) -> str:

@@ -169,9 +169,8 @@ def _method(options: Result) -> str:
 - Each stage is stopped after {options["seconds"]:g} s, or at {_bytes(options["max_memory"])} resident. Outside the
   main files, flat and Storm are stopped after {options["peer_seconds"]:g} s. A method that passes a cap is not run
   on larger members of the same family. A peer's second method is stopped once it is clearly slower than its first.
-- Flat is this package's own flat solver: the faster of tensor contraction over all states, and sparse matrices over the
-  states in question. With no horizon it runs plain value iteration and stops by span bounds, at an error of 1e-6.
-  factored-mse stops by the same bounds but adds backups of one policy, so part of its lead there is not the diagrams'.
+- Flat is this package's flat engine, by the faster of its methods: tensor contraction over all states, or a sparse
+  matrix over the states in question. It shares factored-mse's reachability, stopping rules and policy backups.
 - Storm is the faster of its sparse and hybrid engines, on a PRISM export, over the states reachable from the start.
   Its time is building plus checking. The export covers undiscounted models with no same-step parents.
 - Answers are *right* when they are within {TOLERANCE:g} (relative, or absolute below 1) of the known ones: every

@@ -1,10 +1,12 @@
 """The measurements that need the package's internals: `python -m benchmarks.worker JOB LOG`, as in `public_worker`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import factored_mse as fm
-from factored_mse._limits import watching
+from factored_mse._engines import ENGINES
+from factored_mse._engines.flat import FlatEngine
 from factored_mse._model.model import Model
 from factored_mse._model.names import State
 from factored_mse._model.start import completed, likeliest_start
@@ -24,17 +26,18 @@ def find_start(job: Job) -> None:
 
 
 def flat(job: Job) -> None:
-    from factored_mse._flat import solve_flat
+    """The flat engine, held to one of its two methods."""
+    import scipy.sparse  # noqa: F401
 
-    solve_flat(fm.load(FORD)._model, start=(0, 0), method=job["method"]).q((0, 0))
+    ENGINES["flat"] = partial(FlatEngine, method=job["method"])
+    fm.solve(fm.load(FORD), engine="flat").q_values()
+    scope = {"all_states": True} if job["all_states"] else {"start": job["state"]}
     with timed("read"):
-        model = fm.load(job["path"])._model
-    state = numbered(model, job["state"])
-    with watching(max_memory=job["max_memory"]), timed("solve"):
-        solution = solve_flat(model, start=None if job["all_states"] else state, method=job["method"])
-        q = solution.q(state).tolist()
-    statistics = {"states": solution.states, "iterations": solution.iterations}
-    record(q=dict(zip(model.names.actions, q, strict=True)), value=max(q), statistics=statistics)
+        mdp = fm.load(job["path"])
+    with timed("solve"):
+        solution = fm.solve(mdp, **scope, max_memory=job["max_memory"], engine="flat")
+        q = solution.q_values(job["state"])
+    record(q=q, value=max(q.values()), statistics=solution.statistics | {"iterations": solution.iterations})
 
 
 def storm(job: Job) -> None:

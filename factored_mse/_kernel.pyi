@@ -1,4 +1,4 @@
-"""The compiled kernel. Its source, in _diagrams/kernel, documents each operation."""
+"""The compiled kernel. Its source, in _kernel/, documents each operation."""
 
 from collections.abc import Sequence
 

@@ -9,6 +9,7 @@ from factored_mse._cli import main
 ROOT = Path(__file__).parent.parent
 FORD = ROOT / "domains" / "ford.spudd"
 SHARED = ROOT.parent / "shared" / "spudd"
+ENGINES = ["compiled", "flat"]
 
 
 @pytest.fixture

@@ -13,12 +13,13 @@ from random_models import RandomModel
 from scipy import sparse
 
 import factored_mse as fm
-from factored_mse._formats import arrays
-from factored_mse._formats.arrays import model_from_arrays, to_arrays
-from factored_mse._formats.spudd_reader import parse_spudd
-from factored_mse._formats.spudd_writer import spudd_text
+from factored_mse._engines.flat import export
+from factored_mse._engines.flat.export import to_arrays
+from factored_mse._formats.arrays import model_from_arrays
+from factored_mse._formats.spudd.reader import parse_spudd
+from factored_mse._formats.spudd.writer import spudd_text
 from factored_mse._limits import MAX_VALUES, watching
-from factored_mse._model.components import Components
+from factored_mse._rewards.components import Components
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -278,9 +279,9 @@ def test_large_exports_are_refused(count, as_sparse, message):
 def test_nonzeros_are_counted_exactly_beforehand(seed, monkeypatch):
     random = RandomModel(seed, horizon=None)
     model, nonzeros = parse_spudd(random.text, "random"), np.count_nonzero(random.transitions)
-    monkeypatch.setattr(arrays, "MAX_NONZEROS", nonzeros)
+    monkeypatch.setattr(export, "MAX_NONZEROS", nonzeros)
     assert sum(matrix.nnz for matrix in to_arrays(model, sparse=True)[0]) == nonzeros
-    monkeypatch.setattr(arrays, "MAX_NONZEROS", nonzeros - 1)
+    monkeypatch.setattr(export, "MAX_NONZEROS", nonzeros - 1)
     with pytest.raises(fm.LimitError, match="nonzero"):
         to_arrays(model, sparse=True)
 

@@ -5,7 +5,7 @@ import pytest
 
 import factored_mse as fm
 from factored_mse._model import sets
-from factored_mse._model.noise import denoised
+from factored_mse._rewards.noise import denoised
 
 X, Y = "(x (a ({})) (b ({})))", "(y (p ({})) (q ({})) (r ({})))"
 
@@ -70,7 +70,7 @@ def test_noise_is_relative():
 def test_scenarios_read_as_short_covers_on_either_engine(loads, monkeypatch, engine):
     monkeypatch.setattr(sets, "new_bdd_manager", pytest.importorskip(f"dd.{engine}").BDD)
     solution = fm.solve(loads(text(["(0)", "(0.1)"], tree(lambda x, y: 1 * (x == 0 or y == 2)))))
-    wording = solution._workspace.wording()
+    wording = solution._workspace.wordings.get("costs")
     assert [wording.scenario(i).label for i in range(4)] == [
         "x = b, y != r",
         "(x = a) or (y = r)",
@@ -85,4 +85,7 @@ def test_text_shows_three_alternatives(loads):
     keep = " ".join(f"{x} ({x} (1) (0))" for x in names)
     any_true = "(a (1) (b (1) (c (1) (d (1) (e (1) (0))))))"
     mdp = loads(f"variables ({' '.join(names)}) action go {keep} endaction reward {any_true} discount 0.5")
-    assert fm.solve(mdp)._workspace.wording().scenario(1).label == "(a = true) or (b = true) or (c = true) and 2 more"
+    assert (
+        fm.solve(mdp)._workspace.wordings.get("costs").scenario(1).label
+        == "(a = true) or (b = true) or (c = true) and 2 more"
+    )

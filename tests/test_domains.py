@@ -5,7 +5,6 @@ from factored_mse.domains import course_advising, handwashing, hazard, sysadmin
 
 import factored_mse as fm
 from factored_mse._api.examples import EXAMPLES, example
-from factored_mse._flat import solve_flat
 
 
 @cache
@@ -37,11 +36,9 @@ def test_the_ford_is_the_model_of_its_file(ford):
 )
 def test_small_sizes_agree_with_the_flat_solver(domain, size):
     mdp = domain.build(**size)
-    solution, flat, names = fm.solve(mdp, all_states=True), solve_flat(mdp._model), mdp._model.names
+    solution, flat = fm.solve(mdp, all_states=True), fm.solve(mdp, all_states=True, engine="flat")
     for state in [mdp.start, *solution.sample_states(50)]:
-        q = flat.q(tuple(names.assignment(state).values()))
-        allowed = {action: value for action, value in zip(mdp.actions, q, strict=True) if value > float("-inf")}
-        assert solution.q_values(state) == pytest.approx(allowed, abs=2e-6)
+        assert solution.q_values(state) == pytest.approx(flat.q_values(state), abs=2e-6)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

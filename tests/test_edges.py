@@ -92,7 +92,7 @@ def test_a_prohibitive_cost_does_not_blur_the_other_actions(loads):
     )
     explanation = solution.explain()
     assert (explanation.tied, explanation.max_loss) == (["q"], 0)
-    assert "The values show that the advice beats the runner-up" in str(explanation) or explanation.sufficient
+    assert explanation.optimal
 
 
 @pytest.mark.parametrize("tail", ["discount 0.5", "discount 0.5 horizon 60"])

@@ -140,7 +140,21 @@ def test_a_policy_need_cover_only_the_solved_states(ford):
     evaluation = solution.evaluate(solution.policy_diagram().to_numpy())
     solution.value({"place": "river"})
     assert pickle.loads(pickle.dumps(evaluation)).value() == pytest.approx(100)
-    assert solution.policy_diagram() == ford.policy_diagram() != ford.value_diagram()
+    assert solution.policy_diagram() != ford.policy_diagram() != ford.value_diagram()
+
+
+def test_a_question_about_another_state_changes_nothing_and_keeps_to_the_bound(ford):
+    solution = fm.solve(ford.mdp, start={"place": "home"}, max_iterations=3)
+    before = solution.explain().to_dict(), solution.sample_states(9), solution.error_bound
+    river = {"place": "river"}
+    assert solution.value(river) == pytest.approx(ford.value(river), abs=solution.error_bound)
+    assert (solution.explain().to_dict(), solution.sample_states(9), solution.error_bound) == before
+    assert solution.value() == pytest.approx(95.3, abs=0.05)
+
+
+def test_an_overview_gives_the_values_themselves_at_discount_0(run, tmp_path):
+    (path := tmp_path / "m").write_text("(variables (x a b)) action go x (SAMEx) endaction reward (x (a (1)) (b (5)))")
+    assert "values run from 1 to 5." in run("solve", path, "--discount", 0).stdout
 
 
 def test_sets_of_states_are_dd_functions(ford):
@@ -189,7 +203,7 @@ def test_dependency_graph(ford):
     assert set(ford.mdp.dependency_graph("wade").edges) == {("place", "place'")}
 
 
-def test_a_confined_solution_extends_itself_or_says_what_to_do(confined):
+def test_a_confined_solution_answers_beyond_itself_or_says_what_to_do(confined):
     assert confined.statistics["states"] == 2
     with pytest.raises(fm.InputError, match="all_states=True"):
         confined.value_diagram()({"x7": True})
@@ -201,4 +215,4 @@ def test_a_confined_solution_extends_itself_or_says_what_to_do(confined):
     evaluation = confined.evaluate("set")
     assert evaluation.value({"x7": True}) == confined.value({"x7": True}) == pytest.approx(1)
     assert confined.occupancy({"x9": True}).of("x9 = true & x0 = true") == pytest.approx(1)
-    assert confined.statistics["states"] == 6
+    assert confined.statistics["states"] == 2

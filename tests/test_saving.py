@@ -11,12 +11,12 @@ from conftest import FORD, ROOT
 from random_models import RandomModel
 
 import factored_mse as fm
-from factored_mse._api import workspace
+from factored_mse._workspace.region import Region
 
 
 @pytest.fixture
 def no_solving(monkeypatch):
-    return lambda: monkeypatch.setattr(workspace, "value_iteration", lambda *_: pytest.fail("solved again"))
+    return lambda: monkeypatch.setattr(Region, "solved", lambda *_: pytest.fail("solved again"))
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -62,7 +62,7 @@ def test_damaged_and_newer_files_are_refused(ford, tmp_path):
         with pytest.raises(fm.InputError, match="damaged or cut short"):
             fm.load_solution(path)
     for change, message in [
-        ({"format_version": 2}, "format 2, which is newer"),
+        ({"format_version": 99}, "format 99, which is newer"),
         ({"values": arrays["values"][:, 1:]}, "damaged"),
         ({"model_children": arrays["model_children"] + 99}, "damaged"),
         ({"header": np.array([{}], dtype=object)}, "damaged"),

@@ -11,12 +11,12 @@ from conftest import FORD, SHARED
 from random_models import RandomModel
 
 import factored_mse as fm
-from factored_mse._formats import spudd_writer
-from factored_mse._formats.spudd_reader import parse_spudd
-from factored_mse._formats.spudd_writer import spudd_text
-from factored_mse._model.components import Components
+from factored_mse._formats.spudd import writer as spudd_writer
+from factored_mse._formats.spudd.reader import parse_spudd
+from factored_mse._formats.spudd.writer import spudd_text
 from factored_mse._model.model import Term
 from factored_mse._model.names import Names
+from factored_mse._rewards.components import Components
 
 ENTRIES = json.loads((SHARED / "expected.json").read_text()) if SHARED.exists() else []
 CORE = [entry for entry in ENTRIES if entry["tier"] == "core"]
@@ -34,7 +34,7 @@ def assert_same_numbers(model, copy):
     def moved(diagrams):
         return copy.manager.transfer(list(diagrams))
 
-    assert (copy.discount, copy.horizon) == (model.discount, model.horizon)
+    assert copy.objective == model.objective
     assert copy.names.arities == model.names.arities
     assert copy.start == (None if model.start is None else tuple(moved(model.start)))
     for ours, theirs in zip(model.cpts, copy.cpts, strict=True):

@@ -12,16 +12,17 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from .._compile import checks, tabulating
+from .._compile.assembly import assemble
+from .._compile.tabulating import Parent, Rule, Scope
 from .._diagrams import Add, Floats, Manager
 from .._errors import Error, InputError, ModelError, ModelWarning, quoted
 from .._formats.files import PathLike, read_toml
 from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, require_within
-from .._model import checks, tabulating
-from .._model.model import Model, Term, checked_objective
+from .._model.model import Term
 from .._model.names import Names, printable, spelt
+from .._model.objective import Objective
 from .._model.phrases import Phrases
-from .._model.start import factored
-from .._model.tabulating import Parent, Rule, Scope
 from .mdp import MDP
 
 Value = str | int | bool
@@ -47,7 +48,7 @@ class Builder:
     """
 
     def __init__(self, *, discount: float = 1.0, horizon: int | None = None) -> None:
-        self._discount, self._horizon = checked_objective(discount, horizon)
+        self._objective = Objective.checked(discount, horizon)
         self._scope = Scope(Names((), (), ()), ())
         self._actions: dict[str, int] = {}
         self._start: dict[int, Floats] = {}
@@ -187,21 +188,20 @@ class Builder:
             diagram = manager.zero if layers and layers[0].when is None else manager.same(x)
             for rule in layers:
                 diagram = rule.diagram(names, manager, elsewhere=diagram, last_axis=[manager.next(x)])
-            return checks.normalised(names, manager, x, diagram)[0]
+            return diagram
 
         start = [manager.table([x], probabilities) for x, probabilities in self._start.items()]
         costs = [(*self._costs[_EVERY_ACTION], *self._costs[a]) for a in actions]
         return MDP(
-            Model(
-                names=names,
-                manager=manager,
-                cpts=tuple(tuple(weights(x, self._layers(a, x)) for x in range(manager.n)) for a in actions),
-                reward=tuple(Term(function(rule), name) for name, rule in self._rewards.items()),
-                costs=tuple(tuple(Term(function(rule), name) for rule, name in terms) for terms in costs),
-                allowed=tuple(math.prod(map(function, self._preconditions[a]), start=manager.one) for a in actions),
-                start=factored(names, manager, start) if start else None,
-                discount=self._discount,
-                horizon=self._horizon,
+            assemble(
+                names,
+                manager,
+                self._objective,
+                cpts=[[weights(x, self._layers(a, x)) for x in range(manager.n)] for a in actions],
+                reward=[Term(function(rule), name) for name, rule in self._rewards.items()],
+                costs=[[Term(function(rule), name) for rule, name in terms] for terms in costs],
+                allowed=[math.prod(map(function, self._preconditions[a]), start=manager.one) for a in actions],
+                start=start or None,
                 phrases=_merged({}, self._phrases),
             )
         )
@@ -301,7 +301,7 @@ def _values(values: Iterable[Value]) -> tuple[tuple[Value, ...], tuple[str, ...]
 
 def _warn_of_rounding(subject: str, probabilities: Floats) -> None:
     sums = probabilities.sum(axis=-1).ravel()
-    if len(rounded := sums[(sums != 0) & (abs(sums - 1) > checks.NOISE)]):
+    if len(rounded := sums[(sums != 0) & (abs(sums - 1) > checks.PROGRAM_ROUNDING)]):
         warnings.warn(f"{subject}: a row sums to {rounded[0]:.10g} and was rescaled", ModelWarning, stacklevel=3)
 
 

@@ -17,8 +17,8 @@ from .._formats.packed import Arrays, pack_diagrams, unpack_diagrams
 from .._limits import require_within
 from .._presenting import graphs
 from .._presenting.numbers import count, leaf, listed
-from .mdp import MDP, indicator, state_set
-from .workspace import StateLike
+from .._workspace.problem import StateLike
+from .mdp import MDP
 
 MAX_ARRAY_STATES = 20_000_000
 MAX_GRAPH_NODES = 1_000_000
@@ -75,7 +75,7 @@ class Diagram:
         """The states where it is defined and its leaf passes the test, as a `dd` function."""
         blocks, leaves = self._blocks
         members = blocks.diagram([bool(test(self._shown(value))) for value in leaves.tolist()])
-        return state_set(self._mdp._problem, *self._mdp._model.manager.transfer([members]))
+        return self._mdp._problem.state_set(members)
 
     def to_numpy(self) -> NDArray[Any]:
         """An array with an axis for each variable, in declared order, and NaN where undefined.
@@ -191,7 +191,7 @@ class Occupancy(Diagram):
 
     def of(self, states: Any) -> float:
         """The frequency of a condition such as "place = home & boots != wet", or of a `dd` function."""
-        (members,) = self._manager.transfer([indicator(self._mdp._problem, states)])
+        (members,) = self._manager.transfer([self._mdp._problem.indicator(states)])
         return (self._f * members).total()
 
 

@@ -1,28 +1,27 @@
 """A user's policy, evaluated and compared with the optimal one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from .._diagrams import Add
 from .._errors import InputError
-from .._explaining.evidence import frequencies_for
+from .._explaining.comparison import compare
 from .._model import user_policy
-from .._model.components import Components, Split
 from .._model.names import State
+from .._presenting import policy_report
 from .._presenting.numbers import count, number
-from .._presenting.policy_report import PolicyReport
-from .._solving.evaluation import PolicyValues, evaluate
-from .._solving.frequencies import Frequencies
-from .._solving.policy import Policy, stationary_policy
-from .._solving.value_iteration import DEFAULT_EPSILON
+from .._rewards.components import Split
+from .._solving.protocols import Policy
+from .._workspace import questions
+from .._workspace.evaluated import Evaluated
+from .._workspace.problem import PhrasesLike, StateLike
+from .._workspace.workspace import Recent, Workspace
 from . import following
 from .diagram import Diagram, Occupancy
 from .explanation import Report
 from .mdp import MDP
-from .workspace import PhrasesLike, Solved, StateLike, Workspace
 
 PolicyLike = str | Mapping[str, str | Mapping[str, float]] | Diagram | ArrayLike
 
@@ -42,41 +41,35 @@ def action_probabilities(mdp: MDP, policy: PolicyLike) -> list[Add]:
     return user_policy.from_array(model, policy)
 
 
-@dataclass(frozen=True)
-class _Evaluated:
-    solved: Solved
-    policy: Policy
-    values: PolicyValues
-    frequencies: dict[Components, Frequencies] = field(default_factory=dict)
-
-
 class Evaluation:
     """A policy's values beside the optimal ones. Get one from `Solution.evaluate`."""
 
     def __init__(self, mdp: MDP, workspace: Workspace, probabilities: list[Add]) -> None:
         self._mdp, self._workspace, self._probabilities = mdp, workspace, probabilities
-        self._evaluated = self._evaluate(workspace.solved)
+        with workspace.working():
+            self._home, self._elsewhere = Evaluated(workspace.home, probabilities), Recent[Add, Evaluated]()
 
     @property
     def error_bound(self) -> float:
         """Every value and loss is within this of the true one."""
-        return self._evaluated.values.error + self._evaluated.solved.values.precision
+        return self._home.error_bound
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        values = self._mdp._problem.state(state).values
-        return self._covering(values).values.at(values, self._mdp._problem.steps_left(steps_left))
+        _, values, steps_left = self._workspace.locate(state, steps_left)
+        return self._covering(values).values.at(values, steps_left)
 
     def loss(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         """The optimal value less the policy's; 0 where that is within the error bound."""
-        loss = self._workspace.decide(state, steps_left)[2].value - self.value(state, steps_left=steps_left)
-        return loss if loss > self.error_bound else 0.0
+        region, values, steps_left = self._workspace.locate(state, steps_left)
+        evaluated = self._covering(values)
+        loss = region.values.value(values, steps_left) - evaluated.values.at(values, steps_left)
+        return loss if loss > evaluated.error_bound else 0.0
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
         """Subtract it from the solution's for the loss at every state."""
-        solved, values = self._evaluated.solved, self._evaluated.values
         with self._workspace.working():
-            f = values.blocks.diagram(values.vectors[self._mdp._problem.steps_left(steps_left) or 0])
-            return Diagram(self._mdp, solved.dynamics.manager, f, solved.states)
+            f = self._home.values.diagram(self._mdp._model.objective.steps_left(steps_left))
+            return Diagram(self._mdp, self._workspace.dynamics.manager, f, self._workspace.home.states)
 
     def occupancy(
         self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
@@ -100,50 +93,27 @@ class Evaluation:
     ) -> Report:
         """The policy's frequencies, whether it is optimal at the state, and if not, what it loses and where."""
         with self._workspace.working():
-            wording = self._workspace.wording(split, phrases)
-            chosen, solved, decision = self._workspace.decide(state, steps_left)
-            if not decision.tied:
-                raise InputError("no step is left, so the policy has nothing to choose")
-            evaluated, components, place = (
-                self._covering(chosen.values),
-                wording.components,
-                (chosen.values, decision.steps_left),
-            )
-            if components not in evaluated.frequencies:
-                evaluated.frequencies[components] = frequencies_for(solved.values, evaluated.policy, components)
-            choice, (frequency, error) = evaluated.policy.choice(*place), evaluated.frequencies[components].at(*place)
-            value = evaluated.values.at(*place), evaluated.values.error
-            report = PolicyReport(
-                chosen, solved.evidence(decision, components), wording, choice, *value, choice @ frequency, error
-            )
-            return Report(report.text(), report.summary(), report.details)
+            wording = self._workspace.wordings.get(split, phrases)
+            evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components)
+            outcome = self._covering(evidence.decision.state.values).outcome(evidence.decision, wording.components)
+            compared = compare(evidence, outcome)
+            text, summary = policy_report.text(compared, wording), policy_report.summary(compared, wording)
+            return Report(text, summary, lambda: policy_report.details(compared, wording))
 
     def __repr__(self) -> str:
-        solved = self._evaluated.solved
-        gap = (
-            solved.values.bellman.blocks.diagram(solved.values.vector(self._mdp.horizon)) - self.value_diagram()._f
-        ).leaves()[-1]
+        gap = self._home.largest_loss(self._mdp.horizon)
         outcome = f"loses up to {number(gap)}" if gap > self.error_bound else "loses nothing"
-        return f"<Evaluation: the policy {outcome} over {count(solved.states.total(), 'state')}>"
+        return f"<Evaluation: the policy {outcome} over {count(self._workspace.home.count, 'state')}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        manager = self._mdp._model.manager
-        return _unpickled, (
-            self._mdp,
-            self._workspace.packed(self._evaluated.solved),
-            manager.list_nodes(self._probabilities),
-        )
+        listing = self._mdp._model.manager.list_nodes(self._probabilities)
+        return _unpickled, (self._mdp, self._workspace.packed(), listing)
 
-    def _evaluate(self, solved: Solved) -> _Evaluated:
+    def _covering(self, state: State) -> Evaluated:
+        if (region := self._workspace.region_of(state)) is self._workspace.home:
+            return self._home
         with self._workspace.working():
-            policy = stationary_policy(solved.values.bellman, self._probabilities)
-            return _Evaluated(solved, policy, evaluate(policy, min(solved.values.precision, DEFAULT_EPSILON) / 8))
-
-    def _covering(self, state: State) -> _Evaluated:
-        evaluated = self._evaluated
-        if not evaluated.solved.values.covers(state):
-            evaluated = self._evaluated = self._evaluate(self._workspace.covering(state))
-        return evaluated
+            return self._elsewhere.get(region.states, lambda: Evaluated(region, self._probabilities))
 
     def _policy_at(self, state: State) -> Policy:
         return self._covering(state).policy

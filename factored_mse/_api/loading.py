@@ -1,17 +1,15 @@
 """Opening a model, whatever its format, and opening a saved solution."""
 
-import dataclasses
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from .._errors import InputError, quoted
+from .._formats import saved
 from .._formats.arrays import model_from_arrays
-from .._formats.files import PathLike, read_text
-from .._formats.rddl import is_rddl, read_rddl
-from .._formats.spudd_reader import parse_spudd
+from .._formats.files import PathLike
+from .._formats.reading import read_model, refuse_instance
 from .._limits import progress, watching
-from . import saved
 from .examples import example
 from .mdp import MDP
 from .solution import Solution, opened
@@ -37,21 +35,10 @@ def load(
         raise InputError(f"load takes a path, not {quoted(path)}")
     with watching(max_memory, time_limit):
         progress(f"reading {path}")
-        is_example = isinstance(path, str) and path.startswith(EXAMPLE)
-        if instance is not None:
-            if is_example or saved.is_saved(path):
-                raise InputError(f"{path}: only an RDDL domain takes an instance")
-            return MDP(read_rddl(path, instance, discount=discount, horizon=horizon))
-        if is_example:
-            model = example(str(path).removeprefix(EXAMPLE))._model
-        elif saved.is_saved(path):
-            model = saved.unpacked_model(saved.read(path), path)
-        elif is_rddl(text := read_text(path)):
-            return MDP(read_rddl(path, None, discount=discount, horizon=horizon))
-        else:
-            return MDP(parse_spudd(text, str(path), discount=discount, horizon=horizon))
-        changes: dict[str, Any] = {"discount": discount, "horizon": horizon}
-        return MDP(dataclasses.replace(model, **{key: value for key, value in changes.items() if value is not None}))
+        if isinstance(path, str) and path.startswith(EXAMPLE):
+            refuse_instance(path, instance)
+            return MDP(example(path.removeprefix(EXAMPLE))._model.overridden(discount, horizon))
+        return MDP(read_model(path, instance, discount, horizon))
 
 
 def load_solution(path: PathLike, *, max_memory: int | str | None = None, time_limit: float | None = None) -> Solution:

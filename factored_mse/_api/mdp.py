@@ -7,17 +7,16 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Add
-from .._formats import arrays
+from .._engines.flat import export
+from .._formats import saved
 from .._formats.files import PathLike, write_text
 from .._formats.packed import Arrays
-from .._formats.spudd_writer import spudd_text
+from .._formats.spudd.writer import spudd_text
 from .._limits import require_within
 from .._model.conditions import states_where
 from .._model.model import Model
 from .._presenting import summary_text
-from . import saved
-from .workspace import Problem
+from .._workspace.problem import Problem
 
 MAX_LISTED_STATES = 1_000_000
 
@@ -44,11 +43,11 @@ class MDP:
 
     @property
     def discount(self) -> float:
-        return self._model.discount
+        return self._model.objective.discount
 
     @property
     def horizon(self) -> int | None:
-        return self._model.horizon
+        return self._model.objective.horizon
 
     @property
     def start(self) -> dict[str, str] | None:
@@ -63,11 +62,11 @@ class MDP:
         """The states that meet a condition such as "x = a & y != b", or all states, as a `dd` function."""
         manager = self._model.manager
         members = manager.one if condition is None else states_where(self._model.names, manager, condition)
-        return state_set(self._problem, members)
+        return self._problem.state_set(members)
 
     def list_states(self, states: Any) -> list[dict[str, str]]:
         """The states of a condition or a `dd` function, in declared order. Refuses more than a million."""
-        members = indicator(self._problem, states)
+        members = self._problem.indicator(states)
         require_within(members.total(), MAX_LISTED_STATES, "the number of states to list")
         return [self._model.names.named(row) for row in members.states().tolist()]
 
@@ -84,10 +83,10 @@ class MDP:
     def to_arrays(self, *, sparse: bool) -> tuple[Any, NDArray[np.float64]]: ...
     def to_arrays(self, *, sparse: bool = False) -> tuple[Any, NDArray[np.float64]]:
         """Transitions (A, S, S) and rewards (S, A), as pymdptoolbox has them. The last variable changes fastest."""
-        return arrays.to_arrays(self._model, sparse=sparse)
+        return export.to_arrays(self._model, sparse=sparse)
 
     def __repr__(self) -> str:
-        return f"<MDP: {summary_text.size(self._model)}; {summary_text.objective(self._model)}>"
+        return f"<MDP: {summary_text.size(self._model)}; {summary_text.objective(self._model.objective)}>"
 
     def __reduce__(self) -> tuple[Callable[[Arrays], "MDP"], tuple[Arrays]]:
         return _unpickled, (saved.packed(self._model),)
@@ -95,18 +94,3 @@ class MDP:
 
 def _unpickled(packed: Arrays) -> MDP:
     return MDP(saved.unpacked_model(packed, "a pickle"))
-
-
-def state_set(problem: Problem, members: Add) -> Any:
-    """The `dd` function for an indicator of the model's manager."""
-    return problem.sets.of(problem.model.manager, members, range(len(problem.names.variables)))
-
-
-def indicator(problem: Problem, states: Any) -> Add:
-    """The inverse, which also takes a condition."""
-    manager = problem.model.manager
-    return (
-        states_where(problem.names, manager, states)
-        if isinstance(states, str)
-        else problem.sets.indicator(manager, states)
-    )

@@ -4,28 +4,31 @@ from typing import Any
 
 import numpy as np
 
+from .._engines import DEFAULT_ENGINE
 from .._errors import InputError
-from .._explaining.mse import BoundKind
+from .._explaining.proof import BoundKind
+from .._formats import saved
 from .._formats.files import PathLike, write_text
 from .._formats.packed import Arrays
+from .._formats.rddl.agent import agent_for
 from .._limits import watching
-from .._model.components import Split
 from .._model.names import State
-from .._model.start import start_states
+from .._options import limited, whole
+from .._presenting import survey_text
 from .._presenting.numbers import at_most, count
-from .._solving.dynamics import Dynamics
-from .._solving.policy import Policy
-from .._solving.value_iteration import DEFAULT_EPSILON, Settings
-from . import following, options, questions, saved
-from .agent import agent_for
+from .._rewards.components import Split
+from .._solving.protocols import Policy
+from .._solving.records import DEFAULT_EPSILON
+from .._workspace import questions
+from .._workspace.problem import PhrasesLike, StateLike
+from .._workspace.region import checked_settings
+from .._workspace.workspace import ALL_STATES_UP_TO, Workspace
+from . import answers, following
 from .diagram import Diagram, Occupancy
 from .evaluation import Evaluation, PolicyLike, action_probabilities
 from .explanation import Explanation
-from .mdp import MDP, state_set
-from .page import page
-from .questions import Question
-from .survey import Survey, survey
-from .workspace import FEW_STATES, PhrasesLike, Solved, StateLike, Workspace
+from .mdp import MDP
+from .survey import Survey
 
 
 def solve(
@@ -37,12 +40,15 @@ def solve(
     max_iterations: int | None = None,
     max_memory: int | str | None = None,
     time_limit: float | None = None,
+    engine: str = DEFAULT_ENGINE,
 ) -> "Solution":
     """Find the optimal values, each within `epsilon` or as near as doubles allow.
 
     A `start` replaces the model's own in the solution, and only the states that it can lead to are solved. Without one,
     a model is solved from its own start if it has one and also preconditions or more than 2^20 states. `all_states`
-    overrides both. A solution extends itself when asked about any other state, so that costs time, never accuracy.
+    overrides both. A question about any other state takes a solve of its own, so it costs time, never accuracy.
+
+    The `engine` is "compiled", on decision diagrams, or "flat", which lists every state.
 
     Stopping at `max_iterations` leaves `converged` False. `max_memory` (bytes, or text such as "500MB") covers the
     solution and all that it later computes; `time_limit` (seconds) applies to this call and to each later one.
@@ -50,34 +56,13 @@ def solve(
     """
     if not isinstance(mdp, MDP):
         raise TypeError(f"solve takes an MDP, such as load returns, not {type(mdp).__name__}")
-    settings, state = (
-        options.settings(epsilon, max_iterations),
-        None if start is None else mdp._problem.state(start).values,
-    )
-    started = mdp if state is None else MDP(mdp._problem.starting_at(state))
-    return solution_of(started, state, all_states, settings, max_memory, time_limit)
-
-
-def solution_of(
-    mdp: MDP,
-    state: State | None,
-    all_states: bool,
-    settings: Settings,
-    max_memory: int | str | None = None,
-    time_limit: float | None = None,
-) -> "Solution":
-    """As `solve`, but the model keeps its own start."""
-    model = mdp._model
-    with watching(max_memory, time_limit) as watch:
-        dynamics = Dynamics(model)
-        if all_states or (state is None and mdp.state_count <= FEW_STATES and not model.has_preconditions):
-            first = dynamics.manager.one
-        elif state is None:
-            (first,) = dynamics.manager.transfer([start_states(model)])
-        else:
-            first = dynamics.manager.cube(dict(enumerate(state)))
-        solved = Solved.starting(dynamics, first, settings)
-    return Solution(mdp, Workspace(mdp._problem, settings, solved, watch.budget, time_limit))
+    settings = checked_settings(engine, epsilon, max_iterations)
+    state = None if start is None else mdp._problem.state(start).values
+    mdp = mdp if state is None else MDP(mdp._problem.starting_at(state))
+    with watching(max_memory, time_limit):
+        return Solution(
+            mdp, Workspace.solved(mdp._problem, settings, state, all_states=all_states, time_limit=time_limit)
+        )
 
 
 class Solution:
@@ -95,43 +80,43 @@ class Solution:
         return self._mdp
 
     @property
+    def engine(self) -> str:
+        """The one that found the values."""
+        return self._workspace.home.accuracy.engine
+
+    @property
     def error_bound(self) -> float:
-        """Every value and Q is within this of the true one."""
-        return self._workspace.solved.values.error_bound
+        """Every value is within this of the true one. So is every Q, apart from the rounding of a prohibitive cost."""
+        return self._workspace.home.accuracy.error_bound
 
     @property
     def converged(self) -> bool:
         """False if `max_iterations` stopped the solver short of `epsilon`."""
-        return self._workspace.solved.values.converged
+        return self._workspace.home.accuracy.converged
 
     @property
     def iterations(self) -> int:
         """The number of backups, those of a fixed policy included."""
-        return self._workspace.solved.values.iterations
+        return self._workspace.home.accuracy.iterations
 
     @property
     def statistics(self) -> dict[str, float]:
         """The "states" covered, their "blocks", the "nodes" that tell those apart, and the "circuit_terms"."""
-        solved = self._workspace.solved
-        blocks, circuit = solved.values.bellman.blocks, solved.values.bellman.backup.circuit
-        return {
-            "states": solved.count,
-            "blocks": blocks.size,
-            "nodes": blocks.labels.size(),
-            "circuit_terms": circuit.terms,
-        }
+        return self._workspace.home.statistics
 
     def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | Any:
-        """The best action; among tied ones, the first declared. None when no step is left, which the type omits."""
-        tied = self._workspace.decide(state, steps_left)[2].tied
+        """The policy's action, which is one of the tied best. None when no step is left, which the type omits."""
+        tied = self._workspace.decide(state, steps_left)[1].tied
         return self._mdp.actions[tied[0]] if tied else None
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        return self._workspace.decide(state, steps_left)[2].value
+        region, values, steps_left = self._workspace.locate(state, steps_left)
+        return region.values.value(values, steps_left)
 
     def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float]:
         """Q for each action that is allowed at the state, in declared order."""
-        return {self._mdp.actions[a]: q for a, q in self._workspace.decide(state, steps_left)[2].q.items()}
+        region, values, steps_left = self._workspace.locate(state, steps_left)
+        return {self._mdp.actions[a]: q for a, q in region.values.q(values, steps_left).items()}
 
     def explain(
         self,
@@ -150,8 +135,11 @@ class Solution:
         the text to the best so many terms. `steps` adds each stated scenario's probability at that many steps.
         `phrases`, a mapping or a TOML file, gives the domain's own words.
         """
-        question = Question(state, steps_left, bound, split, phrases, max_terms=max_terms, steps=steps)
-        return questions.explanation(self._workspace, question)
+        with self._workspace.working():
+            wording = self._workspace.wordings.get(split, phrases)
+            return answers.explanation(
+                self._workspace, wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=None
+            )
 
     def why_not(
         self,
@@ -161,12 +149,16 @@ class Solution:
         bound: BoundKind = "paper",
         steps_left: int | None = None,
         split: Split = "costs",
+        max_terms: int | None = None,
         steps: int | None = None,
         phrases: PhrasesLike = None,
     ) -> Explanation:
         """What `action` does better than the advice, the fewest reasons that outweigh that, and the gap."""
-        question = Question(state, steps_left, bound, split, phrases, rival=action, steps=steps)
-        return questions.explanation(self._workspace, question)
+        with self._workspace.working():
+            wording = self._workspace.wordings.get(split, phrases)
+            return answers.explanation(
+                self._workspace, wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=action
+            )
 
     def report(
         self,
@@ -182,7 +174,18 @@ class Solution:
         phrases: PhrasesLike = None,
     ) -> str:
         """The explanation as one self-contained HTML page, also written to `path` if given. Needs the `plot` extra."""
-        html = page(self._workspace, Question(state, steps_left, bound, split, phrases, why_not, max_terms, steps))
+        with self._workspace.working():
+            wording = self._workspace.wordings.get(split, phrases)
+            html = answers.page(
+                self._workspace,
+                wording,
+                state,
+                steps_left,
+                bound=bound,
+                max_terms=max_terms,
+                steps=steps,
+                rival=why_not,
+            )
         if path is not None:
             write_text(path, html)
         return html
@@ -198,12 +201,16 @@ class Solution:
         seed: int = 0,
     ) -> Survey:
         """How long the explanations are over the reachable states, or over a seeded sample of `max_states` of them."""
-        how: dict[str, Any] = {"bound": bound, "split": split, "steps_left": steps_left, "all_states": all_states}
-        return survey(self._workspace, max_states=max_states, seed=seed, **how)
+        with self._workspace.working():
+            findings = questions.survey(self._workspace, bound, split, steps_left, all_states, max_states, seed)
+        summary, names = survey_text.summary(findings), self._mdp._model.names
+        return Survey(
+            survey_text.text(summary, findings.accuracy), summary, lambda: survey_text.points(findings, names)
+        )
 
     def rddl_agent(self) -> Any:
         """The policy of a model read from RDDL, as a pyRDDLGym agent. Needs the `rddl` extra."""
-        return agent_for(self)
+        return agent_for(self._mdp._model.names, self._mdp.horizon, self.action)
 
     def evaluate(self, policy: PolicyLike) -> Evaluation:
         """Evaluate a policy that does not change with time, to compare it with the optimal one.
@@ -224,85 +231,63 @@ class Solution:
     def simulate(self, state: StateLike = None, *, steps: int | None = None, seed: int = 0) -> list[following.Step]:
         """One trajectory, to the horizon or for `steps`. With no state, the first is drawn from the model's start."""
         with self._workspace.working():
-            if state is None and self._mdp.start:
-                self._workspace.including_start()
             return following.trajectory(self._mdp, self._policy_at, state, steps, seed)
 
     def sample_states(self, count: int, *, seed: int = 0) -> list[dict[str, str]]:
         """States drawn uniformly, with replacement, from those that the solution covers."""
         names = self._mdp._model.names
-        shape = options.limited(count, "count", 0, 10**6), len(names.variables)
-        uniforms = np.random.default_rng(options.whole(seed, "seed", 0)).random(shape)
-        return [names.named(row) for row in self._workspace.solved.states.draw(uniforms).tolist()]
+        shape = limited(count, "count", 0, 10**6), len(names.variables)
+        uniforms = np.random.default_rng(whole(seed, "seed", 0)).random(shape)
+        return [names.named(row) for row in self._workspace.home.states.draw(uniforms).tolist()]
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
-        solved, steps_left = self._workspace.solved, self._mdp._problem.steps_left(steps_left)
+        home, steps_left = self._workspace.home, self._mdp._model.objective.steps_left(steps_left)
         with self._workspace.working():
-            return Diagram(self._mdp, solved.dynamics.manager, solved.values.diagram(steps_left), solved.states)
+            return Diagram(self._mdp, home.dynamics.manager, home.values.value_diagram(steps_left), home.states)
 
     def q_diagram(self, action: str, *, steps_left: int | None = None) -> Diagram:
-        solved, number = self._workspace.solved, self._mdp._model.names.action(action)
+        home, number = self._workspace.home, self._mdp._model.names.action(action)
         with self._workspace.working():
-            q, cells = solved.values.q_of(number, self._deciding(steps_left)), solved.values.bellman.backup.cells
-            allowed = np.isfinite(q)
-            return Diagram(
-                self._mdp, solved.dynamics.manager, cells.diagram(np.where(allowed, q, 0)), cells.diagram(allowed)
-            )
+            q, allowed = home.values.q_diagram(number, self._workspace.steps_to_decide(steps_left))
+            return Diagram(self._mdp, home.dynamics.manager, q, allowed)
 
     def policy_diagram(self, *, steps_left: int | None = None) -> Diagram:
         """The recommended action at each state."""
-        solved = self._workspace.solved
+        home = self._workspace.home
         with self._workspace.working():
-            actions = solved.values.bellman.backup.cells.diagram(solved.values.recommended(self._deciding(steps_left)))
-            return Diagram(self._mdp, solved.dynamics.manager, actions, solved.states, of_actions=True)
+            actions = home.values.policy_diagram(self._workspace.steps_to_decide(steps_left))
+            return Diagram(self._mdp, home.dynamics.manager, actions, home.states, of_actions=True)
 
     def optimal_states(self, action: str, *, steps_left: int | None = None, covered_only: bool = False) -> Any:
         """The states where the action is best or tied for best, as a `dd` function.
 
         That needs all states solved. For a large model, `covered_only` keeps to those that the solution covers.
         """
-        solved, number, steps_left = (
-            self._workspace.solved,
-            self._mdp._model.names.action(action),
-            self._deciding(steps_left),
-        )
-        with self._workspace.working():
-            if not covered_only and solved.states != solved.dynamics.manager.one:
-                if self._mdp.state_count > FEW_STATES:
-                    raise InputError(
-                        "not all states were solved: pass covered_only=True, or solve with all_states=True"
-                    )
-                solved = self._workspace.including(solved.dynamics.manager.one)
-            values = solved.values
-            tied = (
-                values.q_of(number, steps_left)
-                >= values.bellman.maximum(values.future(steps_left)) - values.tie_tolerance
-            )
-            return state_set(
-                self._mdp._problem, *self._mdp._model.manager.transfer([values.bellman.backup.cells.diagram(tied)])
-            )
+        workspace, number = self._workspace, self._mdp._model.names.action(action)
+        steps_left, every = workspace.steps_to_decide(steps_left), workspace.dynamics.manager.one
+        if not covered_only and workspace.home.states != every and self._mdp.state_count > ALL_STATES_UP_TO:
+            raise InputError("not all states were solved: pass covered_only=True, or solve with all_states=True")
+        with workspace.working():
+            region = workspace.home if covered_only else workspace.covering(every)
+            return self._mdp._problem.state_set(region.values.optimal_states(number, steps_left))
 
     def save(self, path: PathLike) -> None:
         """Write the model and its values to one file, atomically. `load_solution` and every command can open it."""
         saved.write(path, self._workspace.packed())
 
     def __repr__(self) -> str:
-        states, outcome = count(self._workspace.solved.count, "state"), "" if self.converged else ", not converged"
+        states, outcome = count(self._workspace.home.count, "state"), "" if self.converged else ", not converged"
         return f"<Solution: {states}, values within {at_most(self.error_bound)}{outcome}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return opened, (self._workspace.packed(), "a pickle")
 
     def _policy_at(self, state: State) -> Policy:
-        return self._workspace.covering(state).policy
-
-    def _deciding(self, steps_left: int | None) -> int | None:
-        if (steps_left := self._mdp._problem.steps_left(steps_left)) == 0:
-            raise InputError("no step is left, so there is no action and no Q")
-        return steps_left
+        return self._workspace.region_of(state).values.policy
 
 
 def opened(packed: Arrays, source: object, time_limit: float | None = None) -> Solution:
+    """Pickles of every release call this, and the `_unpickled` of other modules, by name."""
     with watching():
         mdp = MDP(saved.unpacked_model(packed, source))
         return Solution(mdp, Workspace.unpacked(mdp._problem, packed, source, time_limit))

@@ -5,14 +5,9 @@ from typing import Any
 
 import click
 
-from .._api import questions
+from .._api import job as jobs
 from .._api.explanation import Report
-from .._api.page import page
-from .._api.survey import plotter
-from .._api.workspace import FEW_STATES
-from .._errors import InputError, blaming
-from .._formats.files import read_toml, write_text
-from .._presenting import summary_text
+from .._errors import InputError
 from . import flags, opening
 from .running import rendered, running
 
@@ -42,10 +37,7 @@ def info(as_json: bool, **options: Any) -> None:
       factored-mse info domains/ford.spudd
     """
     with running(options["max_memory"], options["time_limit"]):
-        mdp = opening.model(options)
-        facts = {"variables": {name: list(values) for name, values in mdp.variables.items()}, "actions": mdp.actions}
-        more = {"states": mdp.state_count, "discount": mdp.discount, "horizon": mdp.horizon, "start": mdp.start}
-        output = rendered(Report(summary_text.info(mdp._model, mdp._problem.start), facts | more), as_json)
+        output = rendered(jobs.info(opening.source(options).load()), as_json)
     click.echo(output)
 
 
@@ -69,19 +61,7 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
     """
     with running(options["max_memory"], options["time_limit"]):
         opening.refuse_overwriting(options, save)
-        job = opening.Job(options)
-        at_state = bool(job.state or job.mdp.start)
-        # A saved solution will be asked about other states, so it takes the solver's wider default.
-        solution = job.solution(
-            from_state=at_state and (save is None or bool(job.state and job.mdp.state_count > FEW_STATES))
-        )
-        if at_state:
-            report = questions.decision_report(solution._workspace, job.state, steps_left)
-        else:
-            report = questions.overview(solution._workspace, steps_left)
-        if save is not None:
-            solution.save(save)
-        output = rendered(report, as_json)
+        output = rendered(opening.job(options).solved(steps_left, save), as_json)
     click.echo(output)
 
 
@@ -109,28 +89,25 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
     """
     with running(options["max_memory"], options["time_limit"]):
         opening.refuse_overwriting(options, html)
-        job, policy = opening.Job(options), options["policy"]
+        job, policy = opening.job(options), options["policy"]
         how = {key: options[key] for key in ("steps_left", "split", "phrases")}
         explanation: Report
         if policy is not None:
             if (why_not, max_terms, options["steps"], html, options["bound"]) != (None, None, None, None, "paper"):
                 raise InputError("--policy does not combine with --why-not, --max-terms, --steps, --html or --bound")
-            rules, solution = read_toml(policy), job.solution(from_state=True)
-            with blaming(policy):
-                evaluation = solution.evaluate(rules)
-            explanation = evaluation.explain(job.state, **how)
+            explanation = job.evaluation(policy).explain(job.state, **how)
         else:
-            if why_not is not None:
-                job.mdp._model.names.action(why_not)  # a slip should not cost a solve
+            job.check_action(why_not)
+            solution = job.solution(from_state=True)
+            how |= {"bound": options["bound"], "steps": options["steps"], "max_terms": max_terms}
+            if why_not is None:
+                explanation = solution.explain(job.state, **how)
+            else:
                 if max_terms is not None and html is None and not as_json:
                     warnings.warn("--max-terms shortens the proof, which --why-not does not print", stacklevel=1)
-            question = questions.Question(
-                job.state, bound=options["bound"], rival=why_not, max_terms=max_terms, steps=options["steps"], **how
-            )
-            workspace = job.solution(from_state=True)._workspace
-            explanation = questions.explanation(workspace, question)
+                explanation = solution.why_not(why_not, job.state, **how)
             if html is not None:
-                write_text(html, page(workspace, question))
+                solution.report(job.state, path=html, why_not=why_not, **how)
         output = rendered(explanation, as_json)
     click.echo(output)
 
@@ -157,10 +134,9 @@ def survey(as_json: bool, plot: str | None, **options: Any) -> None:
     with running(options["max_memory"], options["time_limit"]):
         opening.refuse_overwriting(options, plot)
         if plot is not None:
-            plotter(plot)  # a slip should not cost a survey
+            jobs.check_plot_path(plot)  # a slip should not cost a survey
         how = {key: options[key] for key in ("bound", "split", "steps_left", "all_states", "max_states", "seed")}
-        job = opening.Job(options)
-        results = job.solution(from_state=False).survey(**how)
+        results = opening.job(options).solution(from_state=False).survey(**how)
         if plot is not None:
             results.plot(plot)
         output = rendered(results, as_json)
@@ -180,4 +156,4 @@ def convert(out: str, **options: Any) -> None:
     """
     with running(options["max_memory"], options["time_limit"]):
         opening.refuse_overwriting(options, out)
-        opening.model(options).to_spudd(out)
+        opening.source(options).load().to_spudd(out)

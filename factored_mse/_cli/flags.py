@@ -1,12 +1,10 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
-from typing import get_args
 
 import click
 
-from .._explaining.mse import BoundKind
-from .._model.components import Split
+from .._api.job import CHOICES
 
 Command = Callable[..., None]
 
@@ -27,6 +25,11 @@ model = _together(
     click.option("--horizon", type=int, metavar="H", help="Replace the model's horizon, or give it one."),
 )
 solver = _together(
+    click.option(
+        "--engine",
+        type=click.Choice(CHOICES["engine"]),
+        help="Solve on compiled diagrams, or by flat enumeration.  [default: compiled]",
+    ),
     click.option("--all-states", is_flag=True, help="Solve every state, not only those that can be reached."),
     click.option("--epsilon", type=float, metavar="E", help="The largest error allowed in a value.  [default: 1e-6]"),
     click.option("--max-iterations", type=int, metavar="N", help="Stop after N backups, and say if that was too few."),
@@ -38,14 +41,14 @@ state = _together(
 proof = _together(
     click.option(
         "--bound",
-        type=click.Choice(get_args(BoundKind)),
+        type=click.Choice(CHOICES["bound"]),
         default="paper",
         show_default=True,
         help="The tight bound also counts what the action avoids, and is never longer.",
     ),
     click.option(
         "--split",
-        type=click.Choice(get_args(Split)),
+        type=click.Choice(CHOICES["split"]),
         default="costs",
         show_default=True,
         help="Which of the rewards and costs that are written as one tree to split into their additive parts.",

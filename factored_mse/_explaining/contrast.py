@@ -39,15 +39,32 @@ class Contrast:
         return self.merits[: self.needed]
 
 
-def against_action(evidence: Evidence, rival: int) -> Contrast:
+@dataclass(frozen=True)
+class WhyNot:
+    """The advice against one rival."""
+
+    evidence: Evidence
+    rival: int
+    contrast: Contrast
+
+    @property
+    def scenarios(self) -> list[int]:
+        """Those that set the two apart."""
+        return [item.scenario for item in (*(self.contrast.reasons or self.contrast.merits), *self.contrast.advantages)]
+
+
+def why_not(evidence: Evidence, rival: int) -> WhyNot:
     decision = evidence.decision
-    gap = decision.q[decision.action] - decision.q[rival]
-    ours, theirs = evidence.frequency[decision.action], evidence.frequency[rival]
-    return contrast(evidence, ours, theirs, 2 * evidence.error, gap, tied=rival in decision.tied)
+    gap, theirs = decision.q[decision.action] - decision.q[rival], evidence.frequency[rival]
+    return WhyNot(
+        evidence, rival, contrast(evidence, theirs, evidence.frequency_error[rival], gap, tied=rival in decision.tied)
+    )
 
 
-def contrast(evidence: Evidence, ours: Floats, theirs: Floats, error: Floats, gap: float, *, tied: bool) -> Contrast:
-    components = evidence.components
+def contrast(evidence: Evidence, theirs: Floats, their_error: Floats, gap: float, *, tied: bool) -> Contrast:
+    """The advice against another future, given as its frequencies."""
+    components, advice = evidence.components, evidence.decision.action
+    ours, error = evidence.frequency[advice], evidence.frequency_error[advice] + their_error
     change = np.where(np.abs(ours - theirs) > error, ours - theirs, 0)
     spans = zip(components.first[:-1], components.first[1:], strict=True)
     bases = np.array([_base(components.leaves[i:j], np.abs(change[i:j]), error[i:j].sum()) for i, j in spans])
@@ -58,7 +75,9 @@ def contrast(evidence: Evidence, ours: Floats, theirs: Floats, error: Floats, ga
     columns = (order, differences[order], ours[order], theirs[order], base[order], stakes[order] < 0)
     listed = list(map(Difference, *(column.tolist() for column in columns)))
     merits, advantages = [d for d in listed if d.difference > 0], [d for d in listed if d.difference < 0]
-    to_outweigh = -sum(d.difference for d in advantages) + float(np.abs(stakes) @ error) + 2 * evidence.slack
+    to_outweigh = (
+        -sum(d.difference for d in advantages) + evidence.sum_error(stakes, ours + theirs, error) + evidence.split_error
+    )
     enough = np.cumsum([d.difference for d in merits]) > to_outweigh
     return Contrast(
         gap, bases.tolist(), merits, advantages, int(enough.argmax()) + 1 if enough.any() and not tied else 0

@@ -2,77 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .._diagrams import EPSILON, Floats
-from .._model.components import Components
-from .._model.names import State
-from .._solving.frequencies import Frequencies
-from .._solving.policy import Policy
-from .._solving.value_iteration import DEFAULT_EPSILON, Values
-
-
-@dataclass(frozen=True)
-class Decision:
-    state: State
-    steps_left: int | None
-    value: float
-    q: dict[int, float]
-    """For each action allowed here. Empty with no steps left."""
-    tied: tuple[int, ...]
-    """The actions that cannot be told from the best, in declared order. The first is recommended."""
-    runner_up: int | None
-    values: Values
-
-    @property
-    def action(self) -> int:
-        return self.tied[0]
-
-    @property
-    def rival(self) -> int | None:
-        """The action to compare the advice with, when the user names none."""
-        return self.tied[1] if self.runner_up is None and self.tied[1:] else self.runner_up
-
-    @property
-    def beaten(self) -> list[int]:
-        """The actions outside the tie, best first."""
-        return sorted((action for action in self.q if action not in self.tied), key=lambda action: -self.q[action])
-
-    @property
-    def ranked(self) -> list[int]:
-        """Every allowed action, with the advice first."""
-        return [*self.tied, *self.beaten]
-
-    @property
-    def threshold(self) -> float:
-        """The best Q outside the tie."""
-        return -np.inf if self.runner_up is None else self.q[self.runner_up]
-
-    @property
-    def max_loss(self) -> float:
-        """The most that taking the recommended action, and acting optimally afterwards, can lose."""
-        rivals = [q for action, q in self.q.items() if action != self.action]
-        return max(0.0, max(rivals, default=-np.inf) - self.q[self.action] + 2 * self.values.error)
-
-
-def decide(values: Values, state: State, steps_left: int | None) -> Decision:
-    if steps_left == 0:
-        return Decision(state, 0, float(values.vector(0)[values.bellman.blocks.block_of(state)]), {}, (), None, values)
-    q = {action: q for action, q in enumerate(values.q(state, steps_left).tolist()) if q > -np.inf}
-    best = max(q.values())
-    tied = tuple(action for action in q if q[action] >= best - values.tie_tolerance)
-    runner_up = max((action for action in q if action not in tied), key=q.__getitem__, default=None)
-    return Decision(state, steps_left, best, q, tied, runner_up, values)
-
-
-def frequencies_for(values: Values, policy: Policy, components: Components) -> Frequencies:
-    """Frequencies precise enough that their errors never stand in the way of a proof."""
-    stakes = components.leaves - components.floors[components.owner]
-    tolerance = min(values.precision, DEFAULT_EPSILON) / 8 / max(float(stakes.sum()), np.finfo(float).tiny)
-    return Frequencies(policy, components, min(tolerance, 1e-8))
-
+from .._rewards.components import Components
+from .._solving.records import Decision
 
 Direction = Literal["high", "low"]
 
@@ -91,23 +28,33 @@ class Evidence:
     components: Components
     frequency: Floats
     """By first action and scenario."""
-    error: Floats
-    """A bound on the error of each scenario's frequencies."""
+    frequency_error: Floats
+    """A bound on the error of each."""
 
     @cached_property
     def masses(self) -> Floats:
         return self.components.masses(self.decision.steps_left)
 
     @cached_property
-    def dropped(self) -> float:
+    def split_error(self) -> float:
         """What the components leave out of a value."""
-        return self.components.dropped * float(self.masses.max(initial=0))
+        return self.components.split_error * float(self.masses.max(initial=0))
+
+    def sum_error(self, stakes: Floats, frequency: Floats, frequency_error: Floats) -> float:
+        """What a sum of stake * frequency may be off by, as a part of a value."""
+        return float(np.abs(stakes) @ (frequency_error + 4 * EPSILON * frequency)) + self.split_error
 
     @cached_property
-    def slack(self) -> float:
-        """What a sum of leaf * frequency may be off by, apart from the frequencies' errors."""
-        largest = np.maximum(-self.components.floors, self.components.leaves[self.components.first[1:] - 1])
-        return self.dropped + 4 * EPSILON * float(largest @ self.masses)
+    def usual_leaves(self) -> Floats:
+        """For each component, the leaf that the advice meets most."""
+        first, frequency = self.components.first, self.frequency[self.decision.action]
+        return self.components.leaves[[i + frequency[i:j].argmax() for i, j in pairwise(first.tolist())]]
+
+    @cached_property
+    def scenario_error(self) -> Floats:
+        """For each scenario, the largest error of its frequency under an allowed action."""
+        errors: Floats = self.frequency_error[list(self.decision.q)].max(axis=0)
+        return errors
 
     @cached_property
     def rivals(self) -> list[int]:
@@ -125,7 +72,7 @@ class Evidence:
         return list(zip(others.min(axis=0).tolist(), others.max(axis=0).tolist(), strict=True))
 
     def standing(self, scenario: int, *, avoided: bool) -> Standing:
-        (least, greatest), tolerance = self.rival_ranges[scenario], 2 * float(self.error[scenario])
+        (least, greatest), tolerance = self.rival_ranges[scenario], 2 * float(self.scenario_error[scenario])
         above, below = self.advised[scenario] - greatest, least - self.advised[scenario]
         if above > tolerance or below > tolerance:
             return Standing(1, "high" if above > tolerance else "low", False)

@@ -10,8 +10,9 @@ import numpy as np
 from .._diagrams import Add, Floats
 from .._limits import checkpoint
 from .._model.names import State
-from .._solving.value_iteration import Values
-from .mse import Proof
+from .._rewards.components import Split
+from .._solving.records import Accuracy
+from .proof import BoundKind, Proof
 
 _BINS = 5
 
@@ -34,6 +35,7 @@ class Point(NamedTuple):
 
     state: State
     tied: tuple[int, ...]
+    """The advice first."""
     margin: float | None
     """The best Q less the best outside the tie. None when there is nothing to prove."""
     sufficient: bool
@@ -49,7 +51,7 @@ class Point(NamedTuple):
     def of(proof: Proof) -> "Point":
         evidence, decision = proof.evidence, proof.evidence.decision
         return Point(
-            decision.state,
+            decision.state.values,
             decision.tied,
             None if decision.runner_up is None else decision.value - decision.threshold,
             proof.sufficient,
@@ -69,9 +71,16 @@ class Bin(NamedTuple):
 
 @dataclass(frozen=True)
 class Findings:
-    values: Values
+    accuracy: Accuracy
     steps_left: int | None
     points: list[Point]
+    states: float
+    """How many the points were chosen from, with `seed`."""
+    everywhere: bool
+    """Whether those are all states, and not only the reachable ones."""
+    seed: int
+    bound: BoundKind
+    split: Split
 
     @cached_property
     def proved(self) -> list[Point]:
@@ -95,7 +104,7 @@ class Findings:
         """The margins, with those that differ only by their errors made equal, so that noise has no rank."""
         levels = self._margins.copy()
         for i in range(1, len(levels)):
-            if levels[i] - levels[i - 1] <= 4 * self.values.error:
+            if levels[i] - levels[i - 1] <= 4 * self.accuracy.value_error:
                 levels[i] = levels[i - 1]
         return levels
 

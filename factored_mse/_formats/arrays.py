@@ -12,19 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._compile.assembly import assemble
+from .._compile.checks import AUTHOR_ROUNDING, PROGRAM_ROUNDING
 from .._diagrams import Add, Floats, Manager
-from .._errors import InputError, LimitError, MemoryLimitError, ModelError, ModelWarning, quoted
+from .._errors import InputError, MemoryLimitError, ModelError, ModelWarning, quoted
 from .._limits import MAX_ACTIONS, MAX_VALUES, checkpoint, current_budget, progress, require_within, reserving
-from .._model.checks import NOISE, ROUNDING
-from .._model.model import Model, Term, checked_objective
+from .._model.model import Model, Term
 from .._model.names import Names, printable, spelt
-
-MAX_DENSE_ENTRIES = 100_000_000
-"""A * S * S, in a dense export."""
-MAX_SPARSE_ROWS = 10_000_000
-"""A * S, in a sparse export."""
-MAX_NONZEROS = 100_000_000
-"""Over all actions, in a sparse export."""
+from .._model.objective import Objective
 
 Matrix = Any
 """A numpy array, or one of scipy's sparse arrays or matrices."""
@@ -32,9 +27,6 @@ Matrix = Any
 _BYTES_A_BRANCH = 12
 """4 in its node, and twice that while a table is listed."""
 _BYTES_A_NONZERO = 40
-
-
-# Arrays in
 
 
 def model_from_arrays(
@@ -48,7 +40,7 @@ def model_from_arrays(
     start: str | int | ArrayLike | None = None,
 ) -> Model:
     """A model with the one variable `state`. It shares no memory with the arguments, and never changes them."""
-    checked_objective(discount, horizon)
+    objective = Objective.checked(discount, horizon)
     progress("reading the arrays")
     given = _transition_matrices(transitions)
     state_names = _names(states, given[0].shape[0], "states")
@@ -62,16 +54,15 @@ def model_from_arrays(
         manager = Manager(names.arities)
         cpts = _cpts(manager, matrices)
     by_state = expected.ndim == 1
-    model = Model(
-        names=names,
-        manager=manager,
-        cpts=tuple((cpt,) for cpt in cpts),
-        reward=(Term(manager.table([0], expected)),) if by_state else (),
-        costs=tuple(() if by_state else (Term(manager.table([0], -expected[:, a])),) for a in range(len(cpts))),
-        allowed=(manager.one,) * len(cpts),
-        start=None if first is None else (manager.table([0], first),),
-        discount=discount,
-        horizon=horizon,
+    model = assemble(
+        names,
+        manager,
+        objective,
+        cpts=[[cpt] for cpt in cpts],
+        reward=[Term(manager.table([0], expected))] if by_state else [],
+        costs=[[] if by_state else [Term(manager.table([0], -expected[:, a]))] for a in range(len(cpts))],
+        start=None if first is None else [manager.table([0], first)],
+        rows="exact",
     )
     for note in notes:
         warnings.warn(note, ModelWarning, stacklevel=3)
@@ -170,7 +161,7 @@ def _sources(matrix: Matrix) -> NDArray[np.intp]:
 
 
 def _stochastic(names: Names, action: int, given: Matrix, notes: list[str]) -> Matrix:
-    """A copy whose rows sum to 1. These are the rules of `checks.normalised`, which on diagrams would cost S * S."""
+    """A copy whose rows sum to 1. Its errors speak of rows and columns, as `checks.normalised` cannot."""
     checkpoint()
     matrix, states = _own_copy(given), names.values[0]
     sources, subject = _sources(matrix), f"action {quoted(names.actions[action])}"
@@ -181,17 +172,17 @@ def _stochastic(names: Names, action: int, given: Matrix, notes: list[str]) -> M
         )
     sums = np.bincount(sources, matrix.data, minlength=len(states))
     errors = np.abs(sums - 1)
-    row = int(np.argmax(errors > ROUNDING if errors.max() > ROUNDING else errors))
+    row = int(np.argmax(errors > AUTHOR_ROUNDING if errors.max() > AUTHOR_ROUNDING else errors))
     fault = f"{subject}: the probabilities from state {quoted(states[row])} sum to {sums[row]:.10g}"
-    if errors[row] > ROUNDING:
+    if errors[row] > AUTHOR_ROUNDING:
         columns = np.bincount(matrix.indices, matrix.data, minlength=len(states))
-        if np.abs(columns - 1).max() <= ROUNDING:
+        if np.abs(columns - 1).max() <= AUTHOR_ROUNDING:
             fault += ", not 1; the columns do, so the matrix may need to be transposed"
         else:
             fault += ", not 1" + "; a final state needs probability 1 of staying where it is" * bool(sums[row] == 0)
         raise ModelError(fault)
     precision = float(np.finfo(given.dtype).eps) if given.dtype.kind == "f" else 0
-    if errors[row] > max(NOISE, 100 * precision):
+    if errors[row] > max(PROGRAM_ROUNDING, 100 * precision):
         notes.append(f"{fault}; all such rows were rescaled")
     matrix.data /= sums[sources]
     return matrix
@@ -267,7 +258,7 @@ def _start_distribution(names: Names, start: Any) -> Floats:
         weights = np.array(given.toarray() if _is_sparse(given) else given, dtype=float)
         for s in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
             raise ModelError(f"the start gives state {quoted(states[s])} the probability {weights[s]:.10g}")
-        if abs(weights.sum() - 1) > ROUNDING:
+        if abs(weights.sum() - 1) > AUTHOR_ROUNDING:
             raise ModelError(f"the probabilities of the start sum to {weights.sum():.10g}, not 1")
         return weights
     return np.where(np.arange(len(states)) == int(start), 1.0, 0.0)
@@ -298,70 +289,3 @@ def _cpts(manager: Manager, matrices: list[Matrix]) -> list[Add]:
         row[np.frombuffer(next_states, np.int32)] = np.frombuffer(probabilities)
         nodes.append(manager.table([manager.next(0)], row))
     return [manager.branch(0, [nodes[number] for number in action]) for action in by_action]
-
-
-# Arrays out
-
-
-def to_arrays(model: Model, *, sparse: bool) -> tuple[Any, Floats]:
-    """P as one array or as a list of `csr_matrix`, and R[s, a], with states in row-major declared order.
-
-    Where an action is forbidden it moves as the first allowed one does, and pays less, so it is never best.
-    """
-    _require_exportable(model, sparse)
-    from scipy.sparse import csr_matrix
-
-    from .._flat import SparseModel
-
-    progress("listing the transitions")
-    flat = SparseModel(model)
-    matrices, rewards = flat.transitions, np.column_stack(flat.rewards)
-    if model.has_preconditions:
-        matrices, rewards = _with_stand_ins(matrices, rewards)
-    if model.horizon is not None and flat.reward.any():
-        message = "the arrays leave out the reward of the last state, which this model earns at the end of its horizon"
-        warnings.warn(message, ModelWarning, stacklevel=3)
-    if sparse:
-        for matrix in matrices:
-            matrix.sort_indices()
-        return [csr_matrix(matrix) for matrix in matrices], rewards
-    with reserving(8 * len(matrices) * flat.states**2):
-        dense = np.zeros((len(matrices), flat.states, flat.states))
-        for matrix, table in zip(matrices, dense, strict=True):
-            checkpoint()
-            matrix.toarray(out=table)
-    return dense, rewards
-
-
-def _require_exportable(model: Model, sparse: bool) -> None:
-    states, actions = model.names.states, len(model.cpts)
-    if not sparse and actions * states**2 > MAX_DENSE_ENTRIES:
-        hint = "; try sparse=True" if actions * states <= MAX_SPARSE_ROWS else ""
-        raise LimitError(f"dense transitions would have more than {MAX_DENSE_ENTRIES:,} entries (A * S * S){hint}")
-    if actions * states > MAX_SPARSE_ROWS:
-        raise LimitError(f"sparse transitions would have more than {MAX_SPARSE_ROWS:,} rows (A * S)")
-    if actions * states**2 > MAX_NONZEROS:
-        progress("counting the transitions")
-        nonzeros = 0.0
-        for cpts, order in zip(model.cpts, model.dependencies.summing_orders(model.manager.order[::-1]), strict=True):
-            successors = model.manager.one
-            for x in order:
-                successors = successors.sum_product(model.manager.zero.below(cpts[x]), model.manager.next(x))
-            nonzeros += successors.total()
-            if nonzeros > MAX_NONZEROS:
-                raise LimitError(f"sparse transitions would have more than {MAX_NONZEROS:,} nonzero entries")
-
-
-def _with_stand_ins(matrices: list[Matrix], rewards: Floats) -> tuple[list[Matrix], Floats]:
-    """A forbidden action's Q becomes that of an allowed one less a penalty, whatever the discount and horizon."""
-    from scipy.sparse import vstack
-
-    allowed, every = np.isfinite(rewards), np.arange(len(rewards))
-    taken = np.where(allowed, np.arange(len(matrices)), allowed.argmax(axis=1)[:, None])
-    penalty = max(1.0, float(np.abs(rewards[allowed]).max()))
-    rows = taken * len(rewards) + every[:, None]
-    nonzeros = int(np.concatenate([np.diff(matrix.indptr) for matrix in matrices])[rows].sum())
-    require_within(nonzeros, MAX_NONZEROS, "the number of nonzero transitions")
-    with reserving(12 * (nonzeros + 2 * sum(matrix.nnz for matrix in matrices))):
-        stacked = vstack(matrices, format="csr")
-        return [stacked[column] for column in rows.T], rewards[every[:, None], taken] - penalty * ~allowed

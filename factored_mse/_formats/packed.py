@@ -1,21 +1,18 @@
-"""A model as plain data: JSON and arrays. Saved files and pickles hold it (docs/library.md).
+"""A model as plain data: JSON and arrays. Saved files and pickles hold it (docs/reference.md).
 
 Every later release must still unpack what this one packs.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from .._compile.assembly import assemble, require_sound_names
 from .._diagrams import Add, Listing, Manager
-from .._errors import ModelError
-from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, require_within
-from .._model import checks, start
 from .._model.model import Model, Term
 from .._model.names import Names, printable
-from .._model.phrases import Phrases
+from .._model.objective import Objective
 
 Arrays = dict[str, Any]
 
@@ -49,8 +46,8 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
         ],
         "reward": terms(model.reward),
         "start": None if model.start is None else list(map(root, model.start)),
-        "discount": model.discount,
-        "horizon": model.horizon,
+        "discount": model.objective.discount,
+        "horizon": model.objective.horizon,
         "tolerance": model.tolerance,
         "phrases": model.phrases,
     }
@@ -58,53 +55,38 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
 
 
 def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
-    """Checks all that a reader checks. Data of the wrong form raises ValueError, TypeError or LookupError."""
+    """Data of the wrong form raises ValueError, TypeError or LookupError."""
     variables, actions = header["variables"], header["actions"]
     names = Names(
-        _names([name for name, _ in variables], MAX_VARIABLES),
-        tuple(_names(values, MAX_VALUES) for _, values in variables),
-        _names([action["name"] for action in actions], MAX_ACTIONS),
+        tuple(name for name, _ in variables),
+        tuple(tuple(values) for _, values in variables),
+        tuple(action["name"] for action in actions),
     )
+    require_sound_names(names)
     manager = Manager(names.arities)
     roots = unpack_diagrams("model", manager, arrays)
     if any(manager.selector in f.support() for f in roots):
         raise ValueError("a diagram tests an unknown variable")
 
-    def current(index: int) -> Add:
-        checks.require_current(names, roots[index], "a reward, cost or precondition")
-        return roots[index]
+    def terms(packed: list[Any]) -> list[Term]:
+        return [Term(roots[index], None if name is None else _text(name)) for index, name in packed]
 
-    def terms(packed: list[Any]) -> tuple[Term, ...]:
-        return tuple(Term(current(index), name and _names([name], 1)[0]) for index, name in packed)
-
-    cpts = tuple(tuple(roots[i] for i, _ in zip(action["cpts"], variables, strict=True)) for action in actions)
-    for x, cpt in {table for action in cpts for table in enumerate(action)}:
-        if abs(checks.normalised(names, manager, x, cpt)[1] - 1) > checks.NOISE:
-            raise ModelError(f"the probabilities of {names.variables[x]} do not sum to 1")
-    if (tolerance := header["tolerance"]) is not None and not 0 < tolerance < math.inf:
-        raise ValueError("the tolerance is not a positive number")
-    Phrases.checked(names, manager, header["phrases"])
-    return Model(
-        names=names,
-        manager=manager,
-        cpts=cpts,
+    return assemble(
+        names,
+        manager,
+        Objective.checked(header["discount"], header["horizon"]),
+        cpts=[[roots[index] for index in action["cpts"]] for action in actions],
         reward=terms(header["reward"]),
-        costs=tuple(terms(action["cost"]) for action in actions),
-        allowed=tuple(1 - current(action["allowed"]).equals(0) for action in actions),
-        start=None if header["start"] is None else start.factored(names, manager, [roots[i] for i in header["start"]]),
-        discount=header["discount"],
-        horizon=header["horizon"],
-        tolerance=tolerance,
+        costs=[terms(action["cost"]) for action in actions],
+        allowed=[roots[action["allowed"]] for action in actions],
+        start=None if header["start"] is None else [roots[index] for index in header["start"]],
+        tolerance=header["tolerance"],
         phrases=header["phrases"],
+        rows="exact",
     )
 
 
-def _names(names: list[Any], most: int) -> tuple[str, ...]:
-    require_within(len(names), most, "the number of names in one list")
-    if (
-        not names
-        or len(set(names)) < len(names)
-        or not all(isinstance(name, str) and name and printable(name) for name in names)
-    ):
-        raise ValueError("names must be distinct text")
-    return tuple(names)
+def _text(text: object) -> str:
+    if not isinstance(text, str) or not printable(text):
+        raise ValueError("a name is not printable text")
+    return text

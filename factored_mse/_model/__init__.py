@@ -1,1 +1,1 @@
-"""Factored MDPs: their names, tables, checks and reward components."""
+"""Factored MDPs: their names, tables, objective, sets of states, reachability and simulator."""

@@ -1,35 +1,15 @@
 """The start distribution, and the state that a question is about."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import networkx as nx
-
-from .._diagrams import Add, Manager
-from .._errors import InputError, ModelError
-from .checks import require_current
+from .._diagrams import Add
+from .._errors import InputError
 from .model import Model
 from .names import Names, State
 
 _EQUAL = 1 - 1e-12
-
-
-def factored(names: Names, manager: Manager, factors: Sequence[Add]) -> tuple[Add, ...]:
-    """Multiply the factors that share variables. The others stay apart, since their product can be vast."""
-    sharing = nx.Graph()
-    sharing.add_nodes_from(range(len(factors)))
-    for i, factor in enumerate(factors):
-        require_current(names, factor, "the start")
-        sharing.add_edges_from((i, -1 - x) for x in factor.support())
-    groups = (sorted(i for i in group if i >= 0) for group in nx.connected_components(sharing))
-    products = tuple(math.prod((factors[i] for i in group), start=manager.one) for group in groups)
-    for product in products:
-        if not (negative := product.below(0)).is_zero:
-            raise ModelError(f"the start has a negative probability{names.where(manager.witness(negative))}")
-        if product.is_zero:
-            raise ModelError("the start gives every state probability zero")
-    return products
 
 
 def start_states(model: Model) -> Add:

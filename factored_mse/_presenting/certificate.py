@@ -2,42 +2,65 @@
 
 from typing import Any
 
-from .._explaining.contrast import Contrast, Difference, against_action
-from .._explaining.evidence import Decision, Evidence
-from .._model.components import Components
+from .._explaining.contrast import Contrast, Difference, WhyNot, why_not
+from .._explaining.evidence import Evidence
+from .._explaining.proof import Proof
+from .._model.model import Model
 from .._model.names import Names
-from .._model.scenarios import Scenarios
 from .._model.sets import Cube
 from .._model.start import ChosenState
-from .._solving.value_iteration import Values
+from .._rewards.components import Components
+from .._rewards.scenarios import Scenarios
+from .._solving.records import Accuracy, Decision, Overview, StepByStep
 from . import sentences
-from .account import Account, Told
 from .wording import Wording
 
 Json = dict[str, Any]
 
 
-def precision(values: Values) -> Json:
-    model = values.bellman.dynamics.model
+def info(model: Model, start: ChosenState | None) -> Json:
+    names = model.names
     return {
-        "error_bound": values.error_bound,
-        "converged": values.converged,
-        "iterations": values.iterations,
-        "discount": model.discount,
-        "horizon": model.horizon,
+        "variables": dict(zip(names.variables, map(list, names.values), strict=True)),
+        "actions": list(names.actions),
+        "states": names.states,
+        "discount": model.objective.discount,
+        "horizon": model.objective.horizon,
+        "start": None if start is None else names.named(start.values),
     }
 
 
-def decision(names: Names, state: ChosenState, decided: Decision) -> Json:
+def precision(accuracy: Accuracy) -> Json:
     return {
-        "state": names.named(state.values),
-        "filled_in": [names.variables[x] for x in state.filled_in],
-        "among_equals": [names.variables[x] for x in state.among_equals],
+        "error_bound": accuracy.error_bound,
+        "converged": accuracy.converged,
+        "iterations": accuracy.iterations,
+        "engine": accuracy.engine,
+        "discount": accuracy.objective.discount,
+        "horizon": accuracy.objective.horizon,
+    }
+
+
+def overview(names: Names, solved: Overview) -> Json:
+    return {
+        "states": solved.states,
+        "min_value": solved.lowest,
+        "max_value": solved.highest,
+        "action_shares": dict(zip(names.actions, solved.shares, strict=False)),
+        **precision(solved.accuracy),
+    }
+
+
+def decision(names: Names, decided: Decision) -> Json:
+    return {
+        "state": names.named(decided.state.values),
+        "filled_in": [names.variables[x] for x in decided.state.filled_in],
+        "among_equals": [names.variables[x] for x in decided.state.among_equals],
         "action": names.actions[decided.action] if decided.tied else None,
-        "tied": [names.actions[action] for action in decided.tied],
+        "tied": [names.actions[action] for action in sorted(decided.tied)],
         "value": decided.value,
         "q": {names.actions[action]: q for action, q in decided.q.items()},
-        **precision(decided.values),
+        **precision(decided.accuracy),
         "steps_left": decided.steps_left,
     }
 
@@ -48,50 +71,58 @@ def without_decision(bound: str) -> Json:
     return nothing | {"sufficient": True, "optimal": False, "max_loss": 0.0, "terms": [], "components": []}
 
 
-def proof(account: Account) -> Json:
-    names, decided, proved = account.wording.names, account.decision, account.proof
+def proof(proved: Proof, wording: Wording) -> Json:
+    names, decided, whole = wording.names, proved.evidence.decision, proved.whole
     runner_up = decided.runner_up
-    return decision(names, account.state, decided) | {
-        "error_bound": decided.values.error_bound + account.evidence.dropped,
+    return decision(names, decided) | {
+        "error_bound": decided.accuracy.error_bound + whole.evidence.split_error,
         "runner_up": None if runner_up is None else names.actions[runner_up],
         "threshold": None if runner_up is None else decided.threshold,
-        "bound": proved.bound,
-        "bound_kind": proved.kind,
-        "sufficient": proved.sufficient,
-        "optimal": proved.optimal,
-        "max_loss": 0.0 if proved.optimal else decided.max_loss,
-        "terms": [_term(account, told) for told in account.terms],
+        "bound": whole.bound,
+        "bound_kind": whole.kind,
+        "sufficient": whole.sufficient,
+        "optimal": whole.optimal,
+        "max_loss": 0.0 if whole.optimal else decided.max_loss,
+        "terms": _terms(whole, wording),
     }
 
 
-def details(account: Account) -> Json:
+def proof_details(proved: Proof, wording: Wording) -> Json:
     """The keys that take longer, since they describe every scenario."""
-    names, decided, evidence = account.wording.names, account.decision, account.evidence
+    names, evidence, decided = wording.names, proved.evidence, proved.evidence.decision
     columns = {names.actions[action]: evidence.frequency[action].tolist() for action in decided.q}
     result: Json = {
-        "components": components(account.wording.scenarios, evidence, columns),
-        "ties": [_tie(account, action) for action in decided.tied[1:]],
+        "components": components(wording.scenarios, evidence, columns),
+        "ties": [_tie(proved.whole, names, action) for action in decided.tied[1:]],
     }
-    if account.contrast is not None and account.rival is not None:
-        wording, sides = account.wording, (decided.action, account.rival)
-        result["contrast"] = {"rival": names.actions[account.rival], "tied": account.rival in decided.tied} | contrast(
-            wording, account.contrast, *((wording.subject(side), wording.action(side)) for side in sides)
-        )
-    if (short := account.shortened) is not None:
+    if proved.shortened_from:
         rest = sorted(decided.beaten)
         result["shortened"] = {
-            "bound": short.bound,
-            "terms": [_term(account, told) for told in account.told(short)],
-            "beats": [names.actions[action] for action in rest if short.beats(action)],
-            "open": [names.actions[action] for action in rest if not short.beats(action)],
+            "bound": proved.bound,
+            "terms": _terms(proved, wording),
+            "beats": [names.actions[action] for action in rest if proved.beats(action)],
+            "open": [names.actions[action] for action in rest if not proved.beats(action)],
         }
-    if account.steps is not None:
-        result["steps"] = [
-            _place(evidence.components, scenario)
-            | {"probability": {names.actions[a]: table[:, scenario].tolist() for a, table in account.steps.items()}}
-            for scenario in account.followed
-        ]
     return result
+
+
+def against_rival(answer: WhyNot, wording: Wording) -> Json:
+    decided = answer.evidence.decision
+    ours, theirs = ((wording.subject(side), wording.action(side)) for side in (decided.action, answer.rival))
+    rival = {"rival": wording.names.actions[answer.rival], "tied": answer.rival in decided.tied}
+    return {"contrast": rival | contrast(wording, answer.contrast, ours, theirs)}
+
+
+def step_by_step(steps: StepByStep, scenarios: list[int], wording: Wording) -> Json:
+    if not steps:
+        return {}
+    return {
+        "steps": [
+            _place(wording.components, scenario)
+            | {"probability": {wording.names.actions[a]: table[:, scenario].tolist() for a, table in steps.items()}}
+            for scenario in scenarios
+        ]
+    }
 
 
 def components(scenarios: Scenarios, evidence: Evidence, columns: dict[str, list[float]]) -> list[Json]:
@@ -106,7 +137,7 @@ def components(scenarios: Scenarios, evidence: Evidence, columns: dict[str, list
                 {
                     "reward": leaf,
                     "when": [_alternative(evidence.components, cube) for cube in scenarios.whole_cover(scenario)],
-                    "frequency_error": float(evidence.error[scenario]),
+                    "frequency_error": float(evidence.scenario_error[scenario]),
                     "frequency": {name: column[scenario] for name, column in columns.items()},
                 }
                 for scenario, leaf in enumerate(part.leaves.tolist(), first[c])
@@ -136,27 +167,29 @@ def _place(parts: Components, scenario: int) -> Json:
     return dict(zip(("component", "scenario"), parts.locate(scenario), strict=True))
 
 
-def _term(account: Account, told: Told) -> Json:
-    return _place(account.evidence.components, told.statement.scenario) | {
-        "template": told.standing.template,
-        "direction": told.standing.direction,
-        "text": told.text,
-        "label": account.wording.scenario(told.statement.scenario).label,
-        "gain": told.statement.gain,
-        "avoided": told.statement.avoided,
-        "all_equal": told.standing.all_equal,
-    }
+def _terms(proved: Proof, wording: Wording) -> list[Json]:
+    return [
+        _place(wording.components, statement.scenario)
+        | {
+            "template": standing.template,
+            "direction": standing.direction,
+            "text": text,
+            "label": wording.scenario(statement.scenario).label,
+            "gain": statement.gain,
+            "avoided": statement.avoided,
+            "all_equal": standing.all_equal,
+        }
+        for statement, standing, text in sentences.told(proved, wording)
+    ]
 
 
-def _tie(account: Account, action: int) -> Json:
-    compared = against_action(account.evidence, action)
+def _tie(proved: Proof, names: Names, action: int) -> Json:
+    compared, parts = why_not(proved.evidence, action).contrast, proved.evidence.components
     differences = sorted((*compared.merits, *compared.advantages), key=lambda item: -abs(item.difference))
     return {
-        "action": account.wording.names.actions[action],
-        "proved": account.proof.carries_over_to(action),
-        "differences": [
-            _place(account.evidence.components, d.scenario) | {"difference": d.difference} for d in differences
-        ],
+        "action": names.actions[action],
+        "proved": proved.carries_over_to(action),
+        "differences": [_place(parts, d.scenario) | {"difference": d.difference} for d in differences],
     }
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._explaining.contrast import Contrast, Difference
+from .._explaining.contrast import Contrast, Difference, WhyNot
 from . import sentences
-from .account import Account
 from .numbers import at_most, count, decimals_apart, leaf, number, table
 from .summary_text import tie_words
 from .wording import Wording
@@ -16,17 +15,16 @@ Side = tuple[str, str]
 """A name as the subject of a sentence, and within one."""
 
 
-def why_not_lines(account: Account) -> Iterator[str]:
-    decision, wording, rival, compared = account.decision, account.wording, account.rival, account.contrast
-    assert rival is not None and compared is not None
+def why_not_lines(answer: WhyNot, wording: Wording) -> Iterator[str]:
+    decision, rival, compared = answer.evidence.decision, answer.rival, answer.contrast
     ours, theirs = ((wording.subject(a), wording.action(a)) for a in (decision.action, rival))
     question = wording.why_not(rival)
     if rival == decision.action:
         yield f"{question} It is the advice."
     elif rival in decision.tied:
-        within = at_most(abs(compared.gap) + 2 * decision.values.error)
+        within = at_most(abs(compared.gap) + decision.q_error[rival] + decision.q_error[decision.action])
         coarse = f"The two {tie_words(decision)}: they differ by at most {within}."
-        yield f"{question} " + (coarse if decision.values.coarse else f"It is as good as {ours[1]}: the two tie.")
+        yield f"{question} " + (coarse if decision.accuracy.coarse else f"It is as good as {ours[1]}: the two tie.")
         if not compared.merits and not compared.advantages:
             yield "Their futures do not differ in any scenario."
         yield from difference_lines(wording, f"What {theirs[1]} does better", compared.advantages, theirs, ours)
@@ -34,7 +32,7 @@ def why_not_lines(account: Account) -> Iterator[str]:
     else:
         decimals = decimals_apart(decision.q[rival], decision.value)
         worth, gap = number(decision.q[rival], decimals), number(compared.gap, decimals)
-        about = "about " * decision.values.coarse
+        about = "about " * decision.accuracy.coarse
         yield f"{question} It is worth {about}{worth}, a gap of {about}{gap}."
         yield from outweighing_lines(wording, compared, ours, theirs)
 

@@ -4,23 +4,23 @@ import base64
 import hashlib
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib.resources import files
 from typing import NamedTuple
 
 import jinja2
 
-from .._explaining.contrast import Difference
-from .._explaining.evidence import Decision
+from .._explaining.contrast import Difference, WhyNot, why_not
+from .._explaining.evidence import Evidence
+from .._explaining.proof import Proof
 from .._limits import progress
 from .._model.names import Names
-from .._model.start import ChosenState
+from .._solving.records import Decision, StepByStep
 from . import plots, sentences
-from .account import Account
 from .contrast_text import stake, why_not_lines
 from .numbers import count, decimals_apart, leaf, number
 from .proof_text import advice_lines, closing_lines, term_note, tie_lines
 from .summary_text import frequency_notes, no_decision, objective, precision_line, size, state_line
+from .wording import Wording
 
 _CHARTED_SCENARIOS = 12
 _CHARTED_ACTIONS = 5
@@ -46,57 +46,56 @@ class Panel(NamedTuple):
     closing: list[str]
 
 
-def written(account: Account) -> str:
-    """The account must have steps."""
+def written(proof: Proof, wording: Wording, steps: StepByStep, asked: int | None) -> str:
+    """`asked` is the rival that the user named."""
     progress("drawing the report")
-    decision, wording = account.decision, account.wording
-    model, proof = wording.components.model, account.shortened or account.proof
-    terms = account.told(proof)
+    evidence, decision, model = proof.evidence, proof.evidence.decision, wording.components.model
+    terms = sentences.told(proof, wording)
     ranked = decision.ranked
-    rival = decision.rival if account.rival in (None, decision.action) else account.rival
-    scenarios = _followed(account, rival)
-    advice, *cautions = advice_lines(account)
+    rival = decision.rival if asked in (None, decision.action) else asked
+    scenarios = _followed(proof, rival, asked is not None)
+    advice, *cautions = advice_lines(proof, wording)
     return _rendered(
         title=f"Advice: {wording.action(decision.action)}",
-        state=state_line(wording.names, account.state, decision.steps_left),
+        state=state_line(wording.names, decision.state, decision.steps_left),
         name=wording.names.actions[decision.action],
         opening=[advice.replace(f"Advice: {wording.named_action(decision.action)}, ", "It is ", 1), *cautions],
         action=wording.action(decision.action),
-        terms=[(told.text, term_note(account, told)) for told in terms],
-        closing=[*closing_lines(account), *tie_lines(account)],
-        counting=list(frequency_notes(decision.values)),
-        discounted=model.discount < 1,
-        coarse=decision.values.coarse,
-        bound=_bound_chart(account) if terms else None,
-        panels=[_panel(account, action) for action in ranked[1:]],
+        terms=[(told.text, term_note(proof, told)) for told in terms],
+        closing=[*closing_lines(proof, wording), *tie_lines(proof, wording)],
+        counting=list(frequency_notes(decision.accuracy)),
+        discounted=model.objective.discount < 1,
+        coarse=decision.accuracy.coarse,
+        bound=_bound_chart(proof, wording) if terms else None,
+        panels=[_panel(why_not(evidence, action), wording) for action in ranked[1:]],
         rival=rival,
-        charts=[_charts(account, scenario, ranked, rival) for scenario in scenarios[:_CHARTED_SCENARIOS]],
+        charts=[_charts(evidence, wording, steps, scenario, rival) for scenario in scenarios[:_CHARTED_SCENARIOS]],
         labels=[wording.scenario(scenario).label for scenario in scenarios],
         frequencies=[
-            (wording.action(action), [number(f) for f in account.evidence.frequency[action, scenarios]])
-            for action in ranked
+            (wording.action(action), [number(f) for f in evidence.frequency[action, scenarios]]) for action in ranked
         ],
-        stepped=[wording.action(action) for action in account.steps or ()],
-        footer=f"{size(model)}; {objective(model)}. {precision_line(decision.values)} Bound: {proof.kind}.",
+        stepped=[wording.action(action) for action in steps],
+        footer=f"{size(model)}; {objective(model.objective)}. {precision_line(decision.accuracy)} Bound: {proof.kind}.",
     )
 
 
-def without_decision(names: Names, state: ChosenState, decision: Decision) -> str:
-    first, *rest = no_decision(names, state, decision).splitlines()
+def without_decision(names: Names, decision: Decision) -> str:
+    first, *rest = no_decision(names, decision).splitlines()
     return _rendered(title="No step is left", state=first, opening=rest, action=None, footer=None)
 
 
-def _followed(account: Account, rival: int | None) -> list[int]:
+def _followed(proof: Proof, rival: int | None, asked: bool) -> list[int]:
     """The stated scenarios, after those that set the rival apart if one was asked about or nothing is stated."""
-    scenarios = [statement.scenario for statement in (account.shortened or account.proof).statements]
-    if (account.rival is not None or not scenarios) and (compared := replace(account, rival=rival).contrast):
+    scenarios = proof.scenarios
+    if (asked or not scenarios) and rival is not None:
+        compared = why_not(proof.evidence, rival).contrast
         apart = sorted((*(compared.reasons or compared.merits), *compared.advantages), key=lambda d: -abs(d.difference))
         scenarios = [item.scenario for item in apart] + scenarios
     return list(dict.fromkeys(scenarios))
 
 
-def _bound_chart(account: Account) -> dict[str, object]:
-    decision, proof = account.decision, account.shortened or account.proof
+def _bound_chart(proof: Proof, wording: Wording) -> dict[str, object]:
+    decision = proof.evidence.decision
     assert decision.runner_up is not None
     bounds = list(itertools.accumulate((statement.gain for statement in proof.statements), initial=proof.base))
     decimals = decimals_apart(proof.bound, decision.threshold)
@@ -106,17 +105,16 @@ def _bound_chart(account: Account) -> dict[str, object]:
         "after": [number(bound, decimals) for bound in bounds],
         "terms": count(len(proof.statements), "term"),
         "sufficient": proof.sufficient,
-        "runner_up": account.wording.action(decision.runner_up),
+        "runner_up": wording.action(decision.runner_up),
         "threshold": number(decision.threshold, decimals),
     }
 
 
-def _panel(account: Account, rival: int) -> Panel:
+def _panel(answer: WhyNot, wording: Wording) -> Panel:
     progress("comparing the advice with each rival")
-    asked, wording, advice = replace(account, rival=rival), account.wording, account.decision.action
-    compared = asked.contrast
-    assert compared is not None
-    merits = compared.merits if rival in account.decision.tied else compared.reasons
+    decision, rival, compared = answer.evidence.decision, answer.rival, answer.contrast
+    advice = decision.action
+    merits = compared.merits if rival in decision.tied else compared.reasons
     longest = max((abs(item.difference) for item in (*merits, *compared.advantages)), default=1.0)
 
     def bars(items: Sequence[Difference], better: int, worse: int, side: str) -> list[Bar]:
@@ -137,7 +135,9 @@ def _panel(account: Account, rival: int) -> Panel:
         return listed
 
     # The text's lists, which are indented under headings, give way to the bars.
-    verdict, *closing = (line for line in why_not_lines(asked) if not line.startswith("  ") and not line.endswith(":"))
+    verdict, *closing = (
+        line for line in why_not_lines(answer, wording) if not line.startswith("  ") and not line.endswith(":")
+    )
     sides = [
         (wording.action(rival), bars(compared.advantages, rival, advice, "rival")),
         (wording.action(advice), bars(merits, advice, rival, "advice")),
@@ -145,14 +145,16 @@ def _panel(account: Account, rival: int) -> Panel:
     return Panel(rival, wording.named_action(rival), verdict, [side for side in sides if side[1]], closing)
 
 
-def _charts(account: Account, scenario: int, ranked: list[int], rival: int | None) -> dict[str, object]:
+def _charts(
+    evidence: Evidence, wording: Wording, steps: StepByStep, scenario: int, rival: int | None
+) -> dict[str, object]:
     """One scenario's frequencies under the best few actions, and its probabilities step by step."""
     progress("drawing the report")
-    wording, frequency = account.wording, account.evidence.frequency[:, scenario]
-    sides = {rival: "rival", account.decision.action: "advice"}
+    ranked, frequency = evidence.decision.ranked, evidence.frequency[:, scenario]
+    sides = {rival: "rival", evidence.decision.action: "advice"}
     shown = sorted(ranked, key=lambda action: action not in sides)[:_CHARTED_ACTIONS]
     longest = float(frequency[shown].max()) or 1.0
-    series = [steps[:, scenario] for steps in (account.steps or {}).values()]
+    series = [table[:, scenario] for table in steps.values()]
     return {
         "label": wording.scenario(scenario).label,
         "leaf": leaf(wording.components.leaves[scenario]),

@@ -1,12 +1,28 @@
 """The paper's three templates, and the sentences for what is avoided and for a contrast."""
 
+from typing import NamedTuple
+
 from .._explaining.contrast import Difference
 from .._explaining.evidence import Evidence, Standing
-from .._explaining.mse import Statement
+from .._explaining.proof import Proof, Statement
 from .numbers import decimals_apart, number, times
 from .wording import Wording
 
 _LISTED_RIVALS = 3
+
+
+class Told(NamedTuple):
+    statement: Statement
+    standing: Standing
+    text: str
+
+
+def told(proof: Proof, wording: Wording) -> list[Told]:
+    standings = [proof.evidence.standing(s.scenario, avoided=s.avoided) for s in proof.statements]
+    return [
+        Told(statement, standing, term(wording, proof.evidence, statement, standing))
+        for statement, standing in zip(proof.statements, standings, strict=True)
+    ]
 
 
 def comparison(standing: Standing) -> str:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from .._explaining.evidence import Decision
 from .._model.model import Model
 from .._model.names import Names
+from .._model.objective import Objective
 from .._model.start import ChosenState
-from .._solving.value_iteration import Values
+from .._solving.records import Accuracy, Decision, Overview
 from .numbers import at_most, count, leaf, listed, number, table
 
 
-def objective(model: Model) -> str:
-    return f"discount {leaf(model.discount)}, {'no horizon' if model.horizon is None else f'horizon {model.horizon}'}"
+def objective(aim: Objective) -> str:
+    return f"discount {leaf(aim.discount)}, {'no horizon' if aim.horizon is None else f'horizon {aim.horizon}'}"
 
 
 def size(model: Model) -> str:
@@ -26,7 +26,7 @@ def info(model: Model, start: ChosenState | None) -> str:
     ]
     return "\n".join(
         [
-            f"{size(model)}; {objective(model)}",
+            f"{size(model)}; {objective(model.objective)}",
             "Variables:",
             *table(variables, left=2),
             f"Actions: {', '.join(names.actions)}",
@@ -50,53 +50,55 @@ def state_line(names: Names, state: ChosenState, steps_left: int | None = None) 
     return f"State: {', '.join(tests)}{noted}{left}"
 
 
-def precision_line(values: Values) -> str:
-    within = f"Values are within {at_most(values.error_bound)} of the true ones"
-    if values.converged:
-        return f"{within}, after {count(values.iterations, 'iteration')}."
-    return f"Not converged: stopped at the cap of {count(values.iterations, 'iteration')}. {within}."
+def precision_line(accuracy: Accuracy) -> str:
+    within = f"Values are within {at_most(accuracy.error_bound)} of the true ones"
+    work = f"{count(accuracy.iterations, 'iteration')} of the {accuracy.engine} engine"
+    if accuracy.converged:
+        return f"{within}, after {work}."
+    return f"Not converged: stopped after {work}. {within}."
 
 
-def frequency_notes(values: Values) -> Iterator[str]:
-    if (discount := values.bellman.discount) < 1:
+def frequency_notes(accuracy: Accuracy) -> Iterator[str]:
+    if (discount := accuracy.objective.discount) < 1:
         yield f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."
-    if values.coarse:
+    if accuracy.coarse:
         yield "Frequencies follow the policy found so far, which may not be optimal."
 
 
 def tie_words(decision: Decision) -> str:
     """Coarse values never show a tie, only that they cannot decide."""
-    return "cannot be told apart at this precision" if decision.values.coarse else "tie"
+    return "cannot be told apart at this precision" if decision.accuracy.coarse else "tie"
 
 
-def no_decision(names: Names, state: ChosenState, decision: Decision) -> str:
-    value = number(decision.value, 6)
-    return f"{state_line(names, state, 0)}\nThere is no action to choose. The value is the state's reward, {value}."
+def no_decision(names: Names, decision: Decision) -> str:
+    state, value = state_line(names, decision.state, 0), number(decision.value, 6)
+    return f"{state}\nThere is no action to choose. The value is the state's reward, {value}."
 
 
-def decided(names: Names, state: ChosenState, decision: Decision) -> str:
+def decided(names: Names, decision: Decision) -> str:
     if not decision.tied:
-        return no_decision(names, state, decision)
+        return no_decision(names, decision)
     tied = [names.actions[action] for action in decision.tied]
     ranked = decision.ranked
     ties = f" ({listed(tied)} {tie_words(decision)})" if tied[1:] else ""
     return "\n".join(
         [
-            state_line(names, state, decision.steps_left),
+            state_line(names, decision.state, decision.steps_left),
             f"Action: {tied[0]}{ties}",
             f"Value: {number(decision.value, 6)}",
             *table([("action", "Q"), *((names.actions[action], f"{decision.q[action]:.6f}") for action in ranked)]),
-            precision_line(decision.values),
+            precision_line(decision.accuracy),
         ]
     )
 
 
-def overview(values: Values, lowest: float, highest: float, states: float, shares: dict[str, float]) -> str:
-    rows = [(action, f"{share:.1%}") for action, share in shares.items() if share]
+def overview(names: Names, solved: Overview) -> str:
+    rows = [(names.actions[action], f"{share:.1%}") for action, share in enumerate(solved.shares) if share]
+    lowest, highest = number(solved.lowest, 6), number(solved.highest, 6)
     return "\n".join(
         [
-            f"Solved {count(states, 'state')}; values run from {number(lowest, 6)} to {number(highest, 6)}.",
+            f"Solved {count(solved.states, 'state')}; values run from {lowest} to {highest}.",
             *(table([("recommended", "of states"), *rows]) if rows else []),
-            precision_line(values),
+            precision_line(solved.accuracy),
         ]
     )

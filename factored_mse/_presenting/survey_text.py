@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._explaining.survey import Findings
-from .._solving.value_iteration import Values
+from .._model.names import Names
+from .._solving.records import Accuracy
 from .certificate import Json, precision
 from .numbers import count, number, table
 from .summary_text import precision_line
@@ -20,9 +21,15 @@ _BAR = 30
 def summary(findings: Findings) -> Json:
     points, lengths = findings.points, findings.lengths
     return {
+        "population": "all" if findings.everywhere else "reachable",
+        "states": findings.states,
+        "sampled": len(points) < findings.states,
+        "seed": findings.seed,
+        "bound_kind": findings.bound,
+        "split": findings.split,
         "surveyed": len(points),
         "steps_left": findings.steps_left,
-        **precision(findings.values),
+        **precision(findings.accuracy),
         "proved": len(findings.proved),
         "insufficient": sum(not point.sufficient for point in points),
         "all_tie": sum(len(point.tied) > 1 and point.margin is None for point in points),
@@ -38,14 +45,13 @@ def summary(findings: Findings) -> Json:
     }
 
 
-def points(findings: Findings) -> Json:
-    names = findings.values.bellman.dynamics.model.names
+def points(findings: Findings, names: Names) -> Json:
     return {
         "points": [
             {
                 "state": names.named(point.state),
                 "action": names.actions[point.tied[0]],
-                "tied": [names.actions[action] for action in point.tied],
+                "tied": [names.actions[action] for action in sorted(point.tied)],
                 "margin": point.margin,
                 "sufficient": point.sufficient,
                 "length": point.length,
@@ -66,11 +72,11 @@ def heading(survey: Json) -> list[str]:
     return [f"Survey of {which}", f"Bound: {survey['bound_kind']}; split: {survey['split']}{left}"]
 
 
-def text(survey: Json, values: Values) -> str:
+def text(survey: Json, accuracy: Accuracy) -> str:
     lines = [f"{line}." for line in heading(survey)]
-    if values.coarse or not values.converged:
-        lines.append(precision_line(values))
-    lines += ["", *_outcome_lines(survey, values.coarse)]
+    if accuracy.coarse or not accuracy.converged:
+        lines.append(precision_line(accuracy))
+    lines += ["", *_outcome_lines(survey, accuracy.coarse)]
     if survey["proved"]:
         lines += ["", *_length_lines(survey), "", *_template_lines(survey), "", *_margin_lines(survey)]
     return "\n".join(lines)

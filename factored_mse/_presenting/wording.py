@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from .._model.phrases import Phrases
-from .._model.scenarios import Scenarios
 from .._model.sets import Cube
+from .._rewards.scenarios import Scenarios
 from .numbers import listed
 
 SHOWN_ALTERNATIVES = 3

@@ -1,1 +1,1 @@
-"""Structured value iteration and occupancy frequencies, on compiled diagrams (docs/method.md)."""
+"""Value iteration, its error bounds, policies and frequencies, written once over `protocols` (docs/method.md)."""

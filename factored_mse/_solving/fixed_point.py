@@ -6,18 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from .._diagrams import Circuit, Floats
+from .._diagrams import Floats
 from .._limits import checkpoint, reserving
+from .protocols import Chain
+from .rounding import largest_entry
 
 _STRIDE, _STRIDES = 4, 4
 _CYCLE = _STRIDE * _STRIDES + 1
 Norm = Callable[[Floats], float]
-Rounding = Callable[[Floats], Floats]
-"""A bound on the rounding error of one step, from the size of the numbers in it."""
-
-
-def largest_entry(x: Floats) -> float:
-    return max(float(x.max(initial=0)), -float(x.min(initial=0)))
 
 
 def nearest_zero(x: Floats) -> Floats:
@@ -27,9 +23,7 @@ def nearest_zero(x: Floats) -> Floats:
     return points
 
 
-def backward(
-    transitions: Circuit, discount: float, b: Floats, tolerance: float, rounding: Rounding
-) -> tuple[Floats, Floats]:
+def backward(chain: Chain, discount: float, b: Floats, tolerance: float, unit_rounding: float) -> tuple[Floats, Floats]:
     """x = b + discount * P x for each column of b, and a bound on each column's error.
 
     P takes a constant to itself, so a constant in the residual is worth 1 / (1 - discount) of it in x, and need not
@@ -37,27 +31,25 @@ def backward(
     """
     x, progress, scale = np.zeros_like(b), _Progress(), _column_sizes(b)
     while True:
-        residual = transitions.affine(b, discount, x) - x
+        residual = chain.affine(b, discount, x) - x
         drift = nearest_zero(residual)
         residual -= drift
-        spans, noise = _column_sizes(residual), rounding(_column_sizes(x) + scale)
+        spans, noise = _column_sizes(residual), unit_rounding * (_column_sizes(x) + scale)
         if (spans <= np.maximum(tolerance * (1 - discount), noise)).all() or progress.has_stopped(largest_entry(spans)):
             x += drift / (1 - discount)
-            return x, (spans + noise) / (1 - discount) + rounding(np.abs(drift) / (1 - discount)) / 4
+            return x, (spans + noise) / (1 - discount) + unit_rounding * np.abs(drift) / (1 - discount) / 4
         goal = max(tolerance * (1 - discount) / 2, 1e-12 * largest_entry(spans))
-        x += approach(partial(transitions.affine, residual, discount), residual, goal, most=10 * _CYCLE)[0]
+        x += approach(partial(chain.affine, residual, discount), residual, goal, most=10 * _CYCLE)[0]
         x -= nearest_zero(x)
 
 
-def forward(
-    transitions: Circuit, discount: float, b: Floats, tolerance: float, rounding: Rounding
-) -> tuple[Floats, float]:
+def forward(chain: Chain, discount: float, b: Floats, tolerance: float, unit_rounding: float) -> tuple[Floats, float]:
     """x = b + discount * P'x for a distribution b, and a bound on the sum of the errors."""
 
     def step(source: Floats, x: Floats) -> Floats:
-        return source + discount * transitions.spread(x)
+        return source + discount * chain.spread(x)
 
-    x, progress, noise = np.zeros_like(b), _Progress(), float(rounding(np.array(1 / (1 - discount))))
+    x, progress, noise = np.zeros_like(b), _Progress(), unit_rounding / (1 - discount)
     while True:
         residual = step(b, x) - x
         size = _total(residual)

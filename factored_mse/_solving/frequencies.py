@@ -11,29 +11,31 @@ import numpy as np
 
 from .._diagrams import EPSILON, Add, Floats, Ints
 from .._limits import progress, zeros
-from .._model.components import Component, Components
-from .chain import Chain
+from .._rewards.components import Component, Components
+from .chain import PolicyChain
 from .fixed_point import backward
-from .policy import Policy, Rule
+from .protocols import DecisionRule, Policy
+from .records import DEFAULT_EPSILON, Visits
 
 _SMALL = 1 << 21
 """A table of this many numbers is always worth keeping."""
 
 
 class Frequencies:
-    """Every scenario's frequency under one policy, each within about `tolerance`."""
+    """Every scenario's frequency under one policy, so precise that their errors use little of `error_bound`."""
 
-    def __init__(self, policy: Policy, components: Components, tolerance: float) -> None:
-        self._actions = policy.bellman.rewards.shape[1]
+    def __init__(self, policy: Policy, components: Components, error_bound: float) -> None:
+        stakes = float((components.leaves - components.floors[components.owner]).sum())
+        tolerance = min(min(error_bound, DEFAULT_EPSILON) / 8 / max(stakes, float(np.finfo(float).tiny)), 1e-8)
+        self._actions = policy.actions
         self._groups = [_Group(policy, *group, tolerance) for group in _groups(policy, components)]
 
-    def at(self, state: Sequence[int], steps_left: int | None) -> tuple[Floats, Floats]:
-        """f by first action and scenario, and a bound on the error for each scenario. f is 0 where within that of 0."""
+    def at(self, state: Sequence[int], steps_left: int | None) -> Visits:
         parts = [group.at(state, steps_left) for group in self._groups]
         frequency = np.hstack([np.empty((self._actions, 0)), *(f for f, _ in parts)])
-        error = np.concatenate([np.empty(0), *(e for _, e in parts)])
+        error = np.broadcast_to(np.concatenate([np.empty(0), *(e for _, e in parts)]), frequency.shape)
         frequency[frequency <= error] = 0
-        return frequency, 2 * error
+        return Visits(frequency, 2 * error)
 
     def step_by_step(self, state: Sequence[int], action: int, steps_left: int | None, count: int) -> Floats:
         """The probability of each scenario at each of the first `count` steps: steps by scenarios."""
@@ -46,18 +48,19 @@ class Frequencies:
 
 def _groups(policy: Policy, components: Components) -> Iterator[tuple[list[Component], list[list[Add]]]]:
     """Components share a chain, unless telling all their scenarios apart at once would take far more blocks."""
-    manager, most = policy.bellman.dynamics.manager, max(1 << 12, 16 * policy.blocks.size)
-    every_state_is_few = policy.blocks.states().total() <= 4 * most
+    manager, blocks = policy.operator.dynamics.manager, policy.operator.blocks
+    most = max(1 << 12, 16 * blocks.size)
+    every_state_is_few = policy.operator.states.total() <= 4 * most
     group: list[Component] = []
     numbers: list[list[Add]] = []
-    joint = policy.blocks
+    joint = blocks
     for component in components.parts:
         ours = manager.transfer(component.scenario_numbers)
         if not every_state_is_few:
             joint = joint.refined(list(set(ours)))[0]
             if joint.size > most and group:
                 yield group, numbers
-                group, numbers, joint = [], [], policy.blocks.refined(list(set(ours)))[0]
+                group, numbers, joint = [], [], blocks.refined(list(set(ours)))[0]
         group.append(component)
         numbers.append(ours)
     if group:
@@ -66,10 +69,10 @@ def _groups(policy: Policy, components: Components) -> Iterator[tuple[list[Compo
 
 class _Group:
     def __init__(self, policy: Policy, parts: list[Component], numbers: list[list[Add]], tolerance: float) -> None:
-        self.model, self.tolerance = policy.bellman.dynamics.model, tolerance
+        self.objective, self.tolerance = policy.operator.dynamics.model.objective, tolerance
         function = {f: i for i, f in enumerate(dict.fromkeys(f for by_action in numbers for f in by_action))}
-        self.chain, table = Chain.lumped(policy, list(function))
-        self._table = table.astype(np.int32)
+        lumping, table = policy.operator.lumped(policy, list(function))
+        self.chain, self._table = PolicyChain(policy, lumping), table.astype(np.int32)
         self._function = np.array([[function[f] for f in by_action] for by_action in numbers]).T
         sizes = np.array([len(part.leaves) for part in parts])
         self._first, self.size = np.cumsum(sizes) - sizes, int(sizes.sum())
@@ -89,18 +92,18 @@ class _Group:
 
     def at(self, state: Sequence[int], steps_left: int | None) -> tuple[Floats, Floats]:
         actions, columns = len(self._function), len(self._counted)
-        if columns > 4 * actions + 64 and columns * self.chain.size > _SMALL // 32:
+        if columns > 4 * actions + 64 and columns * self.chain.blocks.size > _SMALL // 32:
             return self.forward(state, steps_left)
         future, future_error = self._future(None if steps_left is None else steps_left - 1)
         frequency, every = np.zeros((actions, self.size)), np.arange(actions, dtype=np.int32)
-        frequency[:, self._counted] = self.model.discount * self.chain.backup.expectations(state, future)
-        here = np.full(actions, self.chain.backup.blocks.block_of(state))
+        frequency[:, self._counted] = self.objective.discount * self.chain.transitions.expectations(state, future)
+        here = np.full(actions, self.chain.blocks.block_of(state))
         frequency[every[:, None], self.scenarios(here, every)] += 1
         frequency[:, self._implied] = 0
         # Sums of positive terms have a relative error, so a tiny frequency with a horizon is as good as a large one.
         error = self.chain.unit_rounding * ((steps_left or 0) + 1) * frequency.max(axis=0)
         error[self._counted] += future_error
-        masses = np.where(self._is_reward, self.model.reward_mass(steps_left), self.model.mass(steps_left))
+        masses = np.where(self._is_reward, self.objective.reward_mass(steps_left), self.objective.mass(steps_left))
         frequency[:, self._implied] = masses - np.add.reduceat(frequency, self._first, axis=1)
         error[self._implied] = np.add.reduceat(error, self._first) + 2 * EPSILON * masses
         return frequency, error
@@ -118,26 +121,29 @@ class _Group:
 
     def _without_horizon(self) -> tuple[Floats, Floats]:
         progress("counting visits to scenarios")
-        rule, transitions = self.chain.step(None)
-        visited = self._visited(rule, np.arange(self.chain.size, dtype=np.int32))
-        return backward(transitions, self.model.discount, visited, self.tolerance, self.chain.rounding)
+        rule, step = self.chain.step(None)
+        visited = self._visited(rule, np.arange(self.chain.blocks.size, dtype=np.int32))
+        return backward(step, self.objective.discount, visited, self.tolerance, self.chain.unit_rounding)
 
     def _with_horizon(self, steps: int) -> tuple[Floats, Floats]:
-        last, exact = Rule.certain(np.zeros(self.chain.size, dtype=np.int32)), np.zeros(len(self._counted))
-        visited = self._visited(last, np.arange(self.chain.size, dtype=np.int32))
+        last, exact = (
+            DecisionRule.certain(np.zeros(self.chain.blocks.size, dtype=np.int32)),
+            np.zeros(len(self._counted)),
+        )
+        visited = self._visited(last, np.arange(self.chain.blocks.size, dtype=np.int32))
         future = visited * self._is_reward[self._part[self._counted]]  # the last state pays no cost
         for t in range(1, steps + 1):
             progress(f"counting visits to scenarios (step {t:,} of {steps:,})", t / steps)
-            rule, transitions = self.chain.step(t)
+            rule, step = self.chain.step(t)
             if rule is not last:
                 changed = np.flatnonzero((rule.actions != last.actions).any(axis=1) | (t == 1)).astype(np.int32)
                 visited[changed], last = self._visited(rule, changed), rule
-            future = transitions.affine(visited, self.model.discount, future)
+            future = step.affine(visited, self.objective.discount, future)
             if future.size * steps <= _SMALL and steps <= 1000:
                 self._futures[t] = future, exact
         return future, exact
 
-    def _visited(self, rule: Rule, blocks: Ints) -> Floats:
+    def _visited(self, rule: DecisionRule, blocks: Ints) -> Floats:
         """The probability of being in each column's scenario now, in each of these blocks."""
         visited = zeros(len(blocks), len(self._counted))
         for actions, probabilities in zip(rule.actions[blocks].T, rule.probabilities[blocks].T, strict=True):
@@ -150,25 +156,29 @@ class _Group:
 
     def forward(self, state: Sequence[int], steps_left: int | None) -> tuple[Floats, Floats]:
         """The same as `at`, by one pass for each first action: cheaper when there are very many scenarios."""
-        chain, discount = self.chain, self.model.discount
+        chain, discount = self.chain, self.objective.discount
         frequency, error = np.zeros((len(self._function), self.size)), 0.0
         for action, row in enumerate(frequency):
+            if not chain.policy.operator.dynamics.allowed[action].at(state):
+                continue
             steps = self.probabilities(state, action, steps_left)
             if steps_left is None:
-                visits, missed = chain.visits(chain.after(state, np.eye(len(frequency))[action]), self.tolerance)
+                visits, missed = chain.visits(
+                    chain.transitions.after(state, np.eye(len(frequency))[action]), self.tolerance
+                )
                 row += next(steps) + discount * self._tally(visits, None)
                 error = max(error, missed)
             else:
                 row += sum(discount**t * now for t, now in enumerate(steps))
-                error = chain.unit_rounding * self.model.reward_mass(steps_left) * (steps_left + 1)
+                error = chain.unit_rounding * self.objective.reward_mass(steps_left) * (steps_left + 1)
         return frequency, np.full(self.size, error)
 
     def probabilities(self, state: Sequence[int], action: int, steps_left: int | None) -> Iterator[Floats]:
         """The probability of each scenario at each step."""
-        now, block = np.zeros(self.size), self.chain.backup.blocks.block_of(state)
+        now, block = np.zeros(self.size), self.chain.blocks.block_of(state)
         now[self.scenarios(np.array([block]), np.array([action]))] = 1
         yield now
-        first = self.chain.after(state, (np.arange(len(self._function)) == action).astype(float))
+        first = self.chain.transitions.after(state, (np.arange(len(self._function)) == action).astype(float))
         for left, distribution in self.chain.distributions(first, steps_left and steps_left - 1):
             yield self._tally(distribution, left)
 

@@ -55,7 +55,7 @@ def parsed(paths: Sequence[PathLike]) -> Any:
     domain = blocks["domain"]
     for meant in {getattr(block, "domain", domain.name) for block in (instance, given)} - {domain.name}:
         note = f"{paths[-1]}: the instance is for the domain {quoted(meant)}, not {quoted(domain.name)}"
-        warnings.warn(note, ModelWarning, stacklevel=5)
+        warnings.warn(note, ModelWarning, stacklevel=6)
     # An instance may hold objects and non-fluents itself.
     sections = {key: [*getattr(given, key, []), *getattr(instance, key, [])] for key in ("objects", "init_non_fluent")}
     tree = RDDL({"domain": domain, "instance": instance, "non_fluents": NonFluents(wanted, sections)})

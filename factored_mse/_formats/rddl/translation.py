@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..._compile.assembly import assemble
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError, ModelError, ModelWarning
 from ..._limits import checkpoint, progress
-from ..._model.checks import normalised
-from ..._model.model import Model, Term, checked_objective
+from ..._model.model import Model, Term
 from ..._model.names import Names
-from ..._model.start import factored
+from ..._model.objective import Objective
 from ..files import PathLike
 from . import network
 from .actions import joint_actions
@@ -34,23 +34,23 @@ def translated(paths: Sequence[PathLike], discount: float | None, horizon: int |
     progress("grounding the fluents")
     try:
         task = Task(tree)
-        model = _Translation(task).model(*_objective(task, discount, horizon))
+        model = _Translation(task).model(_objective(task, discount, horizon))
     except (ModelError, LimitError) as error:
         raise type(error)(f"{place}: {error}") from None
     except RecursionError:
         raise LimitError(f"{place}: brackets, expressions or intermediate fluents are nested too deeply") from None
     if task.lifted.observ_fluents:
         note = f"{paths[0]} is a POMDP; the fully observed MDP underneath is what is solved"
-        warnings.warn(note, ModelWarning, stacklevel=4)
+        warnings.warn(note, ModelWarning, stacklevel=5)
     return model
 
 
-def _objective(task: Task, discount: float | None, horizon: int | None) -> tuple[float, int | None]:
+def _objective(task: Task, discount: float | None, horizon: int | None) -> Objective:
     if (discount := task.discount if discount is None else discount) is None:
         raise ModelError("the instance gives no discount")
     if horizon is None and task.horizon != "pos-inf":
         horizon = task.horizon
-    return checked_objective(discount, horizon)
+    return Objective.checked(discount, horizon)
 
 
 class _Translation:
@@ -81,7 +81,7 @@ class _Translation:
         self.compiler = Compiler(task, manager, known, variables | dict(zip(task.drawn, self.hidden, strict=True)))
         self.start = [task.given_value(fluent) for fluent in task.states]
 
-    def model(self, discount: float, horizon: int | None) -> Model:
+    def model(self, objective: Objective) -> Model:
         task, manager, compiler = self.task, self.manager, self.compiler
         progress("compiling the constraints")
         self._holding_at_start(task.assertions)
@@ -120,7 +120,7 @@ class _Translation:
         costs = [-term * (1 - ended) for term in terms]
         # Once the episode has ended, any action will do. Where the model is undefined, none will.
         kept = [a for a in range(len(self.actions)) if not allowed.restrict(manager.selector, a).is_zero]
-        model = self._by_action(kept, cpts, costs, (allowed | ended) * (1 - undefined), discount, horizon)
+        model = self._by_action(kept, cpts, costs, (allowed | ended) * (1 - undefined), objective)
         (suspects,) = self._moved([undefined * valid], model.manager)
         if not suspects.is_zero and (state := reached(model, suspects)):
             self._refuse(faults, state)
@@ -168,7 +168,7 @@ class _Translation:
         return manager.build_nodes(listing._replace(variables=variables))
 
     def _by_action(
-        self, kept: list[int], cpts: list[Add], costs: list[Add], allowed: Add, discount: float, horizon: int | None
+        self, kept: list[int], cpts: list[Add], costs: list[Add], allowed: Add, objective: Objective
     ) -> Model:
         if not kept:
             raise ModelError(_NO_ACTION)
@@ -182,16 +182,13 @@ class _Translation:
 
         distinct = list(dict.fromkeys(f for row in rows for f in row))
         moved = dict(zip(distinct, self._moved(distinct, manager), strict=True))
-        tables = dict.fromkeys(table for row in rows for table in enumerate(row[1 : 1 + n]))
-        checked = {(x, table): normalised(names, manager, x, moved[table])[0] for x, table in tables}
-        return Model(
+        return assemble(
             names,
             manager,
-            cpts=tuple(tuple(checked[table] for table in enumerate(row[1 : 1 + n])) for row in rows),
+            objective,
+            cpts=[[moved[table] for table in row[1 : 1 + n]] for row in rows],
             reward=(),
-            costs=tuple(tuple(Term(moved[f]) for f in row[1 + n :] if not f.is_zero) for row in rows),
-            allowed=tuple(moved[row[0]] for row in rows),
-            start=factored(names, manager, [manager.indicator(x, v) for x, v in enumerate(self.start)]),
-            discount=discount,
-            horizon=horizon,
+            costs=[[Term(moved[f]) for f in row[1 + n :] if not f.is_zero] for row in rows],
+            allowed=[moved[row[0]] for row in rows],
+            start=[manager.indicator(x, v) for x, v in enumerate(self.start)],
         )

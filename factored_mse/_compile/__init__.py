@@ -1,0 +1,1 @@
+"""From tables and rules to a model. Every reader and the builder end in `assembly.assemble`."""

@@ -1,0 +1,110 @@
+"""The one place that constructs a model, and so the one place that checks it."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple
+
+from .._diagrams import Add, Manager
+from .._errors import LimitError, ModelError, quoted
+from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, checkpoint, require_within
+from .._model.dependencies import Dependencies
+from .._model.model import Model, Term
+from .._model.names import Names, printable
+from .._model.objective import Objective
+from .._model.phrases import Phrases
+from . import checks
+
+
+class Part(NamedTuple):
+    """The part of a model that an error is about."""
+
+    kind: Literal["cpt", "reward", "cost", "precondition", "start", "whole"]
+    action: int | None = None
+    variable: int | None = None
+
+
+def assemble(
+    names: Names,
+    manager: Manager,
+    objective: Objective,
+    *,
+    cpts: Sequence[Sequence[Add]],
+    reward: Sequence[Term],
+    costs: Sequence[Sequence[Term]],
+    allowed: Sequence[Add] | None = None,
+    start: Sequence[Add] | None = None,
+    tolerance: float | None = None,
+    phrases: Mapping[str, Any] | None = None,
+    rows: checks.Rows = "rounded",
+    place: Callable[[Part], str] | None = None,
+    on_rescaled: Callable[[Part, float], None] | None = None,
+) -> Model:
+    """Raises ModelError or LimitError, which begins with the `place` of the part at fault if that is given.
+
+    `rows` says how near to 1 the rows of the CPTs must sum. `on_rescaled` hears of each CPT whose author rounded it,
+    with the sum that was furthest from 1. The factors of `start` may share variables, and have any scale.
+    """
+
+    @contextmanager
+    def checking(part: Part) -> Iterator[None]:
+        try:
+            yield
+        except (ModelError, LimitError) as error:
+            raise type(error)(f"{place(part)}: {error}" if place else str(error)) from None
+
+    require_sound_names(names)
+    finished: dict[tuple[int, Add], Add] = {}
+    for action, tables in enumerate(cpts):
+        checkpoint()
+        for x, weights in zip(range(manager.n), tables, strict=True):
+            if (x, weights) not in finished:
+                with checking(part := Part("cpt", action, x)):
+                    finished[x, weights], worst = checks.normalised(
+                        names, manager, x, weights, rows, names.actions[action]
+                    )
+                if on_rescaled and abs(worst - 1) > checks.PROGRAM_ROUNDING:
+                    on_rescaled(part, worst)
+    checked_cpts = tuple(tuple(finished[table] for table in enumerate(tables)) for tables in cpts)
+
+    allowed = [manager.one] * len(cpts) if allowed is None else allowed
+    functions = {term.diagram: (Part("reward"), "the reward") for term in reward}
+    for action, (name, terms, where) in enumerate(zip(names.actions, costs, allowed, strict=True)):
+        for term in terms:
+            functions.setdefault(term.diagram, (Part("cost", action), f"the cost of action {name}"))
+        functions.setdefault(where, (Part("precondition", action), f"the precondition of action {name}"))
+    for function, (part, what) in functions.items():
+        with checking(part):
+            checks.require_current(names, function, what)
+    with checking(Part("start")):
+        factors = None if start is None else checks.independent_factors(names, manager, start)
+
+    with checking(Part("whole")):
+        if tolerance is not None and not 0 < tolerance < math.inf:
+            raise ModelError(f"the tolerance must be a positive number, not {quoted(tolerance)}")
+        Phrases.checked(names, manager, phrases or {})
+        return Model(
+            names=names,
+            manager=manager,
+            cpts=checked_cpts,
+            dependencies=Dependencies(names, checked_cpts),
+            reward=tuple(reward),
+            costs=tuple(map(tuple, costs)),
+            allowed=tuple(1 - where.equals(0) for where in allowed),
+            start=factors,
+            objective=objective,
+            tolerance=tolerance,
+            phrases=phrases or {},
+        )
+
+
+def require_sound_names(names: Names) -> None:
+    """Readers of text check each name as they meet it, to give its line. This holds every source to the same."""
+    values = ((f"values of {x}", vs, MAX_VALUES) for x, vs in zip(names.variables, names.values, strict=True))
+    lists = [("variables", names.variables, MAX_VARIABLES), *values, ("actions", names.actions, MAX_ACTIONS)]
+    for what, listed, most in lists:
+        require_within(len(listed), most, f"the number of {what}")
+        if not listed:
+            raise ModelError(f"the model has no {what}")
+        if len(set(listed)) < len(listed) or not all(isinstance(n, str) and n and printable(n) for n in listed):
+            raise ModelError(f"the names of the {what} must be distinct, printable text")

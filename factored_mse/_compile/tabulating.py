@@ -1,0 +1,272 @@
+"""Rules written in Python (functions, tables and constants), checked and tabulated over their parents.
+
+A tabulated rule is plain data, so it outlives the user's objects, and more variables can be declared after it.
+"""
+
+import inspect
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._diagrams import Add, Floats, Manager
+from .._errors import InputError, LimitError, ModelError, quoted
+from .._limits import checkpoint
+from .._model.conditions import states_where
+from .._model.names import Names, spelt
+from .checks import AUTHOR_ROUNDING
+
+MAX_ROWS = 1_000_000
+"""The most combinations of parent values in one rule."""
+MAX_ENTRIES = 25_000_000
+"""The most probabilities in one rule."""
+
+_NEXT = "_next"
+
+
+class Parent(NamedTuple):
+    variable: int
+    same_step: bool
+
+    def numbered(self, n: int) -> int:
+        """Its variable in diagrams over n state variables."""
+        return self.variable + n * self.same_step
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    parents: tuple[Parent, ...]
+    table: Floats
+    """A row for each combination of the parents' values, and in a CPT a column for each next value."""
+    when: str | None = None
+
+    def diagram(self, names: Names, manager: Manager, *, elsewhere: Add, last_axis: Sequence[int] = ()) -> Add:
+        variables = [*(parent.numbered(manager.n) for parent in self.parents), *last_axis]
+        diagram = manager.table(variables, self.table)
+        if self.when is None:
+            return diagram
+        applies = states_where(names, manager, self.when)
+        return applies * diagram + (1 - applies) * elsewhere
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The variables declared so far, against which rules are checked."""
+
+    names: Names
+    declared: Sequence[Sequence[object]]
+    """Each variable's values as the user gave them, which is how functions receive them."""
+
+    @cached_property
+    def manager(self) -> Manager:
+        return Manager(self.names.arities)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copies and pickles leave the manager behind."""
+        return Scope, (self.names, self.declared)
+
+    def variable(self, name: object) -> int:
+        return self.names.variable(spelt(name))
+
+    def parents(self, rule: object, given: str | Iterable[str] | None) -> tuple[Parent, ...]:
+        if given is None:
+            if not callable(rule):
+                return ()
+            parents = tuple(map(self._parameter, _parameters(rule)))
+        elif isinstance(given, set | frozenset):
+            raise InputError("given must be a list of names, since a set has no order")
+        else:
+            parents = tuple(map(self._parent, one_or_several(given, "given")))
+        if len(set(parents)) < len(parents):
+            raise InputError(f"a parent is repeated in {self._listed(parents)}")
+        if callable(rule) and not _takes(rule, len(parents)):
+            raise InputError(f"the function cannot be called with one argument for each of {self._listed(parents)}")
+        return parents
+
+    def tabulated(
+        self,
+        rule: object,
+        parents: tuple[Parent, ...],
+        when: str | None,
+        entry: Callable[[object], float | Floats],
+        *,
+        last_axis: Sequence[int] = (),
+    ) -> Rule:
+        """Pass each result of the rule through `entry`. Rows that `when` rules out are not asked for, and stay 0."""
+        shape = [self.names.arities[parent.variable] for parent in parents]
+        _require_small(math.prod(shape), MAX_ROWS, "combinations of parent values")
+        _require_small(math.prod([*shape, *last_axis]), MAX_ENTRIES, "probabilities")
+        result_at = self._reader(rule, parents)
+        table = np.zeros((math.prod(shape), *last_axis))
+        for place, row in self._rows(parents, when):
+            checkpoint()
+            result = result_at(row)
+            try:
+                table[place] = entry(result)
+            except InputError as error:
+                raise type(error)(f"{self._where(parents, row)}: {error}" if parents else str(error)) from None
+        return Rule(parents, table, when)
+
+    def _rows(self, parents: tuple[Parent, ...], when: str | None) -> Iterator[tuple[int, tuple[int, ...]]]:
+        rows = enumerate(itertools.product(*(range(self.names.arities[parent.variable]) for parent in parents)))
+        if when is None:
+            return rows
+        variables = [parent.numbered(self.manager.n) for parent in parents]
+        possible = states_where(self.names, self.manager, when)
+        if possible.is_zero:
+            raise ModelError(f"no state meets the condition {quoted(when)}")
+        if not parents:
+            return rows
+        for other in set(possible.support()) - set(variables):
+            possible = possible.max_over(other)
+        return itertools.compress(rows, self.manager.to_table(possible, variables).flat)
+
+    def _reader(self, rule: object, parents: tuple[Parent, ...]) -> Callable[[tuple[int, ...]], object]:
+        """The rule's result, by the numbers of its parents' values."""
+        if callable(rule):
+            return lambda row: self._call(rule, parents, row)
+        if not parents:
+            return lambda row: rule
+        if not isinstance(rule, Mapping):
+            raise InputError(f"a rule with parents is a function or a table, not {quoted(rule)}")
+        table: dict[tuple[int, ...], object] = {}
+        for key, result in rule.items():
+            values = key if isinstance(key, tuple) else (key,)
+            if len(values) != len(parents):
+                raise InputError(f"the key {quoted(key)} must have one value for each of {self._listed(parents)}")
+            row = tuple(self.names.value(p.variable, _named(value)) for p, value in zip(parents, values, strict=True))
+            if row in table:
+                raise InputError(f"the table has two rows {self._where(parents, row)}")
+            table[row] = result
+
+        def look_up(row: tuple[int, ...]) -> object:
+            if row not in table:
+                raise ModelError(f"the table has no row {self._where(parents, row)}")
+            return table[row]
+
+        return look_up
+
+    def _call(self, rule: Callable[..., object], parents: tuple[Parent, ...], row: tuple[int, ...]) -> object:
+        try:
+            return rule(*(self.declared[parent.variable][v] for parent, v in zip(parents, row, strict=True)))
+        except Exception as error:
+            error.add_note(f"The builder called this rule {self._where(parents, row) or 'with no parents'}.")
+            raise
+
+    def _parent(self, name: str) -> Parent:
+        return Parent(self.variable(name.removesuffix("'")), name.endswith("'"))
+
+    def _parameter(self, name: str) -> Parent:
+        stem, known = name.removesuffix(_NEXT), self.names.variables
+        if stem != name and name in known and stem in known:
+            raise InputError(f"the parameter {name} could mean the variable {name} or {stem}'; say which with given=")
+        return self._parent(name if name in known or stem == name else stem + "'")
+
+    def _listed(self, parents: tuple[Parent, ...]) -> str:
+        n = len(self.names.variables)
+        return f"the parents ({', '.join(self.names.of_diagram_variable(parent.numbered(n)) for parent in parents)})"
+
+    def _where(self, parents: tuple[Parent, ...], row: tuple[int, ...]) -> str:
+        n = len(self.names.variables)
+        return self.names.where({parent.numbered(n): v for parent, v in zip(parents, row, strict=True)}).lstrip()
+
+
+def distribution(names: Names, x: int, outcome: object) -> Floats:
+    """The probability of each value of x, from one value or a mapping. Their sum is 1, up to `AUTHOR_ROUNDING`."""
+    probabilities = np.zeros(names.arities[x])
+    if not isinstance(outcome, Mapping):
+        probabilities[names.value(x, _named(outcome))] = 1
+        return probabilities
+    total = 0.0
+    for value, probability in outcome.items():
+        if not _is_probability(probability):
+            raise ModelError(
+                f"the probability of {quoted(value)} must be a number from 0 to 1, not {quoted(probability)}"
+            )
+        probabilities[names.value(x, _named(value))] += float(probability)
+        total += float(probability)
+    if abs(total - 1) > AUTHOR_ROUNDING:
+        raise ModelError(f"the probabilities do not sum to 1: {quoted(dict(outcome))} sums to {total:.10g}")
+    return probabilities
+
+
+def could_be_table(values: Sequence[str], mapping: Mapping[object, object]) -> bool:
+    """Whether the entries are outcomes, as a table's are. Those of {0: 1, 1: 0} are probabilities too."""
+    return bool(mapping) and all(
+        isinstance(entry, Mapping | str) or (is_value(entry) and spelt(entry) in values) for entry in mapping.values()
+    )
+
+
+def finite(number: object) -> float:
+    try:
+        if isinstance(number, numbers.Real | np.bool_) and math.isfinite(number):
+            return float(number)
+    except OverflowError:
+        raise ModelError("expected a finite number, found one too large for a float") from None
+    raise ModelError(f"expected a finite number, found {quoted(number)}")
+
+
+def truth(answer: object) -> float:
+    if not isinstance(answer, numbers.Integral | np.bool_) or int(answer) not in (0, 1):
+        raise ModelError(f"expected True or False, found {quoted(answer)}")
+    return float(answer)
+
+
+def is_value(value: object) -> bool:
+    return isinstance(value, str | numbers.Integral | np.bool_)
+
+
+def one_or_several(names: object, what: str) -> list[str]:
+    several = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(name, str) for name in several):
+        raise InputError(f"{what} must be a name or a list of names, not {quoted(names)}")
+    return [spelt(name) for name in several]
+
+
+def _is_probability(p: object) -> bool:
+    if isinstance(p, float):  # The usual case, and far quicker to test for than an abstract class.
+        return 0 <= p <= 1 + AUTHOR_ROUNDING
+    return isinstance(p, numbers.Real) and not isinstance(p, bool) and 0 <= finite(p) <= 1 + AUTHOR_ROUNDING
+
+
+def _named(value: object) -> object:
+    if isinstance(value, str):
+        return str(value)
+    if not is_value(value):
+        raise InputError(f"expected a value (a string, an integer or a bool), found {quoted(value)}")
+    return value
+
+
+def _parameters(function: Callable[..., object]) -> list[str]:
+    """Those without defaults, so that `lambda x, i=i: ...` can bind a loop's variable."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        parameters = None
+    if parameters is None or any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        raise InputError("the function's parameters do not name its parents; name them with given=")
+    return [p.name for p in parameters if p.default is p.empty and p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
+
+
+def _takes(function: Callable[..., object], count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # Some built-in functions do not say, and then the call will tell.
+        pass
+    return True
+
+
+def _require_small(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        size = f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
+        raise LimitError(
+            f"the rule has {size} {what}, past the limit of {limit:,}; "
+            "give it fewer parents, and test the other variables with when="
+        )

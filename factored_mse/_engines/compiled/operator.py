@@ -1,0 +1,96 @@
+"""The Bellman operator on the blocks of a partition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._diagrams import Add, Floats, Ints, Partition
+from ..._model.dynamics import Dynamics
+from ..._model.names import State
+from ..._solving.protocols import Lumping, Policy
+from ..._solving.rounding import RewardSizes, Rounding
+from . import lumping
+from .backup import Backup
+
+
+class Rewards(NamedTuple):
+    """Blocks of one kind share a row of these tables."""
+
+    net: Floats
+    """reward(s) - cost_a(s) by kind and action, and -inf where the action is forbidden."""
+    last: Floats
+    """reward(s) by kind."""
+    sizes: RewardSizes
+    forbids: bool
+
+    def allowed(self, kind: Ints) -> NDArray[np.bool_] | None:
+        """For blocks of these kinds, by block and action; or None if the model forbids nothing."""
+        return np.isfinite(self.net)[kind] if self.forbids else None
+
+
+@dataclass(frozen=True)
+class CompiledOperator:
+    dynamics: Dynamics
+    states: Add
+    transitions: Backup
+    kind: Ints
+    """Of each block."""
+    by_kind: Rewards
+
+    @property
+    def blocks(self) -> Partition:
+        return self.transitions.blocks
+
+    @property
+    def cells(self) -> Partition:
+        return self.transitions.cells
+
+    @property
+    def block(self) -> Ints:
+        return self.transitions.block
+
+    @cached_property
+    def rounding(self) -> Rounding:
+        return Rounding(self.by_kind.sizes, self._discount, self.transitions.depth)
+
+    @property
+    def statistics(self) -> dict[str, int]:
+        return {"nodes": self.blocks.labels.size(), "circuit_terms": self.transitions.circuit.terms}
+
+    def last_rewards(self) -> Floats:
+        return self.by_kind.last[self.kind]
+
+    def rewards(self, blocks: Ints, actions: Ints) -> Floats:
+        return self.by_kind.net[self.kind[blocks], actions]
+
+    def maximum(self, values: Floats) -> Floats:
+        return self.transitions.circuit.maximum(self.by_kind.net, self._cell_kind, self._discount, values)
+
+    def greedy(self, values: Floats, tolerance: float) -> Ints:
+        return self.transitions.circuit.first_best(self.by_kind.net, self._cell_kind, self._discount, values, tolerance)
+
+    def q_of(self, action: int, values: Floats) -> Floats:
+        picks = np.arange(self.cells.size, dtype=np.int64)[:, None] * self.transitions.actions + action
+        chain = self.transitions.circuit.mix(picks, np.ones(picks.shape))
+        return chain.affine(self.by_kind.net[self._cell_kind, action][:, None], self._discount, values[:, None])[:, 0]
+
+    def by_block(self, by_cell: Ints) -> Ints:
+        return by_cell[self.transitions.representative]
+
+    def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
+        return lumping.lumped(policy, functions, self.transitions, self.by_kind.allowed(self.kind))
+
+    def visited(self, policy: Policy, state: State, first_action: int | None) -> Lumping:
+        return lumping.visited(policy, state, first_action)
+
+    @property
+    def _discount(self) -> float:
+        return self.dynamics.model.objective.discount
+
+    @cached_property
+    def _cell_kind(self) -> Ints:
+        return self.kind[self.block]

@@ -1,0 +1,55 @@
+"""A policy as an agent for pyRDDLGym's simulator. It works from the model's names alone."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..._errors import InputError, quoted
+from ..._model.names import Names
+from .extra import import_pyrddlgym
+from .spelling import changed_by, simulator_name, simulator_value
+
+Advice = Callable[..., str | None]
+"""From a state, and `steps_left` by keyword, to an action's name."""
+
+
+def agent_for(names: Names, horizon: int | None, advice: Advice) -> Any:
+    """A pyRDDLGym `BaseAgent`. It counts the steps left itself, and `reset()` starts a new episode."""
+    import_pyrddlgym()
+    from pyRDDLGym.core.policy import BaseAgent
+
+    return type("Agent", (_Agent, BaseAgent), {})(names, horizon, advice)
+
+
+class _Agent:
+    def __init__(self, names: Names, horizon: int | None, advice: Advice) -> None:
+        self._horizon, self._advice = horizon, advice
+        self._variables = {
+            simulator_name(variable): (variable, {simulator_value(value): value for value in values})
+            for variable, values in zip(names.variables, names.values, strict=True)
+        }
+        self.reset()
+
+    def reset(self) -> None:
+        self._steps_left = self._horizon
+
+    def sample_action(self, state: Mapping[str, Any]) -> dict[str, bool | str]:
+        """The action fluents that the recommended action takes off their defaults."""
+        action = self._advice(self._named(state), steps_left=self._steps_left)
+        if action is None:
+            raise InputError("the horizon is used up: call reset() before each episode")
+        if self._steps_left is not None:
+            self._steps_left -= 1
+        return {simulator_name(fluent): simulator_value(value) for fluent, value in changed_by(action).items()}
+
+    def _named(self, state: Mapping[str, Any]) -> dict[str, str]:
+        named = {}
+        for key, (variable, values) in self._variables.items():
+            if key not in state:
+                raise InputError(
+                    f"the simulator's state lacks {quoted(key)}: "
+                    "the agent needs the same instance, fully observed and not vectorized"
+                )
+            if getattr(state[key], "ndim", 0) or state[key] not in values:
+                raise InputError(f"{variable} has no value {quoted(state[key])}")
+            named[variable] = values[state[key]]
+        return named

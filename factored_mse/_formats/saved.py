@@ -1,0 +1,158 @@
+"""The saved form of a solution: an .npz archive of plain arrays, one of which is a JSON header."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._diagrams import Add, Floats
+from .._errors import InputError, LimitError
+from .._limits import MAX_FILE_BYTES, require_within, reserving
+from .._model.dynamics import Dynamics
+from .._model.model import Model
+from .._options import whole
+from .files import PathLike, writing
+from .packed import Arrays, pack_diagrams, pack_model, unpack_diagrams, unpack_model
+
+FORMAT, VERSION = "factored-mse", 2
+
+_MAX_BYTES = 16 * MAX_FILE_BYTES
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError, EOFError, OSError)
+
+
+class SavedValues(NamedTuple):
+    """Only values are kept. An engine builds its operator again on opening, so that is free to change."""
+
+    dynamics: Dynamics
+    labels: Add
+    """1 + the number of each solved state's block, and 0 elsewhere."""
+    vectors: Floats
+    """By steps left and block."""
+    engine: str
+    epsilon: float
+    max_iterations: int | None
+    value_error: float
+    error_bound: float
+    converged: bool
+    iterations: int
+
+
+def packed(model: Model, values: SavedValues | None = None) -> Arrays:
+    header, arrays = pack_model(model)
+    header = {"format": FORMAT, "model": header}
+    if values:
+        manager = values.dynamics.manager
+        arrays |= pack_diagrams("blocks", manager, [values.labels]) | {"values": values.vectors}
+        header["solution"] = {
+            "order": manager.order,
+            "engine": values.engine,
+            "epsilon": values.epsilon,
+            "max_iterations": values.max_iterations,
+            "value_error": values.value_error,
+            "error_bound": values.error_bound,
+            "converged": values.converged,
+            "iterations": values.iterations,
+        }
+    return arrays | {
+        "format_version": np.array(VERSION),
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+    }
+
+
+def unpacked_model(arrays: Arrays, source: object) -> Model:
+    with opening(source):
+        return unpack_model(_header(arrays, source)["model"], arrays)
+
+
+def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues:
+    with opening(source):
+        header, vectors = _header(arrays, source)["solution"], arrays["values"].astype(np.float64, casting="equiv")
+        dynamics, horizon = Dynamics(model, header["order"]), model.objective.horizon
+        (labels,) = unpack_diagrams("blocks", dynamics.manager, arrays)
+        states, iterations = labels.minimum(1), whole(header["iterations"], "iterations", 0)
+        rows = 1 if horizon is None else min(horizon, iterations) + 1
+        if vectors.ndim != 2 or len(vectors) != rows or not np.abs(vectors).max() < 1e305:
+            raise ValueError("the values have the wrong form")
+        if not np.array_equal(np.union1d(labels.leaves(), [0]), np.arange(vectors.shape[1] + 1)):
+            raise ValueError("the blocks do not match the values")
+        if dynamics.reachable(states) != states:
+            raise ValueError("the saved states lead to others")
+        if not 0 <= header["value_error"] <= header["error_bound"] < math.inf:
+            raise ValueError("the error bound is not a number")
+        return SavedValues(
+            dynamics,
+            labels,
+            vectors,
+            header["engine"],
+            header["epsilon"],
+            header["max_iterations"],
+            float(header["value_error"]),
+            float(header["error_bound"]),
+            header["converged"] is True,
+            iterations,
+        )
+
+
+def write(path: PathLike, arrays: Arrays) -> None:
+    with writing(path) as file:
+        np.savez_compressed(file, **arrays)
+
+
+def is_saved(path: PathLike) -> bool:
+    """Whether the file starts as a zip archive does. One that cannot be opened is left for the reader to report."""
+    try:
+        if not Path(path).is_file():
+            return False
+        with open(path, "rb") as file:
+            return file.read(4) == b"PK\x03\x04"
+    except OSError:
+        return False
+
+
+def read(path: PathLike) -> Arrays:
+    if not is_saved(path):
+        raise InputError(f"{path}: this is not a saved solution" if Path(path).exists() else f"{path}: no such file")
+    with opening(path), open(path, "rb") as file, np.load(file, allow_pickle=False) as archive:
+        size = sum(member.file_size for member in archive.zip.infolist())
+        require_within(size, _MAX_BYTES, f"{path}: the number of bytes unpacked")
+        with reserving(2 * size):
+            if archive.zip.testzip() is not None:
+                raise ValueError("a checksum is wrong")
+            return dict(archive)
+
+
+def _header(arrays: Arrays, source: object) -> dict[str, Any]:
+    if "format_version" not in arrays:
+        raise _Unreadable(f"{source}: this archive is not a solution saved by factored-mse")
+    if (version := int(arrays["format_version"])) > VERSION:
+        raise _Unreadable(
+            f"{source}: saved in format {version}, which is newer than this release's {VERSION}; upgrade factored-mse"
+        )
+    header: dict[str, Any] = json.loads(arrays["header"].tobytes())
+    if version < 1 or header["format"] != FORMAT:
+        raise ValueError("the format is unknown")
+    if version == 1 and (solution := header.get("solution")):
+        solution |= {"engine": "compiled", "value_error": solution["error"], "error_bound": solution["precision"]}
+    return header
+
+
+class _Unreadable(InputError):
+    """Sound, but not for this release."""
+
+
+@contextmanager
+def opening(source: object) -> Iterator[None]:
+    """Report whatever goes wrong with the data as damage to its source."""
+    try:
+        yield
+    except (LimitError, _Unreadable):
+        raise
+    except (*_DAMAGE, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0][:200]
+        raise InputError(f"{source}: the saved solution is damaged or cut short ({detail})") from None

@@ -1,0 +1,1 @@
+"""SPUDD in every dialect (docs/spudd.md)."""

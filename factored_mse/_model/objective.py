@@ -1,0 +1,59 @@
+"""What is maximised: the discounted sum of rewards, for ever or up to a horizon."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._errors import InputError, ModelError, quoted
+from .._limits import MAX_HORIZON, require_within
+from .._options import whole
+
+
+@dataclass(frozen=True)
+class Objective:
+    discount: float
+    horizon: int | None
+
+    @staticmethod
+    def checked(discount: float, horizon: float | None) -> "Objective":
+        if not isinstance(discount, int | float | np.number) or not 0 <= float(discount) <= 1:
+            raise ModelError(f"the discount must be a number from 0 to 1, not {quoted(discount)}")
+        if horizon is None:
+            if discount == 1:
+                raise ModelError("a discount of 1 needs a horizon: without one the values need not be finite")
+            return Objective(float(discount), None)
+        if not isinstance(horizon, int | float | np.number) or horizon < 0 or horizon % 1 != 0:
+            raise ModelError(f"the horizon must be a whole number, 0 or more, not {quoted(horizon)}")
+        require_within(int(horizon), MAX_HORIZON, "the horizon")
+        return Objective(float(discount), int(horizon))
+
+    def overridden(self, discount: float | None, horizon: int | None) -> "Objective":
+        return Objective.checked(
+            self.discount if discount is None else discount, self.horizon if horizon is None else horizon
+        )
+
+    def steps_left(self, asked: int | None) -> int | None:
+        """What a user asked for, checked. The default is the whole horizon."""
+        if asked is None:
+            return self.horizon
+        if self.horizon is None:
+            raise InputError("steps_left needs a horizon, and this model has none")
+        return whole(asked, "steps_left", 0, self.horizon)
+
+    def mass(self, steps: int | None) -> float:
+        """The discounted number of `steps`, or of all steps."""
+        if steps is None:
+            return 1 / (1 - self.discount)
+        if self.discount in (0, 1):
+            return float(steps if self.discount else min(steps, 1))
+        return -math.expm1(steps * math.log(self.discount)) / (1 - self.discount)
+
+    def reward_mass(self, steps: int | None) -> float:
+        """The same for the reward, which the last state earns too."""
+        return self.mass(None if steps is None else steps + 1)
+
+    @property
+    def whole_mass(self) -> float:
+        """The most by which a change of 1 in every reward can change a value."""
+        return self.reward_mass(self.horizon)

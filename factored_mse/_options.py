@@ -1,0 +1,26 @@
+"""Checks on the options that users pass."""
+
+import math
+import numbers
+
+from ._errors import InputError, quoted
+from ._limits import require_within
+
+
+def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        limits = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number, {limits}, not {quoted(value)}")
+    return int(value)
+
+
+def limited(value: object, name: str, least: int, limit: int) -> int:
+    """A whole number that only our own limit bounds from above."""
+    require_within(number := whole(value, name, least), limit, name)
+    return number
+
+
+def positive(value: object, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {quoted(value)}")
+    return float(value)

@@ -1,0 +1,1 @@
+"""Reward less cost as components, and their leaves as scenarios."""

@@ -1,0 +1,187 @@
+"""reward(s) - cost_a(s) as a sum of components. Each distinct leaf of a component is a scenario."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+
+from .._diagrams import Add, Floats, Manager
+from .._errors import InputError, quoted, suggestion
+from .._limits import checkpoint
+from .._model.model import Model, Term
+from .noise import LEAF_NOISE, without_noise
+from .splitting import additive_parts
+
+Split = Literal["none", "costs", "all"]
+Source = Literal["reward", "cost"]
+
+ACTION_COST = "action cost"
+
+_MAY_ERR = 1e-7
+"""What splitting a tree may add to the error of a value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    name: str
+    source: Source
+    diagram: Add
+    """Over the current state and the selector, which is the action. A cost is negated."""
+    manager: Manager
+
+    @cached_property
+    def leaves(self) -> Floats:
+        return self.diagram.leaves()
+
+    @cached_property
+    def tests_action(self) -> bool:
+        return self.manager.selector in self.diagram.support()
+
+    @property
+    def scenario_numbers(self) -> list[Add]:
+        """For each action, the number of the scenario that each state is in."""
+        numbers, selector = (
+            self.diagram.map_leaves(self.leaves, np.arange(len(self.leaves), dtype=float)),
+            self.manager.selector,
+        )
+        return [numbers.restrict(selector, action) for action in range(self.manager.arities[selector])]
+
+
+class Components:
+    """The components of a model. Scenarios are also numbered straight through, component by component."""
+
+    def __init__(self, model: Model, split: Split) -> None:
+        if split not in get_args(Split):
+            raise InputError(f"there is no split {quoted(split)}{suggestion(split, get_args(Split))}")
+        self.model = model
+        self.manager = Manager(model.names.arities, selector_arity=len(model.names.actions))
+        self.parts: list[Component] = []
+        self.split_error = 0.0
+        """The most by which the components' sum differs from reward - cost, in one step."""
+        self._taken: Counter[str] = Counter()
+        moved = dict(zip(model.terms, self.manager.transfer(model.terms), strict=True))
+        reward, *costs = ([Term(moved[t.diagram], t.name) for t in terms] for terms in (model.reward, *model.costs))
+        if split == "all" and sum(not term.diagram.is_constant for term in reward) == 1:
+            reward = [part for term in reward for part in self._split(term)]
+        for term in reward:
+            self._add("reward", term)
+        self._add_costs(costs, split != "none")
+
+        sizes = [len(part.leaves) for part in self.parts]
+        self.first = np.cumsum([0, *sizes])
+        """The number of each component's first scenario, and then the number of scenarios."""
+        self.leaves = np.concatenate([np.empty(0), *(part.leaves for part in self.parts)])
+        self.owner = np.repeat(np.arange(len(sizes)), sizes)
+        self.floors = self.leaves[self.first[:-1]]
+
+    def masses(self, steps_left: int | None) -> Floats:
+        """What each component's frequencies sum to. With a horizon, the reward also counts the last state."""
+        objective = self.model.objective
+        mass = {"cost": objective.mass(steps_left), "reward": objective.reward_mass(steps_left)}
+        return np.array([mass[part.source] for part in self.parts])
+
+    def locate(self, scenario: int) -> tuple[int, int]:
+        """A scenario's component, and its number within that."""
+        component = int(self.owner[scenario])
+        return component, scenario - int(self.first[component])
+
+    def _add(self, source: Source, term: Term, cancelling: float = 0.0) -> None:
+        signed = term.diagram if source == "reward" else -term.diagram
+        diagram, moved = without_noise(signed, cancelling / 8 or None)
+        self.split_error += moved
+        if diagram.is_zero:
+            return
+        tested = diagram.support()
+        variables = ", ".join(self.model.names.variables[x] for x in tested if x != self.manager.selector)
+        name = term.name or (f"{ACTION_COST} by {variables}" if self.manager.selector in tested else variables)
+        name = name or f"constant {source}"
+        self._taken[name] += 1
+        name += f" ({self._taken[name]})" if self._taken[name] > 1 else ""
+        self.parts.append(Component(name, source, diagram, self.manager))
+
+    def _split(self, term: Term) -> list[Term]:
+        may_err = _MAY_ERR / self.model.objective.whole_mass
+        parts, split_error = additive_parts(self.manager, term.diagram, may_err)
+        self.split_error += split_error
+        return [term] if parts == [term.diagram] else [Term(part) for part in parts]
+
+    def _add_costs(self, costs: list[list[Term]], split_trees: bool) -> None:
+        manager = self.manager
+        constants = np.array([sum(t.diagram.at([]) for t in terms if t.diagram.is_constant) for terms in costs], float)
+        own = [[term for term in terms if not term.diagram.is_constant] for terms in costs]
+        one_tree = [len(terms) == 1 for terms in own]
+        sizes = [sorted(float(np.abs(t.diagram.leaves()).max()) for t in terms) for terms in costs]
+        cancelling = max([0.0, *(each[-2] for each in sizes if each[1:])])  # the size of what can cancel in a sum
+        forms = [times for _, times in Counter(t.diagram for terms in own for t in terms).most_common(2)]
+        # Where each action has one tree and no form is the commonest, splitting chooses the form.
+        if not (split_trees and all(one_tree) and forms[:1] == forms[1:]):
+            for term in self._take_common(own, constants):
+                cancelling = max(cancelling, float(np.abs(term.diagram.leaves()).max()))
+                for part in self._split(term) if split_trees and all(one_tree) else [term]:
+                    self._add("cost", part)
+
+        trees = [
+            terms.pop() if terms and alone else Term(manager.zero) for terms, alone in zip(own, one_tree, strict=True)
+        ]
+        by_variables: dict[tuple[int, ...], list[Term]] = defaultdict(list)
+        for action, terms in enumerate(own):
+            checkpoint()
+            for term in terms:
+                paid = manager.indicator(manager.selector, action) * term.diagram
+                by_variables[tuple(term.diagram.support())].append(Term(paid, term.name))
+        whole = Term(manager.branch(manager.selector, [tree.diagram for tree in trees]), _shared_name(trees))
+        for part in self._split(whole) if split_trees else [whole]:
+            by_variables[tuple(x for x in part.diagram.support() if x != manager.selector)].append(part)
+        flat = manager.table([manager.selector], constants) + manager.sum(t.diagram for t in by_variables.pop((), []))
+        for terms in by_variables.values():
+            total = Term(manager.sum(term.diagram for term in terms), _shared_name(terms))
+            self._add("cost", total, cancelling if terms[1:] else 0.0)
+        self._add("cost", Term(flat, ACTION_COST), cancelling)
+
+    def _take_common(self, own: list[list[Term]], constants: Floats) -> list[Term]:
+        """Remove the terms that every action pays up to a constant, and add those constants to `constants`."""
+        leaves = {term.diagram: term.diagram.leaves() for terms in own for term in terms}
+        shapes = _shapes(leaves)
+        by_shape: list[dict[Add, list[Term]]] = [defaultdict(list) for _ in own]
+        for found, terms in zip(by_shape, own, strict=True):
+            for term in terms:
+                found[shapes[term.diagram]].append(term)
+        common = []
+        for shape in [shapes[term.diagram] for term in own[0]]:
+            checkpoint()
+            if not all(found[shape] for found in by_shape):
+                continue
+            form = Counter(term.diagram for found in by_shape for term in found[shape]).most_common(1)[0][0]
+            paid = [next((t for t in found[shape] if t.diagram == form), found[shape][0]) for found in by_shape]
+            offsets = np.array([leaves[term.diagram] - leaves[form] for term in paid])
+            constants += offsets[:, 0]
+            self.split_error += float(np.ptp(offsets, axis=1).max())
+            for found, terms, term in zip(by_shape, own, paid, strict=True):
+                found[shape].remove(term)
+                terms.remove(term)
+            common.append(Term(form, next((t.name for t in paid if t.diagram == form and t.name), None)))
+        return common
+
+
+def _shapes(leaves: dict[Add, Floats]) -> dict[Add, Add]:
+    """For each term, the first one that differs from it by a constant, up to rounding."""
+    alike: dict[Add, list[Add]] = defaultdict(list)
+    shapes = {}
+    for term, ours in leaves.items():
+        known = alike[term.map_leaves(ours, np.arange(len(ours), dtype=float))]
+        for other in known:
+            if np.ptp(ours - leaves[other]) <= LEAF_NOISE * np.abs([ours, leaves[other]]).max():
+                shapes[term] = other
+                break
+        else:
+            shapes[term] = term
+            known.append(term)
+    return shapes
+
+
+def _shared_name(terms: Sequence[Term]) -> str | None:
+    names = {term.name for term in terms if not term.diagram.is_zero}
+    return names.pop() if len(names) == 1 else None

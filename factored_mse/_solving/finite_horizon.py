@@ -1,0 +1,39 @@
+"""Backward induction: V_0 = reward, and V_t = T V_t-1 (docs/method.md, "With a horizon")."""
+
+import math
+
+from .._limits import progress, zeros
+from .protocols import Engine
+from .records import Accuracy
+from .rounding import largest_entry
+from .settings import Settings
+from .values import Values
+
+_HEADROOM = 64
+
+
+def finite_horizon_values(engine: Engine, settings: Settings, horizon: int) -> Values:
+    operator = engine.operator
+    model, objective = operator.dynamics.model, operator.dynamics.model.objective
+    epsilon = settings.epsilon_for(model, operator.rounding.sizes)
+    capped = settings.max_iterations is not None and settings.promised == math.inf
+    steps = min(horizon, settings.max_iterations or 0) if capped else horizon
+    vectors = zeros(steps + 1, operator.blocks.size)
+    vectors[0] = operator.last_rewards()
+    step_error = value_error = operator.rounding.of_reward(largest_entry(vectors[0]))
+    for t in range(1, steps + 1):
+        progress(f"solving (backup {t:,} of {horizon:,}, {operator.blocks.size:,} blocks)", t / steps)
+        rounding = operator.rounding.of_backup(vectors[t - 1])
+        held, operator = engine.hold(operator.maximum(vectors[t - 1])), engine.operator
+        if held.parent is not None:
+            vectors, coarser = zeros(steps + 1, operator.blocks.size), vectors
+            vectors[:t] = coarser[:t, held.parent]
+        vectors[t] = held.values
+        step_error = objective.discount * step_error + rounding + held.merge_error
+        value_error = max(value_error, step_error)
+    error_bound = max(value_error, min(epsilon, _HEADROOM * value_error))
+    if steps < horizon:  # each missing step changes a value by no more than the last one did, discounted once more
+        change = largest_entry(vectors[steps] - vectors[steps - 1]) + 2 * value_error
+        error_bound = value_error = value_error + change * objective.discount * objective.mass(horizon - steps)
+    converged = steps == horizon or error_bound <= epsilon
+    return Values(operator, vectors, Accuracy(settings.engine, objective, value_error, error_bound, converged, steps))

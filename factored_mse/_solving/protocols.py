@@ -1,0 +1,200 @@
+"""What an engine supplies. Stopping, extrapolation, error bounds and frequencies are written once, over these.
+
+An engine solves on a set of states that no allowed action leaves, and divides it into numbered *blocks*. A vector has
+a number for each block. One backup may give the states of a block different numbers, so its result has a number for
+each *cell*, a finer division. Where each block is a single state, cells and blocks are the same.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._diagrams import Add, Floats, Ints
+from .._model.dynamics import Dynamics
+from .._model.names import State
+from .rounding import Rounding
+
+
+class Blocks(Protocol):
+    """A way to number states. Its diagrams belong to the manager of the dynamics."""
+
+    @property
+    def size(self) -> int: ...
+
+    def block_of(self, state: Sequence[int], /) -> int:
+        """The state's block, or -1."""
+
+    def diagram(self, values: ArrayLike, /) -> Add:
+        """The function with these values on the blocks, and 0 outside."""
+
+    def refined(self, functions: Sequence[Add], /) -> tuple["Blocks", Ints, Floats]:
+        """Split until each function is constant. Also gives each new block's old one, and its values."""
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionRule:
+    """In block b, take `actions[b, i]` with `probabilities[b, i]`."""
+
+    actions: Ints
+    probabilities: Floats
+
+    @staticmethod
+    def certain(actions: Ints) -> "DecisionRule":
+        return DecisionRule(actions[:, None], np.broadcast_to(1.0, (len(actions), 1)))
+
+    def __getitem__(self, blocks: Ints) -> "DecisionRule":
+        if self.actions.shape[1] == 1:
+            return DecisionRule.certain(self.actions[blocks, 0])
+        return DecisionRule(self.actions[blocks], self.probabilities[blocks])
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Decision rules on blocks that refine those of an operator."""
+
+    operator: "Operator"
+    blocks: Blocks
+    parent: Ints
+    """For each of our blocks, the operator's block that holds it."""
+    rules: Sequence[DecisionRule]
+    """The rule for t steps left is at t - 1. The last also serves for all later t, and without a horizon."""
+
+    def rule(self, steps_left: int | None) -> DecisionRule:
+        return self.rules[-1 if steps_left is None else min(steps_left, len(self.rules)) - 1]
+
+    @property
+    def actions(self) -> int:
+        return len(self.operator.dynamics.model.names.actions)
+
+    @cached_property
+    def used(self) -> NDArray[np.bool_]:
+        """By block and action: whether any rule may take it."""
+        used = np.zeros((self.blocks.size, self.actions), dtype=bool)
+        for rule in set(self.rules):
+            blocks, choices = np.nonzero(rule.probabilities)
+            used[blocks, rule.actions[blocks, choices]] = True
+        return used
+
+    def choice(self, state: Sequence[int], steps_left: int | None) -> Floats:
+        """The probability of each action."""
+        rule, block = self.rule(steps_left), self.blocks.block_of(state)
+        return np.bincount(rule.actions[block], rule.probabilities[block], self.actions).astype(float)
+
+
+class Chain(Protocol):
+    """The matrix P of one decision rule, between blocks."""
+
+    def affine(self, b: Floats, discount: float, x: Floats, /) -> Floats:
+        """b + discount * P x, for each column."""
+
+    def spread(self, d: Floats, /) -> Floats:
+        """P'd: where a distribution goes in one step."""
+
+
+class Transitions(Protocol):
+    """The probability of each block after each allowed action."""
+
+    @property
+    def blocks(self) -> Blocks: ...
+
+    @property
+    def depth(self) -> int:
+        """An expectation of x is off by at most this many roundings of the expectation of |x|."""
+
+    def expectations(self, state: Sequence[int], columns: Floats, /) -> Floats:
+        """The expectation of each column after each action, at one state: actions by columns."""
+
+    def after(self, state: Sequence[int], choice: Floats, /) -> Floats:
+        """The distribution over blocks after one action, drawn by `choice`."""
+
+    def following(self, rule: DecisionRule, /) -> Chain:
+        """Where the states of a block move differently, any one of them stands for it."""
+
+
+class Lumping(NamedTuple):
+    """Blocks whose states all move to each block with the same probability, under a policy's actions."""
+
+    transitions: Transitions
+    policy_block: Ints
+    """For each block, one of the policy's that has its decisions and its rewards."""
+
+
+class Operator(Protocol):
+    """The Bellman operator: (T v)(s) = max over allowed a of reward(s) - cost_a(s) + discount * E[v(s') | s,a]."""
+
+    @property
+    def dynamics(self) -> Dynamics: ...
+
+    @property
+    def states(self) -> Add: ...
+
+    @property
+    def transitions(self) -> Transitions: ...
+
+    @property
+    def blocks(self) -> Blocks: ...
+
+    @property
+    def cells(self) -> Blocks: ...
+
+    @property
+    def block(self) -> Ints:
+        """The block of each cell."""
+
+    @property
+    def rounding(self) -> Rounding: ...
+
+    @property
+    def statistics(self) -> dict[str, int]:
+        """The "nodes" that tell its blocks apart, and the "circuit_terms" that one backup multiplies."""
+
+    def last_rewards(self) -> Floats:
+        """reward(s) in each block."""
+
+    def rewards(self, blocks: Ints, actions: Ints, /) -> Floats:
+        """reward(s) - cost_a(s), or -inf where forbidden. The two arrays broadcast together."""
+
+    def maximum(self, values: Floats, /) -> Floats:
+        """T v in each cell."""
+
+    def greedy(self, values: Floats, tolerance: float, /) -> Ints:
+        """In each cell, the first action whose Q is within `tolerance` of the best."""
+
+    def q_of(self, action: int, values: Floats, /) -> Floats:
+        """One action's Q in each cell."""
+
+    def by_block(self, by_cell: Ints, /) -> Ints:
+        """The entry of the cell that stands for each block in `Transitions.following`."""
+
+    def lumped(self, policy: Policy, functions: Sequence[Add], /) -> tuple[Lumping, Floats]:
+        """All the states, in blocks on which the functions are constant; and their values, by block and function."""
+
+    def visited(self, policy: Policy, state: State, first_action: int | None, /) -> Lumping:
+        """Single states, among them all that the policy can visit from `state` after this first action."""
+
+
+class Held(NamedTuple):
+    """The result of a backup, as a vector on the blocks that the engine now has."""
+
+    values: Floats
+    parent: Ints | None
+    """The old block of each, if they have changed."""
+    merge_error: float
+    """The most by which the cells that share a block differed."""
+
+
+class Engine(Protocol):
+    """One solve's source of operators. It is made from the dynamics and a diagram of labels.
+
+    The states to solve are those with a nonzero label, and states with different labels get different blocks.
+    """
+
+    @property
+    def operator(self) -> Operator: ...
+
+    def hold(self, by_cell: Floats, /) -> Held:
+        """Make these values a vector, replacing `operator` by one on finer blocks if that is needed."""

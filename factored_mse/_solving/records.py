@@ -1,0 +1,120 @@
+"""What solving hands on, as plain data. Explanations and presenters see nothing else of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._diagrams import Floats
+from .._model.objective import Objective
+from .._model.start import ChosenState
+
+DEFAULT_EPSILON = 1e-6
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How values were found, and how far to trust them (docs/method.md, "Precision")."""
+
+    engine: str
+    objective: Objective
+    value_error: float
+    """The least bound that is proved on the error of a value, or of a Q near the best."""
+    error_bound: float
+    """The one that is stated, and that decides ties. It is `value_error` with headroom."""
+    converged: bool
+    iterations: int
+
+    @property
+    def coarse(self) -> bool:
+        return self.error_bound > DEFAULT_EPSILON
+
+
+@dataclass(frozen=True)
+class Decision:
+    state: ChosenState
+    steps_left: int | None
+    value: float
+    q: dict[int, float]
+    """For each action allowed here. Empty with no steps left."""
+    q_error: dict[int, float]
+    tied: tuple[int, ...]
+    """The actions that cannot be told from the best: the policy's, and then the others in declared order."""
+    accuracy: Accuracy
+
+    @property
+    def action(self) -> int:
+        """The advice."""
+        return self.tied[0]
+
+    @property
+    def beaten(self) -> list[int]:
+        """The actions outside the tie, best first."""
+        return sorted(self.q.keys() - self.tied, key=lambda action: (-self.q[action], action))
+
+    @property
+    def runner_up(self) -> int | None:
+        return min(self.q.keys() - self.tied, key=lambda action: (-self.q[action], action), default=None)
+
+    @property
+    def rival(self) -> int | None:
+        """The action to compare the advice with, when the user names none."""
+        return self.tied[1] if self.runner_up is None and self.tied[1:] else self.runner_up
+
+    @property
+    def ranked(self) -> list[int]:
+        """Every allowed action, with the advice first."""
+        return [*self.tied, *self.beaten]
+
+    @property
+    def threshold(self) -> float:
+        """The best Q outside the tie."""
+        return -np.inf if (runner_up := self.runner_up) is None else self.q[runner_up]
+
+    def at_most(self, action: int) -> float:
+        """What the action's true Q cannot exceed."""
+        return self.q[action] + self.q_error[action]
+
+    def at_least(self, action: int) -> float:
+        return self.q[action] - self.q_error[action]
+
+    @property
+    def max_loss(self) -> float:
+        """The most that taking the recommended action, and acting optimally afterwards, can lose."""
+        rivals = (self.at_most(action) for action in self.q if action != self.action)
+        return max(0.0, max(rivals, default=-np.inf) - self.at_least(self.action))
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The frequency of each scenario from one state, by first action and scenario."""
+
+    frequency: Floats
+    """0 where it is within its error of 0."""
+    frequency_error: Floats
+
+
+StepByStep = dict[int, Floats]
+"""For some first actions, the probability of each scenario at each step: steps by scenarios."""
+
+
+@dataclass(frozen=True)
+class PolicyOutcome:
+    """What a given policy does at one state, and what comes of it."""
+
+    choice: Floats
+    """The probability of each action."""
+    value: float
+    value_error: float
+    visits: Visits
+
+
+@dataclass(frozen=True)
+class Overview:
+    """All the solved states at once."""
+
+    states: float
+    lowest: float
+    highest: float
+    shares: list[float]
+    """For each action, the share of the states where it is the advice. Empty with no steps left."""
+    accuracy: Accuracy

@@ -1,0 +1,22 @@
+"""The options of a solve."""
+
+import math
+from dataclasses import dataclass
+
+from .._model.model import Model
+from .records import DEFAULT_EPSILON
+from .rounding import RewardSizes
+
+
+@dataclass(frozen=True)
+class Settings:
+    engine: str
+    epsilon: float
+    max_iterations: int | None
+    promised: float = math.inf
+    """An error bound that users have already been given, and that must be met even past `max_iterations`."""
+
+    def epsilon_for(self, model: Model, sizes: RewardSizes) -> float:
+        """A file's tolerance can tighten it. So do tiny rewards, or every action would tie."""
+        epsilon = min(self.epsilon, model.tolerance or math.inf)
+        return epsilon * min(1, sizes.largest) if epsilon <= DEFAULT_EPSILON else epsilon

@@ -1,0 +1,123 @@
+"""Optimal values, and the Q, ties and policy that follow from them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from .._diagrams import Add, Floats, Ints
+from .._limits import checkpoint
+from .._model.names import State
+from .._model.start import ChosenState
+from .protocols import DecisionRule, Operator, Policy
+from .records import Accuracy, Decision, Overview
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """Each Q is one backup of `vectors`, and V is the greatest Q."""
+
+    operator: Operator
+    vectors: Floats
+    """One row without a horizon. With one, row t holds the values with t steps left."""
+    accuracy: Accuracy
+    _advice: dict[int, Ints] = field(default_factory=dict)
+
+    def covers(self, state: State) -> bool:
+        return self.operator.blocks.block_of(state) >= 0
+
+    def q(self, state: State, steps_left: int | None) -> dict[int, float]:
+        """For each allowed action."""
+        if steps_left == 0:
+            return {}
+        operator, actions = self.operator, np.arange(len(self.operator.dynamics.allowed), dtype=np.int32)
+        future = operator.transitions.expectations(state, self.vectors[self._row(steps_left), :, None])[:, 0]
+        rewards = operator.rewards(np.array([operator.blocks.block_of(state)], dtype=np.int32), actions)
+        q = rewards + self.accuracy.objective.discount * future
+        return {action: value for action, value in enumerate(q.tolist()) if value > -np.inf}
+
+    def value(self, state: State, steps_left: int | None) -> float:
+        if steps_left == 0:
+            return float(self.vectors[0, self.operator.blocks.block_of(state)])
+        return max(self.q(state, steps_left).values())
+
+    def decide(self, chosen: ChosenState, steps_left: int | None) -> Decision:
+        state, accuracy = chosen.values, self.accuracy
+        if steps_left == 0:
+            return Decision(chosen, 0, self.value(state, 0), {}, {}, (), accuracy)
+        q = self.q(state, steps_left)
+        best = max(q.values())
+        errors = accuracy.value_error + self.operator.rounding.of_shortfall(best - np.array(list(q.values())))
+        tied = [action for action in q if q[action] >= best - self._tie_tolerance]
+        if tied[1:]:
+            advice = int(self.advice(steps_left)[self.operator.cells.block_of(state)])
+            tied = [advice, *(action for action in tied if action != advice)]
+        return Decision(chosen, steps_left, best, q, dict(zip(q, errors.tolist(), strict=True)), tuple(tied), accuracy)
+
+    def advice(self, steps_left: int | None) -> Ints:
+        """The policy's action in each cell."""
+        if (row := self._row(steps_left)) not in self._advice:
+            self._advice[row] = self._greedy(row)
+        return self._advice[row]
+
+    @cached_property
+    def policy(self) -> Policy:
+        """Steps that decide alike share one rule."""
+        rules: list[DecisionRule] = []
+        for row in range(len(self.vectors[: self.accuracy.objective.horizon])):
+            checkpoint()
+            actions = self._advice[row] if row in self._advice else self._greedy(row)
+            same = rules and np.array_equal(actions, rules[-1].actions[:, 0])
+            rules.append(rules[-1] if same else DecisionRule.certain(actions))
+        return Policy(self.operator, self.operator.cells, self.operator.block, rules)
+
+    def overview(self, states: float, steps_left: int | None) -> Overview:
+        best, shares = self.vectors[0], []
+        if steps_left != 0:
+            best, advice = self.operator.maximum(self.vectors[self._row(steps_left)]), self.advice(steps_left)
+            shares = [
+                self.operator.cells.diagram(advice == a).mean() for a in range(len(self.operator.dynamics.allowed))
+            ]
+        return Overview(states, float(best.min()), float(best.max()), shares, self.accuracy)
+
+    def value_diagram(self, steps_left: int | None) -> Add:
+        operator = self.operator
+        if steps_left == 0:
+            return operator.blocks.diagram(self.vectors[0])
+        best, by_block = operator.maximum(self.vectors[self._row(steps_left)]), np.empty(operator.blocks.size)
+        by_block[operator.block] = best
+        spare = min(self.accuracy.value_error, self.accuracy.error_bound - self.accuracy.value_error)
+        if np.abs(best - by_block[operator.block]).max() <= spare:
+            return operator.blocks.diagram(by_block)
+        return operator.cells.diagram(best)
+
+    def q_diagram(self, action: int, steps_left: int | None) -> tuple[Add, Add]:
+        """One action's Q, and where it is allowed."""
+        q, cells = self.operator.q_of(action, self.vectors[self._row(steps_left)]), self.operator.cells
+        return cells.diagram(np.where(np.isfinite(q), q, 0)), cells.diagram(np.isfinite(q))
+
+    def policy_diagram(self, steps_left: int | None) -> Add:
+        return self.operator.cells.diagram(self.advice(steps_left))
+
+    def optimal_states(self, action: int, steps_left: int | None) -> Add:
+        """Where the action is allowed and among the tied best."""
+        operator, future = self.operator, self.vectors[self._row(steps_left)]
+        return operator.cells.diagram(operator.q_of(action, future) >= operator.maximum(future) - self._tie_tolerance)
+
+    def _row(self, steps_left: int | None) -> int:
+        """That of the next step's values. Past the last one computed it stands in, as `value_error` allows for."""
+        return 0 if steps_left is None else min(steps_left, len(self.vectors)) - 1
+
+    def _greedy(self, row: int) -> Ints:
+        return self.operator.greedy(self.vectors[row], self._policy_tolerance)
+
+    @property
+    def _tie_tolerance(self) -> float:
+        """Two Qs this close cannot be told apart."""
+        return 2 * self.accuracy.error_bound
+
+    @cached_property
+    def _policy_tolerance(self) -> float:
+        """Stricter than a tie, since a policy's small losses add up over the steps."""
+        stated = (1 - self.accuracy.objective.discount) * self.accuracy.error_bound
+        return min(max(stated, 2 * self.operator.rounding.of_backup(self.vectors)), self._tie_tolerance)

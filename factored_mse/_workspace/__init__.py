@@ -1,0 +1,1 @@
+"""What stands behind the public classes: the choice of engine, the solved regions, and caches."""

@@ -1,0 +1,73 @@
+"""A model, with what all its solutions share."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from .._diagrams import Add
+from .._errors import blaming
+from .._formats.files import PathLike, read_toml
+from .._model.conditions import states_where
+from .._model.model import Model
+from .._model.names import State
+from .._model.phrases import Phrases
+from .._model.sets import Bdd, StateSets
+from .._model.start import ChosenState, completed, likeliest_start
+from .._presenting.wording import Wording
+from .._rewards.components import Components, Split
+from .._rewards.scenarios import Scenarios
+
+StateLike = Mapping[str, object] | None
+PhrasesLike = Mapping[str, Any] | PathLike | None
+
+
+class Problem:
+    def __init__(self, model: Model, origin: "Problem | None" = None) -> None:
+        self.model, self.names, self.objective, self._origin = model, model.names, model.objective, origin
+
+    @cached_property
+    def start(self) -> ChosenState | None:
+        return likeliest_start(self.model)
+
+    @cached_property
+    def sets(self) -> StateSets:
+        return self._origin.sets if self._origin else StateSets(self.names)
+
+    def state(self, state: StateLike) -> ChosenState:
+        return completed(self.names, state, self.start)
+
+    def starting_at(self, state: State) -> "Problem":
+        """The same model with another start. Sets of states serve both."""
+        return Problem(self.model.starting_at(state), self)
+
+    def state_set(self, members: Add) -> Bdd:
+        """The `dd` function for a 0/1 diagram of any manager over the model's variables."""
+        manager = self.model.manager
+        return self.sets.of(manager, manager.transfer([members])[0], range(manager.n))
+
+    def indicator(self, states: Bdd | str) -> Add:
+        """The inverse, in the model's manager. It also takes a condition."""
+        if isinstance(states, str):
+            return states_where(self.names, self.model.manager, states)
+        return self.sets.indicator(self.model.manager, states)
+
+
+class Wordings:
+    """A model's components for each split, in the model's own words or in a user's."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._own = problem, dict[Split, Wording]()
+
+    def get(self, split: Split, phrases: PhrasesLike = None) -> Wording:
+        model = self._problem.model
+        if split not in self._own:
+            scenarios = Scenarios(Components(model, split), self._problem.sets)
+            own = Wording(scenarios, Phrases.checked(model.names, scenarios.components.manager, model.phrases))
+            self._own.setdefault(split, own)
+        if phrases is None:
+            return self._own[split]
+        scenarios, is_path = self._own[split].scenarios, isinstance(phrases, str | os.PathLike)
+        given = read_toml(phrases) if isinstance(phrases, str | os.PathLike) else phrases
+        with blaming(phrases if is_path else "phrases"):
+            return Wording(scenarios, Phrases.checked(model.names, scenarios.components.manager, model.phrases, given))

@@ -1,0 +1,110 @@
+"""A set of states that no allowed action leaves, solved, with what has been derived from its values so far."""
+
+from dataclasses import dataclass, field
+
+from .._diagrams import Add
+from .._engines import ENGINES
+from .._errors import InputError, quoted, suggestion
+from .._explaining.evidence import Evidence
+from .._formats.saved import SavedValues
+from .._limits import watching, zeros
+from .._model.dynamics import Dynamics
+from .._options import positive, whole
+from .._rewards.components import Components
+from .._solving.discounted import discounted_values
+from .._solving.finite_horizon import finite_horizon_values
+from .._solving.frequencies import Frequencies
+from .._solving.records import Accuracy, Decision, StepByStep
+from .._solving.settings import Settings
+from .._solving.values import Values
+
+
+def checked_settings(engine: object, epsilon: object, max_iterations: object) -> Settings:
+    if not isinstance(engine, str) or engine not in ENGINES:
+        raise InputError(f"there is no engine {quoted(engine)}{suggestion(engine, ENGINES)}")
+    cap = None if max_iterations is None else whole(max_iterations, "max_iterations", 1)
+    return Settings(engine, positive(epsilon, "epsilon"), cap)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    values: Values
+    _frequencies: dict[Components, Frequencies] = field(default_factory=dict)
+
+    @staticmethod
+    def solved(dynamics: Dynamics, start: Add, settings: Settings) -> "Region":
+        """All that `start` can lead to."""
+        horizon = dynamics.model.objective.horizon
+        with watching() as watch:
+            watch.remedies = (
+                *["solve from one state instead of all states"] * (start == dynamics.manager.one),
+                *["shorten the horizon"] * (horizon is not None),
+                "make the model smaller",
+            )
+            dynamics.refuse_dead_ends(states := dynamics.reachable(start))
+            engine = ENGINES[settings.engine](dynamics, states)
+            if horizon is None:
+                return Region(discounted_values(engine, settings))
+            return Region(finite_horizon_values(engine, settings, horizon))
+
+    @staticmethod
+    def restored(saved: SavedValues) -> "Region":
+        saved.dynamics.refuse_dead_ends(saved.labels)
+        operator = ENGINES[saved.engine](saved.dynamics, saved.labels).operator
+        _, ours, labels = operator.blocks.refined([saved.labels])
+        vectors = zeros(len(saved.vectors), operator.blocks.size)
+        vectors[:, ours] = saved.vectors[:, labels[:, 0].astype(int) - 1]
+        objective, errors = saved.dynamics.model.objective, (saved.value_error, saved.error_bound)
+        return Region(
+            Values(operator, vectors, Accuracy(saved.engine, objective, *errors, saved.converged, saved.iterations))
+        )
+
+    def saved(self, settings: Settings) -> SavedValues:
+        accuracy, blocks = self.accuracy, self.values.operator.blocks
+        return SavedValues(
+            self.dynamics,
+            blocks.diagram(range(1, blocks.size + 1)),
+            self.values.vectors,
+            accuracy.engine,
+            settings.epsilon,
+            settings.max_iterations,
+            accuracy.value_error,
+            accuracy.error_bound,
+            accuracy.converged,
+            accuracy.iterations,
+        )
+
+    @property
+    def dynamics(self) -> Dynamics:
+        return self.values.operator.dynamics
+
+    @property
+    def states(self) -> Add:
+        return self.values.operator.states
+
+    @property
+    def count(self) -> float:
+        return self.dynamics.count(self.states)
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return self.values.accuracy
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        return {"states": self.count, "blocks": self.values.operator.blocks.size, **self.values.operator.statistics}
+
+    def evidence(self, decision: Decision, components: Components) -> Evidence:
+        visits = self._frequencies_of(components).at(decision.state.values, decision.steps_left)
+        return Evidence(decision, components, visits.frequency, visits.frequency_error)
+
+    def step_by_step(self, evidence: Evidence, rival: int | None, steps: int) -> StepByStep:
+        """After the advice, and after the rival or else the decision's own."""
+        decision, frequencies = evidence.decision, self._frequencies_of(evidence.components)
+        sides = [a for a in (decision.action, decision.rival if rival is None else rival) if a is not None]
+        return {a: frequencies.step_by_step(decision.state.values, a, decision.steps_left, steps) for a in sides}
+
+    def _frequencies_of(self, components: Components) -> Frequencies:
+        if components not in self._frequencies:
+            self._frequencies[components] = Frequencies(self.values.policy, components, self.accuracy.error_bound)
+        return self._frequencies[components]

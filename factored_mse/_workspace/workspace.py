@@ -1,0 +1,112 @@
+"""Which solved region answers a question.
+
+The choice depends on the question alone, never on earlier ones. So the region of the first solve never grows, and a
+state outside it gets a region of its own, which is kept only to save time.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from .._diagrams import Add
+from .._errors import InputError
+from .._formats import saved
+from .._formats.packed import Arrays
+from .._limits import current_budget, watching
+from .._model.dynamics import Dynamics
+from .._model.names import State
+from .._solving.records import Decision
+from .._solving.settings import Settings
+from .problem import Problem, StateLike, Wordings
+from .region import Region, checked_settings
+
+ALL_STATES_UP_TO = 1 << 20
+"""Models up to this size are solved over all states unless a start is given."""
+_ONE_OUTER_REGION_UP_TO = 1 << 16
+"""In a model of up to this size, all states outside the first region share one more solve."""
+
+Key = TypeVar("Key")
+Kept = TypeVar("Kept")
+
+
+class Recent(Generic[Key, Kept]):
+    """A cache of a few large things."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Key, Kept] = {}
+
+    def get(self, key: Key, make: Callable[[], Kept]) -> Kept:
+        if (found := self._kept.get(key)) is None:
+            self._kept = dict(list(self._kept.items())[-2:])
+            found = self._kept[key] = make()
+        return found
+
+
+class Workspace:
+    """Its memory budget is the one in force when it is made."""
+
+    def __init__(self, problem: Problem, settings: Settings, home: Region, time_limit: float | None) -> None:
+        self.problem, self.settings, self.home, self.dynamics = problem, settings, home, home.dynamics
+        self.wordings, self._budget, self._time_limit = Wordings(problem), current_budget(), time_limit
+        self._reach, self._regions = Recent[Add, Add](), Recent[Add, Region]()
+
+    @staticmethod
+    def solved(
+        problem: Problem, settings: Settings, state: State | None, *, all_states: bool, time_limit: float | None = None
+    ) -> "Workspace":
+        """Over all states; or those that `state` can lead to; or else whichever suits the model."""
+        dynamics, small = Dynamics(problem.model), problem.names.states <= ALL_STATES_UP_TO
+        if all_states or (state is None and small and not problem.model.has_preconditions):
+            start = dynamics.manager.one
+        else:
+            start = dynamics.start if state is None else dynamics.only(state)
+        return Workspace(problem, settings, Region.solved(dynamics, start, settings), time_limit)
+
+    @staticmethod
+    def unpacked(problem: Problem, packed: Arrays, source: object, time_limit: float | None = None) -> "Workspace":
+        with watching(), saved.opening(source):
+            values = saved.unpacked_values(problem.model, packed, source)
+            settings = checked_settings(values.engine, values.epsilon, values.max_iterations)
+            return Workspace(problem, settings, Region.restored(values), time_limit)
+
+    def packed(self) -> Arrays:
+        with self.working():
+            return saved.packed(self.problem.model, self.home.saved(self.settings))
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Every public call runs in this: one memory budget for them all, and the time limit afresh for each."""
+        with watching(self._budget, self._time_limit):
+            yield
+
+    def reachable(self, start: Add) -> Add:
+        return self._reach.get(start, lambda: self.dynamics.reachable(start))
+
+    def covering(self, states: Add) -> Region:
+        """Another region is solved at least as precisely as the first, whose error bound users may rely on."""
+        if self.home.states | states == self.home.states:
+            return self.home
+        settings = replace(self.settings, promised=self.home.accuracy.error_bound)
+        with self.working():
+            small = self.problem.names.states <= _ONE_OUTER_REGION_UP_TO and self.dynamics.dead_ends.is_zero
+            states = self.dynamics.manager.one if small else self.reachable(states)
+            return self._regions.get(states, lambda: Region.solved(self.dynamics, states, settings))
+
+    def region_of(self, state: State) -> Region:
+        return self.home if self.home.values.covers(state) else self.covering(self.dynamics.only(state))
+
+    def locate(self, state: StateLike, steps_left: int | None) -> tuple[Region, State, int | None]:
+        values, steps_left = self.problem.state(state).values, self.problem.objective.steps_left(steps_left)
+        return self.region_of(values), values, steps_left
+
+    def decide(self, state: StateLike, steps_left: int | None) -> tuple[Region, Decision]:
+        chosen, steps_left = self.problem.state(state), self.problem.objective.steps_left(steps_left)
+        region = self.region_of(chosen.values)
+        with self.working():
+            return region, region.values.decide(chosen, steps_left)
+
+    def steps_to_decide(self, steps_left: int | None) -> int | None:
+        if (steps_left := self.problem.objective.steps_left(steps_left)) == 0:
+            raise InputError("no step is left, so there is no action to choose or to explain")
+        return steps_left
