@@ -64,6 +64,7 @@ def build(*, areas: int = 3, levels: int = 4, per_term: int = 2, terms: int = 7)
         {
             "actions": {"rest": "taking no course"} | {name: f"taking {' with '.join(loads[name])}" for name in loads},
             "values": {course: {g: text.format(course) for g, text in _GRADES.items()} for course in prerequisites},
+            "topics": {"breadth of study": ["breadth"], "depth of study": ["depth"]},
         }
     )
     return model.build()

@@ -39,4 +39,5 @@ _PHRASES = {
         "boots": {"dry": "your boots are dry", "wet": "your boots are wet"},
     },
     "scenarios": {"place = bank | place = bridge": "you are on your way"},
+    "topics": {"getting home": ["journey"], "dry boots": ["comfort"], "effort": ["action cost"]},
 }

@@ -90,6 +90,7 @@ def build(*, levels: int = 3, memory: int = 4) -> fm.MDP:
                 | {kind: f"you have just had {_LEVELS[kind]}" for kind in kinds},
             },
             "scenarios": {_WASHING: "you are still washing"},
+            "topics": {"getting washed": ["task"]},
         }
     )
     return model.build()

@@ -44,6 +44,7 @@ def build(*, width: int = 5, height: int = 4, wind: float = 0.2, penalty: float 
                 pit: "you are in the pit",
                 f"~({pit})": "you are clear of the pit",
             },
+            "topics": {"reaching the goal": ["goal"], "avoiding the pit": ["pit"]},
         }
     )
     return model.build()

@@ -11,7 +11,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from ._api.builder import Builder
 from ._api.diagram import Diagram, Occupancy
 from ._api.evaluation import Evaluation
-from ._api.explanation import Explanation, Report
+from ._api.explanation import Explanation, Report, Why
 from ._api.following import Step
 from ._api.loading import from_arrays, load, load_solution
 from ._api.mdp import MDP
@@ -47,6 +47,7 @@ __all__ = [
     "Step",
     "Survey",
     "TimeLimitError",
+    "Why",
     "from_arrays",
     "load",
     "load_solution",

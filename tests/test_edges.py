@@ -217,7 +217,8 @@ def test_an_option_past_its_limit_exits_3(run):
 def test_solving_gives_back_all_its_memory():
     with _limits.watching() as watch:
         mdp = fm.load(FORD)
-        fm.solve(mdp).explain().to_dict()
+        for _ in range(100):  # the model's own cache grows to a fixed size
+            fm.solve(mdp).explain().to_dict()
         used = watch.budget.used
         for _ in range(100):
             fm.solve(mdp).explain().to_dict()

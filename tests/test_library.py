@@ -45,7 +45,7 @@ def test_occupancy(ford, condition, first_action, expected):
     [
         ("place = hom", fm.InputError, "did you mean 'home'"),
         ("plce = home", fm.InputError, "did you mean 'place'"),
-        ("place home", fm.ParseError, "column 7: expected '=' or '!=', found 'home'"),
+        ("place home", fm.ParseError, "column 7: expected '=', '!=', .* found 'home'"),
         ("(place = home", fm.ParseError, "found the end"),
         ("place = home &", fm.ParseError, "expected a variable"),
         ("place == home", fm.ParseError, "expected a value of place, found '='"),

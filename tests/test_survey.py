@@ -62,7 +62,7 @@ def test_every_figure_is_what_the_explanations_give(name, bound):
 def test_noise_has_no_rank_and_an_insufficient_proof_has_no_length(ford):
     accuracy = ford._workspace.home.accuracy
     cases = [(1, 4, True), (1 + accuracy.value_error, 3, True), (2, 3, True), (5, 1, True), (0.5, 9, False)]
-    points = [Point((0, 0), (0,), margin, sufficient, (3,) * length, 0) for margin, length, sufficient in cases]
+    points = [Point((0, 0), (0,), margin, sufficient, (3,) * length, 0, 1, 1) for margin, length, sufficient in cases]
     survey = survey_text.summary(Findings(accuracy, None, points, 5, True, 0, "paper", "costs"))
     assert (survey["proved"], survey["insufficient"], survey["lengths"]) == (4, 1, {"1": 1, "3": 2, "4": 1})
     assert survey["rank_correlation"] == pytest.approx(stats.spearmanr([1, 1, 2, 5], [4, 3, 3, 1]).statistic)

@@ -1,84 +1,142 @@
-"""Each question's result, put into words and wrapped as its public class."""
+"""Each question's result, put into words with its caveats, and wrapped as its public class."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 from .._explaining.contrast import why_not
 from .._explaining.proof import BoundKind
-from .._presenting import certificate, proof_text, summary_text
+from .._model.names import State
+from .._presenting import caveats, certificate, proof_text, summary_text, survey_text, why_json, why_text
 from .._presenting.certificate import Json
 from .._presenting.extra import needing_plot_extra
 from .._presenting.wording import Wording
+from .._rewards.components import Split
+from .._solving.records import Accuracy, Decision
 from .._workspace import questions
 from .._workspace.problem import StateLike
+from .._workspace.scope import Scope
 from .._workspace.workspace import Workspace
-from .explanation import Explanation, Report
+from .explanation import Explanation, Report, Why
+from .survey import Survey
 
 _CHARTED_STEPS = 20
 
-
-def decision(workspace: Workspace, state: StateLike, steps_left: int | None) -> Report:
-    names, (_, decided) = workspace.problem.names, workspace.decide(state, steps_left)
-    return Report(summary_text.decided(names, decided), certificate.decision(names, decided))
+Kind = TypeVar("Kind", bound=Report)
 
 
-def overview(workspace: Workspace, steps_left: int | None) -> Report:
-    names, home = workspace.problem.names, workspace.home
-    solved = home.values.overview(home.count, workspace.problem.objective.steps_left(steps_left))
-    return Report(summary_text.overview(names, solved), certificate.overview(names, solved))
+def reported(
+    kind: type[Kind], text: str, summary: Json, warnings: list[str], details: Callable[[], Json] | None = None
+) -> Kind:
+    return kind(caveats.with_caveats(text, warnings), summary | {"caveats": warnings}, details)
 
 
-def explanation(
-    workspace: Workspace,
-    wording: Wording,
-    state: StateLike,
-    steps_left: int | None,
-    *,
-    bound: BoundKind,
-    max_terms: int | None,
-    steps: int | None,
-    rival: str | None,
-) -> Explanation:
-    """The proof. With a rival, the text is the contrast instead, and the certificate has both."""
-    if workspace.problem.objective.steps_left(steps_left) == 0:
-        last = decision(workspace, state, 0)
-        return Explanation(str(last), last.to_dict() | certificate.without_decision(bound))
-    asked = None if rival is None else wording.names.action(rival)
-    evidence = questions.evidence_at(workspace, state, steps_left, wording.components, asked)
-    proof, series = (
-        questions.proof_of(evidence, bound, max_terms),
-        questions.step_by_step(workspace, evidence, asked, steps),
-    )
-    answer = None if asked is None else why_not(evidence, asked)
+class Answers:
+    """Call these within the workspace's `working`."""
 
-    def details() -> Json:
-        followed = (answer and answer.scenarios) or proof.scenarios
-        compared = certificate.against_rival(answer, wording) if answer else {}
-        return (
-            certificate.proof_details(proof, wording) | compared | certificate.step_by_step(series, followed, wording)
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._scope, self._model = workspace, Scope(workspace), workspace.problem.model
+
+    def caveats(self, accuracy: Accuracy, state: State | None = None) -> list[str]:
+        found = caveats.of_values(self._model, accuracy)
+        if state is not None and (facts := self._scope.facts_out_of_reach(state)) is not None:
+            found.append(caveats.out_of_reach(self._model, state, facts))
+        return found
+
+    def caveats_at(self, decision: Decision) -> list[str]:
+        return self.caveats(decision.accuracy, decision.state.values)
+
+    def decision(self, state: StateLike, steps_left: int | None) -> Report:
+        names, (_, decided) = self._model.names, self._workspace.decide(state, steps_left)
+        return reported(
+            Report, summary_text.decided(names, decided), certificate.decision(names, decided), self.caveats_at(decided)
         )
 
-    text = (
-        proof_text.why_not_text(answer, proof, wording, series)
-        if answer
-        else proof_text.proof_text(proof, wording, series)
-    )
-    return Explanation(text, certificate.proof(proof, wording), details)
+    def overview(self, steps_left: int | None) -> Report:
+        names, home = self._model.names, self._workspace.home
+        solved = home.values.overview(home.count, self._model.objective.steps_left(steps_left))
+        return reported(
+            Report,
+            summary_text.overview(names, solved),
+            certificate.overview(names, solved),
+            self.caveats(home.accuracy),
+        )
 
+    def why(
+        self, wording: Wording, state: StateLike, steps_left: int | None, *, rival: str | None, tipping: bool
+    ) -> Why:
+        asked = None if rival is None else wording.names.action(rival)
+        if last := self._at_the_end(state, steps_left):
+            text, data = summary_text.no_decision(wording.names, last), why_json.without_decision(wording.names, last)
+            return reported(Why, text, data, self.caveats_at(last))
+        why = questions.why(self._workspace, self._scope, state, steps_left, wording, asked=asked, tipping=tipping)
+        warnings = self.caveats_at(why.decision)
+        told = why_text.WhyText(why, wording, reserved=len(caveats.with_caveats("", warnings).split()))
+        return reported(Why, told.text(), why_json.why(told), warnings)
 
-def page(
-    workspace: Workspace,
-    wording: Wording,
-    state: StateLike,
-    steps_left: int | None,
-    *,
-    bound: BoundKind,
-    max_terms: int | None,
-    steps: int | None,
-    rival: str | None,
-) -> str:
-    with needing_plot_extra("an HTML report"):
-        from .._presenting.page import without_decision, written
-    if workspace.problem.objective.steps_left(steps_left) == 0:
-        return without_decision(wording.names, workspace.decide(state, 0)[1])
-    asked = None if rival is None else wording.names.action(rival)
-    evidence = questions.evidence_at(workspace, state, steps_left, wording.components, asked)
-    series = questions.step_by_step(workspace, evidence, asked, _CHARTED_STEPS if steps is None else steps)
-    return written(questions.proof_of(evidence, bound, max_terms), wording, series, asked)
+    def explanation(
+        self,
+        wording: Wording,
+        state: StateLike,
+        steps_left: int | None,
+        *,
+        bound: BoundKind,
+        max_terms: int | None,
+        steps: int | None,
+        rival: str | None,
+    ) -> Explanation:
+        """The proof. With a rival, the text is the contrast instead, and the certificate has both."""
+        if last := self._at_the_end(state, steps_left):
+            data = certificate.decision(wording.names, last) | certificate.without_decision(bound)
+            return reported(Explanation, summary_text.no_decision(wording.names, last), data, self.caveats_at(last))
+        asked = None if rival is None else wording.names.action(rival)
+        evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components, asked)
+        proof = questions.proof_of(evidence, bound, max_terms)
+        series = questions.step_by_step(self._workspace, evidence, asked, steps)
+        answer = None if asked is None else why_not(evidence, asked)
+
+        def details() -> Json:
+            followed = certificate.step_by_step(series, (answer and answer.scenarios) or proof.scenarios, wording)
+            compared = certificate.against_rival(answer, wording) if answer else {}
+            return certificate.proof_details(proof, wording) | compared | followed
+
+        if answer:
+            text = proof_text.why_not_text(answer, proof, wording, series)
+        else:
+            text = proof_text.proof_text(proof, wording, series)
+        return reported(
+            Explanation, text, certificate.proof(proof, wording), self.caveats_at(evidence.decision), details
+        )
+
+    def page(
+        self,
+        wording: Wording,
+        state: StateLike,
+        steps_left: int | None,
+        *,
+        bound: BoundKind,
+        max_terms: int | None,
+        steps: int | None,
+        rival: str | None,
+    ) -> str:
+        with needing_plot_extra("an HTML report"):
+            from .._presenting.page import without_decision, written
+        if last := self._at_the_end(state, steps_left):
+            return without_decision(wording.names, last)
+        asked = None if rival is None else wording.names.action(rival)
+        evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components, asked)
+        series = questions.step_by_step(self._workspace, evidence, asked, _CHARTED_STEPS if steps is None else steps)
+        return written(questions.proof_of(evidence, bound, max_terms), wording, series, asked)
+
+    def survey(
+        self, bound: BoundKind, split: Split, steps_left: int | None, all_states: bool, most: int, seed: int
+    ) -> Survey:
+        findings = questions.survey(self._workspace, self._scope, bound, split, steps_left, all_states, most, seed)
+        summary, names = survey_text.summary(findings), self._model.names
+        text = survey_text.text(summary, findings.accuracy)
+        return reported(
+            Survey, text, summary, self.caveats(findings.accuracy), lambda: survey_text.points(findings, names)
+        )
+
+    def _at_the_end(self, state: StateLike, steps_left: int | None) -> Decision | None:
+        """The state's value, if no step is left."""
+        return self._workspace.decide(state, 0)[1] if self._model.objective.steps_left(steps_left) == 0 else None

@@ -1,7 +1,6 @@
 """Building a model in Python (docs/building.md)."""
 
 import itertools
-import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,7 +18,7 @@ from .._diagrams import Add, Floats, Manager
 from .._errors import Error, InputError, ModelError, ModelWarning, quoted
 from .._formats.files import PathLike, read_toml
 from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, require_within
-from .._model.model import Term
+from .._model.model import Precondition, Term
 from .._model.names import Names, printable, spelt
 from .._model.objective import Objective
 from .._model.phrases import Phrases
@@ -80,7 +79,7 @@ class Builder:
         self._scope = Scope(names, (*self._scope.declared, declared))
 
     def action(self, name: str, *, cost: float = 0.0) -> None:
-        """Declare an action, with a constant cost. Among tied actions, the first declared is advised."""
+        """Declare an action, with a constant cost. Among equally good actions, the first declared is advised."""
         name, action = _new_name(name, "an action", self._actions), len(self._actions)
         require_within(action + 1, MAX_ACTIONS, "the number of actions")
         with _about(f"the cost of {name}"):
@@ -200,7 +199,10 @@ class Builder:
                 cpts=[[weights(x, self._layers(a, x)) for x in range(manager.n)] for a in actions],
                 reward=[Term(function(rule), name) for name, rule in self._rewards.items()],
                 costs=[[Term(function(rule), name) for rule, name in terms] for terms in costs],
-                allowed=[math.prod(map(function, self._preconditions[a]), start=manager.one) for a in actions],
+                preconditions=[
+                    [Precondition(function(rule), _described(names, rule)) for rule in self._preconditions[a]]
+                    for a in actions
+                ],
                 start=start or None,
                 phrases=_merged({}, self._phrases),
             )
@@ -275,6 +277,13 @@ def _about(subject: str) -> Iterator[None]:
         raise type(error)(f"{subject}: {error}") from None
 
 
+def _described(names: Names, precondition: Rule) -> str:
+    if precondition.when is not None:
+        return f"its precondition {quoted(' '.join(precondition.when.split()))}"
+    parents = ", ".join(names.variables[parent.variable] for parent in precondition.parents)
+    return f"its precondition on {parents}" if parents else "its precondition"
+
+
 def _new_name(name: object, what: str, taken: Iterable[str]) -> str:
     if not isinstance(name, str) or not name.strip() or not printable(name):
         raise InputError(f"the name of {what} must be some printable text, not {quoted(name)}")
@@ -310,5 +319,8 @@ def _merged(old: Mapping[str, Any], new: Mapping[Any, Any]) -> dict[str, Any]:
     merged = dict(old)
     for key, entry in new.items():
         before = merged.pop(spelt(key), {})
-        merged[spelt(key)] = _merged(before, entry) if isinstance(entry, Mapping) else str(entry)
+        if isinstance(entry, Mapping):
+            merged[spelt(key)] = _merged(before, entry)
+        else:
+            merged[spelt(key)] = str(entry) if isinstance(entry, str) else list(map(str, entry))
     return merged

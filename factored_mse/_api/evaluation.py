@@ -19,6 +19,7 @@ from .._workspace.evaluated import Evaluated
 from .._workspace.problem import PhrasesLike, StateLike
 from .._workspace.workspace import Recent, Workspace
 from . import following
+from .answers import Answers, reported
 from .diagram import Diagram, Occupancy
 from .explanation import Report
 from .mdp import MDP
@@ -46,6 +47,7 @@ class Evaluation:
 
     def __init__(self, mdp: MDP, workspace: Workspace, probabilities: list[Add]) -> None:
         self._mdp, self._workspace, self._probabilities = mdp, workspace, probabilities
+        self._answers = Answers(workspace)
         with workspace.working():
             self._home, self._elsewhere = Evaluated(workspace.home, probabilities), Recent[Add, Evaluated]()
 
@@ -98,7 +100,13 @@ class Evaluation:
             outcome = self._covering(evidence.decision.state.values).outcome(evidence.decision, wording.components)
             compared = compare(evidence, outcome)
             text, summary = policy_report.text(compared, wording), policy_report.summary(compared, wording)
-            return Report(text, summary, lambda: policy_report.details(compared, wording))
+            return reported(
+                Report,
+                text,
+                summary,
+                self._answers.caveats_at(evidence.decision),
+                lambda: policy_report.details(compared, wording),
+            )
 
     def __repr__(self) -> str:
         gap = self._home.largest_loss(self._mdp.horizon)

@@ -28,8 +28,8 @@ class Report:
         return type(self), (self._text, self.to_dict())
 
 
-class Explanation(Report):
-    """Why an action is best at a state. Print it for the sentences; `to_dict` gives the whole certificate."""
+class _Advice(Report):
+    """A report about the action at one state."""
 
     @property
     def state(self) -> dict[str, str]:
@@ -47,6 +47,10 @@ class Explanation(Report):
     @property
     def value(self) -> float:
         return float(self._data["value"])
+
+
+class Explanation(_Advice):
+    """The proof that an action is best at a state. Print it for the sentences; `to_dict` gives the certificate."""
 
     @property
     def terms(self) -> list[dict[str, Any]]:
@@ -67,3 +71,7 @@ class Explanation(Report):
     def max_loss(self) -> float:
         """The most that taking the action here can lose."""
         return float(self._data["max_loss"])
+
+
+class Why(_Advice):
+    """What sets the advice apart from its rivals. Print it for the sentences; `to_dict` gives the figures."""

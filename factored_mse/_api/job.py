@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 from typing import get_args
 
+from .._diagrams import Add
 from .._engines import DEFAULT_ENGINE, ENGINES
 from .._errors import blaming
 from .._explaining.proof import BoundKind
 from .._formats import saved
 from .._formats.files import PathLike, read_toml
+from .._model.dynamics import Dynamics
 from .._presenting import certificate, summary_text
 from .._presenting.extra import plotter
 from .._rewards.components import Split
 from .._solving.records import DEFAULT_EPSILON
 from .._workspace.region import checked_settings
 from .._workspace.workspace import ALL_STATES_UP_TO, Workspace
-from . import answers
+from .answers import reported
 from .evaluation import Evaluation
 from .explanation import Report
 from .loading import load, load_solution
@@ -26,7 +28,7 @@ CHOICES = {"engine": tuple(ENGINES), "bound": get_args(BoundKind), "split": get_
 
 def info(mdp: MDP) -> Report:
     model, start = mdp._model, mdp._problem.start
-    return Report(summary_text.info(model, start), certificate.info(model, start))
+    return reported(Report, summary_text.info(model, start), certificate.info(model, start), list(model.caveats))
 
 
 def check_plot_path(path: PathLike) -> None:
@@ -34,14 +36,17 @@ def check_plot_path(path: PathLike) -> None:
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelFile:
     file: str
     instance: str | None
     discount: float | None
     horizon: int | None
+    weights: dict[str, float]
+    phrases: str | None
 
     def load(self) -> MDP:
-        return load(self.file, instance=self.instance, discount=self.discount, horizon=self.horizon)
+        mdp = load(self.file, instance=self.instance, discount=self.discount, horizon=self.horizon)
+        return mdp.reweighted(self.weights, phrases=self.phrases) if self.weights else mdp
 
 
 @dataclass(frozen=True)
@@ -60,27 +65,37 @@ class Job:
     Unlike `solve(start=...)`, a job's state leaves the model's own start as it is.
     """
 
-    def __init__(self, source: Source, options: SolverOptions, state: dict[str, str]) -> None:
+    def __init__(self, source: ModelFile, options: SolverOptions, state: dict[str, str]) -> None:
         self._options, self.state, self._saved = options, state, None
-        if source.instance is None and saved.is_saved(source.file):
+        if source.instance is None and not source.weights and saved.is_saved(source.file):
             self._saved = load_solution(source.file)
         own = self._saved._workspace.settings if self._saved else None
         self._settings = checked_settings(
             options.engine or (own.engine if own else DEFAULT_ENGINE),
             (own.epsilon if own else DEFAULT_EPSILON) if options.epsilon is None else options.epsilon,
-            options.max_iterations,
+            own.max_iterations if own and options.max_iterations is None else options.max_iterations,
         )
         if self._saved and not self._answers(self._saved, source):
             self._saved = None
         self.mdp = self._saved.mdp if self._saved else source.load()
 
-    def solution(self, *, from_state: bool) -> Solution:
-        """`from_state` confines the solver to what the state can lead to; otherwise it takes its own default."""
-        problem, everywhere = self.mdp._problem, self._options.all_states or not (from_state or self.mdp.start)
+    def solution(self, *, from_state: bool, and_start: bool = False) -> Solution:
+        """`from_state` confines the solver to what the state can lead to, and the model's start too if `and_start`."""
+        problem, all_states = self.mdp._problem, self._options.all_states
         state = problem.state(self.state).values if from_state else None
-        if self._saved and not (everywhere and self._saved.statistics["states"] < self.mdp.state_count):
-            return self._saved
-        return Solution(self.mdp, Workspace.solved(problem, self._settings, state, all_states=everywhere))
+
+        def states(dynamics: Dynamics) -> Add:
+            assert state is not None
+            return dynamics.start | dynamics.only(state) if and_start else dynamics.only(state)
+
+        if self._saved:
+            everywhere = all_states or not (from_state or self.mdp.start)
+            if not everywhere or self._saved.statistics["states"] == self.mdp.state_count:
+                self._saved._workspace.all_states |= all_states
+                return self._saved
+        return Solution(
+            self.mdp, Workspace.solved(problem, self._settings, states if from_state else None, all_states=all_states)
+        )
 
     def solved(self, steps_left: int | None, save: PathLike | None) -> Report:
         """The decision at the state, or with neither a state nor a start, an overview of all states."""
@@ -88,10 +103,8 @@ class Job:
         # A saved solution will be asked about other states, so it takes the solver's wider default.
         narrow = save is None or bool(self.state and self.mdp.state_count > ALL_STATES_UP_TO)
         solution = self.solution(from_state=at_state and narrow)
-        workspace = solution._workspace
-        report = (
-            answers.decision(workspace, self.state, steps_left) if at_state else answers.overview(workspace, steps_left)
-        )
+        answers = solution._answers
+        report = answers.decision(self.state, steps_left) if at_state else answers.overview(steps_left)
         if save is not None:
             solution.save(save)
         return report
@@ -106,7 +119,7 @@ class Job:
         with blaming(policy):
             return solution.evaluate(rules)
 
-    def _answers(self, solution: Solution, source: Source) -> bool:
+    def _answers(self, solution: Solution, source: ModelFile) -> bool:
         options, own = self._options, solution._workspace.settings
         asked = (source.discount, source.horizon, options.max_iterations, options.engine)
         has = (solution.mdp.discount, solution.mdp.horizon, own.max_iterations, own.engine)

@@ -1,6 +1,6 @@
 """A model as users see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, overload
 
 import networkx as nx
@@ -16,7 +16,8 @@ from .._limits import require_within
 from .._model.conditions import states_where
 from .._model.model import Model
 from .._presenting import summary_text
-from .._workspace.problem import Problem
+from .._rewards.topics import reweighted
+from .._workspace.problem import PhrasesLike, Problem, Wordings
 
 MAX_LISTED_STATES = 1_000_000
 
@@ -69,6 +70,14 @@ class MDP:
         members = self._problem.indicator(states)
         require_within(members.total(), MAX_LISTED_STATES, "the number of states to list")
         return [self._model.names.named(row) for row in members.states().tolist()]
+
+    def reweighted(self, weights: Mapping[str, float], *, phrases: PhrasesLike = None) -> "MDP":
+        """The model with these topics, or single components, multiplied by weights of 0 or more.
+
+        Topics are named as in `Solution.why`, with the same `phrases`.
+        """
+        wording = Wordings(self._problem).get("costs", phrases)
+        return MDP(Problem(reweighted(wording.components, wording.topics, weights), self._problem))
 
     def to_spudd(self, path: PathLike | None = None) -> str:
         """The model as SPUDD text, which is also written to `path` if given (gzipped if that ends in .gz)."""

@@ -1,5 +1,6 @@
 """Solving, and the questions that a solution answers."""
 
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -14,19 +15,18 @@ from .._formats.rddl.agent import agent_for
 from .._limits import watching
 from .._model.names import State
 from .._options import limited, whole
-from .._presenting import survey_text
 from .._presenting.numbers import at_most, count
 from .._rewards.components import Split
 from .._solving.protocols import Policy
 from .._solving.records import DEFAULT_EPSILON
-from .._workspace import questions
 from .._workspace.problem import PhrasesLike, StateLike
 from .._workspace.region import checked_settings
 from .._workspace.workspace import ALL_STATES_UP_TO, Workspace
-from . import answers, following
+from . import following
+from .answers import Answers
 from .diagram import Diagram, Occupancy
 from .evaluation import Evaluation, PolicyLike, action_probabilities
-from .explanation import Explanation
+from .explanation import Explanation, Why
 from .mdp import MDP
 from .survey import Survey
 
@@ -58,10 +58,11 @@ def solve(
         raise TypeError(f"solve takes an MDP, such as load returns, not {type(mdp).__name__}")
     settings = checked_settings(engine, epsilon, max_iterations)
     state = None if start is None else mdp._problem.state(start).values
+    from_state = None if state is None else methodcaller("only", state)
     mdp = mdp if state is None else MDP(mdp._problem.starting_at(state))
     with watching(max_memory, time_limit):
         return Solution(
-            mdp, Workspace.solved(mdp._problem, settings, state, all_states=all_states, time_limit=time_limit)
+            mdp, Workspace.solved(mdp._problem, settings, from_state, all_states=all_states, time_limit=time_limit)
         )
 
 
@@ -73,7 +74,7 @@ class Solution:
     """
 
     def __init__(self, mdp: MDP, workspace: Workspace) -> None:
-        self._mdp, self._workspace = mdp, workspace
+        self._mdp, self._workspace, self._answers = mdp, workspace, Answers(workspace)
 
     @property
     def mdp(self) -> MDP:
@@ -118,6 +119,24 @@ class Solution:
         region, values, steps_left = self._workspace.locate(state, steps_left)
         return {self._mdp.actions[a]: q for a, q in region.values.q(values, steps_left).items()}
 
+    def why(
+        self,
+        state: StateLike = None,
+        *,
+        steps_left: int | None = None,
+        rival: str | None = None,
+        phrases: PhrasesLike = None,
+        tipping: bool = False,
+    ) -> Why:
+        """The fewest topics that outweigh all that each rival does better, what decides it, and what would change it.
+
+        `rival` confines the reasons to one other action, which must be allowed here. `tipping` adds, for each topic in
+        the answer, a weight at which the advice changes; that takes several more solves for each.
+        """
+        with self._workspace.working():
+            wording = self._workspace.wordings.get("costs", phrases)
+            return self._answers.why(wording, state, steps_left, rival=rival, tipping=tipping)
+
     def explain(
         self,
         state: StateLike = None,
@@ -137,8 +156,8 @@ class Solution:
         """
         with self._workspace.working():
             wording = self._workspace.wordings.get(split, phrases)
-            return answers.explanation(
-                self._workspace, wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=None
+            return self._answers.explanation(
+                wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=None
             )
 
     def why_not(
@@ -156,8 +175,8 @@ class Solution:
         """What `action` does better than the advice, the fewest reasons that outweigh that, and the gap."""
         with self._workspace.working():
             wording = self._workspace.wordings.get(split, phrases)
-            return answers.explanation(
-                self._workspace, wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=action
+            return self._answers.explanation(
+                wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=action
             )
 
     def report(
@@ -176,8 +195,7 @@ class Solution:
         """The explanation as one self-contained HTML page, also written to `path` if given. Needs the `plot` extra."""
         with self._workspace.working():
             wording = self._workspace.wordings.get(split, phrases)
-            html = answers.page(
-                self._workspace,
+            html = self._answers.page(
                 wording,
                 state,
                 steps_left,
@@ -202,11 +220,7 @@ class Solution:
     ) -> Survey:
         """How long the explanations are over the reachable states, or over a seeded sample of `max_states` of them."""
         with self._workspace.working():
-            findings = questions.survey(self._workspace, bound, split, steps_left, all_states, max_states, seed)
-        summary, names = survey_text.summary(findings), self._mdp._model.names
-        return Survey(
-            survey_text.text(summary, findings.accuracy), summary, lambda: survey_text.points(findings, names)
-        )
+            return self._answers.survey(bound, split, steps_left, all_states, max_states, seed)
 
     def rddl_agent(self) -> Any:
         """The policy of a model read from RDDL, as a pyRDDLGym agent. Needs the `rddl` extra."""

@@ -15,7 +15,7 @@ from .running import rendered, running
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="factored-mse")
 def main() -> None:
-    """Solve a factored Markov decision process, and prove its best action in words.
+    """Solve a factored Markov decision process, and say why its best action is best.
 
     FILE is a SPUDD file in any dialect, plain or gzipped; an RDDL domain, with --instance; a solution saved by
     solve --save; or one of example:ford, example:hazard, example:sysadmin, example:handwashing and
@@ -44,7 +44,7 @@ def info(as_json: bool, **options: Any) -> None:
 @main.command("solve")
 @flags.model
 @flags.state
-@click.option("--save", metavar="OUT", help="Save the solution, which every command then takes in place of FILE.")
+@flags.save
 @flags.solver
 @flags.limit
 @flags.json
@@ -68,13 +68,46 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
 @main.command()
 @flags.model
 @flags.state
+@click.option("--why-not", metavar="ACTION", help="Give the reasons against this action alone.")
+@click.option("--tipping", is_flag=True, help="Add the weight of each topic at which the advice changes.")
+@flags.phrases
+@flags.html
+@flags.save
+@flags.solver
+@flags.limit
+@flags.json
+def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, tipping: bool, **options: Any) -> None:
+    """Say what the best action gains, what it costs, and what would change it.
+
+    \b
+    Examples:
+      factored-mse why domains/ford.spudd
+      factored-mse why domains/ford.spudd --why-not wade --tipping
+      factored-mse why domains/ford.spudd --state boots=wet --weight comfort=20
+    """
+    with running(options["max_memory"], options["time_limit"]):
+        opening.refuse_overwriting(options, html, save)
+        job, how = opening.job(options), {key: options[key] for key in ("steps_left", "phrases")}
+        job.check_action(why_not)
+        solution = job.solution(from_state=True, and_start=True)
+        output = rendered(solution.why(job.state, rival=why_not, tipping=tipping, **how), as_json)
+        if html is not None:
+            solution.report(job.state, path=html, why_not=why_not, **how)
+        if save is not None:
+            solution.save(save)
+    click.echo(output)
+
+
+@main.command()
+@flags.model
+@flags.state
 @click.option("--why-not", metavar="ACTION", help="Compare the advice with this action.")
 @click.option("--policy", metavar="FILE", help="Explain your own policy instead: a TOML file of rules.")
 @flags.proof
 @click.option("--max-terms", type=int, metavar="N", help="Show the best N terms, and say what they leave open.")
 @click.option("--steps", type=int, metavar="N", help="Add each stated scenario's probability at the first N steps.")
-@click.option("--phrases", metavar="FILE", help="A TOML file of the domain's own words.")
-@click.option("--html", metavar="OUT", help="Also write a self-contained page with charts. Needs the plot extra.")
+@flags.phrases
+@flags.html
 @flags.solver
 @flags.limit
 @flags.json
@@ -98,7 +131,7 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
             explanation = job.evaluation(policy).explain(job.state, **how)
         else:
             job.check_action(why_not)
-            solution = job.solution(from_state=True)
+            solution = job.solution(from_state=True, and_start=html is not None)
             how |= {"bound": options["bound"], "steps": options["steps"], "max_terms": max_terms}
             if why_not is None:
                 explanation = solution.explain(job.state, **how)

@@ -23,6 +23,7 @@ model = _together(
     click.option("--instance", metavar="FILE", help="The instance, when FILE is an RDDL domain."),
     click.option("--discount", type=float, metavar="G", help="Replace the model's discount."),
     click.option("--horizon", type=int, metavar="H", help="Replace the model's horizon, or give it one."),
+    click.option("--weight", multiple=True, metavar="TOPIC=X", help="Count a topic X times as much. May be repeated."),
 )
 solver = _together(
     click.option(
@@ -58,4 +59,7 @@ limit = _together(
     click.option("--max-memory", metavar="SIZE", help="Such as 500MB or 2GiB.  [default: half of the machine's]"),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Give up after this long."),
 )
+phrases = click.option("--phrases", metavar="FILE", help="A TOML file of the domain's own words.")
+html = click.option("--html", metavar="OUT", help="Also write a self-contained page with charts. Needs the plot extra.")
+save = click.option("--save", metavar="OUT", help="Save the solution, which every command then takes in place of FILE.")
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")

@@ -9,11 +9,13 @@ from .._diagrams import Add, Manager
 from .._errors import LimitError, ModelError, quoted
 from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, checkpoint, require_within
 from .._model.dependencies import Dependencies
-from .._model.model import Model, Term
+from .._model.model import Model, Precondition, Term
 from .._model.names import Names, printable
 from .._model.objective import Objective
 from .._model.phrases import Phrases
 from . import checks
+
+OBSERVATIONS_IGNORED = "This POMDP's observations were ignored: the state is taken as known."
 
 
 class Part(NamedTuple):
@@ -32,10 +34,11 @@ def assemble(
     cpts: Sequence[Sequence[Add]],
     reward: Sequence[Term],
     costs: Sequence[Sequence[Term]],
-    allowed: Sequence[Add] | None = None,
+    preconditions: Sequence[Sequence[Precondition]] | None = None,
     start: Sequence[Add] | None = None,
     tolerance: float | None = None,
     phrases: Mapping[str, Any] | None = None,
+    caveats: Sequence[str] = (),
     rows: checks.Rows = "rounded",
     place: Callable[[Part], str] | None = None,
     on_rescaled: Callable[[Part, float], None] | None = None,
@@ -67,12 +70,16 @@ def assemble(
                     on_rescaled(part, worst)
     checked_cpts = tuple(tuple(finished[table] for table in enumerate(tables)) for tables in cpts)
 
-    allowed = [manager.one] * len(cpts) if allowed is None else allowed
+    guards = tuple(
+        tuple(Precondition(1 - holds.equals(0), description) for holds, description in own if holds != manager.one)
+        for own in preconditions or [()] * len(cpts)
+    )
     functions = {term.diagram: (Part("reward"), "the reward") for term in reward}
-    for action, (name, terms, where) in enumerate(zip(names.actions, costs, allowed, strict=True)):
+    for action, (name, terms, own) in enumerate(zip(names.actions, costs, guards, strict=True)):
         for term in terms:
             functions.setdefault(term.diagram, (Part("cost", action), f"the cost of action {name}"))
-        functions.setdefault(where, (Part("precondition", action), f"the precondition of action {name}"))
+        for holds, _ in own:
+            functions.setdefault(holds, (Part("precondition", action), f"the precondition of action {name}"))
     for function, (part, what) in functions.items():
         with checking(part):
             checks.require_current(names, function, what)
@@ -90,11 +97,13 @@ def assemble(
             dependencies=Dependencies(names, checked_cpts),
             reward=tuple(reward),
             costs=tuple(map(tuple, costs)),
-            allowed=tuple(1 - where.equals(0) for where in allowed),
+            allowed=tuple(math.prod((holds for holds, _ in own), start=manager.one) for own in guards),
+            preconditions=guards,
             start=factors,
             objective=objective,
             tolerance=tolerance,
             phrases=phrases or {},
+            caveats=tuple(caveats),
         )
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._diagrams import Floats
+from .._rewards.components import Components
 from .evidence import Evidence
 
 
@@ -65,23 +66,27 @@ def contrast(evidence: Evidence, theirs: Floats, their_error: Floats, gap: float
     """The advice against another future, given as its frequencies."""
     components, advice = evidence.components, evidence.decision.action
     ours, error = evidence.frequency[advice], evidence.frequency_error[advice] + their_error
+    bases, listed = differences(components, ours, theirs, error)
+    merits, advantages = [d for d in listed if d.difference > 0], [d for d in listed if d.difference < 0]
+    sum_error = evidence.sum_error(components.leaves - bases[components.owner], ours + theirs, error)
+    to_outweigh = -sum(d.difference for d in advantages) + sum_error + evidence.split_error
+    enough = np.cumsum([d.difference for d in merits]) > to_outweigh
+    return Contrast(
+        gap, bases.tolist(), merits, advantages, int(enough.argmax()) + 1 if enough.any() and not tied else 0
+    )
+
+
+def differences(components: Components, ours: Floats, theirs: Floats, error: Floats) -> tuple[Floats, list[Difference]]:
+    """Each component's base, and the scenarios that differ by more than their error, largest first."""
     change = np.where(np.abs(ours - theirs) > error, ours - theirs, 0)
     spans = zip(components.first[:-1], components.first[1:], strict=True)
     bases = np.array([_base(components.leaves[i:j], np.abs(change[i:j]), error[i:j].sum()) for i, j in spans])
     base = bases[components.owner]
     stakes = components.leaves - base
-    differences = stakes * change
-    order = np.argsort(-np.abs(differences), kind="stable")[: np.count_nonzero(differences)]
-    columns = (order, differences[order], ours[order], theirs[order], base[order], stakes[order] < 0)
-    listed = list(map(Difference, *(column.tolist() for column in columns)))
-    merits, advantages = [d for d in listed if d.difference > 0], [d for d in listed if d.difference < 0]
-    to_outweigh = (
-        -sum(d.difference for d in advantages) + evidence.sum_error(stakes, ours + theirs, error) + evidence.split_error
-    )
-    enough = np.cumsum([d.difference for d in merits]) > to_outweigh
-    return Contrast(
-        gap, bases.tolist(), merits, advantages, int(enough.argmax()) + 1 if enough.any() and not tied else 0
-    )
+    worth = stakes * change
+    order = np.argsort(-np.abs(worth), kind="stable")[: np.count_nonzero(worth)]
+    columns = (order, worth[order], ours[order], theirs[order], base[order], stakes[order] < 0)
+    return bases, list(map(Difference, *(column.tolist() for column in columns)))
 
 
 def _base(leaves: Floats, weights: Floats, error: float) -> float:

@@ -37,8 +37,7 @@ class Evidence:
 
     @cached_property
     def split_error(self) -> float:
-        """What the components leave out of a value."""
-        return self.components.split_error * float(self.masses.max(initial=0))
+        return self.components.split_error(self.decision.steps_left)
 
     def sum_error(self, stakes: Floats, frequency: Floats, frequency_error: Floats) -> float:
         """What a sum of stake * frequency may be off by, as a part of a value."""

@@ -42,13 +42,16 @@ class Point(NamedTuple):
     templates: tuple[int, ...]
     """One for each term."""
     avoided: int
+    reasons: int
+    """How many `why` gives, and how many facts decide the advice."""
+    facts: int
 
     @property
     def length(self) -> int:
         return len(self.templates)
 
     @staticmethod
-    def of(proof: Proof) -> "Point":
+    def of(proof: Proof, reasons: int, facts: int) -> "Point":
         evidence, decision = proof.evidence, proof.evidence.decision
         return Point(
             decision.state.values,
@@ -57,6 +60,8 @@ class Point(NamedTuple):
             proof.sufficient,
             tuple(evidence.standing(s.scenario, avoided=s.avoided).template for s in proof.statements),
             sum(statement.avoided for statement in proof.statements),
+            reasons,
+            facts,
         )
 
 

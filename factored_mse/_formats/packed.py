@@ -10,7 +10,7 @@ import numpy as np
 
 from .._compile.assembly import assemble, require_sound_names
 from .._diagrams import Add, Listing, Manager
-from .._model.model import Model, Term
+from .._model.model import Model, Precondition, Term
 from .._model.names import Names, printable
 from .._model.objective import Objective
 
@@ -33,15 +33,20 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
     def root(f: Add) -> int:
         return roots.setdefault(f, len(roots))
 
-    def terms(written: tuple[Term, ...]) -> list[tuple[int, str | None]]:
-        return [(root(term.diagram), term.name) for term in written]
+    def terms(written: tuple[Term, ...]) -> list[list[int | str | None]]:
+        return [[root(term.diagram), *term[1:]] for term in written]
 
     header = {
         "variables": list(zip(model.names.variables, model.names.values, strict=True)),
         "actions": [
-            {"name": name, "cpts": list(map(root, cpts)), "cost": terms(costs), "allowed": root(allowed)}
-            for name, cpts, costs, allowed in zip(
-                model.names.actions, model.cpts, model.costs, model.allowed, strict=True
+            {
+                "name": name,
+                "cpts": list(map(root, cpts)),
+                "cost": terms(costs),
+                "preconditions": [(root(holds), description) for holds, description in guards],
+            }
+            for name, cpts, costs, guards in zip(
+                model.names.actions, model.cpts, model.costs, model.preconditions, strict=True
             )
         ],
         "reward": terms(model.reward),
@@ -50,6 +55,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
         "horizon": model.objective.horizon,
         "tolerance": model.tolerance,
         "phrases": model.phrases,
+        "caveats": model.caveats,
     }
     return header, pack_diagrams("model", model.manager, list(roots))
 
@@ -69,7 +75,7 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         raise ValueError("a diagram tests an unknown variable")
 
     def terms(packed: list[Any]) -> list[Term]:
-        return [Term(roots[index], None if name is None else _text(name)) for index, name in packed]
+        return [Term(roots[index], *(label and _text(label) for label in labels)) for index, *labels in packed]
 
     return assemble(
         names,
@@ -78,10 +84,13 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         cpts=[[roots[index] for index in action["cpts"]] for action in actions],
         reward=terms(header["reward"]),
         costs=[terms(action["cost"]) for action in actions],
-        allowed=[roots[action["allowed"]] for action in actions],
+        preconditions=[
+            [Precondition(roots[i], text and _text(text)) for i, text in a["preconditions"]] for a in actions
+        ],
         start=None if header["start"] is None else [roots[index] for index in header["start"]],
         tolerance=header["tolerance"],
         phrases=header["phrases"],
+        caveats=list(map(_text, header["caveats"])),
         rows="exact",
     )
 

@@ -35,6 +35,7 @@ class SavedValues(NamedTuple):
     vectors: Floats
     """By steps left and block."""
     engine: str
+    all_states: bool
     epsilon: float
     max_iterations: int | None
     value_error: float
@@ -52,6 +53,7 @@ def packed(model: Model, values: SavedValues | None = None) -> Arrays:
         header["solution"] = {
             "order": manager.order,
             "engine": values.engine,
+            "all_states": values.all_states,
             "epsilon": values.epsilon,
             "max_iterations": values.max_iterations,
             "value_error": values.value_error,
@@ -90,6 +92,7 @@ def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues
             labels,
             vectors,
             header["engine"],
+            header["all_states"] is True,
             header["epsilon"],
             header["max_iterations"],
             float(header["value_error"]),
@@ -137,8 +140,16 @@ def _header(arrays: Arrays, source: object) -> dict[str, Any]:
     header: dict[str, Any] = json.loads(arrays["header"].tobytes())
     if version < 1 or header["format"] != FORMAT:
         raise ValueError("the format is unknown")
-    if version == 1 and (solution := header.get("solution")):
-        solution |= {"engine": "compiled", "value_error": solution["error"], "error_bound": solution["precision"]}
+    return _from_version_1(header) if version == 1 else header
+
+
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+    header["model"]["caveats"] = []
+    for action in header["model"]["actions"]:
+        action["preconditions"] = [(action["allowed"], None)]
+    if solution := header.get("solution"):
+        solution |= {"engine": "compiled", "all_states": False}
+        solution |= {"value_error": solution["error"], "error_bound": solution["precision"]}
     return header
 
 

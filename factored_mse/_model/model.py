@@ -19,6 +19,16 @@ class Term(NamedTuple):
 
     diagram: Add
     name: str | None = None
+    family: str | None = None
+    """Shared by the groundings of one term of a lifted language."""
+    topic: str | None = None
+    """Set by reweighting, whose terms already are the components: those of one name are one, in this topic."""
+
+
+class Precondition(NamedTuple):
+    holds: Add
+    description: str | None
+    """A noun phrase, such as "action precondition 2"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +44,16 @@ class Model:
     costs: tuple[tuple[Term, ...], ...]
     allowed: tuple[Add, ...]
     """For each action, 1 in the states where it may be taken."""
+    preconditions: tuple[tuple[Precondition, ...], ...]
+    """For each action, the factors of `allowed`."""
     start: tuple[Add, ...] | None
     """Independent factors of the start distribution, each up to a scale."""
     objective: Objective
     tolerance: float | None
     phrases: Mapping[str, Any]
     """The domain's own words, as in a phrases file."""
+    caveats: tuple[str, ...]
+    """Sentences that must go with every answer."""
 
     @cached_property
     def has_preconditions(self) -> bool:
@@ -49,6 +63,21 @@ class Model:
     def terms(self) -> tuple[Add, ...]:
         """The distinct terms of the reward and the costs."""
         return tuple(dict.fromkeys(term.diagram for terms in (self.reward, *self.costs) for term in terms))
+
+    def is_settled(self, x: int, value: int) -> bool:
+        """Whether a variable keeps this value for ever."""
+        tables = {cpts[x] for cpts in self.cpts}
+        return all(cpt.restrict(x, value).restrict(self.manager.next(x), value) == self.manager.one for cpt in tables)
+
+    def why_forbidden(self, action: int, state: State) -> str:
+        """The first precondition that fails, and facts of the state that are enough to make it fail."""
+        holds, description = next(p for p in self.preconditions[action] if not p.holds.at(state))
+        facts = {x: state[x] for x in holds.support()}
+        for x in list(facts):
+            others = {y: value for y, value in facts.items() if y != x}
+            if (holds.max_over(x) * self.manager.cube(others)).is_zero:
+                holds, facts = holds.max_over(x), others
+        return f"{description or 'its precondition'} does not hold{self.names.where(facts)}"
 
     def starting_at(self, state: State) -> "Model":
         return replace(self, start=(self.manager.cube(dict(enumerate(state))),))

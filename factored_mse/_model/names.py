@@ -1,6 +1,7 @@
 """The names of a model's variables, values and actions, and their numbers."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,8 @@ from .._errors import InputError, quoted, suggestion
 
 State = tuple[int, ...]
 """A value's number for each variable."""
+
+NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 def spelt(value: object) -> str:
@@ -47,6 +50,11 @@ class Names:
     @cached_property
     def _action_numbers(self) -> dict[str, int]:
         return _numbered(self.actions)
+
+    def numbers(self, variable: int) -> list[float] | None:
+        """The variable's values as numbers, if they all are."""
+        values = self.values[variable]
+        return list(map(float, values)) if all(map(NUMBER.fullmatch, values)) else None
 
     def variable(self, name: str) -> int:
         return _look_up(self._variable_numbers, name, "there is no variable")

@@ -5,6 +5,7 @@ bits are `action.k`. No set holds a bit pattern that is not a value.
 """
 
 import functools
+import itertools
 import math
 import operator
 import threading
@@ -15,13 +16,15 @@ from typing import Any
 from .._diagrams import Add, Manager
 from .._errors import InputError
 from .._limits import checkpoint
-from .names import Names
+from .names import Names, State
 
 Bdd = Any
 """A `dd.cudd.Function` or a `dd.autoref.Function`."""
 
 Cube = dict[int, tuple[int, ...]]
 """The values that each tested diagram variable may have."""
+
+_KEPT_SETS = 256
 
 
 def new_bdd_manager() -> Any:
@@ -32,42 +35,62 @@ def new_bdd_manager() -> Any:
 
 
 class StateSets:
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: Names, order: Sequence[int] | None = None) -> None:
+        """`order` is that of the variables from the top down, and by default as declared."""
         self.bdd = new_bdd_manager()
         self.bdd.configure(reordering=False)
         self._selector = 2 * len(names.variables)
-        self._arities = {self._selector: len(names.actions), **dict(enumerate(names.arities))}
+        self._arities = {
+            self._selector: len(names.actions),
+            **{x: names.arities[x] for x in order or range(len(names.variables))},
+        }
         stems = {self._selector: "action.", **{x: f"{name}_" for x, name in enumerate(names.variables)}}
         self._bits = {
             x: [f"{stems[x]}{k}" for k in range((size - 1).bit_length())][::-1] for x, size in self._arities.items()
         }
         self.bdd.declare(*(bit for bits in self._bits.values() for bit in bits))
         self._literals: dict[int, list[Bdd]] = {}
+        self._kept: dict[Add, Bdd] = {}
         # CUDD complains if it is freed before its nodes, as Python's cycle collector could arrange.
         weakref.finalize(self, self._literals.clear)
-        self._lock = threading.RLock()
+        weakref.finalize(self, self._kept.clear)
+        self.lock = threading.RLock()
 
     def of(self, manager: Manager, indicator: Add, over: Iterable[int]) -> Bdd:
         """The set where a diagram is nonzero, over variables that include all that it tests."""
         listing = manager.list_nodes([indicator])
-        with self._lock:
+        with self.lock:
             leaves = [self.bdd.true if leaf else self.bdd.false for leaf in listing.leaves[::-1]]
             nodes: list[Bdd] = [None] * len(listing.variables) + leaves  # so that negative references work too
-            children = iter(listing.children.tolist())
+            children, first, ite = listing.children.tolist(), 0, self.bdd.ite
+            tests = {x: [self.bdd.var(bit) for bit in self._bits[x][::-1]] for x in set(listing.variables.tolist())}
             for i, x in enumerate(listing.variables.tolist()):
-                checkpoint()
-                nodes[i] = self._union(
-                    literal & nodes[child]
-                    for literal, child in zip(self._values(x), children, strict=False)
-                    if nodes[child] != self.bdd.false
-                )
+                if not i % 1024:
+                    checkpoint()
+                branches = [nodes[child] for child in children[first : first + self._arities[x]]]
+                first += len(branches)
+                for bit in tests[x]:  # from the lowest bit up, each pair of branches becomes one
+                    branches = [
+                        *map(ite, itertools.repeat(bit), branches[1::2], branches[::2]),
+                        *branches[len(branches) & ~1 :],
+                    ]
+                nodes[i] = branches[0]
             return nodes[listing.roots[0]] & self._intersection(self._any_value(x) for x in reversed(list(over)))
+
+    def kept(self, manager: Manager, indicator: Add) -> Bdd:
+        """The same over all the state variables, remembered for the next question."""
+        with self.lock:
+            if indicator not in self._kept:
+                if len(self._kept) > _KEPT_SETS:
+                    self._kept.clear()
+                self._kept[indicator] = self.of(manager, indicator, manager.order)
+            return self._kept[indicator]
 
     def indicator(self, manager: Manager, states: Bdd) -> Add:
         """The inverse of `of`, for a set of states."""
         if not hasattr(states, "bdd") or states.bdd is not self.bdd:
             raise InputError("a set of states must be a condition, or a dd function that came from the same model")
-        with self._lock:
+        with self.lock:
             tested = states.support
             if tested.intersection(self._bits[self._selector]):
                 raise InputError("a set of states may not test the action")
@@ -85,7 +108,7 @@ class StateSets:
 
     def cover(self, members: Bdd, over: Sequence[int], most: int) -> tuple[list[Cube], bool]:
         """An irredundant cover of a set by prime cubes, largest first, and whether `most` cubes were enough for it."""
-        with self._lock:
+        with self.lock:
             left, cubes = members, list[tuple[Cube, Bdd]]()
             while left != self.bdd.false and len(cubes) < most:
                 checkpoint()
@@ -102,16 +125,27 @@ class StateSets:
                     after |= box
             return kept[::-1], left == self.bdd.false
 
+    def member(self, members: Bdd) -> State:
+        """The first state of a set that is not empty."""
+        ones = set()
+        while members != self.bdd.true:
+            low, high = (~members.low, ~members.high) if members.negated else (members.low, members.high)
+            if low == self.bdd.false:
+                ones.add(members.var)
+            members = high if low == self.bdd.false else low
+        variables = range(self._selector // 2)
+        return tuple(sum((bit in ones) << k for k, bit in enumerate(self._bits[x][::-1])) for x in variables)
+
     def _first_point(self, members: Bdd, over: Sequence[int]) -> Cube:
         point: Cube = {}
         for x in over:
-            value = next(v for v, literal in enumerate(self._values(x)) if members & literal != self.bdd.false)
-            point[x], members = (value,), members & self._values(x)[value]
+            value = next(v for v, literal in enumerate(self.literals(x)) if members & literal != self.bdd.false)
+            point[x], members = (value,), members & self.literals(x)[value]
         return point
 
     def _prime(self, members: Bdd, cube: Cube) -> tuple[Cube, Bdd]:
         """Widen a cube within a set: first drop whole variables, then add values to the others."""
-        box = self._box(cube)
+        box = self.box(cube)
         for x in list(cube)[::-1]:
             wider = self.bdd.exist(self._bits[x], box) & self._any_value(x)
             if wider <= members:
@@ -120,14 +154,15 @@ class StateSets:
         for x in cube:
             rest = self.bdd.exist(self._bits[x], box)
             outside = rest & ~members
-            cube[x] = tuple(v for v, literal in enumerate(self._values(x)) if outside & literal == self.bdd.false)
-            box = rest & self._box({x: cube[x]})
+            cube[x] = tuple(v for v, literal in enumerate(self.literals(x)) if outside & literal == self.bdd.false)
+            box = rest & self.box({x: cube[x]})
         return cube, box
 
     def _code(self, x: int, value: int) -> dict[str, bool]:
         return {bit: bool(value >> k & 1) for k, bit in enumerate(self._bits[x][::-1])}
 
-    def _values(self, x: int) -> list[Bdd]:
+    def literals(self, x: int) -> list[Bdd]:
+        """For each value, the set where x has it."""
         if x not in self._literals:
             self._literals[x] = [self.bdd.cube(self._code(x, value)) for value in range(self._arities[x])]
         return self._literals[x]
@@ -138,9 +173,9 @@ class StateSets:
     def _intersection(self, sets: Iterable[Bdd]) -> Bdd:
         return functools.reduce(operator.and_, sets, self.bdd.true)
 
-    def _box(self, cube: Cube) -> Bdd:
+    def box(self, cube: Cube) -> Bdd:
         return self._intersection(
-            self._union(self._values(x)[v] for v in values) for x, values in reversed(cube.items())
+            self._union(self.literals(x)[v] for v in values) for x, values in reversed(cube.items())
         )
 
     def _any_value(self, x: int) -> Bdd:

@@ -16,6 +16,22 @@ def number(x: float, decimals: int = 2) -> str:
     return text.rstrip("0").rstrip(".")
 
 
+def significant(x: float) -> str:
+    """To three significant digits, or two below 1."""
+    rounded = float(f"{x:.{3 if abs(x) >= 1 else 2}g}")
+    return f"{rounded:,.0f}" if 1000 <= abs(rounded) < 1e12 else f"{rounded:g}"
+
+
+def percent(probability: float, beside: float | None = None) -> str:
+    """Only what is certain reads 100% or 0%, and a chance never reads the same as one that it stands beside."""
+    for decimals in range(12):
+        text = f"{probability:.{decimals}%}"
+        misleads = float(text[:-1]) in (0, 100) and 1e-12 < probability < 1 - 1e-12
+        if not misleads and (beside is None or text != f"{beside:.{decimals}%}"):
+            break
+    return text
+
+
 def decimals_apart(x: float, y: float) -> int:
     """Enough decimals to show that two numbers differ."""
     return next((decimals for decimals in range(2, 16) if number(x, decimals) != number(y, decimals)), 2)
@@ -52,7 +68,7 @@ def share(x: float) -> str:
 
 def count(n: float, noun: str) -> str:
     amount = f"{n:,.0f}" if n < 10**15 else f"about 10^{math.log10(n):.0f}" if n < math.inf else "over 10^308"
-    return f"{amount} {noun}{'' if n == 1 else 's'}"
+    return f"{amount} {noun}{'' if n == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def listed(items: Sequence[str], word: str = "and", most: int = 6) -> str:

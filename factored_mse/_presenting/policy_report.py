@@ -8,7 +8,7 @@ from .._explaining.comparison import Comparison
 from . import certificate
 from .contrast_text import Side, outweighing_lines
 from .numbers import at_least, at_most, decimals_apart, leaf, listed, number, table
-from .summary_text import frequency_notes, precision_line, state_line
+from .summary_text import frequency_notes, state_line
 from .wording import Wording
 
 _OPTIMAL, _YOURS = ("The optimal policy", "the optimal policy"), ("Your policy", "your policy")
@@ -62,8 +62,6 @@ def text(compared: Comparison, wording: Wording) -> str:
 def _verdict_lines(compared: Comparison, wording: Wording, taken: list[int], decimals: int) -> Iterator[str]:
     decision, least, most = compared.evidence.decision, compared.min_loss, compared.max_loss
     coarse, advice = decision.accuracy.coarse, f"The advice is {wording.action(decision.action)}."
-    if coarse or not decision.accuracy.converged:
-        yield precision_line(decision.accuracy)
     if coarse and compared.loss:
         yield f"It is not optimal here: it loses between {at_least(least)} and {at_most(most)}. {advice}"
     elif coarse:

@@ -9,7 +9,7 @@ from . import sentences
 from .contrast_text import why_not_lines
 from .numbers import at_most, count, decimals_apart, leaf, number, share, table, times
 from .sentences import Told
-from .summary_text import frequency_notes, precision_line, state_line, tie_words
+from .summary_text import frequency_notes, state_line, tie_words
 from .wording import Wording
 
 _FOLD_PAST = 5
@@ -59,12 +59,9 @@ def advice_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     second = "" if runner_up is None else f" The runner-up is {worth(runner_up, decision.threshold)}"
     yield f"Advice: {worth(decision.action, decision.q[decision.action])}{second}"
     if len(decision.tied) > 1 and runner_up is not None:
-        which = (
-            "the first declared" if decision.action == min(decision.tied) else "the one that does best in the long run"
-        )
+        which = "the first declared" if decision.action == min(decision.tied) else "the policy's choice among them"
         yield f"{wording.actions(decision.tied, capital=True)} {tie_words(decision)}; {which} is advised."
     if coarse or not decision.accuracy.converged:
-        yield precision_line(decision.accuracy)
         loss = f"Following the advice here loses at most {at_most(decision.max_loss)}."
         yield "The advice is still proved optimal." if proof.whole.optimal else loss
 

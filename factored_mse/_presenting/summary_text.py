@@ -1,5 +1,6 @@
 """The text of `info` and `solve`, and the lines that every explanation shares."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from .._model.model import Model
@@ -35,27 +36,48 @@ def info(model: Model, start: ChosenState | None) -> str:
     )
 
 
-def state_line(names: Names, state: ChosenState, steps_left: int | None = None) -> str:
-    whole = len(state.filled_in) == len(names.variables)
+def state_line(names: Names, state: ChosenState, steps_left: int | None = None, equals: str = " = ") -> str:
+    marks = _marks(state)
+    tests = (
+        f"{name}{equals}{value}{mark}"
+        for (name, value), mark in zip(names.named(state.values).items(), marks, strict=True)
+    )
+    return f"State: {', '.join(tests)}{_state_notes(state, steps_left)}"
+
+
+def short_state_line(names: Names, state: ChosenState, steps_left: int | None, *, spaced: bool) -> str:
+    """Where many variables share a value, it is given once, after them all."""
+    by_value = defaultdict[str, list[str]](list)
+    for (name, value), mark in zip(names.named(state.values).items(), _marks(state), strict=True):
+        by_value[value].append(name + mark)
+    if max(map(len, by_value.values())) < 4:
+        return state_line(names, state, steps_left, " = " if spaced else "=")
+    groups = (
+        f"{listed(variables, most=len(variables))} are {value}" if variables[1:] else f"{variables[0]} is {value}"
+        for value, variables in sorted(by_value.items(), key=lambda group: len(group[1]))
+    )
+    return f"State: {'; '.join(groups)}{_state_notes(state, steps_left)}"
+
+
+def _marks(state: ChosenState) -> list[str]:
+    whole = len(state.filled_in) == len(state.values)
     marks = {x: "" if whole else "*" for x in state.filled_in} | dict.fromkeys(state.among_equals, "**")
-    tests = [
-        f"{variable} = {value}{marks.get(x, '')}"
-        for x, (variable, value) in enumerate(names.named(state.values).items())
-    ]
-    notes = ["filled in from the start"] if whole else ["* filled in from the start"] if "*" in marks.values() else []
+    return [marks.get(x, "") for x in range(len(state.values))]
+
+
+def _state_notes(state: ChosenState, steps_left: int | None) -> str:
+    whole = len(state.filled_in) == len(state.values)
+    notes = ["filled in from the start"] if whole else ["* filled in from the start"] * ("*" in _marks(state))
     if state.among_equals:
         notes.append(f"** {'' if whole else 'filled in from the start, '}chosen among equally likely values")
     left = "" if steps_left is None else f"; {count(steps_left, 'step')} left"
-    noted = f" ({'; '.join(notes)})" if notes else ""
-    return f"State: {', '.join(tests)}{noted}{left}"
+    return (f" ({'; '.join(notes)})" if notes else "") + left
 
 
 def precision_line(accuracy: Accuracy) -> str:
     within = f"Values are within {at_most(accuracy.error_bound)} of the true ones"
     work = f"{count(accuracy.iterations, 'iteration')} of the {accuracy.engine} engine"
-    if accuracy.converged:
-        return f"{within}, after {work}."
-    return f"Not converged: stopped after {work}. {within}."
+    return f"{within}, after {work}."
 
 
 def frequency_notes(accuracy: Accuracy) -> Iterator[str]:

@@ -10,7 +10,6 @@ from .._model.names import Names
 from .._solving.records import Accuracy
 from .certificate import Json, precision
 from .numbers import count, number, table
-from .summary_text import precision_line
 
 TEMPLATES = {"1": "strictly the highest or lowest", "2": "jointly the highest or lowest", "3": "neither"}
 
@@ -42,7 +41,14 @@ def summary(findings: Findings) -> Json:
         "avoided": sum(point.avoided for point in findings.proved),
         "margin_bins": [margins._asdict() for margins in findings.bins],
         "rank_correlation": findings.rank_correlation,
+        **_counted("reasons", [point.reasons for point in points if point.margin is not None]),
+        **_counted("facts", [point.facts for point in points]),
     }
+
+
+def _counted(what: str, amounts: list[int]) -> Json:
+    states = {str(amount): n for amount, n in sorted(Counter(amounts).items())}
+    return {what: states, f"mean_{what}": float(np.mean(amounts)) if amounts else None}
 
 
 def points(findings: Findings, names: Names) -> Json:
@@ -55,6 +61,8 @@ def points(findings: Findings, names: Names) -> Json:
                 "margin": point.margin,
                 "sufficient": point.sufficient,
                 "length": point.length,
+                "reasons": point.reasons,
+                "facts": point.facts,
                 "templates": list(point.templates),
             }
             for point in findings.points
@@ -74,9 +82,8 @@ def heading(survey: Json) -> list[str]:
 
 def text(survey: Json, accuracy: Accuracy) -> str:
     lines = [f"{line}." for line in heading(survey)]
-    if accuracy.coarse or not accuracy.converged:
-        lines.append(precision_line(accuracy))
     lines += ["", *_outcome_lines(survey, accuracy.coarse)]
+    lines += ["", *_why_lines(survey)]
     if survey["proved"]:
         lines += ["", *_length_lines(survey), "", *_template_lines(survey), "", *_margin_lines(survey)]
     return "\n".join(lines)
@@ -101,6 +108,14 @@ def _outcome_lines(survey: Json, coarse: bool) -> list[str]:
     ]
     states, share = count(survey["some_tie"], "state"), _share(survey["some_tie"], survey["surveyed"])[1]
     return [*table([("outcome", "states", "share"), *rows]), f"Two or more best actions {tie} in {states} ({share})."]
+
+
+def _why_lines(survey: Json) -> Iterator[str]:
+    for key, subject, few in (("reasons", "Reasons that why gives", 3), ("facts", "Facts that decide the advice", 4)):
+        if states := {int(amount): n for amount, n in survey[key].items()}:
+            share = _share(sum(n for amount, n in states.items() if amount <= few), sum(states.values()))[1]
+            span = _span(min(states), max(states))
+            yield f"{subject}: mean {survey[f'mean_{key}']:.2f} ({span}); at most {few} in {share} of states."
 
 
 def _length_lines(survey: Json) -> Iterator[str]:

@@ -1,10 +1,13 @@
 """Actions and scenarios in words: the model's names, or the domain's phrases where it has them."""
 
+import itertools
+from functools import cached_property
 from typing import NamedTuple
 
 from .._model.phrases import Phrases
 from .._model.sets import Cube
 from .._rewards.scenarios import Scenarios
+from .._rewards.topics import Topic, find_topics, stem
 from .numbers import listed
 
 SHOWN_ALTERNATIVES = 3
@@ -35,6 +38,10 @@ class Wording:
         self._selector = self.components.manager.selector
         self._words: dict[int, Words] = {}
 
+    @cached_property
+    def topics(self) -> list[Topic]:
+        return find_topics(self.components, self._phrases.topics)
+
     def action(self, action: int) -> str:
         name = self.names.actions[action]
         return self._phrases.actions.get(action, f"the action {name}" if name in _PRONOUNS else name)
@@ -58,13 +65,43 @@ class Wording:
         words = [self.subject(a) if capital and not place else self.action(a) for place, a in enumerate(actions)]
         return listed(words, word, most)
 
+    def phrase(self, scenario: int) -> str | None:
+        return self._phrases.scenarios.get(self.scenarios.indicator(scenario)) if self._phrases.scenarios else None
+
+    def clause(self, cube: Cube) -> str:
+        """The state tests, joined by "and". Three or more variables with one value share it."""
+        groups: dict[object, list[int]] = {}
+        for x in sorted(cube.keys() - {self._selector}):
+            plain = len(cube[x]) == 1 and (x, cube[x][0]) not in self._phrases.values
+            groups.setdefault(self.names.values[x][cube[x][0]] if plain else x, []).append(x)
+        tests: list[str] = []
+        for value, variables in groups.items():
+            if len(variables) > 2:
+                tests.append(
+                    f"{listed([self.names.variables[x] for x in variables], most=len(variables))} are all {value}"
+                )
+            else:
+                tests += (self._test(x, cube[x])[0] for x in variables)
+        return listed(tests, most=len(tests))
+
+    def choice(self, cube: Cube) -> str:
+        """Such as "reboot while load = high", for all the actions that differ only in their objects."""
+        every = self._all(self._selector)
+        chosen = cube.get(self._selector, tuple(every))
+        stems = {stem(self.names.actions[a]) for a in chosen}
+        if len(every) > len(chosen) == sum(stem(self.names.actions[a]) in stems for a in every) > len(stems):
+            actions = listed(sorted(stems), "or", most=3)
+        else:
+            actions = self._choice({self._selector: chosen})
+        return f"{actions} while {clause}" if (clause := self.clause(cube)) else actions
+
     def scenario(self, scenario: int) -> Words:
         if scenario not in self._words:
             self._words[scenario] = self._scenario(scenario)
         return self._words[scenario]
 
     def _scenario(self, scenario: int) -> Words:
-        text, phrased, chooses = self._phrases.scenarios.get(self.scenarios.indicator(scenario)), True, False
+        text, phrased, chooses = self.phrase(scenario), True, False
         if text is None:
             cubes, complete = self.scenarios.cover(scenario, _COUNTED_ALTERNATIVES)
             shown = cubes[:SHOWN_ALTERNATIVES]
@@ -110,6 +147,32 @@ class Wording:
             return " or ".join(phrases[x, v] for v in values), len(values)
         if all((x, v) in phrases for v in others):
             return f"it is not so that {' or that '.join(phrases[x, v] for v in others)}", 1
+        if ranges := self._ranges(x, values):
+            return ranges, 0
         if len(others) < len(values):
             return ", ".join(f"{variable} != {names[v]}" for v in others), 0
         return f"{variable} = {' or '.join(names[v] for v in values)}", 0
+
+    def _ranges(self, x: int, values: tuple[int, ...]) -> str | None:
+        """Runs of neighbouring numbers, where that is shorter than listing them or the others."""
+        variable, names, numbers = self.names.variables[x], self.names.values[x], self.names.numbers(x)
+        if numbers is None or len(values) < 2 or len(set(numbers)) < len(numbers):
+            return None
+        ascending, members = sorted(self._all(x), key=numbers.__getitem__), set(values)
+        runs = [list(run) for inside, run in itertools.groupby(ascending, members.__contains__) if inside]
+        if len(runs) > 1 and len(runs) >= min(len(values), len(names) - len(values)):
+            return None
+
+        def told(first: int, last: int) -> str:
+            if first == last:
+                return f"{variable} = {names[first]}"
+            if first == ascending[0]:
+                return f"{variable} <= {names[last]}"
+            return (
+                f"{variable} >= {names[first]}"
+                if last == ascending[-1]
+                else f"{names[first]} <= {variable} <= {names[last]}"
+            )
+
+        text = " or ".join(told(run[0], run[-1]) for run in runs)
+        return f"({text})" if runs[1:] else text

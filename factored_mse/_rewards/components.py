@@ -20,6 +20,9 @@ Source = Literal["reward", "cost"]
 
 ACTION_COST = "action cost"
 
+_TREE, _FROM_VARIABLES = "part of a tree", "named after its variables"
+"""Marks that stand in for a term's family."""
+
 _MAY_ERR = 1e-7
 """What splitting a tree may add to the error of a value."""
 
@@ -31,6 +34,17 @@ class Component:
     diagram: Add
     """Over the current state and the selector, which is the action. A cost is negated."""
     manager: Manager
+    named: bool
+    """Whether the name is its author's, and not made from its variables."""
+    families: frozenset[str]
+    """Those of the lifted terms that went into it."""
+    from_tree: bool
+    """Whether it was split from costs that were written as one tree."""
+    topic: str | None
+
+    @cached_property
+    def variables(self) -> list[int]:
+        return [x for x in self.diagram.support() if x != self.manager.selector]
 
     @cached_property
     def leaves(self) -> Floats:
@@ -59,16 +73,25 @@ class Components:
         self.model = model
         self.manager = Manager(model.names.arities, selector_arity=len(model.names.actions))
         self.parts: list[Component] = []
-        self.split_error = 0.0
+        self.step_split_error = 0.0
         """The most by which the components' sum differs from reward - cost, in one step."""
         self._taken: Counter[str] = Counter()
         moved = dict(zip(model.terms, self.manager.transfer(model.terms), strict=True))
-        reward, *costs = ([Term(moved[t.diagram], t.name) for t in terms] for terms in (model.reward, *model.costs))
-        if split == "all" and sum(not term.diagram.is_constant for term in reward) == 1:
+        reward, *costs = (
+            [t._replace(diagram=moved[t.diagram]) for t in terms] for terms in (model.reward, *model.costs)
+        )
+        if (
+            split == "all"
+            and not any(term.topic for term in reward)
+            and sum(not term.diagram.is_constant for term in reward) == 1
+        ):
             reward = [part for term in reward for part in self._split(term)]
         for term in reward:
             self._add("reward", term)
-        self._add_costs(costs, split != "none")
+        if any(term.topic for terms in costs for term in terms):
+            self._add_as_they_are(costs)
+        else:
+            self._add_costs(costs, split != "none")
 
         sizes = [len(part.leaves) for part in self.parts]
         self.first = np.cumsum([0, *sizes])
@@ -83,15 +106,19 @@ class Components:
         mass = {"cost": objective.mass(steps_left), "reward": objective.reward_mass(steps_left)}
         return np.array([mass[part.source] for part in self.parts])
 
+    def split_error(self, steps_left: int | None) -> float:
+        """What the components leave out of a value."""
+        return self.step_split_error * float(self.masses(steps_left).max(initial=0))
+
     def locate(self, scenario: int) -> tuple[int, int]:
         """A scenario's component, and its number within that."""
         component = int(self.owner[scenario])
         return component, scenario - int(self.first[component])
 
-    def _add(self, source: Source, term: Term, cancelling: float = 0.0) -> None:
+    def _add(self, source: Source, term: Term, cancelling: float = 0.0, parts: Sequence[Term] = ()) -> None:
         signed = term.diagram if source == "reward" else -term.diagram
         diagram, moved = without_noise(signed, cancelling / 8 or None)
-        self.split_error += moved
+        self.step_split_error += moved
         if diagram.is_zero:
             return
         tested = diagram.support()
@@ -100,13 +127,37 @@ class Components:
         name = name or f"constant {source}"
         self._taken[name] += 1
         name += f" ({self._taken[name]})" if self._taken[name] > 1 else ""
-        self.parts.append(Component(name, source, diagram, self.manager))
+        families = frozenset(part.family for part in parts or [term] if part.family)
+        named = term.name is not None and not (term.topic and _FROM_VARIABLES in families)
+        from_tree = _TREE in families
+        families -= {_TREE, _FROM_VARIABLES}
+        self.parts.append(Component(name, source, diagram, self.manager, named, families, from_tree, term.topic))
+
+    def reweighted_terms(self, weights: Floats, topics: Sequence[str]) -> tuple[list[Term], list[list[Term]]]:
+        """The reward and costs, in the model's manager, whose components are ours times these weights."""
+        manager, selector = self.model.manager, self.manager.selector
+        reward: list[Term] = []
+        costs: list[list[Term]] = [[] for _ in self.model.costs]
+        for part, weight, topic in zip(self.parts, weights.tolist(), topics, strict=True):
+            labels = part.name, None if part.named else _FROM_VARIABLES, topic
+            if part.source == "reward":
+                reward.append(Term(manager.transfer([part.diagram * weight])[0], *labels))
+                continue
+            by_action = [part.diagram.restrict(selector, action) * -weight for action in range(len(costs))]
+            for terms, cost in zip(costs, manager.transfer(by_action), strict=True):
+                terms.append(Term(cost, *labels))
+        return reward, costs
+
+    def _add_as_they_are(self, costs: list[list[Term]]) -> None:
+        for terms in zip(*costs, strict=True):
+            whole = self.manager.branch(self.manager.selector, [term.diagram for term in terms])
+            self._add("cost", terms[0]._replace(diagram=whole))
 
     def _split(self, term: Term) -> list[Term]:
         may_err = _MAY_ERR / self.model.objective.whole_mass
         parts, split_error = additive_parts(self.manager, term.diagram, may_err)
-        self.split_error += split_error
-        return [term] if parts == [term.diagram] else [Term(part) for part in parts]
+        self.step_split_error += split_error
+        return [term] if parts == [term.diagram] else [Term(part, family=_TREE) for part in parts]
 
     def _add_costs(self, costs: list[list[Term]], split_trees: bool) -> None:
         manager = self.manager
@@ -131,14 +182,18 @@ class Components:
             checkpoint()
             for term in terms:
                 paid = manager.indicator(manager.selector, action) * term.diagram
-                by_variables[tuple(term.diagram.support())].append(Term(paid, term.name))
-        whole = Term(manager.branch(manager.selector, [tree.diagram for tree in trees]), _shared_name(trees))
+                by_variables[tuple(term.diagram.support())].append(term._replace(diagram=paid))
+        whole = Term(
+            manager.branch(manager.selector, [tree.diagram for tree in trees]),
+            _shared_name(trees),
+            _shared_family(trees),
+        )
         for part in self._split(whole) if split_trees else [whole]:
             by_variables[tuple(x for x in part.diagram.support() if x != manager.selector)].append(part)
         flat = manager.table([manager.selector], constants) + manager.sum(t.diagram for t in by_variables.pop((), []))
         for terms in by_variables.values():
             total = Term(manager.sum(term.diagram for term in terms), _shared_name(terms))
-            self._add("cost", total, cancelling if terms[1:] else 0.0)
+            self._add("cost", total, cancelling if terms[1:] else 0.0, terms)
         self._add("cost", Term(flat, ACTION_COST), cancelling)
 
     def _take_common(self, own: list[list[Term]], constants: Floats) -> list[Term]:
@@ -158,11 +213,12 @@ class Components:
             paid = [next((t for t in found[shape] if t.diagram == form), found[shape][0]) for found in by_shape]
             offsets = np.array([leaves[term.diagram] - leaves[form] for term in paid])
             constants += offsets[:, 0]
-            self.split_error += float(np.ptp(offsets, axis=1).max())
+            self.step_split_error += float(np.ptp(offsets, axis=1).max())
             for found, terms, term in zip(by_shape, own, paid, strict=True):
                 found[shape].remove(term)
                 terms.remove(term)
-            common.append(Term(form, next((t.name for t in paid if t.diagram == form and t.name), None)))
+            name = next((t.name for t in paid if t.diagram == form and t.name), None)
+            common.append(Term(form, name, _shared_family(paid)))
         return common
 
 
@@ -185,3 +241,7 @@ def _shapes(leaves: dict[Add, Floats]) -> dict[Add, Add]:
 def _shared_name(terms: Sequence[Term]) -> str | None:
     names = {term.name for term in terms if not term.diagram.is_zero}
     return names.pop() if len(names) == 1 else None
+
+
+def _shared_family(terms: Sequence[Term]) -> str | None:
+    return min((term.family for term in terms if term.family), default=None)

@@ -21,11 +21,19 @@ class Scenarios:
         """The scenario's alternatives, and whether they are all there: the search stops after `most`."""
         known = self._covers.get(scenario)
         if known is None or (not known[1] and known[2] < most):
-            indicator = self.indicator(scenario)
-            over = sorted(indicator.support(), key=lambda x: x != self.components.manager.selector)
-            members = self._sets.of(self.components.manager, indicator, over)
-            known = self._covers[scenario] = (*self._sets.cover(members, over, most), most)
+            known = self._covers[scenario] = (*self.cover_of(self.indicator(scenario), most), most)
         return known[:2]
+
+    def cover_of(self, indicator: Add, most: int) -> tuple[list[Cube], bool]:
+        """The same for any set of states and actions."""
+        over = sorted(indicator.support(), key=lambda x: x != self.components.manager.selector)
+        return self._sets.cover(self._sets.of(self.components.manager, indicator, over), over, most)
+
+    def includes(self, indicator: Add) -> bool:
+        """Whether some scenario is exactly this set."""
+        point = self.components.manager.witness(indicator)
+        assignment = [point.get(x, 0) for x in range(self.components.manager.selector + 1)]
+        return any(part.diagram.equals(part.diagram.at(assignment)) == indicator for part in self.components.parts)
 
     def whole_cover(self, scenario: int) -> list[Cube]:
         cubes, complete = self.cover(scenario, MAX_ALTERNATIVES)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from .._diagrams import Floats
+from .._diagrams import EPSILON, Floats
 from .._limits import checkpoint, reserving
 from .protocols import Chain
 from .rounding import largest_entry
@@ -37,7 +37,7 @@ def backward(chain: Chain, discount: float, b: Floats, tolerance: float, unit_ro
         spans, noise = _column_sizes(residual), unit_rounding * (_column_sizes(x) + scale)
         if (spans <= np.maximum(tolerance * (1 - discount), noise)).all() or progress.has_stopped(largest_entry(spans)):
             x += drift / (1 - discount)
-            return x, (spans + noise) / (1 - discount) + unit_rounding * np.abs(drift) / (1 - discount) / 4
+            return x, (spans + noise) / (1 - discount) + EPSILON * np.abs(drift) / (1 - discount)
         goal = max(tolerance * (1 - discount) / 2, 1e-12 * largest_entry(spans))
         x += approach(partial(chain.affine, residual, discount), residual, goal, most=10 * _CYCLE)[0]
         x -= nearest_zero(x)

@@ -15,7 +15,7 @@ from .._rewards.components import Component, Components
 from .chain import PolicyChain
 from .fixed_point import backward
 from .protocols import DecisionRule, Policy
-from .records import DEFAULT_EPSILON, Visits
+from .records import DEFAULT_EPSILON, Shares, Visits
 
 _SMALL = 1 << 21
 """A table of this many numbers is always worth keeping."""
@@ -27,7 +27,7 @@ class Frequencies:
     def __init__(self, policy: Policy, components: Components, error_bound: float) -> None:
         stakes = float((components.leaves - components.floors[components.owner]).sum())
         tolerance = min(min(error_bound, DEFAULT_EPSILON) / 8 / max(stakes, float(np.finfo(float).tiny)), 1e-8)
-        self._actions = policy.actions
+        self._actions, self._components = policy.actions, components
         self._groups = [_Group(policy, *group, tolerance) for group in _groups(policy, components)]
 
     def at(self, state: Sequence[int], steps_left: int | None) -> Visits:
@@ -36,6 +36,19 @@ class Frequencies:
         error = np.broadcast_to(np.concatenate([np.empty(0), *(e for _, e in parts)]), frequency.shape)
         frequency[frequency <= error] = 0
         return Visits(frequency, 2 * error)
+
+    def compared(
+        self, state: Sequence[int], steps_left: int | None, groups: Sequence[Sequence[int]], actions: list[int]
+    ) -> tuple[Shares, Visits]:
+        visits, c = self.at(state, steps_left), self._components
+        member = np.zeros((len(c.parts), len(groups)))
+        for g, group in enumerate(groups):
+            member[list(group), g] = 1
+        stakes = member[c.owner] * c.leaves[:, None]
+        errors = (visits.frequency_error + 4 * EPSILON * visits.frequency) @ np.abs(stakes)
+        return Shares(visits.frequency @ stakes, errors, c.split_error(steps_left)), Visits(
+            visits.frequency[actions], visits.frequency_error[actions]
+        )
 
     def step_by_step(self, state: Sequence[int], action: int, steps_left: int | None, count: int) -> Floats:
         """The probability of each scenario at each of the first `count` steps: steps by scenarios."""

@@ -93,6 +93,16 @@ class Visits:
     frequency_error: Floats
 
 
+@dataclass(frozen=True)
+class Shares:
+    """The part of each Q that comes from each of some groups of components, by first action and group."""
+
+    share: Floats
+    share_error: Floats
+    split_error: float
+    """What the components leave out of a value."""
+
+
 StepByStep = dict[int, Floats]
 """For some first actions, the probability of each scenario at each step: steps by scenarios."""
 

@@ -1,12 +1,13 @@
 """A model, with what all its solutions share."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from .._diagrams import Add
-from .._errors import blaming
+from .._errors import ModelWarning, blaming, quoted
 from .._formats.files import PathLike, read_toml
 from .._model.conditions import states_where
 from .._model.model import Model
@@ -17,6 +18,7 @@ from .._model.start import ChosenState, completed, likeliest_start
 from .._presenting.wording import Wording
 from .._rewards.components import Components, Split
 from .._rewards.scenarios import Scenarios
+from .._rewards.topics import find_topics
 
 StateLike = Mapping[str, object] | None
 PhrasesLike = Mapping[str, Any] | PathLike | None
@@ -63,11 +65,29 @@ class Wordings:
         model = self._problem.model
         if split not in self._own:
             scenarios = Scenarios(Components(model, split), self._problem.sets)
-            own = Wording(scenarios, Phrases.checked(model.names, scenarios.components.manager, model.phrases))
-            self._own.setdefault(split, own)
+            own = Phrases.checked(model.names, scenarios.components.manager, model.phrases)
+            if split == "costs" and not any(part.topic for part in scenarios.components.parts):
+                _warn_of_idle(own, scenarios, "the model's phrases")
+            self._own.setdefault(split, Wording(scenarios, own))
         if phrases is None:
             return self._own[split]
-        scenarios, is_path = self._own[split].scenarios, isinstance(phrases, str | os.PathLike)
-        given = read_toml(phrases) if isinstance(phrases, str | os.PathLike) else phrases
-        with blaming(phrases if is_path else "phrases"):
-            return Wording(scenarios, Phrases.checked(model.names, scenarios.components.manager, model.phrases, given))
+        scenarios, manager = self._own[split].scenarios, self._own[split].components.manager
+        source, given = (
+            (phrases, read_toml(phrases)) if isinstance(phrases, str | os.PathLike) else ("phrases", phrases)
+        )
+        with blaming(source):
+            _warn_of_idle(Phrases.checked(model.names, manager, given), scenarios, source)
+            both = Phrases.checked(model.names, manager, model.phrases, given)
+            if split == "costs" and both.topics[-1]:
+                find_topics(scenarios.components, both.topics)  # so that its errors name their source
+        return Wording(scenarios, both)
+
+
+def _warn_of_idle(phrases: Phrases, scenarios: Scenarios, source: object) -> None:
+    for states, condition in phrases.conditions.items():
+        if not scenarios.includes(states):
+            message = (
+                f"{source}: the phrase for {quoted(condition)} is not used, since no scenario is exactly those states; "
+                "explain --json lists the scenarios"
+            )
+            warnings.warn(message, ModelWarning, stacklevel=4)

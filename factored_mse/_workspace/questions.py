@@ -1,15 +1,25 @@
 """Gathers the records that each kind of explanation needs, and has it worked out."""
 
+from functools import partial
+
 from .._errors import InputError
 from .._explaining.evidence import Evidence
 from .._explaining.proof import BoundKind, Proof, minimal_proof, shortened
 from .._explaining.survey import Findings, Point, sample
+from .._explaining.tipping import tipping_point
+from .._explaining.why import TOLD_COSTS, TippingPoint, Weighing, Why, next_differences, scenario_differences, weigh
 from .._limits import progress
+from .._model.dynamics import Dynamics
+from .._model.next_step import differing_marginals
 from .._model.start import ChosenState
 from .._options import limited, whole
+from .._presenting.wording import Wording
 from .._rewards.components import Components, Split
-from .._solving.records import StepByStep
+from .._rewards.topics import Topic, reweighted
+from .._solving.records import Decision, StepByStep
 from .problem import StateLike
+from .region import Region
+from .scope import Scope
 from .workspace import Workspace
 
 MAX_STEPS = 10_000
@@ -20,10 +30,58 @@ def evidence_at(
     workspace: Workspace, state: StateLike, steps_left: int | None, components: Components, rival: int | None = None
 ) -> Evidence:
     region, decision = workspace.decide(state, workspace.steps_to_decide(steps_left))
-    if rival is not None and rival not in decision.q:
-        name = workspace.problem.names.actions[rival]
-        raise InputError(f"{name} is not allowed at this state: its precondition does not hold")
+    _require_allowed(workspace, decision, rival)
     return region.evidence(decision, components)
+
+
+def _require_allowed(workspace: Workspace, decision: Decision, rival: int | None) -> None:
+    if rival is not None and rival not in decision.q:
+        model = workspace.problem.model
+        cause = model.why_forbidden(rival, decision.state.values)
+        raise InputError(f"{model.names.actions[rival]} is not allowed at this state: {cause}")
+
+
+def why(
+    workspace: Workspace,
+    scope: Scope,
+    state: StateLike,
+    steps_left: int | None,
+    wording: Wording,
+    *,
+    asked: int | None,
+    tipping: bool = False,
+) -> Why:
+    region, decision = workspace.decide(state, workspace.steps_to_decide(steps_left))
+    _require_allowed(workspace, decision, asked)
+    components, topics, place = wording.components, wording.topics, (decision.state.values, decision.steps_left)
+    rival = decision.runner_up if asked is None else asked
+    pair = [] if rival is None else [decision.action, rival]
+    shares, visits = region.frequencies(components).compared(*place, [topic.components for topic in topics], pair)
+    weighing = weigh(decision, topics, shares, asked)
+    differences = scenario_differences(components, visits) if pair else []
+    marginals = differing_marginals(components.model, decision.state.values, *pair) if pair else {}
+    points = _tipping_points(workspace, weighing, components, rival) if tipping else None
+    return Why(
+        weighing, rival, asked is not None, differences, next_differences(marginals), scope.grounds(decision), points
+    )
+
+
+def _tipping_points(
+    workspace: Workspace, weighing: Weighing, components: Components, rival: int | None
+) -> list[TippingPoint]:
+    """For the reasons, and for what the advice costs. Each weight takes a solve from the state."""
+    decision, topics = weighing.decision, weighing.topics
+    if rival is None or len(topics) < 2:
+        return []
+
+    def decide_at(topic: Topic, weight: float) -> Decision:
+        progress(f"solving with {topic.name} at weight {weight:g}")
+        dynamics = Dynamics(reweighted(components, topics, {topic.name: weight}), workspace.dynamics.manager.order)
+        region = Region.solved(dynamics, dynamics.only(decision.state.values), workspace.settings)
+        return region.values.decide(decision.state, decision.steps_left)
+
+    in_answer = dict.fromkeys([*weighing.reasons, *weighing.costs(rival)[:TOLD_COSTS]])
+    return [tipping_point(weighing, t, partial(decide_at, topics[t])) for t in in_answer]
 
 
 def proof_of(evidence: Evidence, bound: BoundKind, max_terms: int | None) -> Proof:
@@ -39,7 +97,14 @@ def step_by_step(workspace: Workspace, evidence: Evidence, rival: int | None, st
 
 
 def survey(
-    workspace: Workspace, bound: BoundKind, split: Split, steps_left: int | None, all_states: bool, most: int, seed: int
+    workspace: Workspace,
+    scope: Scope,
+    bound: BoundKind,
+    split: Split,
+    steps_left: int | None,
+    all_states: bool,
+    most: int,
+    seed: int,
 ) -> Findings:
     """Explain each state that the model's start can lead to, or a seeded sample of `most` of them."""
     most, seed = limited(most, "max_states", 1, MAX_SURVEYED_STATES), whole(seed, "seed", 0)
@@ -47,8 +112,17 @@ def survey(
     components, everywhere = workspace.wordings.get(split).components, all_states or dynamics.model.start is None
     states = dynamics.manager.one if everywhere else workspace.reachable(dynamics.start)
     region, chosen, points = workspace.covering(states), sample(states, dynamics.manager.n, most, seed), []
+    plain = workspace.wordings.get("costs")
+    groups = [topic.components for topic in plain.topics]
     for done, state in enumerate(chosen):
         progress(f"explaining states ({done:,} of {len(chosen):,})", done / len(chosen))
         evidence = region.evidence(region.values.decide(ChosenState(state), steps_left), components)
-        points.append(Point.of(minimal_proof(evidence, bound)))
+        weighing = weigh(
+            evidence.decision,
+            plain.topics,
+            region.frequencies(plain.components).compared(state, steps_left, groups, [])[0],
+            None,
+        )
+        facts = scope.deciding_facts(evidence.decision, states)
+        points.append(Point.of(minimal_proof(evidence, bound), len(weighing.reasons), len(facts)))
     return Findings(region.accuracy, steps_left, points, dynamics.count(states), everywhere, seed, bound, split)

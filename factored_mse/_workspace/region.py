@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from .._diagrams import Add
-from .._engines import ENGINES
+from .._engines import DEFAULT_ENGINE, ENGINES
 from .._errors import InputError, quoted, suggestion
 from .._explaining.evidence import Evidence
 from .._formats.saved import SavedValues
@@ -39,6 +39,7 @@ class Region:
             watch.remedies = (
                 *["solve from one state instead of all states"] * (start == dynamics.manager.one),
                 *["shorten the horizon"] * (horizon is not None),
+                *[f"use the {DEFAULT_ENGINE} engine"] * (settings.engine != DEFAULT_ENGINE),
                 "make the model smaller",
             )
             dynamics.refuse_dead_ends(states := dynamics.reachable(start))
@@ -59,13 +60,14 @@ class Region:
             Values(operator, vectors, Accuracy(saved.engine, objective, *errors, saved.converged, saved.iterations))
         )
 
-    def saved(self, settings: Settings) -> SavedValues:
+    def saved(self, settings: Settings, all_states: bool) -> SavedValues:
         accuracy, blocks = self.accuracy, self.values.operator.blocks
         return SavedValues(
             self.dynamics,
             blocks.diagram(range(1, blocks.size + 1)),
             self.values.vectors,
             accuracy.engine,
+            all_states,
             settings.epsilon,
             settings.max_iterations,
             accuracy.value_error,
@@ -95,16 +97,16 @@ class Region:
         return {"states": self.count, "blocks": self.values.operator.blocks.size, **self.values.operator.statistics}
 
     def evidence(self, decision: Decision, components: Components) -> Evidence:
-        visits = self._frequencies_of(components).at(decision.state.values, decision.steps_left)
+        visits = self.frequencies(components).at(decision.state.values, decision.steps_left)
         return Evidence(decision, components, visits.frequency, visits.frequency_error)
 
     def step_by_step(self, evidence: Evidence, rival: int | None, steps: int) -> StepByStep:
         """After the advice, and after the rival or else the decision's own."""
-        decision, frequencies = evidence.decision, self._frequencies_of(evidence.components)
+        decision, frequencies = evidence.decision, self.frequencies(evidence.components)
         sides = [a for a in (decision.action, decision.rival if rival is None else rival) if a is not None]
         return {a: frequencies.step_by_step(decision.state.values, a, decision.steps_left, steps) for a in sides}
 
-    def _frequencies_of(self, components: Components) -> Frequencies:
+    def frequencies(self, components: Components) -> Frequencies:
         if components not in self._frequencies:
             self._frequencies[components] = Frequencies(self.values.policy, components, self.accuracy.error_bound)
         return self._frequencies[components]

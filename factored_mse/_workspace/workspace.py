@@ -4,19 +4,20 @@ The choice depends on the question alone, never on earlier ones. So the region o
 state outside it gets a region of its own, which is kept only to save time.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Generic, TypeVar
 
 from .._diagrams import Add
-from .._errors import InputError
+from .._errors import InputError, ModelWarning
 from .._formats import saved
 from .._formats.packed import Arrays
 from .._limits import current_budget, watching
 from .._model.dynamics import Dynamics
 from .._model.names import State
-from .._solving.records import Decision
+from .._solving.records import DEFAULT_EPSILON, Decision
 from .._solving.settings import Settings
 from .problem import Problem, StateLike, Wordings
 from .region import Region, checked_settings
@@ -26,19 +27,22 @@ ALL_STATES_UP_TO = 1 << 20
 _ONE_OUTER_REGION_UP_TO = 1 << 16
 """In a model of up to this size, all states outside the first region share one more solve."""
 
+_KEPT = 64
+
 Key = TypeVar("Key")
 Kept = TypeVar("Kept")
 
 
 class Recent(Generic[Key, Kept]):
-    """A cache of a few large things."""
+    """A cache of large things, which gives way when a quarter of the memory budget is in use."""
 
     def __init__(self) -> None:
         self._kept: dict[Key, Kept] = {}
 
     def get(self, key: Key, make: Callable[[], Kept]) -> Kept:
         if (found := self._kept.get(key)) is None:
-            self._kept = dict(list(self._kept.items())[-2:])
+            budget = current_budget()
+            self._kept = dict(list(self._kept.items())[-_KEPT:]) if 4 * budget.used < budget.limit else {}
             found = self._kept[key] = make()
         return found
 
@@ -46,33 +50,51 @@ class Recent(Generic[Key, Kept]):
 class Workspace:
     """Its memory budget is the one in force when it is made."""
 
-    def __init__(self, problem: Problem, settings: Settings, home: Region, time_limit: float | None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        settings: Settings,
+        home: Region,
+        home_start: Add,
+        all_states: bool,
+        time_limit: float | None,
+    ) -> None:
+        self.all_states = all_states
+        """Whether the user asked for them."""
         self.problem, self.settings, self.home, self.dynamics = problem, settings, home, home.dynamics
         self.wordings, self._budget, self._time_limit = Wordings(problem), current_budget(), time_limit
         self._reach, self._regions = Recent[Add, Add](), Recent[Add, Region]()
+        self._home_start = home_start
 
     @staticmethod
     def solved(
-        problem: Problem, settings: Settings, state: State | None, *, all_states: bool, time_limit: float | None = None
+        problem: Problem,
+        settings: Settings,
+        states: Callable[[Dynamics], Add] | None,
+        *,
+        all_states: bool,
+        time_limit: float | None = None,
     ) -> "Workspace":
-        """Over all states; or those that `state` can lead to; or else whichever suits the model."""
+        """Over all states; or those that `states` can lead to; or else whichever suits the model."""
         dynamics, small = Dynamics(problem.model), problem.names.states <= ALL_STATES_UP_TO
-        if all_states or (state is None and small and not problem.model.has_preconditions):
+        if all_states or (states is None and small and not problem.model.has_preconditions):
             start = dynamics.manager.one
         else:
-            start = dynamics.start if state is None else dynamics.only(state)
-        return Workspace(problem, settings, Region.solved(dynamics, start, settings), time_limit)
+            start = dynamics.start if states is None else states(dynamics)
+        return Workspace(problem, settings, Region.solved(dynamics, start, settings), start, all_states, time_limit)
 
     @staticmethod
     def unpacked(problem: Problem, packed: Arrays, source: object, time_limit: float | None = None) -> "Workspace":
         with watching(), saved.opening(source):
             values = saved.unpacked_values(problem.model, packed, source)
             settings = checked_settings(values.engine, values.epsilon, values.max_iterations)
-            return Workspace(problem, settings, Region.restored(values), time_limit)
+            return Workspace(
+                problem, settings, Region.restored(values), values.labels.minimum(1), values.all_states, time_limit
+            )
 
     def packed(self) -> Arrays:
         with self.working():
-            return saved.packed(self.problem.model, self.home.saved(self.settings))
+            return saved.packed(self.problem.model, self.home.saved(self.settings, self.all_states))
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -81,6 +103,8 @@ class Workspace:
             yield
 
     def reachable(self, start: Add) -> Add:
+        if start == self._home_start:
+            return self.home.states
         return self._reach.get(start, lambda: self.dynamics.reachable(start))
 
     def covering(self, states: Add) -> Region:
@@ -91,7 +115,14 @@ class Workspace:
         with self.working():
             small = self.problem.names.states <= _ONE_OUTER_REGION_UP_TO and self.dynamics.dead_ends.is_zero
             states = self.dynamics.manager.one if small else self.reachable(states)
-            return self._regions.get(states, lambda: Region.solved(self.dynamics, states, settings))
+            region = self._regions.get(states, lambda: Region.solved(self.dynamics, states, settings))
+        if region.accuracy.value_error > max(settings.promised, min(settings.epsilon, DEFAULT_EPSILON) / 100):
+            message = (
+                "outside the solved states, values are too large for doubles to keep to the solution's error_bound; "
+                f"there they are within {region.accuracy.error_bound:.3g}"
+            )
+            warnings.warn(message, ModelWarning, stacklevel=5)
+        return region
 
     def region_of(self, state: State) -> Region:
         return self.home if self.home.values.covers(state) else self.covering(self.dynamics.only(state))

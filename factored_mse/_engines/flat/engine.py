@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..._diagrams import Add, Floats, Ints
-from ..._limits import checkpoint, current_budget
+from ..._limits import checkpoint, current_budget, progress
 from ..._model.dynamics import Dynamics
 from ..._model.names import State
 from ..._solving.protocols import Held, Lumping, Policy
@@ -31,6 +31,7 @@ _FULL_BACKUPS, _POLICY_BACKUPS = 20, 300
 
 class FlatEngine:
     def __init__(self, dynamics: Dynamics, labels: Add, method: Method | None = None) -> None:
+        progress("listing the states")
         self.operator = FlatOperator(dynamics, _transitions(dynamics, labels.minimum(1), method))
 
     def hold(self, by_cell: Floats) -> Held:

@@ -12,7 +12,7 @@ from ..._model.dynamics import Dynamics
 from .numbering import Codes, Numbering, Packing
 from .tables import Columns, Table, require_memory
 
-MAX_LISTED_STATES = 2**31 - 1
+MAX_FLAT_STATES = 2**31 - 1
 
 
 class Enumeration:
@@ -21,7 +21,9 @@ class Enumeration:
     def __init__(self, dynamics: Dynamics, states: Add, order: Sequence[int]) -> None:
         self.dynamics, self.states = dynamics, states
         self.packing, self.whole = Packing(dynamics.model.names.arities, order), states == dynamics.manager.one
-        require_within(count := dynamics.count(states), MAX_LISTED_STATES, "the number of states to list")
+        require_within(
+            count := dynamics.count(states), MAX_FLAT_STATES, "for the flat engine, the number of states to list"
+        )
         self.size = int(count)
         held_by(self, self.size * (8 * self.packing.words + (0 if self.whole else 32)))
         self.codes: Codes = np.arange(self.size, dtype=np.int64)[None]

@@ -88,8 +88,8 @@ class Compiler:
         else:
             yield expr, binding
 
-    def terms(self, expr: Expr, binding: Binding, scale: float = 1.0) -> Iterator[Add]:
-        """The additive terms, each averaged over the draws written in it. A constant factor goes into each."""
+    def terms(self, expr: Expr, binding: Binding, scale: float = 1.0) -> Iterator[tuple[Add, Expr]]:
+        """The additive terms, each averaged over its draws, with the text that it grounds. Factors go into each."""
         operator, operands = expr[0], expr[1]
         if operator in ("+", "-"):
             if len(operands) == 2:
@@ -108,7 +108,7 @@ class Compiler:
             with self.compiling(self.task.name(quantity)):
                 yield from self.terms(*self.task.definition(quantity), scale)
         elif not (term := self.arithmetic.mean(self.value(expr, binding)) * scale).is_zero:
-            yield term
+            yield term, expr
 
     def _quantity(self, name: str, arguments: Sequence[Any], binding: Binding) -> Fluent | None:
         """The numeric intermediate fluent that this names, if it names one."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pyRDDLGym.core.compiler.levels import RDDLLevelAnalysis
 from pyRDDLGym.core.compiler.model import RDDLLiftedModel
 from pyRDDLGym.core.compiler.tracer import RDDLObjectsTracer
+from pyRDDLGym.core.debug.decompiler import RDDLDecompiler
 from pyRDDLGym.core.parser.expr import Expression
 
 from ..._errors import ModelError, quoted, suggestion
@@ -116,6 +117,11 @@ class Task:
 
     def mentions_action(self, expr: Expr) -> bool:
         return any(e[0] == "pvar_expr" and self.kinds.get(e[1][0]) == "action-fluent" for e in _within(expr))
+
+    def described(self, constraint: str) -> str:
+        """An action constraint's number, with its text."""
+        text = " ".join(RDDLDecompiler().decompile_expr(dict(self.action_constraints)[constraint]).split())
+        return f"{constraint}, {quoted(text)},"
 
     def is_constant(self, expr: Expr) -> bool:
         names = (e[1][0] for e in _within(expr) if e[0] == "pvar_expr")

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._compile.assembly import assemble
+from ..._compile.assembly import OBSERVATIONS_IGNORED, assemble
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError, ModelError, ModelWarning
 from ..._limits import checkpoint, progress
-from ..._model.model import Model, Term
+from ..._model.model import Model, Precondition, Term
 from ..._model.names import Names
 from ..._model.objective import Objective
 from ..files import PathLike
@@ -91,17 +91,24 @@ class _Translation:
             with compiler.compiling(subject):
                 ended |= compiler.condition(expr, {})
         faults = self._faults(manager.one)
-        allowed = manager.one
-        for _, holds in self._conjuncts(task.action_constraints):
+        allowed, constraints = manager.one, dict[str, Add]()
+        for subject, holds in self._conjuncts(task.action_constraints):
             faults += self._faults(allowed * (1 - ended))  # a constraint guards those after it
             allowed *= holds
+            constraints[subject] = constraints.get(subject, manager.one) * holds
 
         for x, fluent in enumerate(task.states):
             progress(f"compiling {task.name(fluent.primed)}", x / len(task.states))
             compiler.fluent(fluent.primed)
         progress("compiling the reward")
         with compiler.compiling("the reward"):
-            terms = [network.expectation(term, compiler.tables) for term in compiler.terms(task.lifted.reward, {})]
+            families: dict[int, str] = {}
+            terms = [
+                Term(
+                    network.expectation(term, compiler.tables), family=families.setdefault(id(expr), str(len(families)))
+                )
+                for term, expr in compiler.terms(task.lifted.reward, {})
+            ]
 
         # pyRDDLGym ends an episode where an invariant fails. That costs speed, so it is done only if one can.
         valid = math.prod(invariants, start=manager.one)
@@ -117,10 +124,12 @@ class _Translation:
             if variable in self.hidden:
                 tables = network.without(variable, tables)
         cpts = [ended * manager.same(x) + (1 - ended) * tables[manager.next(x)] for x in range(len(task.states))]
-        costs = [-term * (1 - ended) for term in terms]
+        costs = [term._replace(diagram=-term.diagram * (1 - ended)) for term in terms]
         # Once the episode has ended, any action will do. Where the model is undefined, none will.
         kept = [a for a in range(len(self.actions)) if not allowed.restrict(manager.selector, a).is_zero]
-        model = self._by_action(kept, cpts, costs, (allowed | ended) * (1 - undefined), objective)
+        guards = [Precondition(holds | ended, task.described(subject)) for subject, holds in constraints.items()]
+        guards.append(Precondition(1 - undefined, "the condition that every expression has a value"))
+        model = self._by_action(kept, cpts, costs, guards, objective)
         (suspects,) = self._moved([undefined * valid], model.manager)
         if not suspects.is_zero and (state := reached(model, suspects)):
             self._refuse(faults, state)
@@ -168,14 +177,15 @@ class _Translation:
         return manager.build_nodes(listing._replace(variables=variables))
 
     def _by_action(
-        self, kept: list[int], cpts: list[Add], costs: list[Add], allowed: Add, objective: Objective
+        self, kept: list[int], cpts: list[Add], costs: list[Term], guards: list[Precondition], objective: Objective
     ) -> Model:
         if not kept:
             raise ModelError(_NO_ACTION)
         progress("separating the actions")
         selector, n = self.manager.selector, len(cpts)
         names = Names(self.names.variables[:n], self.names.values[:n], tuple(self.names.actions[a] for a in kept))
-        manager, wholes, rows = Manager(names.arities), [allowed, *cpts, *costs], []
+        wholes = [*cpts, *(term.diagram for term in costs), *(guard.holds for guard in guards)]
+        manager, rows, first_guard = Manager(names.arities), [], n + len(costs)
         for action in kept:
             checkpoint()
             rows.append([whole.restrict(selector, action) for whole in wholes])
@@ -186,9 +196,15 @@ class _Translation:
             names,
             manager,
             objective,
-            cpts=[[moved[table] for table in row[1 : 1 + n]] for row in rows],
+            cpts=[[moved[table] for table in row[:n]] for row in rows],
             reward=(),
-            costs=[[Term(moved[f]) for f in row[1 + n :] if not f.is_zero] for row in rows],
-            allowed=[moved[row[0]] for row in rows],
+            costs=[
+                [t._replace(diagram=moved[f]) for t, f in zip(costs, row[n:], strict=False) if not f.is_zero]
+                for row in rows
+            ],
+            preconditions=[
+                [g._replace(holds=moved[f]) for g, f in zip(guards, row[first_guard:], strict=True)] for row in rows
+            ],
+            caveats=[OBSERVATIONS_IGNORED] * bool(self.task.lifted.observ_fluents),
             start=[manager.indicator(x, v) for x, v in enumerate(self.start)],
         )

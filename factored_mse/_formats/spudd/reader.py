@@ -1,23 +1,21 @@
 """Reads every dialect of SPUDD (docs/spudd.md). The kernel's scanner builds each diagram; this reads the sections."""
 
 import math
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from ..._compile.assembly import Part, assemble
+from ..._compile.assembly import OBSERVATIONS_IGNORED, Part, assemble
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError, ModelError, ModelWarning, ParseError, ScanError, quoted, suggestion
 from ..._kernel import Scanner
 from ..._limits import MAX_ACTIONS, MAX_NESTING, MAX_VALUES, MAX_VARIABLES, progress, require_within, reserving
 from ..._model.model import Model, Term
-from ..._model.names import Names, printable
+from ..._model.names import NUMBER, Names, printable
 from ..._model.objective import Objective
 from .errors import described, place, wording
 
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _EXTENSIONS = ("costobjective", "IRaction")
 _NO_VECTOR = -1
 
@@ -105,7 +103,7 @@ class _Reader:
 
     def number(self, what: str) -> float:
         token = self.scanner.peek()
-        if not _NUMBER.fullmatch(token) or not math.isfinite(float(token)):
+        if not NUMBER.fullmatch(token) or not math.isfinite(float(token)):
             self.expected(f"a finite number for {what}")
         return float(self.scanner.take())
 
@@ -241,7 +239,7 @@ class _Reader:
         with self.blaming(offset):
             require_within(len(self.tables), MAX_ACTIONS, "the number of actions")
         costs: list[Term] = []
-        if _NUMBER.fullmatch(token := self.scanner.peek()) and token not in self.variable_numbers:
+        if NUMBER.fullmatch(token := self.scanner.peek()) and token not in self.variable_numbers:
             costs.append(Term(self.manager.constant(self.number("the cost"))))
         has_cost = False
         while (token := self.scanner.peek()) != "endaction":
@@ -325,6 +323,7 @@ class _Reader:
             costs=self.costs,
             start=self.start,
             tolerance=self.numbers.get("tolerance") or None,
+            caveats=[OBSERVATIONS_IGNORED] * self.partially_observed,
             rows="weights" if self.unnormalised else "rounded",
             place=lambda part: self.at(self.offsets.get(part)),
             on_rescaled=rescaled.__setitem__,

@@ -12,14 +12,13 @@ from ..._diagrams import Add
 from ..._errors import ModelError, ModelWarning, quoted
 from ..._limits import MAX_FILE_BYTES, checkpoint, progress, require_within, reserving
 from ..._model.model import Model, Term
-from ..._model.names import Names, printable
+from ..._model.names import NUMBER, Names, printable
 
 _KEYWORDS = frozenset(
     {"variables", "observations", "init", "belief", "endbelief", "unnormalised", "unnormalized", "dd", "enddd"}
     | {"obsdd", "action", "endaction", "cost", "observe", "endobserve", "reward", "discount", "horizon", "tolerance"}
     | {"costobjective", "IRaction"}
 )
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _BREAKS_A_TOKEN = re.compile(r'[ ,()\[\]"\ufffd]|//')
 
 _USUAL_TOLERANCE = 1e-6
@@ -63,6 +62,7 @@ def _lines(model: Model, spelling: "_Spelling", diagrams: "_Diagrams") -> Iterat
         # A bare reference would name the term after its dd.
         return f"[* (1) {diagrams.text(term.diagram)}]" if diagrams.is_dd(term.diagram) else diagrams.text(term.diagram)
 
+    yield from (f"// {caveat}" for caveat in model.caveats)
     if spelling.changes:
         yield "// Names that SPUDD cannot hold were changed:"
         yield from (f"//   {change}" for change in spelling.changes)
@@ -112,7 +112,7 @@ def _is_token(name: str) -> bool:
 
 def _is_symbol(name: str) -> bool:
     """Whether it can follow the bracket that opens a diagram, as the name of a variable or a dd does."""
-    return _is_token(name) and not _NUMBER.fullmatch(name) and not name.endswith("'")
+    return _is_token(name) and not NUMBER.fullmatch(name) and not name.endswith("'")
 
 
 def _is_action(name: str) -> bool:

@@ -1,0 +1,30 @@
+"""What a reader must know before trusting an answer. The JSON lists these sentences, and text and pages print them."""
+
+from collections.abc import Sequence
+
+from .._model.model import Model
+from .._model.names import State
+from .._solving.records import Accuracy
+from .numbers import at_most, count, listed
+
+
+def of_values(model: Model, accuracy: Accuracy) -> list[str]:
+    caveats, within = list(model.caveats), f"values are only within {at_most(accuracy.error_bound)} of the true ones"
+    if not accuracy.converged:
+        caveats.append(
+            f"Not converged: the solver stopped after {count(accuracy.iterations, 'iteration')}, and {within}."
+        )
+    elif accuracy.coarse:
+        caveats.append(f"The precision is coarse: {within}.")
+    return caveats
+
+
+def out_of_reach(model: Model, state: State, facts: Sequence[int]) -> str:
+    """`facts` are variables whose values here never occur together."""
+    named = list(model.names.named(state).items())
+    tests = listed([f"{named[x][0]} = {named[x][1]}" for x in facts])
+    return f"The start cannot reach this state: it never leads to {tests}{' together' * (len(facts) > 1)}."
+
+
+def with_caveats(text: str, caveats: Sequence[str]) -> str:
+    return "\n".join([text, *(f"Caveat: {caveat}" for caveat in caveats)])

@@ -1,0 +1,149 @@
+"""What one topic's gain or loss consists of, in its own units: steps in a situation, or spent on an action."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from .._explaining.contrast import Difference
+from .._model.sets import Cube
+from .._rewards.topics import Topic, stem
+from .._solving.records import Decision
+from .numbers import listed, significant
+from .wording import Wording
+
+_SHOWN_CASES, _COUNTED_CASES = 2, 30
+_LONG_CASE = 3
+_SAME_AMOUNT = 1e-9
+_WORTH_A_MENTION = 0.2
+"""A second difference is told if it is at least this share of the first."""
+
+
+class _Detail(NamedTuple):
+    scenario: int
+    more: float
+    """The advice's frequency less the rival's."""
+    worth: float
+
+
+class TopicWords:
+    """For one state. What can no longer change from there is left out of every situation."""
+
+    def __init__(self, wording: Wording, decision: Decision, rival: int | None, differences: list[Difference]) -> None:
+        self._wording, self._components, self._differences = wording, wording.components, differences
+        self._state, self._sides = decision.state.values, (decision.action, rival or 0)
+        self._cases: dict[int, tuple[list[Cube], bool]] = {}
+
+    def label(self, topic: Topic) -> str:
+        """After "on"."""
+        parts = [self._components.parts[c] for c in topic.components]
+        if topic.named or len(parts[0].variables) < 2 or any(part.tests_action for part in parts):
+            return topic.name
+        if parts[1:]:
+            return listed(topic.name.split(", "), most=4)
+        return listed([self._wording.names.variables[x] for x in parts[0].variables], most=4)
+
+    def sentence(self, topic: Topic, gain: float, *, briefly: bool) -> str:
+        """Of the advice, whether it gains or loses."""
+        worth = f"{'worth' if gain > 0 else 'a loss of'} {significant(abs(gain))}"
+        if topic.cancels:
+            return f"{self.label(topic)}: {self._now(topic)}; {worth} in all."
+        largest = (d for c in topic.components for d in self._by_component.get(c, [])[:2])
+        differences = sorted(largest, key=lambda d: (d.difference * gain < 0, -abs(d.difference)))
+        if not differences or differences[0].difference * gain < 0:
+            return f"{self.label(topic)}: {worth}."
+        told = self._summed(topic, differences) or self._largest(differences, gain, briefly)
+        return f"{self.label(topic)}: " * (topic.named or len(topic.components) > 1) + f"{told}; {worth}."
+
+    def _now(self, topic: Topic) -> str:
+        """Parts that undo each other are only ever told together."""
+        places = ([*self._state, *self._state, action] for action in self._sides)
+        ours, theirs = (sum(self._components.parts[c].diagram.at(place) for c in topic.components) for place in places)
+        if abs(ours - theirs) < _SAME_AMOUNT:
+            return "the same now, but not later"
+        verb, sign = ("costs", -1) if max(ours, theirs) < _SAME_AMOUNT else ("earns", 1)
+        return "it {} {} now, against {}".format(verb, *(significant(round(sign * x, 9) + 0.0) for x in (ours, theirs)))
+
+    @cached_property
+    def _by_component(self) -> dict[int, list[Difference]]:
+        found: dict[int, list[Difference]] = {}
+        for difference in self._differences:
+            found.setdefault(self._owner(difference), []).append(difference)
+        return found
+
+    def _owner(self, item: Difference) -> int:
+        return int(self._components.owner[item.scenario])
+
+    def _is_either_or(self, item: Difference) -> bool:
+        return len(self._components.parts[self._owner(item)].leaves) == 2
+
+    def _plainest(self, difference: Difference) -> _Detail:
+        """Where a component has two scenarios, more of one is as much less of the other. Tell the simpler."""
+        scenario, more = difference.scenario, difference.ours - difference.theirs
+        if self._is_either_or(difference):
+            other = 2 * int(self._components.first[self._owner(difference)]) + 1 - scenario
+            if self._effort(other) < self._effort(scenario):
+                scenario, more = other, -more
+        return _Detail(scenario, more, difference.difference)
+
+    def _effort(self, scenario: int) -> tuple[float, int]:
+        if self._wording.phrase(scenario) is not None:
+            return 0, 0
+        cubes, complete = self._cover(scenario)
+        values, selector = self._wording.names.values, self._components.manager.selector
+        tests = [(x, chosen) for cube in cubes for x, chosen in cube.items() if x != selector]
+        return len(tests) + len(cubes) if complete else float("inf"), sum(
+            values[x][chosen[0]] == "false" for x, chosen in tests
+        )
+
+    def _summed(self, topic: Topic, differences: list[Difference]) -> str | None:
+        """For three or more of one situation, each for another object, the largest difference and then their sum."""
+        names = self._wording.names.variables
+        kinds = {
+            (part.tests_action, *part.leaves, *(stem(names[x]) for x in part.variables))
+            for part in map(self._components.parts.__getitem__, topic.components)
+        }
+        if len(differences) < 3 or len(kinds) > 1 or not self._is_either_or(differences[0]):
+            return None
+        top = self._plainest(differences[0])
+        total = top.more * sum(d.difference for d in differences) / top.worth
+        direction = "more" if total > 0 else "fewer"
+        return f"{self._told(top)}, and {significant(abs(total))} {direction} over all {len(topic.components)} together"
+
+    def _largest(self, differences: list[Difference], gain: float, briefly: bool) -> str:
+        top, second = differences[0], max(differences[1:], key=lambda d: abs(d.difference), default=None)
+        told, worth = self._priced(top), top.difference
+        if second and abs(second.difference) >= _WORTH_A_MENTION * abs(worth) and not briefly:
+            told += f", {'and' if second.difference * gain > 0 else 'though'} {self._priced(second)}"
+            worth += second.difference
+        if abs(worth - gain) > abs(gain) / 4:
+            return told + (", and more besides" if abs(worth) < abs(gain) else ", partly offset")
+        return told
+
+    def _priced(self, difference: Difference) -> str:
+        leaf = float(self._components.leaves[difference.scenario])
+        price = (
+            f" ({'earning' if leaf > 0 else 'costing'} {significant(abs(leaf))} each)" if leaf else " (earning nothing)"
+        )
+        return self._told(self._plainest(difference)) + price * (not self._is_either_or(difference))
+
+    def _told(self, detail: _Detail) -> str:
+        amount, wording, selector = significant(abs(detail.more)), self._wording, self._components.manager.selector
+        direction, plural = "more" if detail.more > 0 else "fewer", "s" * (amount != "1")
+        if (phrase := wording.phrase(detail.scenario)) is not None:
+            return f"{amount} {direction} step{plural} where {phrase}"
+        cubes, complete = self._cover(detail.scenario)
+        chooses = any(selector in cube for cube in cubes)
+        shown = cubes[: 1 if len(cubes[0]) > _LONG_CASE else _SHOWN_CASES] if cubes else [{}]
+        cases = [wording.choice(cube) if chooses else wording.clause(cube) or "it applies" for cube in shown]
+        others = len(cubes) - len(shown)
+        more = f", or in {others if complete else 'many'} other case{'s' * (others > 1)}" * (others > 0)
+        return f"{amount} {direction} step{plural} {'spent on' if chooses else 'where'} {', or '.join(cases)}{more}"
+
+    def _cover(self, scenario: int) -> tuple[list[Cube], bool]:
+        if scenario not in self._cases:
+            scenarios, model = self._wording.scenarios, self._components.model
+            members = scenarios.indicator(scenario)
+            for x in self._components.parts[int(self._components.owner[scenario])].variables:
+                if model.is_settled(x, self._state[x]):
+                    members = members.restrict(x, self._state[x])
+            self._cases[scenario] = scenarios.cover_of(members, _COUNTED_CASES)
+        return self._cases[scenario]

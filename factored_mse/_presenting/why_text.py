@@ -1,0 +1,260 @@
+"""The answer to "why", as sentences (docs/why.md)."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._diagrams import Floats
+from .._explaining.tipping import GREATEST_WEIGHT, LEAST_WEIGHT
+from .._explaining.why import TOLD_COSTS, Change, NextValue, TippingPoint, Why
+from .._model.sets import Cube
+from .numbers import count, leaf, listed, percent, significant
+from .summary_text import short_state_line
+from .topic_words import TopicWords
+from .wording import Wording
+
+MOST_WORDS = 150
+
+_CHANGED_VARIABLES = 4
+_WORTH_A_MENTION = 0.1
+"""The share of the largest cost, or of the lead, below which an amount is not described."""
+
+
+class _Room(NamedTuple):
+    """How much there may be of each optional part."""
+
+    changes: int = 3
+    next_variables: int = 2
+    details: int = 2
+    asides: bool = True
+    """The names of tied actions, and the figures against rivals other than the runner-up."""
+    costs: int = TOLD_COSTS
+    spaced: bool = True
+    """Whether the state reads x = a, and not x=a as it does after --state."""
+
+
+_CUTS: tuple[dict[str, Any], ...] = (
+    {},
+    {"changes": 2},
+    {"changes": 1, "next_variables": 1},
+    {"asides": False},
+    {"details": 1},
+    {"costs": 1},
+    {"spaced": False},
+    {"next_variables": 0},
+)
+"""What gives way, in turn, until the text is short enough."""
+
+
+class WhyText:
+    """It says as much as fits in `MOST_WORDS`, less those that are `reserved`. Tipping points come on top."""
+
+    def __init__(self, why: Why, wording: Wording, reserved: int = 0) -> None:
+        self.why, self.wording, self.decision, self.weighing = why, wording, why.decision, why.weighing
+        self.words = TopicWords(wording, why.decision, why.rival, why.differences)
+        self._room = _Room()
+        for cut in _CUTS:
+            self._room = self._room._replace(**cut)
+            self.lines = [self.state_line(), self.advice_line(), "", *self._weighing_lines(), *self.closing_lines()]
+            if len(" ".join(self.lines).split()) + reserved <= MOST_WORDS:
+                break
+
+    def text(self) -> str:
+        return "\n".join([*self.lines, *self._tipping_lines()])
+
+    def state_line(self) -> str:
+        return short_state_line(
+            self.wording.names, self.decision.state, self.decision.steps_left, spaced=self._room.spaced
+        )
+
+    def advice_line(self) -> str:
+        decision, line = self.decision, f"Advice: {self.wording.named_action(self.decision.action)}"
+        if decision.runner_up is None or not (others := decision.tied[1:]):
+            return f"{line}."
+        names = (
+            self.wording.actions(others)
+            if len(others) < 3 and self._room.asides
+            else count(len(others), "other action")
+        )
+        if decision.accuracy.coarse:
+            return f"{line}; {names} cannot be told from it at this precision."
+        return f"{line}; {names} would do as well."
+
+    def verdict(self) -> str:
+        decision, rival, coarse = self.decision, self.why.rival, self.decision.accuracy.coarse
+        if rival == decision.action:
+            return "that is the advice itself; ask about another action."
+        if len(decision.q) == 1:
+            return "it is the only action that is allowed here."
+        if rival is None:
+            actions = f"the {len(decision.q)} {'allowed ' * (len(decision.q) < len(self.wording.names.actions))}actions"
+            if coarse:
+                return f"{actions} cannot be told apart at this precision."
+            return f"the choice does not matter here: {actions} all do equally well."
+        name = self.wording.action(rival)
+        if rival in decision.tied and coarse:
+            return f"it cannot be told from {name} at this precision."
+        if rival in decision.tied:
+            return f"{name} is as good; " + (
+                "the differences cancel." if self.weighing.costs(rival) else "they earn alike."
+            )
+        lead = f"{'about ' * coarse}{significant(decision.q[decision.action] - decision.q[rival])}"
+        unsure = " That is too little to name sure reasons at this precision." * (rival in self.weighing.unbeaten)
+        return f"it beats {name}{', the next best,' * (not self.why.asked)} by {lead}.{unsure}"
+
+    def gain_sentences(self) -> list[str]:
+        """The reasons that count against the rival, and what it gains besides."""
+        if (rival := self.why.rival) is None:
+            return []
+        weighing, gains = self.weighing, self.weighing.gains[rival]
+        gaining = sorted(np.flatnonzero(gains > 0).tolist(), key=lambda t: -gains[t])
+        told = [t for t in weighing.reasons if gains[t] > 0] or gaining[:TOLD_COSTS]
+        sentences, rest = [self.sentence(t) for t in told], [t for t in gaining if t not in told]
+        if rest and gains[rest].sum() > _WORTH_A_MENTION * gains.sum():
+            sentences.append(f"also {significant(gains[rest].sum())} {self._on(rest)}.")
+        return sentences
+
+    def cost_sentences(self) -> list[str]:
+        if (rival := self.why.rival) is None:
+            return []
+        costs, gains = self.weighing.costs(rival), self.weighing.gains[rival]
+        told = [t for t in costs[: self._room.costs] if gains[t] <= _WORTH_A_MENTION * gains[costs[0]]]
+        sentences, rest = [self.sentence(t) for t in told], costs[len(told) :]
+        return [*sentences, f"also {significant(-gains[rest].sum())} {self._on(rest)}."] if rest else sentences
+
+    def other_rivals(self) -> str | None:
+        decision, weighing, others = self.decision, self.weighing, self.weighing.rivals[1:]
+        if not others:
+            return None
+        least = significant(decision.q[decision.action] - decision.q[others[0]])
+        beaten = (
+            f"the other {len(others)} by {least} or more"
+            if others[1:]
+            else f"{self.wording.action(others[0])} by {least}"
+        )
+        further = [self.reason(t)[1] for t in weighing.reasons if weighing.gains[weighing.rivals[0], t] <= 0]
+        if not self._room.asides:
+            return " ".join(
+                [f"It beats the other {len(others)} too." if others[1:] else f"It also beats {beaten}.", *further]
+            )
+        same = f", for the same reason{'s' * (len(weighing.reasons) > 1)}" * (not further and not weighing.unbeaten)
+        return " ".join([f"Other actions: it beats {beaten}{same}.", *further])
+
+    def closing_lines(self) -> Iterator[str]:
+        if self.why.next_values and self._room.next_variables:
+            yield f"Next: {self._next(self.why.next_values)}."
+        yield from self._grounds_lines()
+        if (discount := self.decision.accuracy.objective.discount) < 1 and self.why.differences:
+            yield f"Each step counts {leaf(discount)} times the one before."
+
+    def sentence(self, t: int) -> str:
+        """One topic, against the rival."""
+        gain = float(self.weighing.gains[self.why.rival, t])
+        return self.words.sentence(self.weighing.topics[t], gain, briefly=self._room.details < 2)
+
+    def reason(self, t: int) -> tuple[int, str]:
+        """The rival that a reason is told against, which is the best one that calls for it, and its sentence."""
+        weighing = self.weighing
+        if weighing.gains[weighing.rivals[0], t] > 0:
+            return weighing.rivals[0], self.sentence(t)
+
+        def needs_it(rival: int) -> bool:
+            gains = weighing.gains[rival]
+            return bool(gains[[r for r in weighing.reasons if r != t]].clip(min=0).sum() <= -gains.clip(max=0).sum())
+
+        gaining = [rival for rival in weighing.rivals if weighing.gains[rival, t] > 0]
+        rival = next(filter(needs_it, gaining), gaining[0])
+        gain, label = significant(weighing.gains[rival, t]), self.words.label(weighing.topics[t])
+        if not self._room.asides:
+            return rival, f"That also rests on {label}."
+        return rival, f"Against {self.wording.action(rival)} it gains {gain} on {label}."
+
+    def _weighing_lines(self) -> Iterator[str]:
+        gains, costs = self.gain_sentences(), self.cost_sentences()
+        yield from (f"Why: {self.verdict()}", *(f"  + {sentence}" for sentence in gains))
+        if costs:
+            yield from ("What it costs:", *(f"  - {sentence}" for sentence in costs))
+        elif gains:
+            offset = any(", though " in sentence or ", partly offset" in sentence for sentence in gains)
+            yield f"What it costs: nothing {'else ' * offset}in that comparison."
+        yield from filter(None, [self.other_rivals()])
+
+    def _on(self, topics: list[int]) -> str:
+        labels = [self.words.label(self.weighing.topics[t]) for t in topics]
+        return f"on {listed(labels)}" if len(" ".join(labels).split()) <= 4 else "elsewhere"
+
+    def _next(self, values: list[NextValue]) -> str:
+        """Certain outcomes are told as such, and others by the chance that differs most."""
+        rival, most = self.wording.action(self.why.rival or 0), self._room.next_variables
+        rival = rival if len(rival.split()) <= 2 else "the other action"
+        if certain := [v for v in values if v.ours.max() == 1 == v.theirs.max()]:
+            ours = self._outcome({v.variable: int(v.ours.argmax()) for v in certain})
+            return f"{ours}; but after {rival}, {self._outcome({v.variable: int(v.theirs.argmax()) for v in certain})}"
+        told: list[str] = []
+        for x, p, q in values[:most]:
+            if np.abs(p - q).sum() >= np.abs(values[0].ours - values[0].theirs).sum() / 2:
+                v, after = self._telling_value(x, p - q), f" after {rival}" * (not told)
+                chances = f"{percent(p[v], q[v])}, against {percent(q[v], p[v])}{after}"
+                told.append(f"{self.wording.clause({x: (v,)})} with probability {chances}")
+        return "; ".join(told)
+
+    def _outcome(self, outcome: dict[int, int]) -> str:
+        """What changes comes before what stays, and what is true before what is false."""
+        state, values = self.decision.state.values, self.wording.names.values
+        rank = {x: (v == state[x], values[x][v] == "false") for x, v in outcome.items()}
+        first = min(rank.values())
+        cube: Cube = {x: (outcome[x],) for x in [x for x in rank if rank[x] == first][: self._room.next_variables]}
+        return self.wording.clause(cube) + " as now" * first[0]
+
+    def _telling_value(self, x: int, change: Floats) -> int:
+        """The one that the advice makes likeliest beside the rival, unless that is merely to stay."""
+        values, now = self.wording.names.values[x], self.decision.state.values[x]
+        if sorted(values) == ["false", "true"]:
+            return values.index("true")
+        change = np.round(change, 9)
+        return max(
+            range(len(values)), key=lambda v: (v != now and change[v] > 0, abs(change[v]) / (1 + 2 * (v == now)))
+        )
+
+    def _grounds_lines(self) -> Iterator[str]:
+        grounds, state = self.why.grounds, self.decision.state.values
+        kind = "state" if grounds.everywhere else "reachable state"
+        if not grounds.unless:
+            yield f"Nothing would change it: it is among the best in every {kind}."
+            return
+        facts = self.wording.clause(
+            {x: (state[x],) for x in (grounds.mostly.facts if grounds.mostly else grounds.because)}
+        )
+        if grounds.mostly:
+            share = "only " * (grounds.mostly.share < 0.5) + percent(grounds.mostly.share)
+            yield f"What decides it: {len(grounds.because)} facts. It is best in {share} of {kind}s where {facts}."
+        else:
+            yield f"What decides it: {facts}."
+        by_action: dict[tuple[int, bool], list[str]] = {}
+        for change in grounds.unless[: self._room.changes]:
+            by_action.setdefault((change.action, change.forbidden), []).append(self._change(change))
+        changes = [
+            f"to {self.wording.action(action)} if {'instead ' * (not place)}{', or if '.join(told)}"
+            + " (where it is not allowed)" * forbidden
+            for place, ((action, forbidden), told) in enumerate(by_action.items())
+        ]
+        yield f"It would change {'; or '.join(changes)}."
+
+    def _change(self, change: Change) -> str:
+        changed = change.variables
+        shown = changed if len(changed) <= _CHANGED_VARIABLES else changed[: _CHANGED_VARIABLES - 1]
+        clause = self.wording.clause({x: (change.state[x],) for x in shown})
+        return clause + f", with {len(changed) - len(shown)} more changes" * (shown != changed)
+
+    def _tipping_lines(self) -> Iterator[str]:
+        if self.why.tipping == []:
+            yield "No weights to try: there are no topics to weigh against each other here."
+        yield from map(self._tipping_line, self.why.tipping or ())
+
+    def _tipping_line(self, point: TippingPoint) -> str:
+        label = self.words.label(self.weighing.topics[point.topic])
+        if point.action is None:
+            return f"No weight tried for {label}, from {LEAST_WEIGHT:g} to {GREATEST_WEIGHT:g}, changes the advice."
+        winner = self.wording.subject(point.action)
+        return f"{winner} would win if {label} counted {point.weight:g} times as much (but not at {point.holds_at:g})."

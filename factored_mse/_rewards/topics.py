@@ -1,0 +1,179 @@
+"""Topics: the components grouped into what a person would call one concern (docs/why.md)."""
+
+import itertools
+import math
+import numbers
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from .._compile.assembly import assemble
+from .._diagrams import Add
+from .._errors import InputError, quoted, suggestion
+from .._model.model import Model
+from .components import ACTION_COST, Component, Components
+
+_OBJECTS = re.compile(r"\(.*\)$|(?<=.)__.*|[\s_.-]+[A-Za-z]?\d+|\d+")
+
+
+class Topic(NamedTuple):
+    name: str
+    components: tuple[int, ...]
+    named: bool
+    """Whether the name is its author's, and not made from its variables."""
+    cancels: bool
+    """Whether some of its components undo each other, so that their leaves mean nothing apart."""
+
+
+def stem(name: str) -> str:
+    """A name without its objects or numbers: running(c4), running__c4 and running4 all give running."""
+    return _OBJECTS.sub("", name).strip(" _") or name
+
+
+def find_topics(components: Components, tables: Iterable[Mapping[str, str | list[str]]]) -> list[Topic]:
+    """In the order of their first components. `tables` are the [topics] of the phrases; a later one overrides."""
+    parts, cancelling = components.parts, list(_cancelling(components))
+    graph = nx.Graph(cancelling)
+    graph.add_nodes_from(range(len(parts)))
+    for members in _families(components):
+        nx.add_path(graph, members)
+    groups = sorted(sorted(group) for group in nx.connected_components(graph))
+    labels: dict[int, tuple[str, bool]] = {}
+    taken: Counter[str] = Counter()
+    for group in groups:
+        name, named = _name(components, [parts[c] for c in group])
+        taken[name] += 1
+        labels |= dict.fromkeys(group, (name + f" ({taken[name]})" * (taken[name] > 1), named))
+    own = dict(labels)
+    for table in tables:
+        labels |= _from_phrases(components, table, [own, labels])
+    by_name = defaultdict(list)
+    for c in range(len(parts)):
+        by_name[labels[c][0]].append(c)
+    undone = set(itertools.chain(*cancelling))
+    return [
+        Topic(name, tuple(group), any(labels[c][1] for c in group), len(undone.intersection(group)) > 1)
+        for name, group in by_name.items()
+    ]
+
+
+def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping[str, float]) -> Model:
+    """The model with each named topic, or single component, multiplied by its weight."""
+    if not isinstance(weights, Mapping):
+        raise InputError(f"weights are a mapping from topics to numbers, not {quoted(weights)}")
+    members = {topic.name: topic.components for topic in topics}
+    members |= {part.name: (c,) for c, part in enumerate(components.parts) if part.name not in members}
+    factors, model = np.ones(len(components.parts)), components.model
+    for name, weight in weights.items():
+        if name not in members:
+            raise InputError(f"there is no topic {quoted(name)}{suggestion(name, members)}")
+        if isinstance(weight, bool) or not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+            raise InputError(f"the weight of {name} must be a finite number, 0 or more, not {quoted(weight)}")
+        factors[list(members[name])] *= float(weight)
+    topic_of = {c: topic.name for topic in topics for c in topic.components}
+    reward, costs = components.reweighted_terms(factors, [topic_of[c] for c in range(len(factors))])
+    changes = ", ".join(f"{name} by {float(weight):g}" for name, weight in weights.items() if weight != 1)
+    return assemble(
+        model.names,
+        model.manager,
+        model.objective,
+        cpts=model.cpts,
+        reward=reward,
+        costs=costs,
+        preconditions=model.preconditions,
+        start=model.start,
+        tolerance=model.tolerance,
+        phrases={table: entries for table, entries in model.phrases.items() if table != "topics"},
+        caveats=[*model.caveats, *[f"The model's rewards were multiplied: {changes}."] * bool(changes)],
+        rows="exact",
+    )
+
+
+def _families(components: Components) -> Iterable[list[int]]:
+    """The groundings of one lifted term; or else components that differ only in their objects or numbers."""
+    variables, families = components.model.names.variables, defaultdict[object, list[int]](list)
+    for c, part in enumerate(components.parts):
+        if part.topic:
+            families["topic", part.topic].append(c)
+        elif part.families:
+            for family in part.families:
+                families["lifted", family].append(c)
+        elif part.variables:
+            stems = tuple(sorted(stem(variables[x]) for x in part.variables))
+            name = stem(part.name) if part.named else None
+            families[name, stems, part.source, part.tests_action, tuple(part.leaves)].append(c)
+    return families.values()
+
+
+def _cancelling(components: Components) -> Iterator[tuple[int, int]]:
+    """Parts of one tree that, as a variable which they share changes, mostly move in opposite ways."""
+    manager = components.manager
+
+    def change(f: Add, x: int) -> Add:
+        return f - f.sum_over(x) / manager.arities[x]
+
+    def size(f: Add) -> float:
+        mean = f.maximum(-f)
+        for x in mean.support():
+            mean = mean.sum_over(x) / manager.arities[x]
+        return mean.at([])
+
+    pieces = [
+        (c, part.diagram, set(part.diagram.support())) for c, part in enumerate(components.parts) if part.from_tree
+    ]
+    for (c, f, ours), (d, g, theirs) in itertools.combinations(pieces, 2):
+        for x in ours & theirs:
+            sizes = size(one := change(f, x)), size(other := change(g, x))
+            undone = (sum(sizes) - size(one + other)) / 2
+            if undone > min(sizes) / 2 and min(sizes) > max(sizes) / 1000:
+                yield c, d
+                break
+
+
+def _name(components: Components, parts: list[Component]) -> tuple[str, bool]:
+    first, variables = parts[0], components.model.names.variables
+    if first.topic or len(parts) == 1:
+        name = first.topic or first.name
+        return name, any(part.named for part in parts) or not any(stem(variables[x]) in name for x in first.variables)
+    if all(part.named for part in parts):
+        return ", ".join(dict.fromkeys(stem(part.name) for part in parts)), True
+    tested = [variables[x] for x in sorted({x for part in parts for x in part.variables})]
+    listed = ", ".join(tested if first.from_tree else dict.fromkeys(map(stem, tested)))
+    return f"{ACTION_COST} by {listed}" if any(part.tests_action for part in parts) else listed, False
+
+
+def _from_phrases(
+    components: Components, table: Mapping[str, str | list[str]], so_far: list[dict[int, tuple[str, bool]]]
+) -> dict[int, tuple[str, bool]]:
+    """An entry is `name = [members]`, or `member = "name"`. A member is a component or a topic, and * is any text."""
+    known, model = defaultdict[str, list[int]](list), components.model
+    for c, part in enumerate(components.parts):
+        for name in {part.name, *(labels[c][0] for labels in so_far)}:
+            known[name].append(c)
+    for term in itertools.chain(model.reward, *model.costs):
+        for label in filter(None, (term.name, term.topic)):
+            known.setdefault(label, [])  # a term that is 0 everywhere has no component, but is no misspelling
+
+    def matches(member: str) -> list[str]:
+        pattern = re.compile(".*".join(map(re.escape, member.split("*"))))
+        return [member] if member in known else list(filter(pattern.fullmatch, known))
+
+    labels: dict[int, tuple[str, bool]] = {}
+    for key, entry in table.items():
+        name, members = (key, entry) if isinstance(entry, list) else (entry, [key])
+        if isinstance(entry, str) and not matches(key) and matches(entry):
+            name, members = key, [entry]
+        for member in members:
+            if not matches(member):
+                raise InputError(
+                    f"[topics]: there is no component or topic {quoted(member)}{suggestion(member, known)}"
+                )
+            for c in itertools.chain(*map(known.__getitem__, matches(member))):
+                if labels.setdefault(c, (name, True))[0] != name:
+                    both = f"{quoted(labels[c][0])} and {quoted(name)}"
+                    raise InputError(f"[topics]: the component {quoted(components.parts[c].name)} is in both {both}")
+    return labels
