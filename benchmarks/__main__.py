@@ -118,6 +118,7 @@ def main(
     click.echo(markdown(results))
     click.echo(f"The table, the figures and the plot are in {output}.", err=True)
     runs = [run for group in (*results["cases"], results.get("reading", {})) for run in group.get("runs", ())]
+    runs += [run for case in results["cases"] for run in case["why_runs"]]
     faults = [run for run in runs if run["status"] == "failed" or run.get("check") == "wrong"]
     differ = any(releases_agree(case["runs"]) is False for case in results["cases"])
     sys.exit(differ or any(run["solver"] != "storm" for run in faults))

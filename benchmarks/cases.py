@@ -67,6 +67,6 @@ def generated_cases(family: Family, folder: Path, *, tenfold: bool) -> list[Case
         text, state, value = family.generate(size)
         path = folder / f"{family.name}_{size}.spudd"
         path.write_text(text)
-        case = Case(path.stem, "families", path, state, all_states=True, value=value, family=family.name, size=size)
+        case = Case(path.stem, "families", path, state, family.all_states, value=value, family=family.name, size=size)
         cases.append(case)
     return cases

@@ -21,6 +21,7 @@ TOLERANCE = 1e-6
 SHORT_SECONDS = 2.0
 """On the main files, a solve that takes less is repeated."""
 
+_STAGES = ("read", "solve", "why", "explain", "further")
 _HEAD_START = 1.2
 """A solver's second method is stopped when it has taken this many times as long as the first."""
 _LIST_IMPORTS = """
@@ -100,7 +101,9 @@ class Comparison:
         for peer in (peer for peer in PEERS if peer in self.solvers):
             self._run_in_turn(case, job, (peer,), runs)
         check(case, runs)
-        return asdict(case) | {"path": case.path.name, "state": job["state"], "runs": runs}
+        solved = sum(run["solver"] == "ours" and answered(run) for run in runs)
+        why_runs = [self._measure(job | {"solver": "why"}, None, case.name) for _ in range(solved)]
+        return asdict(case) | {"path": case.path.name, "state": job["state"], "runs": runs, "why_runs": why_runs}
 
     def run_reading(self, packed: Path, folder: Path) -> dict[str, Any]:
         path = folder / packed.stem
@@ -156,7 +159,7 @@ class Comparison:
             job, seconds=self.seconds, solve_seconds=solve_seconds, max_memory=self.max_memory, earlier=self.earlier
         )
         if name:
-            times = [f"{stage} {run[stage]:.3g} s" for stage in ("read", "solve", "explain", "further") if stage in run]
+            times = [f"{stage} {run[stage]:.3g} s" for stage in _STAGES if stage in run]
             ending = [] if run["status"] == "done" else [run["status"], run.get("detail", f"in {run['stage']}")]
             print(f"{name}: {run['solver']} {run['method'] or ''}".strip(), *times, *ending, sep=", ", file=sys.stderr)
         return run

@@ -39,15 +39,20 @@ def timed(stage: str) -> Iterator[None]:
     yield
     seconds = time.process_time() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    record(**{stage: seconds}, memory=peak, stage="finishing", stage_began=time.process_time())
+    record(
+        **{stage: seconds, f"memory_after_{stage}": peak},
+        memory=peak,
+        stage="finishing",
+        stage_began=time.process_time(),
+    )
 
 
-def ours(job: Job) -> None:
-    """A tiny model goes first, so that no import falls inside a measurement."""
+def _solved(job: Job, question: str) -> fm.Solution:
+    """A tiny model is asked the question first, so that no import falls inside a measurement."""
     import dd.autoref  # noqa: F401
     import scipy.sparse  # noqa: F401
 
-    str(fm.solve(fm.load(FORD)).explain({"place": "bank", "boots": "dry"}))
+    str(getattr(fm.solve(fm.load(FORD)), question)({"place": "bank", "boots": "dry"}))
     state = job["state"]
     scope = {"all_states": True} if job["all_states"] else {"start": state}
     with timed("read"):
@@ -56,6 +61,18 @@ def ours(job: Job) -> None:
         solution = fm.solve(mdp, **scope, max_memory=job["max_memory"])
         q = solution.q_values(state)
     record(q=dict(q), value=max(q.values()), statistics=dict(solution.statistics))
+    return solution
+
+
+def why(job: Job) -> None:
+    """Apart from `ours`, since the two questions share caches, and each is measured cold."""
+    solution = _solved(job, "why")
+    with timed("why"):
+        str(solution.why(job["state"]))
+
+
+def ours(job: Job) -> None:
+    solution, state = _solved(job, "explain"), job["state"]
     with timed("explain"):
         str(solution.explain(state))
     others = [other for other in solution.sample_states(_FURTHER_STATES, seed=0) if other != state]
@@ -99,4 +116,4 @@ def run_job(tasks: Mapping[str, Callable[[Job], None]]) -> None:
 
 
 if __name__ == "__main__":
-    run_job({"ours": ours, "earlier": ours, "load": load, "tokenise": tokenise})
+    run_job({"ours": ours, "earlier": ours, "why": why, "load": load, "tokenise": tokenise})

@@ -10,7 +10,7 @@ from .processes import Run
 Result = dict[str, Any]
 Row = Sequence[str]
 
-LABELS = {"ours": "factored-mse", "earlier": "earlier release", "flat": "flat", "storm": "Storm"}
+LABELS = {"ours": "factored-mse", "earlier": "earlier release", "flat": "flat", "storm": "Storm", "why": "`why`"}
 _READERS = ("load", "tokenise")
 _TITLES = {"main": "Main files", "large": "Other large files", "frontier": "The frontier"}
 
@@ -56,7 +56,7 @@ def markdown(results: Result) -> str:
     crashes = [
         f"- {case['name']}, {_label(run)}: `{run['detail'].strip().splitlines()[-1]}`"
         for case in results["cases"]
-        for run in case["runs"]
+        for run in case["runs"] + case["why_runs"]
         if run["status"] == "failed"
     ]
     if crashes:
@@ -135,9 +135,19 @@ def _detail_table(cases: list[Result]) -> str:
             sizes = [ours.get("statistics", {}).get(key) for key in ("states", "blocks", "nodes", "circuit_terms")]
             memory = _bytes(ours.get("memory")) if "solve" in ours else ""  # a stopped solve leaves no true figure
             share = _ratio(ours.get("explain"), ours.get("solve"))
-            rows.append([case["name"], *times, share, memory, *map(_count, sizes)])
-    stages = ["read", "solve", "first explanation", "further explanation", "first explanation / solve"]
+            why = _why_cells(case["why_runs"])
+            rows.append([case["name"], *times[:2], *why, *times[2:], share, memory, *map(_count, sizes)])
+    stages = ["read", "solve", "first why", "why / solve, time", "why / solve, memory"]
+    stages += ["first explanation", "further explanation", "first explanation / solve"]
     return _table(["model", *stages, "peak memory", "states", "blocks", "nodes", "circuit terms"], rows)
+
+
+def _why_cells(runs: list[Run]) -> Row:
+    if not (done := [run for run in runs if "why" in run]):
+        return [_failure(runs[0]) if runs else "", "", ""]
+    figures = ("why", "solve", "memory_after_why", "memory_after_solve")
+    why, solve, after, before = (min(run[figure] for run in done) for figure in figures)
+    return [_time(why), _ratio(why, solve), f"{_ratio(after, before)} ({_bytes(after)})"]
 
 
 def _setting(results: Result) -> str:
@@ -177,7 +187,9 @@ def _method(options: Result) -> str:
   action's Q, or for Storm and the generated models the value. With no known answer they are *agreed* when two solvers
   give the same. A wrong run's time is never used.
 - Peak memory is the whole process's, and for factored-mse includes the first explanation. A further explanation is the
-  mean over up to 20 sampled states."""
+  mean over up to 20 sampled states.
+- The first `why` and the first explanation (the proof) each follow a solve in a process of their own, since they share
+  caches. The ratios for `why` are to its own process's solve: its time, and the peak memory when that solve ended."""
 
 
 def _table(header: Row, rows: Iterable[Row]) -> str:
