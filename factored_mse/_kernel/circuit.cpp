@@ -64,6 +64,35 @@ Circuit::Circuit(const Rows& rows, size_t inputs, Vec<Word> outputs, size_t lane
   for (Word& slot : outputs_) slot = renamed(slot);
 }
 
+Circuit::Circuit(const Circuit& whole, Vec<Word> outputs)
+    : rows_(outputs.budget(), whole.inputs()), runs_(outputs.budget()), outputs_(std::move(outputs)), lanes_(1),
+      depth_(whole.depth_) {
+  const Rows& rows = whole.rows_;
+  Vec<Word> renamed(budget(), rows.slots());  // at first, only whether each slot is needed
+  size_t terms = 0, kept = 0;
+  for (Word slot : outputs_) renamed[slot] = 1;
+  for (size_t slot = rows.slots() - 1; slot > inputs(); --slot) {
+    if (!renamed[slot]) continue;
+    ++kept, terms += rows.last(slot) - rows.first(slot);
+    for (Word at = rows.first(slot); at < rows.last(slot); ++at) renamed[rows.sources[at]] = 1;
+  }
+  for (Word slot = 0; slot <= inputs(); ++slot) renamed[slot] = slot;
+  Word *sources = rows_.sources.extend(terms), *ends = rows_.ends.extend(kept), written = 0;
+  double* weights = rows_.weights.extend(terms);
+  Word slot = Word(inputs() + 1), next = slot;
+  for (Run run : whole.runs_) {
+    Word before = next;
+    for (Word last = slot + run.rows, at = rows.first(slot); slot < last; ++slot, at += run.length) {
+      if (!renamed[slot]) continue;
+      for (Word i = at; i < at + run.length; ++i, ++written) sources[written] = renamed[rows.sources[i]], weights[written] = rows.weights[i];
+      *ends++ = written;
+      renamed[slot] = next++;
+    }
+    if (next > before) runs_.push({next - before, run.length});
+  }
+  for (Word& output : outputs_) output = renamed[output];
+}
+
 // `slots` holds kColumns numbers for each slot, with the inputs filled in.
 template <size_t kColumns>
 void Circuit::run_rows(double* slots) const {
@@ -121,9 +150,9 @@ void Circuit::first_best(const double* values, Rewards rewards, double discount,
     const double* reward = rewards.table + rewards.kinds[cell] * lanes_;
     const Word* output = &outputs_[cell * lanes_];
     double enough = best_lane(reward, output, slots.data(), lanes_) - tolerance;
-    size_t lane = 0;
-    while (lane + 1 < lanes_ && reward[lane] + slots[output[lane]] < enough) ++lane;
-    chosen[cell] = int32_t(lane);
+    int32_t first = 0;  // found without a branch, which would be mispredicted in most cells
+    for (size_t lane = lanes_; lane-- > 0;) first = reward[lane] + slots[output[lane]] >= enough ? int32_t(lane) : first;
+    chosen[cell] = first;
   }
 }
 
@@ -200,7 +229,7 @@ Circuit Circuit::mix(const int64_t* picks, const double* weights, size_t count, 
   Vec<Word> outputs(budget(), count);
   if (width == 1) {
     for (size_t i = 0; i < count; ++i) outputs[i] = outputs_[picks[i]];
-    return Circuit(rows_, inputs(), std::move(outputs), 1);
+    return Circuit(*this, std::move(outputs));
   }
   Rows rows(budget(), inputs());
   rows.ends.append(rows_.ends.data() + 1, rows_.ends.size() - 1);

@@ -70,6 +70,8 @@ class Circuit {
   struct Run {
     Word rows, length;
   };
+  // One lane of another circuit's slots, with the rows that they need, in the same order.
+  Circuit(const Circuit& whole, Vec<Word> outputs);
   template <size_t kColumns>
   void run_rows(double* slots) const;
   template <size_t kColumns>

@@ -1,0 +1,177 @@
+"""Counting the visits to some components' scenarios, backward or forward along one chain."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._diagrams import EPSILON, Add, Floats, Ints
+from .._limits import checkpoint, progress, zeros
+from .._model.names import State
+from .._rewards.components import Component
+from .chain import PolicyChain
+from .fixed_point import backward
+from .protocols import DecisionRule, Policy
+
+_WORTH_KEEPING = 1 << 21
+"""A table of this many numbers."""
+
+
+class Tally(NamedTuple):
+    """For each scenario, the column that a visit adds to (or -1 for none), and how much it adds."""
+
+    column: tuple[int, ...]
+    amount: tuple[float, ...]
+
+
+class VisitCounter:
+    """Results come by first action, with a bound on the error of each entry."""
+
+    def __init__(self, policy: Policy, parts: list[Component], numbers: list[list[Add]]) -> None:
+        """`numbers[c][a]` gives the scenario of component c in each state, under action a."""
+        self._objective, self._actions = policy.operator.dynamics.model.objective, policy.actions
+        function = {f: i for i, f in enumerate(dict.fromkeys(f for by_action in numbers for f in by_action))}
+        lumping, table = policy.operator.lumped(policy, list(function))
+        self.chain, self._table = PolicyChain(policy, lumping), table.astype(np.int32)
+        self._function = np.array([[function[f] for f in by_action] for by_action in numbers]).T
+        sizes = np.array([len(part.leaves) for part in parts])
+        self._first, self.size = (np.cumsum(sizes) - sizes).astype(np.int32), int(sizes.sum())
+        self._is_reward = np.repeat([part.source == "reward" for part in parts], sizes)
+        # A component's frequencies sum to its mass, so one needs no column: the one whose error costs least.
+        self._implied = self._first + [np.abs(part.leaves).argmin() for part in parts]
+        self._counted = np.setdiff1d(np.arange(self.size), self._implied)
+        self.free_scenarios = len(self._counted)
+        self._futures: dict[tuple[Tally, float, int | None], tuple[Floats, Floats]] = {}
+
+    def _scenarios(self, blocks: Ints, actions: Ints) -> Ints:
+        """The scenario that each component is in, for each pair of a block and an action."""
+        scenarios: Ints = self._table.take(blocks[:, None] * np.intp(self._table.shape[1]) + self._function[actions])
+        scenarios += self._first
+        return scenarios
+
+    # Backward
+
+    def backward_frequencies(self, state: State, steps_left: int | None, tolerance: float) -> tuple[Floats, Floats]:
+        frequency, error = np.zeros((2, self._actions, self.size))
+        frequency[:, self._counted], error[:, self._counted] = self.backward(state, steps_left, self._visits, tolerance)
+        masses = np.where(
+            self._is_reward[self._first], self._objective.reward_mass(steps_left), self._objective.mass(steps_left)
+        )
+        frequency[:, self._implied] = masses - np.add.reduceat(frequency, self._first, axis=1)
+        error[:, self._implied] = np.add.reduceat(error, self._first, axis=1) + 2 * EPSILON * masses
+        return frequency, error
+
+    def backward(self, state: State, steps_left: int | None, tally: Tally, tolerance: float) -> tuple[Floats, Floats]:
+        """The expected discounted tally: F = what is added now + discount * P F."""
+        future, future_error = self._future(tally, tolerance, None if steps_left is None else steps_left - 1)
+        here = np.full(self._actions, self.chain.blocks.block_of(state), dtype=np.int32)
+        now = self._added(tally, here, DecisionRule.certain(np.arange(self._actions, dtype=np.int32)))
+        sums = now + self._objective.discount * self.chain.transitions.expectations(state, future)
+        # Sums of positive terms have a relative error, so a tiny frequency with a horizon is as good as a large one.
+        sizes = (
+            sums
+            if min(tally.amount) >= 0
+            else np.abs(now) + self._largest(tally) * self._objective.reward_mass(steps_left)
+        )
+        return sums, self.chain.unit_rounding * ((steps_left or 0) + 1) * sizes + future_error
+
+    @cached_property
+    def _visits(self) -> Tally:
+        column = np.full(self.size, -1)
+        column[self._counted] = np.arange(len(self._counted))
+        return Tally(tuple(column.tolist()), (1.0,) * self.size)
+
+    def _largest(self, tally: Tally) -> Floats:
+        """The most that one step can add to each column."""
+        column, sizes = np.array(tally.column)[self._first], np.maximum.reduceat(np.abs(tally.amount), self._first)
+        return np.bincount(column, sizes).astype(float)
+
+    def _future(self, tally: Tally, tolerance: float, steps_left: int | None) -> tuple[Floats, Floats]:
+        """F by block and column under the policy, and for each column, the error of stopping the iteration."""
+        if (known := self._futures.get(key := (tally, tolerance, steps_left))) is None:
+            if steps_left is None:
+                progress("counting visits to scenarios")
+                rule, step = self.chain.step(None)
+                added = self._added(tally, np.arange(self.chain.blocks.size, dtype=np.int32), rule)
+                known = backward(step, self._objective.discount, added, tolerance, self.chain.unit_rounding)
+            else:
+                known = self._with_horizon(tally, tolerance, steps_left)
+            if known[0].size * len(self._futures) > 8 * _WORTH_KEEPING:
+                self._futures = {}
+            self._futures[key] = known
+        return known
+
+    def _with_horizon(self, tally: Tally, tolerance: float, steps: int) -> tuple[Floats, Floats]:
+        every = np.arange(self.chain.blocks.size, dtype=np.int32)
+        last = DecisionRule.certain(np.zeros_like(every))
+        rewards_only = Tally(tally.column, tuple(np.where(self._is_reward, tally.amount, 0).tolist()))
+        future, added = self._added(rewards_only, every, last), self._added(tally, every, last)
+        exact = np.zeros(future.shape[1])
+        for t in range(1, steps + 1):
+            progress(f"counting visits to scenarios (step {t:,} of {steps:,})", t / steps)
+            rule, step = self.chain.step(t)
+            if rule is not last and (self._function != self._function[0]).any():
+                changed = every[(rule.actions != last.actions).any(axis=1) | (rule.actions.shape != last.actions.shape)]
+                added[changed] = self._added(tally, changed, rule[changed])
+            future, last = step.affine(added, self._objective.discount, future), rule
+            if future.size * steps <= _WORTH_KEEPING and steps <= 1000:
+                self._futures[tally, tolerance, t] = future, exact
+        return future, exact
+
+    def _added(self, tally: Tally, blocks: Ints, rule: DecisionRule) -> Floats:
+        """What one step adds to each column, in each of these blocks. The rule is for just those."""
+        column, amount = np.array(tally.column), np.array(tally.amount)
+        width = int(column.max()) + 1
+        amount[column < 0], column[column < 0] = 0, 0
+        added, rows = zeros(len(blocks), width), np.arange(len(blocks))[:, None] * width
+        for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True) if width else ():
+            scenarios = self._scenarios(blocks, actions)
+            amounts = (amount.take(scenarios) * probabilities[:, None]).ravel()
+            added += np.bincount((rows + column.take(scenarios)).ravel(), amounts, added.size).reshape(added.shape)
+        return added
+
+    # Forward
+
+    def forward(
+        self, state: State, steps_left: int | None, actions: list[int], tolerance: float
+    ) -> tuple[Floats, Floats]:
+        """The frequencies after these actions, and 0 after the others."""
+        (frequency, error), discount = np.zeros((2, self._actions, self.size)), self._objective.discount
+        steps = self.probabilities(state, actions, steps_left)
+        if steps_left is not None and actions:
+            frequency[actions] = sum(discount**t * now for t, now in enumerate(steps))
+            return frequency, frequency * (
+                self.chain.unit_rounding * (steps_left + 1) + EPSILON * self.chain.blocks.size
+            )
+        for action, now in zip(actions, next(steps), strict=True) if actions else ():
+            progress("counting visits to scenarios")
+            visits, error[action] = self.chain.visits(self._after(state, action), tolerance)
+            frequency[action] = now + discount * self._tally(visits, None)
+        return frequency, error
+
+    def probabilities(self, state: State, actions: list[int], steps_left: int | None) -> Iterator[Floats]:
+        """At each step, the probability of each scenario after each of these first actions."""
+        now, here = (
+            np.zeros((len(actions), self.size)),
+            np.full(len(actions), self.chain.blocks.block_of(state), dtype=np.int32),
+        )
+        np.put_along_axis(now, self._scenarios(here, np.array(actions, dtype=np.int32)), 1, axis=1)
+        yield now
+        futures = (self.chain.distributions(self._after(state, a), steps_left and steps_left - 1) for a in actions)
+        for step in zip(*futures, strict=True):
+            checkpoint()
+            yield np.array([self._tally(distribution, left) for left, distribution in step])
+
+    def _after(self, state: State, action: int) -> Floats:
+        return self.chain.transitions.after(state, (np.arange(self._actions) == action).astype(float))
+
+    def _tally(self, weights: Floats, steps_left: int | None) -> Floats:
+        """Each scenario's share of the weights on the blocks. The last state pays no cost."""
+        blocks = np.flatnonzero(weights).astype(np.int32)
+        rule = self.chain.policy.rule(steps_left)[self.chain.policy_block[blocks]]
+        tally = np.zeros(self.size)
+        for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True):
+            shares = np.repeat(weights[blocks] * probabilities, len(self._first))
+            tally += np.bincount(self._scenarios(blocks, actions).ravel(), shares, self.size)
+        return tally * self._is_reward if steps_left == 0 else tally
