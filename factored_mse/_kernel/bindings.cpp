@@ -332,6 +332,17 @@ void bind_circuits(nb::module_& m) {
           self.cell_outputs(cell, values.data(), values.shape(1), out);
         });
       })
+      .def("reached_from", [](const Circuit& self, In<int32_t, 1> seeds) {
+        require(self.lanes() == 1 && self.cells() == self.inputs(), "each input needs one output");
+        require(std::all_of(seeds.data(), seeds.data() + seeds.size(), [&](int32_t seed) { return Word(seed) < self.inputs(); }), "no such input");
+        Vec<int32_t> reached(self.budget());
+        std::optional<Circuit> part;
+        {
+          nb::gil_scoped_release no_gil;
+          part.emplace(self.reached_from(seeds.data(), seeds.size(), reached));
+        }
+        return std::pair(std::move(*part), to_array(std::move(reached)));
+      })
       .def("mix", [](const Circuit& self, In<int64_t, 2> picks, In<double, 2> weights) {
         require(picks.shape(0) == weights.shape(0) && picks.shape(1) == weights.shape(1), "wrong shape");
         uint64_t outputs = self.cells() * self.lanes();

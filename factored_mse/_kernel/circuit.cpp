@@ -64,22 +64,23 @@ Circuit::Circuit(const Rows& rows, size_t inputs, Vec<Word> outputs, size_t lane
   for (Word& slot : outputs_) slot = renamed(slot);
 }
 
-Circuit::Circuit(const Circuit& whole, Vec<Word> outputs)
-    : rows_(outputs.budget(), whole.inputs()), runs_(outputs.budget()), outputs_(std::move(outputs)), lanes_(1),
+Circuit::Circuit(const Circuit& whole, Vec<Word> outputs, const Vec<int32_t>* kept_inputs)
+    : rows_(outputs.budget(), kept_inputs ? kept_inputs->size() : whole.inputs()), runs_(outputs.budget()), outputs_(std::move(outputs)), lanes_(1),
       depth_(whole.depth_) {
   const Rows& rows = whole.rows_;
   Vec<Word> renamed(budget(), rows.slots());  // at first, only whether each slot is needed
   size_t terms = 0, kept = 0;
   for (Word slot : outputs_) renamed[slot] = 1;
-  for (size_t slot = rows.slots() - 1; slot > inputs(); --slot) {
+  for (size_t slot = rows.slots() - 1; slot > whole.inputs(); --slot) {
     if (!renamed[slot]) continue;
     ++kept, terms += rows.last(slot) - rows.first(slot);
     for (Word at = rows.first(slot); at < rows.last(slot); ++at) renamed[rows.sources[at]] = 1;
   }
-  for (Word slot = 0; slot <= inputs(); ++slot) renamed[slot] = slot;
+  renamed[0] = 0;
+  for (Word i = 0; i < inputs(); ++i) renamed[1 + (kept_inputs ? Word((*kept_inputs)[i]) : i)] = 1 + i;
   Word *sources = rows_.sources.extend(terms), *ends = rows_.ends.extend(kept), written = 0;
   double* weights = rows_.weights.extend(terms);
-  Word slot = Word(inputs() + 1), next = slot;
+  Word slot = Word(whole.inputs() + 1), next = Word(inputs() + 1);
   for (Run run : whole.runs_) {
     Word before = next;
     for (Word last = slot + run.rows, at = rows.first(slot); slot < last; ++slot, at += run.length) {
@@ -171,11 +172,15 @@ void Circuit::affine_columns(const double* values, size_t columns, const double*
 }
 
 void Circuit::affine(const double* values, size_t columns, const double* immediate, double discount, double* result) const {
-  size_t c = 0;
-  for (; c + 8 <= columns; c += 8) affine_columns<8>(values + c, columns, immediate + c, discount, result + c);
-  for (; c + 4 <= columns; c += 4) affine_columns<4>(values + c, columns, immediate + c, discount, result + c);
-  for (; c + 2 <= columns; c += 2) affine_columns<2>(values + c, columns, immediate + c, discount, result + c);
-  if (c < columns) affine_columns<1>(values + c, columns, immediate + c, discount, result + c);
+  using Pass = void (Circuit::*)(const double*, size_t, const double*, double, double*) const;
+  static constexpr Pass kPasses[] = {&Circuit::affine_columns<1>, &Circuit::affine_columns<2>, &Circuit::affine_columns<3>,
+                                     &Circuit::affine_columns<4>, &Circuit::affine_columns<5>, &Circuit::affine_columns<6>,
+                                     &Circuit::affine_columns<7>, &Circuit::affine_columns<8>};
+  for (size_t c = 0, passes = (columns + 7) / 8; c < columns; --passes) {
+    size_t width = (columns - c) / passes;
+    (this->*kPasses[width - 1])(values + c, columns, immediate + c, discount, result + c);
+    c += width;
+  }
 }
 
 void Circuit::spread(const double* output_weights, double* input_weights) const {
@@ -225,11 +230,29 @@ void Circuit::cell_outputs(size_t cell, const double* values, size_t columns, do
   for (size_t lane = 0; lane < lanes_; ++lane) std::copy_n(columns_of(outputs[lane]), columns, result + lane * columns);
 }
 
+Circuit Circuit::reached_from(const int32_t* seeds, size_t count, Vec<int32_t>& reached) const {
+  Vec<uint8_t> seen(budget(), rows_.slots());
+  Vec<Word> pending(budget()), outputs(budget());
+  auto visit = [&](Word slot) {
+    if (slot && !std::exchange(seen[slot], uint8_t{1})) pending.push(slot);
+  };
+  for (size_t i = 0; i < count; ++i) visit(Word(seeds[i]) + 1);
+  for (Pulse pulse; pending.size(); pulse.beat()) {
+    Word slot = pending.end()[-1];
+    pending.truncate(pending.size() - 1);
+    if (slot <= inputs()) visit(outputs_[slot - 1]);
+    else std::for_each(&rows_.sources[rows_.first(slot)], &rows_.sources[rows_.last(slot)], visit);
+  }
+  for (Word i = 0; i < inputs(); ++i)
+    if (seen[i + 1]) reached.push(int32_t(i)), outputs.push(outputs_[i]);
+  return Circuit(*this, std::move(outputs), &reached);
+}
+
 Circuit Circuit::mix(const int64_t* picks, const double* weights, size_t count, size_t width) const {
   Vec<Word> outputs(budget(), count);
   if (width == 1) {
     for (size_t i = 0; i < count; ++i) outputs[i] = outputs_[picks[i]];
-    return Circuit(*this, std::move(outputs));
+    return Circuit(*this, std::move(outputs), nullptr);
   }
   Rows rows(budget(), inputs());
   rows.ends.append(rows_.ends.data() + 1, rows_.ends.size() - 1);

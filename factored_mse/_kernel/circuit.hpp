@@ -65,13 +65,17 @@ class Circuit {
   void cell_outputs(size_t cell, const double* values, size_t columns, double* result) const;
   // A circuit with one lane, whose i-th output mixes `width` of our outputs: picks[i], by weights[i].
   Circuit mix(const int64_t* picks, const double* weights, size_t count, size_t width) const;
+  // With one output for each input, the circuit is a graph. This is its part on the inputs that the seeds
+  // can lead to, which are appended to `reached` in order.
+  Circuit reached_from(const int32_t* seeds, size_t count, Vec<int32_t>& reached) const;
 
  private:
   struct Run {
     Word rows, length;
   };
   // One lane of another circuit's slots, with the rows that they need, in the same order.
-  Circuit(const Circuit& whole, Vec<Word> outputs);
+  // With `kept_inputs`, which must hold all that those rows read, only these inputs remain.
+  Circuit(const Circuit& whole, Vec<Word> outputs, const Vec<int32_t>* kept_inputs);
   template <size_t kColumns>
   void run_rows(double* slots) const;
   template <size_t kColumns>

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from .._diagrams import EPSILON, Floats
+import numpy as np
+
+from .._diagrams import EPSILON, Floats, Ints
 from .._limits import checkpoint
 from .fixed_point import forward
 from .protocols import Chain, DecisionRule, Lumping, Policy
@@ -36,6 +38,12 @@ class PolicyChain:
             distribution = self.step(steps_left)[1].spread(distribution)
             steps_left = None if steps_left is None else steps_left - 1
 
+    def beyond(self, first: Floats) -> tuple[Chain, Ints]:
+        """Without a horizon: the part of the chain that a distribution can lead to, and its blocks."""
+        return self.step(None)[1].reached_from(np.flatnonzero(first).astype(np.int32))
+
     def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
         """Without a horizon: d = first + discount * P'd, and a bound on the sum of its errors."""
-        return forward(self.step(None)[1], self.discount, first, tolerance, self.unit_rounding)
+        (part, blocks), visits = self.beyond(first), np.zeros(len(first))
+        visits[blocks], error = forward(part, self.discount, first[blocks], tolerance, self.unit_rounding)
+        return visits, error

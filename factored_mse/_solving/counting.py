@@ -12,7 +12,7 @@ from .._model.names import State
 from .._rewards.components import Component
 from .chain import PolicyChain
 from .fixed_point import backward
-from .protocols import DecisionRule, Policy
+from .protocols import Chain, DecisionRule, Policy
 
 _WORTH_KEEPING = 1 << 21
 """A table of this many numbers."""
@@ -53,8 +53,11 @@ class VisitCounter:
     # Backward
 
     def backward_frequencies(self, state: State, steps_left: int | None, tolerance: float) -> tuple[Floats, Floats]:
+        future = self._future(self._visits, tolerance, steps_left and steps_left - 1)
         frequency, error = np.zeros((2, self._actions, self.size))
-        frequency[:, self._counted], error[:, self._counted] = self.backward(state, steps_left, self._visits, tolerance)
+        frequency[:, self._counted], error[:, self._counted] = self._from_future(
+            state, steps_left, self._visits, future
+        )
         masses = np.where(
             self._is_reward[self._first], self._objective.reward_mass(steps_left), self._objective.mass(steps_left)
         )
@@ -63,8 +66,20 @@ class VisitCounter:
         return frequency, error
 
     def backward(self, state: State, steps_left: int | None, tally: Tally, tolerance: float) -> tuple[Floats, Floats]:
-        """The expected discounted tally: F = what is added now + discount * P F."""
-        future, future_error = self._future(tally, tolerance, None if steps_left is None else steps_left - 1)
+        """The expected discounted tally, from one state. With no horizon, only blocks that can follow take part."""
+        if steps_left is not None:
+            return self._from_future(state, steps_left, tally, self._future(tally, tolerance, steps_left - 1))
+        part, blocks = self.chain.beyond(self.chain.transitions.after(state, np.ones(self._actions)))
+        sums, errors = self._without_horizon(tally, tolerance, part, blocks)
+        future = zeros(self.chain.blocks.size, len(errors))
+        future[blocks] = sums
+        return self._from_future(state, None, tally, (future, errors))
+
+    def _from_future(
+        self, state: State, steps_left: int | None, tally: Tally, later: tuple[Floats, Floats]
+    ) -> tuple[Floats, Floats]:
+        """F = what is added now + discount * P F."""
+        future, future_error = later
         here = np.full(self._actions, self.chain.blocks.block_of(state), dtype=np.int32)
         now = self._added(tally, here, DecisionRule.certain(np.arange(self._actions, dtype=np.int32)))
         sums = now + self._objective.discount * self.chain.transitions.expectations(state, future)
@@ -91,16 +106,19 @@ class VisitCounter:
         """F by block and column under the policy, and for each column, the error of stopping the iteration."""
         if (known := self._futures.get(key := (tally, tolerance, steps_left))) is None:
             if steps_left is None:
-                progress("counting visits to scenarios")
-                rule, step = self.chain.step(None)
-                added = self._added(tally, np.arange(self.chain.blocks.size, dtype=np.int32), rule)
-                known = backward(step, self._objective.discount, added, tolerance, self.chain.unit_rounding)
+                every = np.arange(self.chain.blocks.size, dtype=np.int32)
+                known = self._without_horizon(tally, tolerance, self.chain.step(None)[1], every)
             else:
                 known = self._with_horizon(tally, tolerance, steps_left)
             if known[0].size * len(self._futures) > 8 * _WORTH_KEEPING:
                 self._futures = {}
             self._futures[key] = known
         return known
+
+    def _without_horizon(self, tally: Tally, tolerance: float, part: Chain, blocks: Ints) -> tuple[Floats, Floats]:
+        progress("counting visits to scenarios")
+        added = self._added(tally, blocks, self.chain.step(None)[0][blocks])
+        return backward(part, self._objective.discount, added, tolerance, self.chain.unit_rounding)
 
     def _with_horizon(self, tally: Tally, tolerance: float, steps: int) -> tuple[Floats, Floats]:
         every = np.arange(self.chain.blocks.size, dtype=np.int32)

@@ -20,8 +20,8 @@ from .records import DEFAULT_EPSILON, Shares, Visits
 _FEW_COLUMNS = 24
 """So few that a backward pass for them all, which then serves every state, costs no more than a solve."""
 _SMALL_TABLE = 1 << 16
-_TELLING_TOLERANCE = 1e-8
-"""For frequencies that are told to three digits, and enter no proof."""
+_TOLD_TO = 1e-4
+"""Frequencies that are only told, and enter no proof, need no more than this share of the gap between the actions."""
 
 
 class Frequencies:
@@ -68,7 +68,11 @@ class Frequencies:
                 sums, errors = counter.backward(state, steps_left, tally, self._spare / len(groups))
                 share[:, present] += sums
                 error[:, present] += errors
-            visits = self._joined([c.forward(state, steps_left, actions, _TELLING_TOLERANCE) for c in self._counters])
+            gap = np.abs(share[actions[:1]] - share[actions[1:]]).sum() / max(np.ptp(components.leaves), 1e-300)
+            tolerance = max(_TOLD_TO * min(float(gap), 1), self._tolerance)
+            visits = self._joined(
+                [counter.forward(state, steps_left, actions, tolerance) for counter in self._counters]
+            )
         return Shares(share, error, split_error), Visits(visits.frequency[actions], visits.frequency_error[actions])
 
     def step_by_step(self, state: State, action: int, steps_left: int | None, count: int) -> Floats:

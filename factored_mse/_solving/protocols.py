@@ -94,6 +94,9 @@ class Chain(Protocol):
     def spread(self, d: Floats, /) -> Floats:
         """P'd: where a distribution goes in one step."""
 
+    def reached_from(self, seeds: Ints, /) -> tuple["Chain", Ints]:
+        """The chain on some blocks, ascending, that include all that the seeds can lead to, and lead to no others."""
+
 
 class Transitions(Protocol):
     """The probability of each block after each allowed action."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Floats
+from ..._diagrams import Floats, Ints
 from ..._limits import checkpoint, held_by, progress, require_within
 from ..._solving.protocols import DecisionRule
 from .enumeration import Enumeration
@@ -32,6 +32,13 @@ class _MatrixChain(NamedTuple):
     def spread(self, d: Floats) -> Floats:
         result: Floats = d @ self.matrix
         return result
+
+    def reached_from(self, seeds: Ints) -> tuple["_MatrixChain", Ints]:
+        from scipy.sparse.csgraph import dijkstra
+
+        distances = dijkstra(self.matrix, indices=seeds, unweighted=True, min_only=True)
+        reached = np.flatnonzero(np.isfinite(distances)).astype(np.int32)
+        return _MatrixChain(self.matrix[reached][:, reached]), reached
 
 
 class SparseTransitions:

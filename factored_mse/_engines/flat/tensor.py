@@ -82,3 +82,7 @@ class _TensorChain:
 
     def spread(self, d: Floats) -> Floats:
         return self._transitions.spread({action: chance * d for action, chance in self._chances.items()})
+
+    def reached_from(self, seeds: Ints) -> tuple["_TensorChain", Ints]:
+        """A contraction cannot leave states out."""
+        return self, np.arange(self._transitions.blocks.size, dtype=np.int32)
