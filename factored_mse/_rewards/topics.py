@@ -18,6 +18,8 @@ from .._model.model import Model
 from .components import ACTION_COST, Component, Components
 
 _OBJECTS = re.compile(r"\(.*\)$|(?<=.)__.*|[\s_.-]+[A-Za-z]?\d+|\d+")
+_NEARLY_HALF = 0.5 - 1e-9
+"""A cost and its refund that each turn on one more Boolean undo exactly half of each other, but for rounding."""
 
 
 class Topic(NamedTuple):
@@ -68,10 +70,11 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
     members = {topic.name: topic.components for topic in topics}
     members |= {part.name: (c,) for c, part in enumerate(components.parts) if part.name not in members}
     factors, model = np.ones(len(components.parts)), components.model
+    members |= {label: () for label in _term_labels(model) if label not in members}
     for name, weight in weights.items():
         if name not in members:
             raise InputError(f"there is no topic {quoted(name)}{suggestion(name, members)}")
-        if isinstance(weight, bool) or not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+        if isinstance(weight, bool) or not isinstance(weight, numbers.Real) or not _is_weight(weight):
             raise InputError(f"the weight of {name} must be a finite number, 0 or more, not {quoted(weight)}")
         factors[list(members[name])] *= float(weight)
     topic_of = {c: topic.name for topic in topics for c in topic.components}
@@ -93,6 +96,19 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
     )
 
 
+def _is_weight(number: numbers.Real) -> bool:
+    try:
+        return 0 <= float(number) < math.inf
+    except OverflowError:
+        return False
+
+
+def _term_labels(model: Model) -> Iterator[str]:
+    """A term that is 0 everywhere has no component, but its name is no misspelling."""
+    for term in itertools.chain(model.reward, *model.costs):
+        yield from filter(None, (term.name, term.topic))
+
+
 def _families(components: Components) -> Iterable[list[int]]:
     """The groundings of one lifted term; or else components that differ only in their objects or numbers."""
     variables, families = components.model.names.variables, defaultdict[object, list[int]](list)
@@ -110,8 +126,11 @@ def _families(components: Components) -> Iterable[list[int]]:
 
 
 def _cancelling(components: Components) -> Iterator[tuple[int, int]]:
-    """Parts of one tree that, as a variable which they share changes, mostly move in opposite ways."""
-    manager = components.manager
+    """Parts of one tree that, as a variable which they share changes, move in opposite ways by half or more.
+
+    Reweighting forgets the tree, but keeps the topics: there, its parts are the unnamed costs of one topic.
+    """
+    manager, parts = components.manager, components.parts
 
     def change(f: Add, x: int) -> Add:
         return f - f.sum_over(x) / manager.arities[x]
@@ -123,13 +142,15 @@ def _cancelling(components: Components) -> Iterator[tuple[int, int]]:
         return mean.at([])
 
     pieces = [
-        (c, part.diagram, set(part.diagram.support())) for c, part in enumerate(components.parts) if part.from_tree
+        (c, part.diagram, set(part.diagram.support()))
+        for c, part in enumerate(parts)
+        if part.from_tree or (part.topic and part.source == "cost" and not part.named)
     ]
     for (c, f, ours), (d, g, theirs) in itertools.combinations(pieces, 2):
-        for x in ours & theirs:
+        for x in ours & theirs if parts[c].topic == parts[d].topic else ():
             sizes = size(one := change(f, x)), size(other := change(g, x))
             undone = (sum(sizes) - size(one + other)) / 2
-            if undone > min(sizes) / 2 and min(sizes) > max(sizes) / 1000:
+            if undone > min(sizes) * _NEARLY_HALF and min(sizes) > max(sizes) / 1000:
                 yield c, d
                 break
 
@@ -154,9 +175,8 @@ def _from_phrases(
     for c, part in enumerate(components.parts):
         for name in {part.name, *(labels[c][0] for labels in so_far)}:
             known[name].append(c)
-    for term in itertools.chain(model.reward, *model.costs):
-        for label in filter(None, (term.name, term.topic)):
-            known.setdefault(label, [])  # a term that is 0 everywhere has no component, but is no misspelling
+    for label in _term_labels(model):
+        known.setdefault(label, [])
 
     def matches(member: str) -> list[str]:
         pattern = re.compile(".*".join(map(re.escape, member.split("*"))))
