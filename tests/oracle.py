@@ -5,6 +5,7 @@ and defaults to the whole horizon with one. A policy is the probability of each 
 from the steps left to such a table; where it is optional, the default is the optimal one.
 """
 
+import copy
 import functools
 import itertools
 import math
@@ -65,6 +66,13 @@ class Oracle:
         self._factors = [transition_factors(arities, each) for each in cpts]
         self._transposed = [[factor.T for factor in factors] for factors in self._factors]
 
+    def earning(self, reward, net):
+        """The same dynamics with another reward by state, and reward less cost by action and state."""
+        other = copy.copy(self)
+        other.reward, other.net = reward, net
+        vars(other).pop("_q_tables", None)
+        return other
+
     def expected(self, action, values):
         """By state, the expectation of `values` (a vector, or columns) after the action."""
         for factor in reversed(self._factors[action]):
@@ -82,6 +90,11 @@ class Oracle:
         indicator = np.zeros(self.size)
         indicator[states] = 1
         return indicator
+
+    def marginals(self, action, state):
+        """For each variable, the distribution of its next value."""
+        following = self.successors(action, self.at(state))
+        return [np.bincount(column, following) for column in self.states.T]
 
     def reachable(self, start):
         """By state: whether allowed actions can lead there from a start state, or from one of several."""
@@ -229,3 +242,8 @@ def best_bounds(components, tight):
         for n, k in itertools.product(range(len(before)), range(len(leaves) + 1)):
             best[n + k] = max(best[n + k], before[n] + bounds[sizes == k].max())
     return best
+
+
+def leads(differences, topics):
+    """By rival: what these topics gain, less all that the rival does better. `differences` is by rival and topic."""
+    return differences[:, list(topics)].clip(min=0).sum(axis=1) + differences.clip(max=0).sum(axis=1)

@@ -1,7 +1,7 @@
 """Seeded random problems, each as a model from `fm.Builder`, as an oracle, and with questions worth asking.
 
 `problem(name)` gives one of `SMALL` or `LARGE`. The small ones have every feature at random. The large ones have
-structure, so that a solver has alike states to find.
+structure, so that a solver has alike states to find. Those of `TANGLED` have advice with no short explanation.
 """
 
 import functools
@@ -303,6 +303,30 @@ def network(rng, discount, horizon, arities, dense=False):
     return Problem(list(arities), actions, rewards, discount, horizon)
 
 
+def tangled(rng, seed):
+    """Each variable earns its own reward and each action moves them all its own way, so that everything matters.
+
+    A last variable never changes, and the rewards of the first two are alike.
+    """
+    finite, guarded, start = seed % 2, seed // 2 % 2, (None, "declared", "given")[seed // 4 % 3]
+    arities = [2, 2, 2, 2, 2, 3, 2]
+    changing = range(len(arities) - 1)
+
+    def cpt(x):
+        return random_cpt(
+            rng, arities, x, (x, *some(rng, {*range(len(arities))} - {x}, 0, 1)), some(rng, range(x), 0, 1)
+        )
+
+    actions = [Action([cpt(x) for x in changing], 0.05 * a) for a in range(4)]
+    rewards = [Term((x,), np.array([0, 1.0]) if x < 2 else rng.normal(size=arities[x]).round(2)) for x in changing]
+    drawn = Problem(arities, actions, rewards, 1.0 if finite else 0.7, 4 if finite else None)
+    if guarded:
+        forbid(rng, drawn, changing)
+    if start:
+        start_somewhere(rng, drawn, start == "declared")
+    return drawn
+
+
 def large(family, *arguments, guarded=False, start=None, **options):
     def draw(rng):
         drawn = family(rng, *arguments, **options)
@@ -316,6 +340,7 @@ def large(family, *arguments, guarded=False, start=None, **options):
 
 
 SMALL = {f"small-{seed}": functools.partial(small, seed=seed) for seed in range(48)}
+TANGLED = {f"tangled-{seed}": functools.partial(tangled, seed=seed) for seed in range(12)}
 LARGE = {
     "bystanders": large(with_bystanders, 0.8, None, [3, 2, 4], [4, 4, 3, 3, 2]),
     "bystanders-guarded": large(with_bystanders, 0.7, None, [3, 3, 2], [5, 4, 4, 3, 2], guarded=True),
@@ -338,7 +363,7 @@ def problem(name):
     """The first draw that has something to prove within reach, and no near tie anywhere."""
     for attempt in itertools.count():
         assert attempt < 20, f"{name} keeps being drawn with a near tie or with nothing to prove"
-        drawn = (SMALL | LARGE)[name](np.random.default_rng([zlib.crc32(name.encode()), attempt]))
+        drawn = (SMALL | TANGLED | LARGE)[name](np.random.default_rng([zlib.crc32(name.encode()), attempt]))
         oracle = drawn.oracle
         clear = all((oracle.values(t) - oracle.threshold(t) > CLEAR)[oracle.live].all() for t in oracle.decisions)
         if clear and np.isfinite(oracle.threshold()[drawn.reach]).any():
