@@ -8,6 +8,9 @@ from factored_mse._cli import main
 
 ROOT = Path(__file__).parent.parent
 FORD = ROOT / "domains" / "ford.spudd"
+FORD_WITH_A_HUGE_COST = FORD.read_text().replace(
+    "reward [+", "action fly place (placehome) boots (drying) cost (1e18) endaction reward [+"
+)
 SHARED = ROOT.parent / "shared" / "spudd"
 ENGINES = ["compiled", "flat"]
 

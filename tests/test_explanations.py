@@ -2,10 +2,11 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
-from conftest import FORD
+from conftest import FORD, FORD_WITH_A_HUGE_COST
 from random_models import RandomModel, bound, places, stated
 
 import factored_mse as fm
@@ -101,7 +102,7 @@ def test_max_terms_says_what_is_left_open(ford):
     text = str(ford.explain(max_terms=2))
     assert "boots = dry about" not in text
     assert "It leaves open that wait or wade may be better, by at most 6.99" in text
-    assert "adds 320.44, 82% of the proof" in text
+    assert "Reward 10 from journey (at worst -30): earns 80.11." in text
 
 
 def test_alike_terms_fold_into_one_table():
@@ -164,10 +165,10 @@ def test_only_discounted_frequencies_are_called_so(ford):
 def test_phrases(run, tmp_path):
     (path := tmp_path / "words.toml").write_bytes(PHRASES.replace("\n", "\r\n").encode("utf-8-sig"))
     terms = json.loads(run("explain", FORD, "--phrases", path, "--json").stdout)["terms"]
-    assert [term["text"].partition(" about")[0] for term in terms] == [
-        "Walking round is likely to take you to a state where you are home, at last",
-        "Walking round is likely to take you to a state where you are on the bank or you are on the bridge",
-        "Walking round is likely to take you to boots = dry",
+    assert [term["text"] for term in terms] == [
+        "Walking round is likely to lead to about 8.01 steps in which you are home, at last.",
+        "Walking round is likely to lead to about 1.99 steps in which you are on the bank or you are on the bridge.",
+        "Walking round is likely to take you to boots = dry about 10 times, which is as high as any other action.",
     ]
 
 
@@ -227,17 +228,57 @@ def choice_of_outcomes(rewards, **actions):
 
 def test_a_contrast_shows_a_base_that_is_not_zero():
     solution = choice_of_outcomes({"pay": {"low": 5, "high": 7}}, bold={"high": 1}, timid={"low": 1})
-    assert "Leaf 7 (base 5); worth 2." in str(solution.why_not("timid"))
+    assert "Reward 7 from pay, instead of 5; worth 2." in str(solution.why_not("timid"))
 
 
 def test_each_avoided_term_can_be_added_up():
     rewards = {"fate": {"dead": -100, "hurt": -40, "poor": 1, "fair": 2, "rich": 3}}
     careful = {"hurt": 0.01, "poor": 0.33, "fair": 0.33, "rich": 0.33}
     text = str(choice_of_outcomes(rewards, careful=careful, rash={"dead": 0.1, "rich": 0.9}).explain(bound="tight"))
-    assert "Leaf -100 of fate (lifts the floor to -40 for 2 other visits): adds 120" in text
-    assert "Leaf -40 of fate (lifts the floor to 0 for 1.99 other visits): adds 79.6" in text
+    assert "Reward -100 from fate (otherwise at worst 0): earns 0." in text
+    assert "Reward -40 from fate (otherwise at worst 0): earns -0.4." in text
     assert "careful avoids x = dead" in text
     assert "careful does the least to avoid x = hurt" in text
+
+
+@pytest.mark.parametrize("options", [{}, {"bound": "tight"}, {"max_terms": 1}])
+@pytest.mark.parametrize("seed", range(30))
+def test_the_printed_sum_adds_up(loads, seed, options):
+    model = RandomModel(seed)
+    text = str(fm.solve(loads(model.text)).explain(model.named(0), **options))
+    for terms, total in re.findall(r"^(?:Proof|Bound): (.*) = ([^ ,]+)", text, re.MULTILINE):
+        figures = [float(x) for x in re.sub(r" \(.*?\)", "", terms).replace(" - ", " + -").split(" + ")]
+        assert sum(figures) == pytest.approx(float(total), abs=0.005 * (len(figures) + 1))
+
+
+def test_a_huge_cost_that_is_never_paid_stays_out_of_the_sum(loads):
+    solution = fm.solve(loads(FORD_WITH_A_HUGE_COST))
+    (line,) = (line for line in str(solution.explain()).splitlines() if "the rest, at worst" in line)
+    assert "0 + 80.11 + 0" in line and "e+" not in line
+
+
+def test_scenarios_that_test_actions_have_verbs_that_fit():
+    def first_term(**costs):
+        model = fm.Builder(discount=0.5)
+        model.variable("x", ["a", "b"], start="a")
+        for name, cost in costs.items():
+            model.action(name, cost=cost)
+        return fm.solve(model.build()).explain().terms[0]["text"]
+
+    assert first_term(noop=0, fix=1, swap=1) == (
+        "After noop, you are likely to choose it about 2 times in all, which is higher than after any other action."
+    )
+    assert first_term(noop=0, fix=0, swap=1) == (
+        "After noop, you are likely to go without swap for about 2 steps, which is as high as after any other action."
+    )
+
+
+def test_tables_name_components_and_no_text_has_words_of_the_method():
+    rewards = {f"prize {x}{n}": {x: n * scale} for x, scale in (("good", 2), ("bad", 1)) for n in range(1, 7)}
+    solution = choice_of_outcomes(rewards, bold={"good": 1}, timid={"good": 0.99, "bad": 0.01})
+    for report in (solution.explain(), solution.why_not("timid"), solution.evaluate("timid").explain()):
+        assert re.search(r"component +scenario\n.* prize \w+6 +x = ", str(report))
+        assert not re.search(r"(?i)\b(leaf|floor|base)\b", str(report))
 
 
 def test_a_penalty_is_stated_even_where_another_component_gains_more():

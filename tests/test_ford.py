@@ -37,7 +37,7 @@ def test_the_proof(ford):
     assert explanation.terms[0]["text"] == "walk is likely to take you to place = home about 8.01 times."
     assert (certificate["bound"], certificate["threshold"]) == pytest.approx((75.10989, 72.098901))
     assert (explanation.sufficient, explanation.optimal, explanation.max_loss) == (True, True, 0)
-    assert "-315 (all at the floor) + 320.44 + 59.67 + 10 = 75.11 > 72.1 (wait)" in str(explanation)
+    assert "80.11 + 0 + 0 - 5 (the rest, at worst) = 75.11 > 72.1 (wait)" in str(explanation)
 
 
 def test_ties_are_named_and_the_first_is_advised(ford):

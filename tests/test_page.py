@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 
 import pytest
-from conftest import FORD
+from conftest import FORD, FORD_WITH_A_HUGE_COST
 from factored_mse.domains import sysadmin
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
@@ -95,6 +96,60 @@ def test_the_ford_has_its_sentences_and_the_numbers_of_its_charts(ford, show, br
     assert len(home) == 20 and home[2:4] == ["2 90.0% 0.0%", "3 99.0% 90.0%"]
 
 
+@pytest.mark.parametrize("rival", [None, "wade"])
+@pytest.mark.parametrize("split", ["costs", "none", "all"])
+def test_the_page_opens_with_the_sentences_of_why(ford, show, browser, rival, split):
+    opening, proof = show(ford.report(why_not=rival, split=split)).split("The proof\n")
+    for line in str(ford.why(rival=rival)).splitlines():
+        assert re.sub(r"^(Why:|Next:|What [a-z ]+:|  [-+]) ?", "", line).lower() in opening.lower()
+    assert "Proof: " in proof and not re.search(r"(?i)\b(leaf|floor|base)\b", opening + proof)
+    assert not texts(browser, "#caveats")
+
+
+def test_gains_and_losses_diverge_from_zero_and_a_long_tail_folds(show, browser):
+    model = fm.Builder(discount=0.5)
+    model.variable("x", ["start", "left", "right"], start="start")
+    for side in ("left", "right"):
+        model.action(side)
+        model.cpt("x", side, action=side, when="x = start")
+    amounts = {"pay": 40, "risk": -20, "fun": 9, "rest": 8, "noise": -7, "view": 6, "dust": -3, "air": 2}
+    for name, amount in amounts.items():
+        model.reward(name, amount, when="x = left")
+    model.reward("same", 5, when="x != start")
+    show(fm.solve(model.build()).report())
+    rows = "pay +40|fun +9|rest +8|view +6|noise -7|risk -20|2 smaller ones together -1|in all +35"
+    assert "|".join(texts(browser, ".balance li")).replace("\n", " ") == rows
+    zero = browser.find_element(By.CSS_SELECTOR, ".balance line").rect["x"]
+    pay, *_, risk, _ = (bar.rect for bar in browser.find_elements(By.CSS_SELECTOR, ".balance rect"))
+    assert (pay["x"], risk["x"] + risk["width"], pay["width"]) == pytest.approx((zero, zero, 2 * risk["width"]), abs=1)
+
+
+@pytest.mark.parametrize("steps_left", [0, 2])
+def test_caveats_are_on_the_first_screen(show, browser, steps_left):
+    state = {"place": "river", "boots": "dry"}
+    solution = fm.solve(fm.load(FORD, horizon=2), start={"place": "home", "boots": "dry"})
+    (caveat,) = solution.why(state, steps_left=steps_left).to_dict()["caveats"]
+    show(solution.report(state, steps_left=steps_left))
+    assert texts(browser, "#caveats") == [f"Caveat: {caveat}"]
+    assert browser.find_element(By.ID, "caveats").rect["y"] < 300
+
+
+def test_without_scripts_every_rival_has_its_chart(ford, browser, tmp_path):
+    ford.report(path=tmp_path / "report.html", max_terms=1)
+    browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
+    try:
+        browser.get((tmp_path / "report.html").as_uri())
+    finally:
+        browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+    assert texts(browser, ".balance figcaption") == ["The advice against wait", "The advice against wade"]
+    assert not texts(browser, "select")
+
+
+def test_a_huge_cost_does_not_drown_the_bounds(loads, show, browser):
+    show(fm.solve(loads(FORD_WITH_A_HUGE_COST)).report(steps=1))
+    assert texts(browser, "#proof td")[:4] == ["-1e+19", "-310", "10.44", "70.11"]
+
+
 def test_a_rival_is_chosen_by_keyboard(ford, show, browser):
     reasons = {rival: ford.why_not(rival).to_dict()["contrast"]["reasons"][0]["text"] for rival in ("wait", "wade")}
 
@@ -104,13 +159,15 @@ def test_a_rival_is_chosen_by_keyboard(ford, show, browser):
 
     show(ford.report())
     assert answered() == ["wait"]
+    assert texts(browser, ".balance li") == ["journey\n+8.01"]
     for _ in range(5):
         if browser.switch_to.active_element.tag_name != "select":
             ActionChains(browser).send_keys(Keys.TAB).perform()
     assert browser.switch_to.active_element.accessible_name == "Compare with"
     ActionChains(browser).send_keys(Keys.DOWN).perform()
     assert answered() == ["wade"]
-    assert texts(browser, ".panel b") == ["worth 3.69", "worth 9.82"]
+    assert texts(browser, ".balance li") == ["journey\n+6.13", "comfort\n+3.42", "action cost\n+0.66", "in all\n+10.2"]
+    assert texts(browser, ".panel .bars b") == ["worth 3.69", "worth 9.82"]
 
     show(ford.report(why_not="wade", steps=3))
     assert answered() == ["wade"]

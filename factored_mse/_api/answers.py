@@ -68,10 +68,16 @@ class Answers:
         if last := self._at_the_end(state, steps_left):
             text, data = summary_text.no_decision(wording.names, last), why_json.without_decision(wording.names, last)
             return reported(Why, text, data, self.caveats_at(last))
+        told, warnings = self._told(wording, state, steps_left, asked, tipping=tipping)
+        return reported(Why, told.text(), why_json.why(told), warnings)
+
+    def _told(
+        self, wording: Wording, state: StateLike, steps_left: int | None, asked: int | None, *, tipping: bool = False
+    ) -> tuple[why_text.WhyText, list[str]]:
+        """`why` in words, and its caveats."""
         why = questions.why(self._workspace, self._scope, state, steps_left, wording, asked=asked, tipping=tipping)
         warnings = self.caveats_at(why.decision)
-        told = why_text.WhyText(why, wording, reserved=len(caveats.with_caveats("", warnings).split()))
-        return reported(Why, told.text(), why_json.why(told), warnings)
+        return why_text.WhyText(why, wording, reserved=len(caveats.with_caveats("", warnings).split())), warnings
 
     def explanation(
         self,
@@ -110,6 +116,7 @@ class Answers:
     def page(
         self,
         wording: Wording,
+        why_wording: Wording,
         state: StateLike,
         steps_left: int | None,
         *,
@@ -118,14 +125,18 @@ class Answers:
         steps: int | None,
         rival: str | None,
     ) -> str:
+        """`wording` is for the proof, which may split the rewards in another way than `why` does."""
         with needing_plot_extra("an HTML report"):
             from .._presenting.page import without_decision, written
         if last := self._at_the_end(state, steps_left):
-            return without_decision(wording.names, last)
+            return without_decision(wording.names, last, self.caveats_at(last))
         asked = None if rival is None else wording.names.action(rival)
         evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components, asked)
         series = questions.step_by_step(self._workspace, evidence, asked, _CHARTED_STEPS if steps is None else steps)
-        return written(questions.proof_of(evidence, bound, max_terms), wording, series, asked)
+        told, warnings = self._told(
+            why_wording, state, steps_left, None if asked == evidence.decision.action else asked
+        )
+        return written(told, warnings, questions.proof_of(evidence, bound, max_terms), wording, series)
 
     def survey(
         self, bound: BoundKind, split: Split, steps_left: int | None, all_states: bool, most: int, seed: int

@@ -192,11 +192,12 @@ class Solution:
         steps: int | None = None,
         phrases: PhrasesLike = None,
     ) -> str:
-        """The explanation as one self-contained HTML page, also written to `path` if given. Needs the `plot` extra."""
+        """`why` and the proof as one self-contained HTML page, also written to `path`. Needs the `plot` extra."""
         with self._workspace.working():
             wording = self._workspace.wordings.get(split, phrases)
             html = self._answers.page(
                 wording,
+                self._workspace.wordings.get("costs", phrases),
                 state,
                 steps_left,
                 bound=bound,

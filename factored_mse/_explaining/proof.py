@@ -50,16 +50,32 @@ class Proof:
         return float(self.evidence.components.floors @ self.evidence.masses)
 
     @cached_property
-    def counted_at(self) -> Floats:
-        """For each scenario, its leaf if it is stated, and else the floor."""
+    def _floors(self) -> Floats:
+        """By component, after any lifting."""
         components = self.evidence.components
-        floors = components.floors.copy()
+        floors: Floats = components.floors.copy()
         for statement in self.statements:
             c = components.owner[statement.scenario]
             floors[c] = max(floors[c], statement.floor)
-        counted: Floats = floors[components.owner]
+        return floors
+
+    def floor_beside(self, scenario: int) -> float:
+        """What the unstated scenarios of its component are counted at."""
+        return float(self._floors[self.evidence.components.owner[scenario]])
+
+    @cached_property
+    def counted_at(self) -> Floats:
+        """For each scenario, its leaf if it is stated, and else the floor."""
+        components = self.evidence.components
+        counted: Floats = self._floors[components.owner]
         counted[self.scenarios] = components.leaves[self.scenarios]
         return counted
+
+    @cached_property
+    def earned(self) -> Floats:
+        """Each scenario's part of the bound."""
+        earned: Floats = self.counted_at * self.evidence.frequency[self.evidence.decision.action]
+        return earned
 
     @property
     def bound(self) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._explaining.contrast import Contrast, Difference, WhyNot
 from . import sentences
-from .numbers import at_most, count, decimals_apart, leaf, number, table
+from .numbers import at_most, count, decimals_apart, leaf, number
 from .summary_text import tie_words
 from .wording import Wording
 
@@ -59,7 +59,7 @@ def outweighing_lines(wording: Wording, compared: Contrast, ours: Side, theirs: 
 
 def stake(wording: Wording, item: Difference) -> str:
     """What a reader needs to get the difference from the frequencies."""
-    return f"Leaf {leaf(wording.components.leaves[item.scenario])}" + f" (base {leaf(item.base)})" * bool(item.base)
+    return f"Reward {sentences.reward(wording, item.scenario)}" + f", instead of {leaf(item.base)}" * bool(item.base)
 
 
 def difference_lines(
@@ -76,13 +76,14 @@ def difference_lines(
         return
     yield f"{heading}, as visits under {better[1]} against {worse[1]}:"
     shown = items if len(items) <= _TABLE_ROWS else items[: _TABLE_ROWS - 1]
-    rows, labels = [("times", "against", "leaf", "base", "worth")], ["scenario"]
+    rows, labels = [("times", "against", "reward", "instead of", "worth")], []
     for item in shown:
         times = (item.ours, item.theirs) if item.difference > 0 else (item.theirs, item.ours)
         one, other = (number(f, decimals_apart(*times)) for f in times)
         rows.append((one, other, leaf(leaves[item.scenario]), leaf(item.base), number(abs(item.difference))))
-        labels.append("avoids " * item.avoided + wording.scenario(item.scenario).label)
+        words = wording.scenario(item.scenario)
+        labels.append(f"avoids {words.noun}" if item.avoided else words.label)
     if rest := items[len(shown) :]:
         rows.append(("", "", "", "", number(abs(sum(item.difference for item in rest)))))
         labels.append(f"and {len(rest)} smaller ones")
-    yield from (f"{row}  {label}" for row, label in zip(table(rows, left=0), labels, strict=True))
+    yield from sentences.scenario_table(wording, rows, [item.scenario for item in shown], labels)

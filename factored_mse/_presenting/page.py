@@ -2,12 +2,12 @@
 
 import base64
 import hashlib
-import itertools
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
 import jinja2
+import numpy as np
 
 from .._explaining.contrast import Difference, WhyNot, why_not
 from .._explaining.evidence import Evidence
@@ -17,13 +17,15 @@ from .._model.names import Names
 from .._solving.records import Decision, StepByStep
 from . import plots, sentences
 from .contrast_text import stake, why_not_lines
-from .numbers import count, decimals_apart, leaf, number
-from .proof_text import advice_lines, closing_lines, term_note, tie_lines
-from .summary_text import frequency_notes, no_decision, objective, precision_line, size, state_line
+from .numbers import count, decimals_apart, number, significant
+from .proof_text import HOW_IT_ADDS_UP, advice_lines, closing_lines, term_note, tie_lines
+from .summary_text import frequency_notes, no_decision, objective, precision_line, size
+from .why_text import WhyText
 from .wording import Wording
 
 _CHARTED_SCENARIOS = 12
 _CHARTED_ACTIONS = 5
+_CHARTED_TOPICS = 7
 _LISTED_DIFFERENCES = 6
 
 
@@ -41,33 +43,40 @@ class Panel(NamedTuple):
 
     action: int
     name: str
+    topics: list[Bar]
+    total: str | None
     verdict: str
     sides: list[tuple[str, list[Bar]]]
     closing: list[str]
 
 
-def written(proof: Proof, wording: Wording, steps: StepByStep, asked: int | None) -> str:
-    """`asked` is the rival that the user named."""
+def written(told: WhyText, caveats: list[str], proof: Proof, wording: Wording, steps: StepByStep) -> str:
+    """`wording` is the proof's."""
     progress("drawing the report")
     evidence, decision, model = proof.evidence, proof.evidence.decision, wording.components.model
     terms = sentences.told(proof, wording)
     ranked = decision.ranked
-    rival = decision.rival if asked in (None, decision.action) else asked
-    scenarios = _followed(proof, rival, asked is not None)
-    advice, *cautions = advice_lines(proof, wording)
+    rival = told.why.rival if told.why.asked else decision.rival
+    scenarios = _followed(proof, rival, told.why.asked)
+    worth, *cautions = advice_lines(proof, wording)
     return _rendered(
         title=f"Advice: {wording.action(decision.action)}",
-        state=state_line(wording.names, decision.state, decision.steps_left),
-        name=wording.names.actions[decision.action],
-        opening=[advice.replace(f"Advice: {wording.named_action(decision.action)}, ", "It is ", 1), *cautions],
+        heading=told.advice_line(),
+        state=told.state_line(),
+        caveats=caveats,
+        why=told,
+        verdict=_verdict(told),
+        described=None if told.why.rival is None else wording.action(told.why.rival),
+        opening=[worth.replace(f"Advice: {wording.named_action(decision.action)}, ", "The advice is ", 1), *cautions],
+        how_it_adds_up=HOW_IT_ADDS_UP,
         action=wording.action(decision.action),
-        terms=[(told.text, term_note(proof, told)) for told in terms],
+        terms=[(term.text, term_note(proof, wording, term)) for term in terms],
         closing=[*closing_lines(proof, wording), *tie_lines(proof, wording)],
         counting=list(frequency_notes(decision.accuracy)),
         discounted=model.objective.discount < 1,
         coarse=decision.accuracy.coarse,
         bound=_bound_chart(proof, wording) if terms else None,
-        panels=[_panel(why_not(evidence, action), wording) for action in ranked[1:]],
+        panels=[_panel(told, why_not(evidence, action), wording) for action in ranked[1:]],
         rival=rival,
         charts=[_charts(evidence, wording, steps, scenario, rival) for scenario in scenarios[:_CHARTED_SCENARIOS]],
         labels=[wording.scenario(scenario).label for scenario in scenarios],
@@ -79,9 +88,36 @@ def written(proof: Proof, wording: Wording, steps: StepByStep, asked: int | None
     )
 
 
-def without_decision(names: Names, decision: Decision) -> str:
+def without_decision(names: Names, decision: Decision, caveats: list[str]) -> str:
     first, *rest = no_decision(names, decision).splitlines()
-    return _rendered(title="No step is left", state=first, opening=rest, action=None, footer=None)
+    title = "No step is left"
+    return _rendered(title=title, heading=title, state=first, opening=rest, caveats=caveats, action=None)
+
+
+def _verdict(told: WhyText) -> str:
+    """With a capital, unless it opens with an action's name."""
+    verdict, rival = told.verdict(), told.why.rival
+    if rival is not None and verdict.startswith(f"{(name := told.wording.action(rival))} is "):
+        return told.wording.subject(rival) + verdict.removeprefix(name)
+    return verdict[0].upper() + verdict[1:]
+
+
+def _signed(amount: float) -> str:
+    return "+" * (amount > 0) + significant(amount)
+
+
+def _topic_bars(told: WhyText, rival: int) -> list[Bar]:
+    """What the advice gains or loses in each topic that differs: the gains first, and the smallest ones together."""
+    gains = told.weighing.gains[rival]
+    differing = sorted(np.flatnonzero(gains).tolist(), key=lambda t: -abs(gains[t]))
+    shown = differing if len(differing) <= _CHARTED_TOPICS else differing[: _CHARTED_TOPICS - 1]
+    rows = [
+        (told.words.label(told.weighing.topics[t]), float(gains[t])) for t in sorted(shown, key=lambda t: -gains[t])
+    ]
+    if rest := differing[len(shown) :]:
+        rows.append((f"{len(rest)} smaller ones together", float(gains[rest].sum())))
+    longest = max((abs(gain) for _, gain in rows), default=1.0)
+    return [Bar(text, _signed(gain), abs(gain) / longest, "advice" if gain > 0 else "rival") for text, gain in rows]
 
 
 def _followed(proof: Proof, rival: int | None, asked: bool) -> list[int]:
@@ -97,7 +133,12 @@ def _followed(proof: Proof, rival: int | None, asked: bool) -> list[int]:
 def _bound_chart(proof: Proof, wording: Wording) -> dict[str, object]:
     decision = proof.evidence.decision
     assert decision.runner_up is not None
-    bounds = list(itertools.accumulate((statement.gain for statement in proof.statements), initial=proof.base))
+    # Back from the end, where the figures are of the values' own size, so that a huge floor drowns none of them.
+    bounds = [proof.bound]
+    for statement in proof.statements[:0:-1]:
+        before = bounds[-1] - statement.gain
+        bounds.append(0.0 if abs(before) < 1e-9 * statement.gain else before)
+    bounds = [proof.base, *reversed(bounds)]
     decimals = decimals_apart(proof.bound, decision.threshold)
     return {
         "wide": _address(plots.rising_bound(bounds, decision.threshold, 7.4)),
@@ -110,7 +151,7 @@ def _bound_chart(proof: Proof, wording: Wording) -> dict[str, object]:
     }
 
 
-def _panel(answer: WhyNot, wording: Wording) -> Panel:
+def _panel(told: WhyText, answer: WhyNot, wording: Wording) -> Panel:
     progress("comparing the advice with each rival")
     decision, rival, compared = answer.evidence.decision, answer.rival, answer.contrast
     advice = decision.action
@@ -142,7 +183,9 @@ def _panel(answer: WhyNot, wording: Wording) -> Panel:
         (wording.action(rival), bars(compared.advantages, rival, advice, "rival")),
         (wording.action(advice), bars(merits, advice, rival, "advice")),
     ]
-    return Panel(rival, wording.named_action(rival), verdict, [side for side in sides if side[1]], closing)
+    topics = _topic_bars(told, rival)
+    total = _signed(compared.gap) if topics[1:] and rival not in decision.tied else None
+    return Panel(rival, wording.named_action(rival), topics, total, verdict, [s for s in sides if s[1]], closing)
 
 
 def _charts(
@@ -157,7 +200,7 @@ def _charts(
     series = [table[:, scenario] for table in steps.values()]
     return {
         "label": wording.scenario(scenario).label,
-        "leaf": leaf(wording.components.leaves[scenario]),
+        "reward": sentences.reward(wording, scenario),
         "bars": [
             Bar(wording.action(a), number(frequency[a]), frequency[a] / longest, sides.get(a, "other")) for a in shown
         ],

@@ -35,6 +35,8 @@ _STYLE: dict[Any, Any] = {
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 _LABELLED_TERMS = 12
+_FAR_BELOW = 100
+"""A bound is off the chart if it is this many times the values' own size below them."""
 
 _styling = threading.Lock()
 """Matplotlib's style belongs to the process, so two threads could each restore the other's."""
@@ -59,6 +61,11 @@ def _whole_numbers(most: int = 8) -> MaxNLocator:
 def rising_bound(bounds: Sequence[float], threshold: float, width: float) -> bytes:
     """The bound after 0, 1, 2, ... terms, with each term's gain as a bar, and the threshold to pass."""
     terms, decimals, gap = len(bounds) - 1, decimals_apart(bounds[-1], threshold), abs(bounds[-1] - threshold)
+    start, top = bounds[0], max(bounds[-1], threshold)
+    lowest = min(threshold, *(b for b in bounds if top - b <= _FAR_BELOW * max(abs(bounds[-1]), abs(threshold))))
+    bottom = lowest - 0.3 * (top - lowest or 1.0)
+    if cut := start < bottom:
+        bounds = [max(bound, 2 * bottom - lowest) for bound in bounds]
     too_close_to_see = 1e-9 * abs(threshold) < gap < 0.04 * (bounds[-1] - bounds[0])
     with _figure(width, 2.9) as figure:
         grid = figure.add_gridspec(1, 2, width_ratios=(width - 1.8, 0.7))
@@ -71,8 +78,11 @@ def rising_bound(bounds: Sequence[float], threshold: float, width: float) -> byt
         }
         axes.annotate(f"runner-up {number(threshold, decimals)}", (0.02, threshold), color=RIVAL, **above)
         axes.margins(y=0.14)
+        if cut:
+            axes.set_ylim(bottom, top + 0.16 * (top - bottom))
         axes.xaxis.set_major_locator(_whole_numbers(_LABELLED_TERMS if terms < 10 or width > 5 else 6))
-        axes.set(xlabel="terms stated", ylabel="value", xlim=(-0.4, terms + 0.5))
+        axes.set_xlabel("terms stated" + f"\n(from {number(start)}, off the chart)" * bool(cut))
+        axes.set(ylabel="value", xlim=(-0.4, terms + 0.5))
         if too_close_to_see:
             axes = figure.add_subplot(grid[1])
             _staircase(axes, bounds, threshold)
@@ -80,7 +90,6 @@ def rising_bound(bounds: Sequence[float], threshold: float, width: float) -> byt
             axes.set_ylim(threshold - 4 * gap, threshold + 2 * gap)
             axes.set_yticks([threshold, bounds[-1]], [number(y, decimals) for y in (threshold, bounds[-1])])
         else:
-            top = max(bounds[-1], threshold)
             axes.annotate(f"bound {number(bounds[-1], decimals)}", (0.98, top), color=ADVICE, ha="right", **above)
         return _image(figure)
 

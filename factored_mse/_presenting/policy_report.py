@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._explaining.comparison import Comparison
-from . import certificate
+from . import certificate, sentences
 from .contrast_text import Side, outweighing_lines
-from .numbers import at_least, at_most, decimals_apart, leaf, listed, number, table
+from .numbers import at_least, at_most, decimals_apart, leaf, listed, number
 from .summary_text import frequency_notes, state_line
 from .wording import Wording
 
@@ -84,8 +84,8 @@ def _frequency_lines(compared: Comparison, wording: Wording) -> list[str]:
     if rest := order[len(shown) :]:
         rows.append(("", "", "", number(earned[rest].sum())))
         labels.append(f"and {len(rest)} smaller ones")
-    aligned = table([("times", "optimal" if _ours(compared) is _OPTIMAL else "found", "leaf", "earns"), *rows], left=0)
-    lines = [f"{row}  {label}" for row, label in zip(aligned, ["scenario", *labels], strict=True)]
+    heading = ("times", "optimal" if _ours(compared) is _OPTIMAL else "found", "reward", "earns")
+    lines = sentences.scenario_table(wording, [heading, *rows], shown, labels)
     return ["", "Where your policy leads:", *lines] if rows else []
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from .._explaining.contrast import WhyNot, why_not
 from .._explaining.proof import Proof
 from .._solving.records import StepByStep
 from . import sentences
 from .contrast_text import why_not_lines
-from .numbers import at_most, count, decimals_apart, leaf, number, share, table, times
+from .numbers import at_most, count, decimals_apart, leaf, number, table
 from .sentences import Told
 from .summary_text import frequency_notes, state_line, tie_words
 from .wording import Wording
@@ -15,9 +17,10 @@ from .wording import Wording
 _FOLD_PAST = 5
 """Up to this many terms, each gets its sentence."""
 _TABLE_ROWS = 12
-_LABEL_WIDTH = 48
-_LISTED_GAINS = 6
+_LISTED_TERMS = 6
 _STEPS_ACROSS = 12
+
+HOW_IT_ADDS_UP = "A term earns its reward at each visit. All other visits count at their component's worst reward."
 
 
 def proof_text(proof: Proof, wording: Wording, steps: StepByStep) -> str:
@@ -31,7 +34,7 @@ def proof_text(proof: Proof, wording: Wording, steps: StepByStep) -> str:
         *_step_lines(steps, proof.scenarios, wording),
     ]
     if proof.statements:
-        lines.append("A leaf is what one visit pays. Unstated visits count at the floor, their component's worst leaf.")
+        lines.append(HOW_IT_ADDS_UP)
     if proof.statements or (decision.accuracy.coarse and decision.tied[1:]):
         lines += frequency_notes(decision.accuracy)
     return "\n".join(lines)
@@ -66,20 +69,12 @@ def advice_lines(proof: Proof, wording: Wording) -> Iterator[str]:
         yield "The advice is still proved optimal." if proof.whole.optimal else loss
 
 
-def term_note(proof: Proof, told: Told) -> str:
-    """The leaf beside a sentence, so that a reader can add the proof up."""
-    components, (scenario, gain, floor, avoided) = proof.evidence.components, told.statement
-    name, pays = components.parts[components.owner[scenario]].name, components.leaves[scenario]
-    other = f"floor {leaf(floor)}"
-    if avoided:
-        other = f"lifts the floor to {leaf(floor)} for {number(gain / (floor - pays))} other visits"
-    note = f"Leaf {leaf(pays)} of {name} ({other}): adds {number(gain)}, {_share(proof, gain)} of the proof."
+def term_note(proof: Proof, wording: Wording, told: Told) -> str:
+    """The reward beside a sentence, so that a reader can add the proof up."""
+    scenario = told.statement.scenario
+    worst = f"{'otherwise ' * told.statement.avoided}at worst {leaf(proof.floor_beside(scenario))}"
+    note = f"Reward {sentences.reward(wording, scenario)} ({worst}): earns {number(proof.earned[scenario])}."
     return note + " No action differs here." * told.standing.all_equal
-
-
-def _share(proof: Proof, gain: float) -> str:
-    """Of the whole proof, even where the text has only some of it."""
-    return share(gain / (sum(statement.gain for statement in proof.whole.statements) or 1.0))
 
 
 def _term_lines(proof: Proof, wording: Wording) -> Iterator[str]:
@@ -92,7 +87,7 @@ def _term_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     blocks.sort(key=lambda block: -sum(told.statement.gain for told in block))
     for place, block in enumerate(blocks, 1):
         if len(block) == 1:
-            yield from (f"{place}. {block[0].text}", f"   {term_note(proof, block[0])}")
+            yield from (f"{place}. {block[0].text}", f"   {term_note(proof, wording, block[0])}")
         else:
             sentence, *rows = _folded(proof, wording, block)
             yield from (f"{place}. {sentence}", *rows)
@@ -106,33 +101,33 @@ def _folded(proof: Proof, wording: Wording, terms: list[Told]) -> Iterator[str]:
     these = f"these {len(terms)} {'choices' if chooses else 'scenarios'}"
     if avoided:
         yield f"{wording.subject(action)} avoids {these}, except about this often."
+    elif chooses:
+        yield f"After {wording.action(action)}, you are likely to make each of {these} about this often."
     else:
-        going = "lead to" if chooses else "take you to"
-        yield f"{wording.subject(action)} is likely to {going} each of {these} about this often."
+        yield f"{wording.subject(action)} is likely to take you to each of {these} about this often."
     shown = terms if len(terms) <= _TABLE_ROWS else terms[: _TABLE_ROWS - 1]
-    labels = [wording.scenario(told.statement.scenario).label for told in shown]
-    rows = [("times", "other actions", "leaf", "new floor" if avoided else "floor", "adds", "share")]
-    for (scenario, gain, floor, _), standing, _ in shown:
+    scenarios = [told.statement.scenario for told in shown]
+    labels = [wording.scenario(scenario).label for scenario in scenarios]
+    rows = [("times", "other actions", "reward", "otherwise at worst" if avoided else "at worst", "earns")]
+    for scenario, told in zip(scenarios, shown, strict=True):
         ours, pays = number(evidence.advised[scenario]), leaf(evidence.components.leaves[scenario])
-        others = "no different" if standing.all_equal else sentences.frequency_range(evidence, scenario)
-        rows.append((ours, others, pays, leaf(floor), number(gain), _share(proof, gain)))
-    if rest := terms[len(shown) :]:
-        gain = sum(told.statement.gain for told in rest)
+        others = "no different" if told.standing.all_equal else sentences.frequency_range(evidence, scenario)
+        rows.append((ours, others, pays, leaf(proof.floor_beside(scenario)), number(proof.earned[scenario])))
+    if rest := [told.statement.scenario for told in terms[len(shown) :]]:
         labels.append(f"and {len(rest)} weaker ones")
-        rows.append(("", "", "", "", number(gain), _share(proof, gain)))
-    labels.insert(0, "scenario")
-    if max(map(len, labels)) <= _LABEL_WIDTH:
-        yield from table([(label, *row) for label, row in zip(labels, rows, strict=True)], indent="   ")
-    else:
-        yield from (f"{row}  {label}" for label, row in zip(labels, table(rows, left=0, indent="   "), strict=True))
+        rows.append(("", "", "", "", number(proof.earned[rest].sum())))
+    yield from sentences.scenario_table(wording, rows, scenarios, labels, indent="   ")
 
 
 def _arithmetic(proof: Proof, decimals: int) -> str:
-    gains = [statement.gain for statement in proof.statements]
-    added = " + ".join(number(gain, decimals) for gain in gains)
-    if len(gains) > _LISTED_GAINS:
-        added = f"{number(sum(gains), decimals)} ({len(gains)} terms)"
-    return f"{number(proof.base, decimals)} (all at the floor) + {added or 0} = {number(proof.bound, decimals)}"
+    """What the terms earn, and the rest at worst. Summing up from the floors instead would let a huge one drown all."""
+    earned = proof.earned[proof.scenarios]
+    parts = [number(amount, decimals) for amount in earned]
+    if len(parts) > _LISTED_TERMS:
+        parts = [f"{number(earned.sum(), decimals)} ({len(parts)} terms)"]
+    rest = number(np.delete(proof.earned, proof.scenarios).sum(), decimals)
+    parts.append(f"{rest} ({'the rest' if parts else 'everything'}, at worst)")
+    return f"{' + '.join(parts).replace('+ -', '- ')} = {number(proof.bound, decimals)}"
 
 
 def closing_lines(proof: Proof, wording: Wording) -> Iterator[str]:
@@ -185,7 +180,7 @@ def tie_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     for action in differing[:2]:
         compared = why_not(proof.evidence, action).contrast
         places = [
-            f"to {wording.scenario(item.scenario).going} about {times(item.theirs, d)}, not {number(item.ours, d)}"
+            f"to {sentences.leading(wording.scenario(item.scenario), item.theirs, d)}, not {number(item.ours, d)}"
             for item in (*compared.advantages[:1], *compared.merits[:1])
             for d in [decimals_apart(item.ours, item.theirs)]
         ]

@@ -1,14 +1,16 @@
 """The paper's three templates, and the sentences for what is avoided and for a contrast."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._explaining.contrast import Difference
 from .._explaining.evidence import Evidence, Standing
 from .._explaining.proof import Proof, Statement
-from .numbers import decimals_apart, number, times
-from .wording import Wording
+from .numbers import decimals_apart, leaf, number, table, times
+from .wording import Wording, Words
 
 _LISTED_RIVALS = 3
+_AFTER_STEPS = {"phrased": "in which", "choice": "spent on", "abstention": "without"}
 
 
 class Told(NamedTuple):
@@ -25,11 +27,65 @@ def told(proof: Proof, wording: Wording) -> list[Told]:
     ]
 
 
-def comparison(standing: Standing) -> str:
+def _comparison(standing: Standing, other: str = "any other action") -> str:
     """The end of a template."""
     if standing.template == 1:
-        return f", which is {standing.direction}er than any other action"
-    return f", which is as {standing.direction} as any other action" if standing.template == 2 else ""
+        return f", which is {standing.direction}er than {other}"
+    return f", which is as {standing.direction} as {other}" if standing.template == 2 else ""
+
+
+def _steps(frequency: float, places: int = 2, noun: str = "step") -> str:
+    amount = number(frequency, places)
+    return f"{amount} {noun}{'s' * (amount != '1')}"
+
+
+def leading(words: Words, frequency: float, places: int = 2) -> str:
+    """After "is likely to"."""
+    if words.kind == "bare":
+        return f"take you to {words.text} about {times(frequency, places)}"
+    return f"lead to about {_steps(frequency, places)} {_AFTER_STEPS[words.kind]} {words.text}"
+
+
+def _leading_there(words: Words, frequency: float, places: int) -> str:
+    """The same, once the scenario has been named."""
+    if words.kind == "bare":
+        return f"take you there about {times(frequency, places)}"
+    return f"lead to about {_steps(frequency, places, 'such step')}"
+
+
+def _choosing(words: Words, frequency: float, first: str) -> str:
+    """After "you are likely to", when `first` is taken first."""
+    if words.kind == "abstention":
+        return f"go without {words.text} for about {_steps(frequency)}"
+    if words.text == first:
+        return f"choose it about {times(frequency)} in all"
+    return f"spend about {_steps(frequency)} on {words.text}"
+
+
+def component_name(wording: Wording, scenario: int) -> str:
+    """Nothing, if it is named only after the variables that the scenario shows anyway."""
+    part = wording.components.parts[wording.components.owner[scenario]]
+    shown = ", ".join(wording.names.variables[x] for x in part.variables)
+    return "" if part.name == shown and wording.scenario(scenario).kind != "phrased" else part.name
+
+
+def reward(wording: Wording, scenario: int) -> str:
+    """Such as "10 from journey"."""
+    name = component_name(wording, scenario)
+    return leaf(wording.components.leaves[scenario]) + f" from {name}" * bool(name)
+
+
+def scenario_table(
+    wording: Wording, rows: Sequence[Sequence[str]], scenarios: list[int], labels: list[str], indent: str = "  "
+) -> list[str]:
+    """Figures, of which the first row is the heading, then each scenario's component and label, which may be long.
+
+    There is one more label than scenarios if the last row sums up the rest.
+    """
+    names = [component_name(wording, scenario) for scenario in scenarios] + [""] * (len(labels) - len(scenarios))
+    words = [("component", "scenario"), *zip(names, labels, strict=True)]
+    ends = table(words if any(names) else [row[1:] for row in words], left=2)
+    return [figures + end for figures, end in zip(table(rows, left=0, indent=indent), ends, strict=True)]
 
 
 def _decimals(evidence: Evidence, scenario: int, standing: Standing) -> int:
@@ -53,13 +109,15 @@ def term(wording: Wording, evidence: Evidence, statement: Statement, standing: S
     action, words = wording.subject(evidence.decision.action), wording.scenario(statement.scenario)
     frequency = evidence.advised[statement.scenario]
     only = "the only action that is " if standing.template == 1 else ""
+    if not statement.avoided and words.is_choice:
+        first, compared = wording.action(evidence.decision.action), _comparison(standing, "after any other action")
+        return f"After {first}, you are likely to {_choosing(words, frequency, first)}{compared}."
     if not statement.avoided:
-        return f"{action} is {only}likely to {words.going} about {times(frequency)}{comparison(standing)}."
+        return f"{action} is {only}likely to {leading(words, frequency)}{_comparison(standing)}."
     places = _decimals(evidence, statement.scenario, standing)
-    often = f"about {times(frequency, places)}{comparison(standing)}"
+    often = _leading_there(words, frequency, places) + _comparison(standing)
     beside = rival_frequencies(wording, evidence, statement.scenario, places)
-    verb = _avoiding(frequency, standing)
-    return f"{action} {verb} {words.noun}: it is {only}likely to {words.going_there} {often} ({beside})."
+    return f"{action} {_avoiding(frequency, standing)} {words.noun}: it is {only}likely to {often} ({beside})."
 
 
 def _avoiding(frequency: float, standing: Standing) -> str:
@@ -77,8 +135,12 @@ def difference(wording: Wording, better: str, worse: str, item: Difference) -> s
     """What `better` does better than `worse` in one scenario."""
     ours, theirs = (item.ours, item.theirs) if item.difference > 0 else (item.theirs, item.ours)
     places, words = decimals_apart(ours, theirs), wording.scenario(item.scenario)
-    often = f"about {times(ours, places)}, against {number(theirs, places)} for {worse}."
+    against = f"against {number(theirs, places)} for {worse}."
     if item.avoided:
         verb = "does more to avoid" if ours else "avoids"
-        return f"{better} {verb} {words.noun}: it is likely to {words.going_there} {often}"
-    return f"{better} is more likely to {words.going}: {often}"
+        return f"{better} {verb} {words.noun}: it is likely to {_leading_there(words, ours, places)}, {against}"
+    if words.kind == "bare":
+        return f"{better} is more likely to take you to {words.text}: about {times(ours, places)}, {against}"
+    return (
+        f"{better} leads to more steps {_AFTER_STEPS[words.kind]} {words.text}: about {number(ours, places)}, {against}"
+    )

@@ -56,7 +56,7 @@ class WhyText:
         self._room = _Room()
         for cut in _CUTS:
             self._room = self._room._replace(**cut)
-            self.lines = [self.state_line(), self.advice_line(), "", *self._weighing_lines(), *self.closing_lines()]
+            self.lines = [self.state_line(), self.advice_line(), "", *self._weighing_lines(), *self._closing_lines()]
             if len(" ".join(self.lines).split()) + reserved <= MOST_WORDS:
                 break
 
@@ -123,6 +123,13 @@ class WhyText:
         sentences, rest = [self.sentence(t) for t in told], costs[len(told) :]
         return [*sentences, f"also {significant(-gains[rest].sum())} {self._on(rest)}."] if rest else sentences
 
+    def no_cost(self) -> str | None:
+        """What stands in place of the costs, where there are gains alone."""
+        if self.cost_sentences() or not (gains := self.gain_sentences()):
+            return None
+        offset = any(", though " in sentence or ", partly offset" in sentence for sentence in gains)
+        return f"nothing {'else ' * offset}in that comparison."
+
     def other_rivals(self) -> str | None:
         decision, weighing, others = self.decision, self.weighing, self.weighing.rivals[1:]
         if not others:
@@ -141,12 +148,23 @@ class WhyText:
         same = f", for the same reason{'s' * (len(weighing.reasons) > 1)}" * (not further and not weighing.unbeaten)
         return " ".join([f"Other actions: it beats {beaten}{same}.", *further])
 
-    def closing_lines(self) -> Iterator[str]:
-        if self.why.next_values and self._room.next_variables:
-            yield f"Next: {self._next(self.why.next_values)}."
-        yield from self._grounds_lines()
-        if (discount := self.decision.accuracy.objective.discount) < 1 and self.why.differences:
-            yield f"Each step counts {leaf(discount)} times the one before."
+    def next_sentence(self) -> str | None:
+        return f"{self._next(self.why.next_values)}." if self.why.next_values and self._room.next_variables else None
+
+    def discount_note(self) -> str | None:
+        discount = self.decision.accuracy.objective.discount
+        return (
+            f"Each step counts {leaf(discount)} times the one before."
+            if discount < 1 and self.why.differences
+            else None
+        )
+
+    def _closing_lines(self) -> Iterator[str]:
+        if coming := self.next_sentence():
+            yield f"Next: {coming}"
+        if facts := self.deciding_facts():
+            yield f"What decides it: {facts}"
+        yield from filter(None, [self.changes(), self.discount_note()])
 
     def sentence(self, t: int) -> str:
         """One topic, against the rival."""
@@ -175,9 +193,8 @@ class WhyText:
         yield from (f"Why: {self.verdict()}", *(f"  + {sentence}" for sentence in gains))
         if costs:
             yield from ("What it costs:", *(f"  - {sentence}" for sentence in costs))
-        elif gains:
-            offset = any(", though " in sentence or ", partly offset" in sentence for sentence in gains)
-            yield f"What it costs: nothing {'else ' * offset}in that comparison."
+        elif nothing := self.no_cost():
+            yield f"What it costs: {nothing}"
         yield from filter(None, [self.other_rivals()])
 
     def _on(self, topics: list[int]) -> str:
@@ -217,20 +234,26 @@ class WhyText:
             range(len(values)), key=lambda v: (v != now and change[v] > 0, abs(change[v]) / (1 + 2 * (v == now)))
         )
 
-    def _grounds_lines(self) -> Iterator[str]:
+    @property
+    def _scope(self) -> str:
+        return "state" if self.why.grounds.everywhere else "reachable state"
+
+    def deciding_facts(self) -> str | None:
         grounds, state = self.why.grounds, self.decision.state.values
-        kind = "state" if grounds.everywhere else "reachable state"
         if not grounds.unless:
-            yield f"Nothing would change it: it is among the best in every {kind}."
-            return
+            return None
         facts = self.wording.clause(
             {x: (state[x],) for x in (grounds.mostly.facts if grounds.mostly else grounds.because)}
         )
-        if grounds.mostly:
-            share = "only " * (grounds.mostly.share < 0.5) + percent(grounds.mostly.share)
-            yield f"What decides it: {len(grounds.because)} facts. It is best in {share} of {kind}s where {facts}."
-        else:
-            yield f"What decides it: {facts}."
+        if not grounds.mostly:
+            return f"{facts}."
+        share = "only " * (grounds.mostly.share < 0.5) + percent(grounds.mostly.share)
+        return f"{len(grounds.because)} facts. It is best in {share} of {self._scope}s where {facts}."
+
+    def changes(self) -> str:
+        grounds = self.why.grounds
+        if not grounds.unless:
+            return f"Nothing would change it: it is among the best in every {self._scope}."
         by_action: dict[tuple[int, bool], list[str]] = {}
         for change in grounds.unless[: self._room.changes]:
             by_action.setdefault((change.action, change.forbidden), []).append(self._change(change))
@@ -239,7 +262,7 @@ class WhyText:
             + " (where it is not allowed)" * forbidden
             for place, ((action, forbidden), told) in enumerate(by_action.items())
         ]
-        yield f"It would change {'; or '.join(changes)}."
+        return f"It would change {'; or '.join(changes)}."
 
     def _change(self, change: Change) -> str:
         changed = change.variables

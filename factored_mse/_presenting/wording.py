@@ -2,7 +2,7 @@
 
 import itertools
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .._model.phrases import Phrases
 from .._model.sets import Cube
@@ -17,18 +17,18 @@ _PRONOUNS = ("nothing", "none", "anything", "everything")
 
 
 class Words(NamedTuple):
+    kind: Literal["bare", "phrased", "choice", "abstention"]
+    """States by their variables' names or by phrases; actions that are taken; or actions that are not."""
+    text: str
+    """For each kind: "place = home", "you are home", "wade while place = bank", "wade"."""
     label: str
-    """For a table: "place = home", "you are home", "choosing wade while place = bank"."""
+    """For a table: "place = home", "you are home", "choosing wade while place = bank", "going without wade"."""
     noun: str
-    """After "avoids": "place = home", "a state where you are home", "choosing wade"."""
-    going: str
-    """After "is likely to": "take you to place = home", "have you choose wade"."""
-    is_choice: bool
+    """After "avoids": "place = home", "a state where you are home", "choosing wade", "actions other than wade"."""
 
     @property
-    def going_there(self) -> str:
-        """The same once the scenario has been named."""
-        return "lead to that" if self.is_choice else "take you there"
+    def is_choice(self) -> bool:
+        return self.kind in ("choice", "abstention")
 
 
 class Wording:
@@ -104,6 +104,11 @@ class Wording:
         text, phrased, chooses = self.phrase(scenario), True, False
         if text is None:
             cubes, complete = self.scenarios.cover(scenario, _COUNTED_ALTERNATIVES)
+            if len(cubes) == 1 and cubes[0].keys() == {self._selector}:
+                others = [a for a in self._all(self._selector) if a not in cubes[0][self._selector]]
+                if len(others) < len(cubes[0][self._selector]):
+                    text = self.actions(others, "or", most=3)
+                    return Words("abstention", text, f"going without {text}", f"actions other than {text}")
             shown = cubes[:SHOWN_ALTERNATIVES]
             chooses = any(self._selector in cube for cube in shown)
             phrased = any(self._test(x, cube[x])[1] for cube in shown for x in cube if x != self._selector)
@@ -111,12 +116,10 @@ class Wording:
             text = texts[0] if len(cubes) == 1 else " or ".join(f"({alternative})" for alternative in texts)
             if len(cubes) > len(shown):
                 text += f" and {len(cubes) - len(shown) if complete else 'many'} more"
-        if chooses and text.lstrip("(").startswith(tuple(self._phrases.actions.values())):
-            return Words(text, text, f"lead to {text}", True)
         if chooses:
-            return Words(f"choosing {text}", f"choosing {text}", f"have you choose {text}", True)
-        noun = f"a state where {text}" if phrased else text
-        return Words(text, noun, f"take you to {noun}", False)
+            label = text if text.lstrip("(").startswith(tuple(self._phrases.actions.values())) else f"choosing {text}"
+            return Words("choice", text, label, label)
+        return Words("phrased", text, text, f"a state where {text}") if phrased else Words("bare", text, text, text)
 
     def _all(self, x: int) -> range:
         return range(self.components.manager.arities[x])
