@@ -343,6 +343,11 @@ void bind_circuits(nb::module_& m) {
         }
         return std::pair(std::move(*part), to_array(std::move(reached)));
       })
+      .def("equations", [](const Circuit& self) {
+        require(self.lanes() == 1 && self.cells() == self.inputs(), "each input needs one output");
+        Rows rows = self.equations();
+        return std::tuple(to_array(std::move(rows.weights)), to_array(std::move(rows.sources)), to_array(std::move(rows.ends)));
+      })
       .def("mix", [](const Circuit& self, In<int64_t, 2> picks, In<double, 2> weights) {
         require(picks.shape(0) == weights.shape(0) && picks.shape(1) == weights.shape(1), "wrong shape");
         uint64_t outputs = self.cells() * self.lanes();

@@ -248,6 +248,17 @@ Circuit Circuit::reached_from(const int32_t* seeds, size_t count, Vec<int32_t>& 
   return Circuit(*this, std::move(outputs), &reached);
 }
 
+Rows Circuit::equations() const {
+  Rows all(budget(), 0);
+  auto add = [&](Word slot, double weight) {
+    if (slot) all.add_term(slot - 1, weight);
+  };
+  for (Word slot : outputs_) add(slot, 1), all.end_row();
+  for (size_t slot = inputs() + 1; slot < rows_.slots(); ++slot, all.end_row())
+    for (Word at = rows_.first(slot); at < rows_.last(slot); ++at) add(rows_.sources[at], rows_.weights[at]);
+  return all;
+}
+
 Circuit Circuit::mix(const int64_t* picks, const double* weights, size_t count, size_t width) const {
   Vec<Word> outputs(budget(), count);
   if (width == 1) {

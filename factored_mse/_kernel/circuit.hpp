@@ -68,6 +68,8 @@ class Circuit {
   // With one output for each input, the circuit is a graph. This is its part on the inputs that the seeds
   // can lead to, which are appended to `reached` in order.
   Circuit reached_from(const int32_t* seeds, size_t count, Vec<int32_t>& reached) const;
+  // The same graph as a square sparse matrix: a row for each output, and then one for each of our rows.
+  Rows equations() const;
 
  private:
   struct Run {
