@@ -169,6 +169,18 @@ def test_a_cost_and_its_refund_are_one_topic_and_are_told_as_their_sum(weights):
     assert "What it costs: nothing" in str(solution.why())
 
 
+def test_a_cost_and_its_refund_are_one_topic_though_each_is_seldom_paid():
+    model = fm.Builder(discount=0.9)
+    model.variable("aware", [False, True], start=False)
+    for name in "kt":
+        model.variable(name, range(3), start=2)
+    for action, size in (("murmur", 1), ("shout", 3)):
+        model.action(action)
+        model.cost(lambda aware, k, t, s=size: s * (not aware) * (10.05 * (k == 2) - 10 * (t == 2)), action=action)
+    model.cpt("aware", {True: 0.5, False: 0.5})
+    assert "costs 0.05 now, against 0.15; worth 0.1" in str(fm.solve(model.build()).why())
+
+
 @pytest.mark.skipif(not SHARED.exists(), reason="the public files are absent")
 @pytest.mark.filterwarnings("ignore::factored_mse.ModelWarning")
 def test_the_handwashing_costs_that_cancel_are_one_topic():
@@ -483,7 +495,7 @@ def test_a_topic_with_no_weight_can_still_be_named():
         (["journey=-1"], "must be a finite number, 0 or more"),
         (["journey=nan"], "must be a finite number, 0 or more"),
         (["journey=inf"], "must be a finite number, 0 or more"),
-        (["journey=1e308"], "not a finite number"),
+        (["journey=1e308"], "weight of journey must be"),
         (["journey=2", "journey=3"], "gives 'journey' twice"),
     ],
 )

@@ -67,7 +67,7 @@ class Answers:
         asked = None if rival is None else wording.names.action(rival)
         if last := self._at_the_end(state, steps_left):
             text, data = summary_text.no_decision(wording.names, last), why_json.without_decision(wording.names, last)
-            return reported(Why, text, data, self.caveats_at(last))
+            return reported(Why, text, data | ({"tipping": []} if tipping else {}), self.caveats_at(last))
         told, warnings = self._told(wording, state, steps_left, asked, tipping=tipping)
         return reported(Why, told.text(), why_json.why(told), warnings)
 

@@ -83,7 +83,7 @@ def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, 
     Examples:
       factored-mse why domains/ford.spudd
       factored-mse why domains/ford.spudd --why-not wade --tipping
-      factored-mse why domains/ford.spudd --state boots=wet --weight comfort=20
+      factored-mse why example:hazard --weight pit=0.5
     """
     with running(options["max_memory"], options["time_limit"]):
         opening.refuse_overwriting(options, html, save)

@@ -106,7 +106,7 @@ class TopicWords:
         top = self._plainest(differences[0])
         total = top.more * sum(d.difference for d in differences) / top.worth
         direction = "more" if total > 0 else "fewer"
-        return f"{self._told(top)}, and {significant(abs(total))} {direction} over all {len(topic.components)} together"
+        return f"{self._told(top)}, and a net {significant(abs(total))} {direction} over all {len(topic.components)}"
 
     def _largest(self, differences: list[Difference], gain: float, briefly: bool) -> str:
         top, second = differences[0], max(differences[1:], key=lambda d: abs(d.difference), default=None)

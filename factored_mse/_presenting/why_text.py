@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._diagrams import Floats
 from .._explaining.tipping import GREATEST_WEIGHT, LEAST_WEIGHT
 from .._explaining.why import TOLD_COSTS, Change, NextValue, TippingPoint, Why
 from .._model.sets import Cube
@@ -19,6 +18,14 @@ MOST_WORDS = 150
 _CHANGED_VARIABLES = 4
 _WORTH_A_MENTION = 0.1
 """The share of the largest cost, or of the lead, below which an amount is not described."""
+
+
+class _Chance(NamedTuple):
+    """A next value, with its probability after one action and after the other."""
+
+    fact: Cube
+    this: float
+    other: float
 
 
 class _Room(NamedTuple):
@@ -110,6 +117,9 @@ class WhyText:
         weighing, gains = self.weighing, self.weighing.gains[rival]
         gaining = sorted(np.flatnonzero(gains > 0).tolist(), key=lambda t: -gains[t])
         told = [t for t in weighing.reasons if gains[t] > 0] or gaining[:TOLD_COSTS]
+        told = (
+            gaining[:1] * (gaining[:1] != told[:1]) + told
+        )  # a reason against every rival need not be the largest gain
         sentences, rest = [self.sentence(t) for t in told], [t for t in gaining if t not in told]
         if rest and gains[rest].sum() > _WORTH_A_MENTION * gains.sum():
             sentences.append(f"also {significant(gains[rest].sum())} {self._on(rest)}.")
@@ -128,7 +138,7 @@ class WhyText:
         if self.cost_sentences() or not (gains := self.gain_sentences()):
             return None
         offset = any(", though " in sentence or ", partly offset" in sentence for sentence in gains)
-        return f"nothing {'else ' * offset}in that comparison."
+        return "only what is offset above." if offset else "nothing in that comparison."
 
     def other_rivals(self) -> str | None:
         decision, weighing, others = self.decision, self.weighing, self.weighing.rivals[1:]
@@ -184,7 +194,7 @@ class WhyText:
         gaining = [rival for rival in weighing.rivals if weighing.gains[rival, t] > 0]
         rival = next(filter(needs_it, gaining), gaining[0])
         gain, label = significant(weighing.gains[rival, t]), self.words.label(weighing.topics[t])
-        if not self._room.asides:
+        if not self._room.asides or len(weighing.rivals) == 2:
             return rival, f"That also rests on {label}."
         return rival, f"Against {self.wording.action(rival)} it gains {gain} on {label}."
 
@@ -202,37 +212,36 @@ class WhyText:
         return f"on {listed(labels)}" if len(" ".join(labels).split()) <= 4 else "elsewhere"
 
     def _next(self, values: list[NextValue]) -> str:
-        """Certain outcomes are told as such, and others by the chance that differs most."""
-        rival, most = self.wording.action(self.why.rival or 0), self._room.next_variables
-        rival = rival if len(rival.split()) <= 2 else "the other action"
-        if certain := [v for v in values if v.ours.max() == 1 == v.theirs.max()]:
-            ours = self._outcome({v.variable: int(v.ours.argmax()) for v in certain})
-            return f"{ours}; but after {rival}, {self._outcome({v.variable: int(v.theirs.argmax()) for v in certain})}"
-        told: list[str] = []
-        for x, p, q in values[:most]:
-            if np.abs(p - q).sum() >= np.abs(values[0].ours - values[0].theirs).sum() / 2:
-                v, after = self._telling_value(x, p - q), f" after {rival}" * (not told)
-                chances = f"{percent(p[v], q[v])}, against {percent(q[v], p[v])}{after}"
-                told.append(f"{self.wording.clause({x: (v,)})} with probability {chances}")
-        return "; ".join(told)
+        """The changes that the advice makes likelier, and then those that the rival does."""
+        state, rival = self.decision.state.values, self.wording.action(self.why.rival or 0)
+        rival = rival if len(rival.split()) <= 2 else "the rival" if self.why.asked else "the next best"
+        ours, theirs = (self._likelier(sides) for sides in (values, [NextValue(x, q, p) for x, p, q in values]))
+        if ours and theirs:
+            return f"{self._chances(ours, '')}; but after {rival}, {self._chances(theirs, '')}"
+        if not ours:
+            return f"after {rival}, {self._chances(theirs, ' after the advice')}" + "; the advice avoids that" * bool(
+                theirs[0][1:] == (1, 0)
+            )
+        as_now = self.wording.clause({x: (state[x],) for x in ours[0].fact})
+        stays = f"; but after {rival}, {as_now} as now" if ours[0][1:] == (1, 0) else ""
+        return self._chances(ours, f" after {rival}") + stays
 
-    def _outcome(self, outcome: dict[int, int]) -> str:
-        """What changes comes before what stays, and what is true before what is false."""
-        state, values = self.decision.state.values, self.wording.names.values
-        rank = {x: (v == state[x], values[x][v] == "false") for x, v in outcome.items()}
-        first = min(rank.values())
-        cube: Cube = {x: (outcome[x],) for x in [x for x in rank if rank[x] == first][: self._room.next_variables]}
-        return self.wording.clause(cube) + " as now" * first[0]
+    def _likelier(self, values: list[NextValue]) -> list[_Chance]:
+        """What becomes true comes before what becomes false."""
+        state, names, found = self.decision.state.values, self.wording.names.values, []
+        for x, ours, theirs in values:
+            gains = np.where(np.arange(len(ours)) == state[x], 0, ours - theirs)
+            if gains[v := int(gains.argmax())] > 0:
+                found.append((gains[v] / (1 + (names[x][v] == "false")), _Chance({x: (v,)}, ours[v], theirs[v])))
+        found.sort(key=lambda item: -item[0])
+        return [chance for weight, chance in found[: self._room.next_variables] if weight > found[0][0] / 2]
 
-    def _telling_value(self, x: int, change: Floats) -> int:
-        """The one that the advice makes likeliest beside the rival, unless that is merely to stay."""
-        values, now = self.wording.names.values[x], self.decision.state.values[x]
-        if sorted(values) == ["false", "true"]:
-            return values.index("true")
-        change = np.round(change, 9)
-        return max(
-            range(len(values)), key=lambda v: (v != now and change[v] > 0, abs(change[v]) / (1 + 2 * (v == now)))
-        )
+    def _chances(self, chances: list[_Chance], after: str) -> str:
+        told = []
+        for fact, ours, theirs in chances:
+            odds = f" (chance {percent(ours, theirs)}, against {percent(theirs, ours)}{after})"
+            told.append(self.wording.clause(fact) + odds * bool((ours, theirs) != (1, 0)))
+        return listed(told)
 
     @property
     def _scope(self) -> str:
@@ -240,7 +249,7 @@ class WhyText:
 
     def deciding_facts(self) -> str | None:
         grounds, state = self.why.grounds, self.decision.state.values
-        if not grounds.unless:
+        if not grounds.unless or self.decision.runner_up is None:
             return None
         facts = self.wording.clause(
             {x: (state[x],) for x in (grounds.mostly.facts if grounds.mostly else grounds.because)}
@@ -248,7 +257,7 @@ class WhyText:
         if not grounds.mostly:
             return f"{facts}."
         share = "only " * (grounds.mostly.share < 0.5) + percent(grounds.mostly.share)
-        return f"{len(grounds.because)} facts. It is best in {share} of {self._scope}s where {facts}."
+        return f"{len(grounds.because)} facts together. It is best in {share} of {self._scope}s where {facts}."
 
     def changes(self) -> str:
         grounds = self.why.grounds
@@ -259,7 +268,7 @@ class WhyText:
             by_action.setdefault((change.action, change.forbidden), []).append(self._change(change))
         changes = [
             f"to {self.wording.action(action)} if {'instead ' * (not place)}{', or if '.join(told)}"
-            + " (where it is not allowed)" * forbidden
+            + " (which rules the advice out)" * forbidden
             for place, ((action, forbidden), told) in enumerate(by_action.items())
         ]
         return f"It would change {'; or '.join(changes)}."

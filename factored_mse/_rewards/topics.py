@@ -1,7 +1,6 @@
 """Topics: the components grouped into what a person would call one concern (docs/why.md)."""
 
 import itertools
-import math
 import numbers
 import re
 from collections import Counter, defaultdict
@@ -17,7 +16,10 @@ from .._errors import InputError, quoted, suggestion
 from .._model.model import Model
 from .components import ACTION_COST, Component, Components
 
+MAX_WEIGHT = 1e30
+
 _OBJECTS = re.compile(r"\(.*\)$|(?<=.)__.*|[\s_.-]+[A-Za-z]?\d+|\d+")
+_NEARLY_ALL = 0.8
 _NEARLY_HALF = 0.5 - 1e-9
 """A cost and its refund that each turn on one more Boolean undo exactly half of each other, but for rounding."""
 
@@ -75,7 +77,9 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
         if name not in members:
             raise InputError(f"there is no topic {quoted(name)}{suggestion(name, members)}")
         if isinstance(weight, bool) or not isinstance(weight, numbers.Real) or not _is_weight(weight):
-            raise InputError(f"the weight of {name} must be a finite number, 0 or more, not {quoted(weight)}")
+            raise InputError(
+                f"the weight of {name} must be a finite number, 0 or more, to {MAX_WEIGHT:g}, not {quoted(weight)}"
+            )
         factors[list(members[name])] *= float(weight)
     topic_of = {c: topic.name for topic in topics for c in topic.components}
     reward, costs = components.reweighted_terms(factors, [topic_of[c] for c in range(len(factors))])
@@ -98,7 +102,7 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
 
 def _is_weight(number: numbers.Real) -> bool:
     try:
-        return 0 <= float(number) < math.inf
+        return 0 <= float(number) <= MAX_WEIGHT
     except OverflowError:
         return False
 
@@ -126,8 +130,9 @@ def _families(components: Components) -> Iterable[list[int]]:
 
 
 def _cancelling(components: Components) -> Iterator[tuple[int, int]]:
-    """Parts of one tree that, as a variable which they share changes, move in opposite ways by half or more.
+    """Parts of one tree that, as a variable which they share changes, move in opposite ways.
 
+    That must undo half of the smaller one, or nearly all of both wherever both move.
     Reweighting forgets the tree, but keeps the topics: there, its parts are the unnamed costs of one topic.
     """
     manager, parts = components.manager, components.parts
@@ -148,9 +153,12 @@ def _cancelling(components: Components) -> Iterator[tuple[int, int]]:
     ]
     for (c, f, ours), (d, g, theirs) in itertools.combinations(pieces, 2):
         for x in ours & theirs if parts[c].topic == parts[d].topic else ():
-            sizes = size(one := change(f, x)), size(other := change(g, x))
+            one, other = change(f, x), change(g, x)
+            both = (1 - one.equals(0)) * (1 - other.equals(0))
+            sizes, where_both = (size(one), size(other)), (size(one * both), size(other * both))
             undone = (sum(sizes) - size(one + other)) / 2
-            if undone > min(sizes) * _NEARLY_HALF and min(sizes) > max(sizes) / 1000:
+            most_of_the_smaller = undone > min(sizes) * _NEARLY_HALF and min(sizes) > max(sizes) / 1000
+            if most_of_the_smaller or undone > max(where_both) * _NEARLY_ALL > 0:
                 yield c, d
                 break
 
