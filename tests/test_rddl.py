@@ -342,7 +342,7 @@ def test_a_bad_model_is_refused_in_one_line_that_names_the_cause(small, parts, c
         (text(start="non-fluents { W(cc) = 1; };"), "'cc' is not declared; did you mean 'c'?"),
         (text(x="Bernouli(0.5)"), "did you mean 'Bernoulli' for 'Bernouli'?"),
         (text().replace("= few", "= many"), "needs the non-fluents block 'many', not 'few'"),
-        (text(discount=1), "expected a number with a decimal point, found '1'"),
+        (text(discount="high"), "expected a number with a decimal point, found 'high'"),
         (text(sections="reward = 1;"), "small.rddl:20:3: a second reward section"),
         (text() + "instance two { }", "a second instance block"),
         (text()[:300], "the end of the file"),

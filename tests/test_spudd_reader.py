@@ -62,8 +62,9 @@ def test_integer_values_quoted_actions_and_constant_costs(loads):
     assert fm.solve(mdp).q_values({"n": 0}) == {"go on": 5.5}
 
 
-def test_a_pomdp_is_read_as_the_mdp_underneath(loads):
-    more = "(observations (o hi lo)) dd seen (x' (a (ohi)) (b (o' (lo (1))))) enddd"
+@pytest.mark.parametrize("declared", ["(o hi lo)", "(o' hi lo)", "(o' hi lo) (x' a b)"])
+def test_a_pomdp_is_read_as_the_mdp_underneath(loads, declared):
+    more = f"(observations {declared}) dd seen (x' (a (ohi)) (b (o' (lo (1))))) enddd"
     more += " dd more [+ (seen)] enddd obsdd z (observe 1 2) enddd"
     with pytest.warns(fm.ModelWarning, match="POMDP"):
         mdp = loads(model(y="(SAMEy) observe o (more) endobserve", more=more))

@@ -51,6 +51,15 @@ class Names:
     def _action_numbers(self) -> dict[str, int]:
         return _numbered(self.actions)
 
+    @cached_property
+    def _joint_actions(self) -> dict[tuple[str, ...], str | None]:
+        """By their parts. None where two are made of the same."""
+        joint: dict[tuple[str, ...], str | None] = {}
+        for action in self.actions:
+            if " + " in action:
+                joint[_parts(action)] = None if _parts(action) in joint else action
+        return joint
+
     def numbers(self, variable: int) -> list[float] | None:
         """The variable's values as numbers, if they all are."""
         values = self.values[variable]
@@ -63,6 +72,9 @@ class Names:
         return _look_up(self._value_numbers[variable], name, f"{self.variables[variable]} has no value")
 
     def action(self, name: str) -> int:
+        """The parts of a joint action, such as a + b, may come in any order."""
+        if isinstance(name, str) and name not in self._action_numbers:
+            name = self._joint_actions.get(_parts(name)) or name
         return _look_up(self._action_numbers, name, "there is no action")
 
     def assignment(self, named: Mapping[str, object]) -> dict[int, int]:
@@ -85,6 +97,10 @@ class Names:
             for variable, value in assignment.items()
         ]
         return " where " + ", ".join(tests) if tests else ""
+
+
+def _parts(action: str) -> tuple[str, ...]:
+    return tuple(sorted("".join(action.split()).split("+")))
 
 
 def _numbered(names: Sequence[str]) -> dict[str, int]:

@@ -1,11 +1,13 @@
 """The joint actions: assignments to the action fluents with at most max-nondef-actions of them off their default."""
 
 import math
+from collections.abc import Iterator, Sequence
 
-from ..._diagrams import Add, Manager
+from ..._diagrams import Add, Manager, Products
 from ..._errors import LimitError
-from ..._limits import MAX_ACTIONS, MAX_VARIABLES, progress, require_within
+from ..._limits import MAX_ACTIONS, MAX_VARIABLES, checkpoint, progress, require_within
 from .expressions import Compiler
+from .syntax import Expr
 from .task import Task
 
 JointAction = dict[int, int]
@@ -14,49 +16,104 @@ JointAction = dict[int, int]
 _FEW = 100
 
 
-def joint_actions(task: Task) -> list[JointAction]:
-    """The smallest first, and then in declared order. Some may still turn out to be allowed nowhere."""
+def joint_actions(task: Task) -> tuple[list[JointAction], bool]:
+    """The smallest first, and then in declared order. Some may still turn out to be allowed nowhere.
+
+    Where they are too many, only those that a reachable state allows are listed, and the second result is true.
+    """
     progress("listing the joint actions")
-    fluents, most = [*task.actions, *task.states], task.lifted.max_allowed_actions
-    defaults = [task.given_value(fluent) for fluent in task.actions]
+    defaults, most = [task.given_value(fluent) for fluent in task.actions], task.lifted.max_allowed_actions
     if len(defaults) > MAX_VARIABLES and most == 1:  # too many for a diagram, but easily listed
         changes = [(i, v) for i, fluent in enumerate(task.actions) for v in range(len(task.values(fluent)))]
         singles = [{i: v} for i, v in changes if v != defaults[i]]
         require_within(len(singles) + 1, MAX_ACTIONS, "the number of actions")
-        return [{}, *singles]
+        return [{}, *singles], False
     require_within(len(defaults), MAX_VARIABLES, "with max-nondef-actions above 1, the number of ground action-fluents")
-    manager = Manager([len(task.values(fluent)) for fluent in fluents])
-    changed = manager.zero
-    for i in reversed(range(len(defaults))):
-        changed = (changed + (1 - manager.indicator(i, defaults[i]))).minimum(min(most, len(defaults)) + 1)
-    candidates = changed.below(min(most, len(defaults)) + 1)
-    one_state = manager.cube(dict.fromkeys(range(len(defaults), len(fluents)), 0))
-
+    pairs = _Pairs(task, defaults, min(most, len(defaults)))
+    candidates = pairs.within_concurrency
     # Many domains bound concurrency by constraints alone, so those are applied before counting.
-    if (candidates * one_state).total() > _FEW:
-        known = {fluent: manager.table([i], task.numbers(fluent)) for i, fluent in enumerate(fluents)}
-        candidates = math.prod(_necessary_conditions(Compiler(task, manager, known, {})), start=candidates)
-    if (count := (candidates * one_state).total()) > MAX_ACTIONS:
-        raise LimitError(
-            f"{len(defaults):,} action fluents, up to {min(most, len(defaults)):,} at a time, make {count:,.6g} joint "
-            f"actions, past the limit of {MAX_ACTIONS:,}; lower max-nondef-actions"
-        )
-    rows = (candidates * one_state).states()[:, : len(defaults)].tolist()
+    if pairs.count(candidates) > _FEW:
+        candidates = math.prod(map(pairs.actions_of, pairs.conditions(task.action_constraints)), start=candidates)
+    if narrowed := pairs.count(candidates) > MAX_ACTIONS:
+        candidates = pairs.allowed_when_reachable(candidates)
+    rows = (candidates * pairs.one_state).states()[:, : len(defaults)].tolist()
     actions = [{i: v for i, v in enumerate(row) if v != defaults[i]} for row in rows]
-    return sorted(actions, key=lambda action: (len(action), list(action.items())))
+    return sorted(actions, key=lambda action: (len(action), list(action.items()))), narrowed
 
 
-def _necessary_conditions(compiler: Compiler) -> list[Add]:
-    """For each constraint, the joint actions that meet it in some state."""
-    task, faults, conditions = compiler.task, compiler.arithmetic.faults, []
-    for subject, constraint in task.action_constraints:
-        for expr, binding in compiler.conjuncts(constraint, {}):
-            with compiler.compiling(subject):
-                holds = compiler.condition(expr, binding)
-            while faults:
-                holds |= faults.pop().where
-            for variable in reversed(holds.support()):
-                if variable >= len(task.actions):
-                    holds = holds.max_over(variable)
-            conditions.append(holds)
-    return conditions
+class _Pairs:
+    """Sets of (action, state) pairs. The variables are the action fluents, the state fluents, and the draws."""
+
+    def __init__(self, task: Task, defaults: Sequence[int], most: int) -> None:
+        self.task, self.most = task, most
+        fluents = [*task.actions, *task.states, *task.drawn]
+        self.actions = range(len(defaults))
+        self.states = range(len(defaults), len(defaults) + len(task.states))
+        self.drawn = range(self.states.stop, len(fluents))
+        # The fluents of one object are kept together, since constraints mostly tie them to each other.
+        places = [[task.index[obj] for obj in fluent.objects] for fluent in fluents]
+        order = sorted(range(len(fluents)), key=places.__getitem__)
+        self.manager = manager = Manager([len(task.values(fluent)) for fluent in fluents], order=order)
+        changed = manager.zero
+        for i in filter(self.actions.__contains__, reversed(order)):
+            changed = (changed + (1 - manager.indicator(i, defaults[i]))).minimum(most + 1)
+        self.within_concurrency = changed.below(most + 1)
+        self.one_state = manager.cube(dict.fromkeys([*self.states, *self.drawn], 0))
+        known = {fluents[i]: manager.table([i], task.numbers(fluents[i])) for i in (*self.actions, *self.states)}
+        variables = {fluents[i].primed: manager.next(i) for i in self.states}
+        self.compiler = Compiler(task, manager, known, variables | {fluents[i]: manager.next(i) for i in self.drawn})
+
+    def count(self, actions: Add) -> float:
+        return (actions * self.one_state).total()
+
+    def actions_of(self, pairs: Add) -> Add:
+        return self._without(pairs, self.states)
+
+    def conditions(self, constraints: Sequence[tuple[str, Expr]]) -> Iterator[Add]:
+        """Where each conjunct holds, or has no value."""
+        compiler = self.compiler
+        for subject, constraint in constraints:
+            for expr, binding in compiler.conjuncts(constraint, {}):
+                with compiler.compiling(subject):
+                    holds = compiler.condition(expr, binding)
+                while compiler.arithmetic.faults:
+                    holds |= compiler.arithmetic.faults.pop().where
+                yield holds
+
+    def allowed_when_reachable(self, candidates: Add) -> Add:
+        """Those of the joint actions that some state allows which the start can lead to."""
+        task, manager = self.task, self.manager
+        conditions = [candidates, *self.conditions(task.action_constraints), *self.conditions(task.invariants)]
+        for subject, expr in task.terminations:
+            with self.compiler.compiling(subject):
+                conditions.append(1 - self.compiler.condition(expr, {}))
+        self.compiler.arithmetic.faults.clear()
+        reached = new = manager.cube(dict(zip(self.states, map(task.given_value, task.states), strict=True)))
+        allowed, transitions = manager.zero, None
+        while not new.is_zero:
+            progress("finding the joint actions that reachable states allow")
+            steps = math.prod(conditions, start=new)
+            allowed |= self.actions_of(steps)
+            if (count := self.count(allowed)) > MAX_ACTIONS:
+                raise LimitError(
+                    f"{len(self.actions):,} action fluents, up to {self.most:,} at a time, make at least {count:,.6g} "
+                    f"joint actions, past the limit of {MAX_ACTIONS:,}; lower max-nondef-actions"
+                )
+            transitions = transitions or self._transitions()
+            new = self._without(transitions.successors(0, steps), self.drawn) * (1 - reached)
+            reached |= new
+        return allowed
+
+    def _transitions(self) -> Products:
+        for fluent in self.task.states:
+            self.compiler.fluent(fluent.primed)
+        tables = reversed(self.compiler.tables.items())
+        return Products(self.manager.kernel, [[(x - self.manager.n, 1 - table.equals(0)) for x, table in tables]])
+
+    def _without(self, pairs: Add, variables: range) -> Add:
+        tested = set(pairs.support())
+        for variable in reversed(self.manager.order):
+            if variable in variables and variable in tested:
+                checkpoint()
+                pairs = pairs.max_over(variable)
+        return pairs

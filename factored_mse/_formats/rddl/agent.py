@@ -22,12 +22,16 @@ def agent_for(names: Names, horizon: int | None, advice: Advice) -> Any:
 
 class _Agent:
     def __init__(self, names: Names, horizon: int | None, advice: Advice) -> None:
-        self._horizon, self._advice = horizon, advice
+        self._names, self._horizon, self._advice = names, horizon, advice
         self._variables = {
             simulator_name(variable): (variable, {simulator_value(value): value for value in values})
             for variable, values in zip(names.variables, names.values, strict=True)
         }
         self.reset()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The class is made only when pyRDDLGym is imported, so it has no name to be pickled by."""
+        return agent_for, (self._names, self._horizon, self._advice), {"_steps_left": self._steps_left}
 
     def reset(self) -> None:
         self._steps_left = self._horizon

@@ -1,5 +1,6 @@
 """From RDDL's expressions to diagrams."""
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -7,14 +8,16 @@ from typing import Any
 from ..._diagrams import Add, Manager
 from ..._errors import ModelError, quoted, suggestion
 from ..._limits import checkpoint
+from . import rounding
 from .faults import Fault
-from .task import INTERMEDIATE, Binding, Expr, Fluent, Task
+from .syntax import Divisor, Expr, cases, within
+from .task import INTERMEDIATE, Binding, Fluent, Task
 from .values import BINARY, UNARY, Arithmetic, Value
 
 _AGGREGATIONS = {"sum": "+", "avg": "+", "prod": "*", "min": "min", "max": "max", "forall": "^", "exists": "|"}
-_LOGICAL = ("^", "|", "=>", "<=>")
-_DECISIVE = {"^": 0, "*": 0, "=>": 0, "|": 1}
-"""The left operand after which the right one is not looked at."""
+_LOGICAL = ("^", "|", "<=>")
+_DECISIVE = {"^": 0, "*": 0, "|": 1}
+"""The operand that makes the others not matter."""
 
 
 class Compiler:
@@ -29,13 +32,16 @@ class Compiler:
         self.arithmetic = Arithmetic(manager)
         self.tables: dict[int, Add] = {}
         """The CPT of each of `variables` that has been compiled, with parents before their children."""
+        self.close_calls: list[str] = []
+        """The places where a result hangs on rounding."""
+        self._orders, self._rounds_as_simulator = rounding.orders(task), True
         self._known = {fluent: (value, list[Fault]()) for fluent, value in known.items()}
 
     @contextmanager
     def compiling(self, subject: str) -> Iterator[None]:
         """Name the subject in the errors and faults of the enclosed work."""
         faults = self.arithmetic.faults
-        first = len(faults)
+        first, first_call = len(faults), len(self.close_calls)
         try:
             yield
         except ModelError as error:
@@ -43,6 +49,7 @@ class Compiler:
         except OverflowError:
             raise ModelError(f"{subject}: a number is too large") from None
         faults[first:] = [Fault(f"{subject}: {complaint}", where) for complaint, where in faults[first:]]
+        self.close_calls[first_call:] = [f"{subject}: {call}" for call in self.close_calls[first_call:]]
 
     def fluent(self, fluent: Fluent) -> Add:
         if fluent not in self._known:
@@ -63,6 +70,7 @@ class Compiler:
         value = self.value(*task.definition(fluent))
         if task.is_finite(fluent) and task.numbers(fluent) == (1, 0):
             self.arithmetic.boolean(value, "its value")
+        self._check_int(fluent, value)
         if fluent not in self.variables:
             if isinstance(value, dict):
                 raise ModelError("a random intermediate fluent must be Boolean or enumerated, not int or real")
@@ -72,6 +80,14 @@ class Compiler:
             raise ModelError("its value can be outside its type")
         self.tables[variable] = manager.branch(variable, [outcomes.get(v, manager.zero) for v in task.numbers(fluent)])
         return manager.table([variable], task.numbers(fluent)) if isinstance(value, dict) else value
+
+    def _check_int(self, fluent: Fluent, value: Value) -> None:
+        """The simulator does not round an int: it stops with an error."""
+        if self.task.lifted.variable_ranges[fluent.name] == "int" and not rounding.is_whole(value):
+            arithmetic = self.arithmetic
+            fraction = arithmetic.mean(arithmetic.binary("fmod", value, self.manager.one))
+            complaint = "it is an int, so it needs round[...] or floor[...], as its value is not a whole number"
+            arithmetic.fault(complaint, 1 - fraction.equals(0))
 
     def condition(self, expr: Expr, binding: Binding) -> Add:
         value = self.arithmetic.boolean(self.value(expr, binding), "it")
@@ -92,21 +108,24 @@ class Compiler:
         """The additive terms, each averaged over its draws, with the text that it grounds. Factors go into each."""
         operator, operands = expr[0], expr[1]
         if operator in ("+", "-"):
-            if len(operands) == 2:
-                yield from self.terms(operands[0], binding, scale)
+            for operand in operands[:-1]:
+                yield from self.terms(operand, binding, scale)
             yield from self.terms(operands[-1], binding, -scale if operator == "-" else scale)
         elif operator in ("sum", "avg"):
             *typed, body = operands
             count = sum(1 for _ in self.task.bindings(typed, binding)) if operator == "avg" else 1
             for inner in self.task.bindings(typed, binding):
                 yield from self.terms(body, inner, scale / count)
-        elif operator == "*" and (factor := self._constant(operands[0], binding)):
+        elif operator == "*" and len(operands) == 2 and (factor := self._constant(operands[0], binding)):
             yield from self.terms(operands[1], binding, scale * factor)
-        elif operator in ("*", "/") and (factor := self._constant(operands[1], binding)):
+        elif operator in ("*", "/") and len(operands) == 2 and (factor := self._constant(operands[1], binding)):
             yield from self.terms(operands[0], binding, scale * factor if operator == "*" else scale / factor)
         elif operator == "pvar_expr" and (quantity := self._quantity(operands[0], operands[1] or (), binding)):
             with self.compiling(self.task.name(quantity)):
-                yield from self.terms(*self.task.definition(quantity), scale)
+                definition, inner = self.task.definition(quantity)
+                if self.task.lifted.variable_ranges[quantity.name] == "int" and self.task.may_be_fractional(definition):
+                    self._check_int(quantity, self.value(definition, inner))
+                yield from self.terms(definition, inner, scale)
         elif not (term := self.arithmetic.mean(self.value(expr, binding)) * scale).is_zero:
             yield term, expr
 
@@ -120,7 +139,15 @@ class Compiler:
     def _constant(self, expr: Expr, binding: Binding) -> float | None:
         if not self.task.is_constant(expr):
             return None
-        return self.arithmetic.mean(self.value(expr, binding)).at([])
+        value, faults = self._apart(expr, binding)
+        return None if faults else self.arithmetic.mean(value).at([])
+
+    def _apart(self, expr: Expr, binding: Binding) -> tuple[Value, list[Fault]]:
+        """The value with its faults, which are not noted."""
+        faults = self.arithmetic.faults
+        first, value = len(faults), self.value(expr, binding)
+        own, faults[first:] = faults[first:], []
+        return value, own
 
     def value(self, expr: Expr, binding: Binding) -> Value:
         arithmetic, operator, operands = self.arithmetic, expr[0], expr[1]
@@ -134,22 +161,32 @@ class Compiler:
                 return arithmetic.binary("-", self.manager.one, operand)
             case "+" | "-" if len(operands) == 1:
                 return arithmetic.binary(operator, self.manager.zero, self.value(operands[0], binding))
-            case "+" | "-" | "*" | "/" | "^" | "&" | "|" | "=>" | "<=>" | "==" | "~=" | "<" | "<=" | ">" | ">=":
+            case "+" | "-" | "*" | "/" | "^" | "&" | "|" | "<=>":
                 return self._folded("^" if operator == "&" else operator, [(e, binding) for e in operands])
+            case "=>":
+                return self._folded("|", [(e, binding) for e in operands], implies=True)
+            case _ if operator in rounding.COMPARISONS:
+                left, right = self.value(operands[0], binding), self.value(operands[1], binding)
+                self._note_close_call(expr, operator, left, right)
+                return arithmetic.binary(operator, left, right)
             case "if":
-                test = arithmetic.boolean(self.value(operands[0], binding), "the condition of an if")
-                return arithmetic.given(test, lambda holds: self.value(operands[1 if holds else 2], binding))
+                return self._if(*cases(expr), binding)
             case "switch":
                 return self._switch(operands[0], operands[1:], binding)
             case "func":
-                return self._function(operands[0], [self.value(e, binding) for e in operands[1]])
+                return self._function(expr, [self.value(e, binding) for e in operands[1]])
             case "randomvar":
                 return self._draw(operands[0], operands[1], binding)
             case "argmin" | "argmax":
                 return self._best(operator, operands, binding)
             case _ if operator in _AGGREGATIONS:
                 *typed, body = operands
-                total = self._folded(_AGGREGATIONS[operator], ((body, b) for b in self.task.bindings(typed, binding)))
+                order = self._orders.get(id(expr))
+                groundings = ((body, b) for b in self.task.bindings(order.typed if order else typed, binding))
+                if order and operator != "prod":
+                    total = self._sum([self.value(*grounding) for grounding in groundings], order.run)
+                else:
+                    total = self._folded(_AGGREGATIONS[operator], groundings)
                 if operator != "avg":
                     return total
                 count = sum(1 for _ in self.task.bindings(typed, binding))
@@ -157,28 +194,73 @@ class Compiler:
         construct = {"randomvector": operands[0], "pyfunc": f"the external function ${operands[0]}"}
         raise ModelError(f"{construct.get(operator, operator)} is not supported")
 
-    def _folded(self, operator: str, operands: Iterable[tuple[Expr, Binding]]) -> Value:
-        """From left to right, so that an operand guards those after it, as in n > 0 ^ 1 / n < x."""
-        arithmetic, decisive = self.arithmetic, _DECISIVE.get(operator)
+    def _folded(self, operator: str, operands: Iterable[tuple[Expr, Binding]], *, implies: bool = False) -> Value:
+        """From left to right. Any operand guards the others, as in 1 / n < x ^ n > 0. `implies` negates the first."""
+        arithmetic, manager, decisive = self.arithmetic, self.manager, _DECISIVE.get(operator)
+        first, evaluated = len(arithmetic.faults), list[tuple[Value, list[Fault]]]()
         total: Value | None = None
         for expr, binding in operands:
             checkpoint()
-            first, operand = len(arithmetic.faults), self.value(expr, binding)
+            own, divides = len(arithmetic.faults), isinstance(expr, Divisor)
+            operand = self.value(expr[1][1] if divides else expr, binding)
             if operator in _LOGICAL:
-                arithmetic.boolean(operand, f"an operand of {operator}")
+                arithmetic.boolean(operand, f"an operand of {'=>' if implies else operator}")
             if total is None:
-                total = operand
+                total = operand = arithmetic.binary("-", manager.one, operand) if implies else operand
             else:
-                if decisive is not None and arithmetic.faults[first:]:
-                    undecided = arithmetic.binary("~=", total, self.manager.constant(decisive))
-                    arithmetic.excuse(first, arithmetic.mean(undecided))
-                total = arithmetic.binary(operator, total, operand)
-                if operator == "=>":
+                total = arithmetic.binary("/" if divides else operator, total, operand)
+            if decisive is not None and not divides:
+                evaluated.append((operand, arithmetic.faults[own:]))
+                if total == (manager.one if decisive else manager.zero) and len(arithmetic.faults) == first:
                     break
-            if decisive is not None and total == (self.manager.one if decisive else self.manager.zero):
-                return self.manager.one if operator == "=>" else total
+        if decisive is not None and len(arithmetic.faults) > first:
+            matters = manager.one
+            for operand, faults in evaluated:  # One that has no value guards nothing.
+                undecided = arithmetic.mean(arithmetic.binary("~=", operand, manager.constant(decisive)))
+                matters *= 1 - manager.sum([undecided, *(fault.where for fault in faults)]).equals(0)
+            arithmetic.excuse(first, matters)
         assert total is not None, "every type has an object"
         return total
+
+    def _sum(self, terms: Sequence[Value], run: int) -> Value:
+        if run > 1 and not all(map(rounding.is_whole, terms)):
+            try:
+                return rounding.total(self.arithmetic, terms, run)
+            except rounding.TooLarge:
+                self._rounds_as_simulator = False
+        return functools.reduce(functools.partial(self.arithmetic.binary, "+"), terms)
+
+    def _note_close_call(self, expr: Expr, name: str, a: Value, b: Value) -> None:
+        if self.close_calls or (rounding.is_whole(a) and rounding.is_whole(b)):
+            return
+        cancels = any(e[0] in ("+", "-", "sum", "avg") for e in within(expr))
+        if pair := rounding.close_call(a, b, least=float(cancels), ties=not self._rounds_as_simulator):
+            self.close_calls.append(f"the result of {name} hangs on rounding, where {pair[0]!r} meets {pair[1]!r}")
+
+    def _if(self, conditions: Sequence[Expr], branches: Sequence[Expr], binding: Binding) -> Value:
+        """The first branch whose condition holds, or else the last. A loop, as there may be thousands."""
+        arithmetic, open_cases, last = self.arithmetic, [], branches[-1]
+        for condition, branch in zip(conditions, branches, strict=False):
+            checkpoint()
+            test, faults = self._apart(condition, binding)
+            arithmetic.boolean(test, "the condition of an if")
+            if test == self.manager.one and not faults:
+                last = branch
+                break
+            open_cases.append((test, faults, branch))
+        first = len(arithmetic.faults)
+        result = self.value(last, binding)
+        for test, faults, branch in reversed(open_cases):
+            later, arithmetic.faults[first:] = arithmetic.faults[first:], faults
+
+            def chosen(holds: float, branch: Expr = branch, rest: Value = result, later: list[Fault] = later) -> Value:
+                if holds:
+                    return self.value(branch, binding)
+                arithmetic.faults += later
+                return rest
+
+            result = arithmetic.given(test, chosen)
+        return result
 
     def _reference(self, name: str, arguments: Sequence[Any], binding: Binding) -> Value:
         task = self.task
@@ -197,9 +279,9 @@ class Compiler:
             lambda v: self._reference(name, [*arguments[:i], objects[int(v)], *arguments[i + 1 :]], binding),
         )
 
-    def _switch(self, subject: Expr, cases: Sequence[Any], binding: Binding) -> Value:
-        branches = {self._index(case[0]): case[1] for kind, case in cases if kind == "case"}
-        default = next((case for kind, case in cases if kind == "default"), None)
+    def _switch(self, subject: Expr, listed: Sequence[Any], binding: Binding) -> Value:
+        branches = {self._index(case[0]): case[1] for kind, case in listed if kind == "case"}
+        default = next((case for kind, case in listed if kind == "default"), None)
         return self.arithmetic.given(
             self.value(subject, binding), lambda v: self.value(branches.get(int(v), default), binding)
         )
@@ -207,12 +289,20 @@ class Compiler:
     def _index(self, literal: Any) -> int:
         return self.task.index[(literal if isinstance(literal, str) else literal[1][0]).removeprefix("@")]
 
-    def _function(self, name: str, arguments: Sequence[Value]) -> Value:
+    def _function(self, expr: Expr, arguments: Sequence[Value]) -> Value:
+        name = expr[1][0]
         if name not in UNARY and name not in BINARY:
             raise ModelError(f"there is no function {quoted(name)}{suggestion(name, [*UNARY, *BINARY])}")
         if len(arguments) != (wanted := 1 if name in UNARY else 2):
             raise ModelError(f"{name} takes {'one argument' if wanted == 1 else 'two arguments'}, not {len(arguments)}")
+        if name in rounding.STEPS and name in UNARY:
+            self._note_close_call(expr, name, arguments[0], self._nearest_jump(name, arguments[0]))
         return self.arithmetic.unary(name, *arguments) if name in UNARY else self.arithmetic.binary(name, *arguments)
+
+    def _nearest_jump(self, name: str, x: Value) -> Value:
+        if name == "round":
+            return self.arithmetic.binary("+", self.arithmetic.unary("floor", x), self.manager.constant(0.5))
+        return self.manager.zero if name == "sgn" else self.arithmetic.unary("round", x)
 
     def _draw(self, name: str, operands: Sequence[Any], binding: Binding) -> Value:
         match name:
@@ -221,8 +311,8 @@ class Compiler:
             case "Bernoulli":
                 return self.arithmetic.bernoulli(self.value(operands[0], binding))
             case "Discrete" | "UnnormDiscrete":
-                cases = {self._index(literal): expr for _, (literal, expr) in operands[1:]}
-                weights = [self.value(cases[i], binding) for i in range(len(cases))]
+                listed = {self._index(literal): expr for _, (literal, expr) in operands[1:]}
+                weights = [self.value(listed[i], binding) for i in range(len(listed))]
             case "Discrete(p)" | "UnnormDiscrete(p)":
                 *typed, (body,) = operands
                 weights = [self.value(body, inner) for inner in self.task.bindings(typed, binding)]

@@ -3,6 +3,7 @@
 import copy
 import difflib
 import functools
+import math
 import re
 import warnings
 from collections import deque
@@ -27,6 +28,9 @@ _WORDS = {
     "$end": "the end of the file",
 }
 _ACCENTED = re.compile(r"[^\W\x00-\x7f]|[\u0300-\u036f]")
+_COMMENT = re.compile(r"//.*")
+_EMPTY_SECTION = re.compile(r"(?<![\w-])(?:non-fluents|objects|init-state)\s*+\{\s*+\}(?:\s*+;)?")
+_REAL = re.compile(r"(?:[0-9]++\.[0-9]*+|\.[0-9]++|[0-9]++(?=[eE][+-]?[0-9]))(?:[eE][+-]?[0-9]++)?")
 
 Mentions = dict[str, tuple[str, Callable[[str], NoReturn]]]
 """For each name, without its @ or prime: how it was first written, and what raises an error at that place."""
@@ -86,7 +90,10 @@ class _File:
 
     def blocks(self) -> dict[str, Any]:
         # The lexer skips only blanks and tabs, and knows only ASCII letters. No keyword has a Q.
-        self.lexer.input(_ACCENTED.sub("Q", re.sub(r"[^\S\n]|\ufeff", " ", self.text)))
+        text = _ACCENTED.sub("Q", re.sub(r"[^\S\n]|\ufeff", " ", self.text))
+        for skipped in (_COMMENT, _EMPTY_SECTION):  # The grammar wants an entry in each of these sections.
+            text = skipped.sub(lambda match: " " * len(match[0]), text)
+        self.lexer.input(text)
         tokens = self.tokens()
         try:
             return dict(self.parser.parse(lexer=self.lexer, tokenfunc=lambda: next(tokens, None)))
@@ -99,6 +106,12 @@ class _File:
         block = ""
         while token := self.next_token():
             checkpoint()
+            if token.type == "SEMI" and (previous == "SEMI" or depth == 0):
+                continue
+            if token.type == "PLUS" and previous == "ASSIGN_EQUAL":  # A constant cannot have this sign in the grammar.
+                continue
+            if token.type in ("INTEGER", "DOUBLE"):
+                self.read_number(token)
             self.latest.append(token)
             if token.type in ("IDENT", "VAR", "ENUM_VAL"):
                 token.value = self.text[token.lexpos : token.lexpos + len(token.value)]
@@ -116,6 +129,15 @@ class _File:
             depth, previous = depth + _NESTING.get(token.type, 0), token.type
             require_within(depth, MAX_NESTING, f"{self.path}: the nesting of brackets")
             yield token
+
+    def read_number(self, token: Any) -> None:
+        """The lexer knows no exponent and no final point, and the grammar wants a point in the discount."""
+        if real := _REAL.match(self.lexer.lexdata, token.lexpos):
+            token.type, token.value, self.lexer.lexpos = "DOUBLE", float(real[0]), real.end()
+            if math.isinf(token.value):
+                self.fail(token.lexpos, "this number is too large")
+        elif token.value in (0, 1) and [latest.type for latest in self.latest][-2:] == ["DISCOUNT", "ASSIGN_EQUAL"]:
+            token.type, token.value = "DOUBLE", float(token.value)
 
     def next_token(self) -> Any:
         try:

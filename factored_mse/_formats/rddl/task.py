@@ -19,6 +19,7 @@ from ..._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, checkpoint, held_
 from ..._model.names import spelt
 from .complaints import their_errors
 from .spelling import BOOLEAN, fluent_name
+from .syntax import Expr, parts, rewrite, within
 
 MAX_DEPTH = 150
 MAX_GROUNDINGS = 5_000_000
@@ -26,8 +27,6 @@ MAX_GROUNDINGS = 5_000_000
 _BYTES_FOR_A_GROUNDING = 160
 """What pyRDDLGym takes at its peak, for a name and its entries in a list and a dictionary."""
 
-Expr = Any
-"""pyRDDLGym's expression: an operator at [0], and its operands at [1]."""
 Binding = Mapping[str, str]
 """The object that each parameter, such as ?x, stands for."""
 
@@ -62,6 +61,7 @@ class Task:
         if isinstance(self.horizon, Expression):
             raise ModelError("a horizon of terminate-when is not supported: use a termination section")
         instance.discount, instance.horizon = 1.0, 0  # pyRDDLGym insists on numbers; ours may come from options
+        rewrite(domain)
         groundings = _checked_size(tree)
         held_by(self, _BYTES_FOR_A_GROUNDING * groundings)
         old = _numbered("state-action constraint", domain.constraints)
@@ -116,16 +116,27 @@ class Task:
         return expr, {parameter: obj for (parameter, _), obj in zip(typed, fluent.objects, strict=True)}
 
     def mentions_action(self, expr: Expr) -> bool:
-        return any(e[0] == "pvar_expr" and self.kinds.get(e[1][0]) == "action-fluent" for e in _within(expr))
+        return any(e[0] == "pvar_expr" and self.kinds.get(e[1][0]) == "action-fluent" for e in within(expr))
 
     def described(self, constraint: str) -> str:
         """An action constraint's number, with its text."""
-        text = " ".join(RDDLDecompiler().decompile_expr(dict(self.action_constraints)[constraint]).split())
+        expr = dict(self.action_constraints)[constraint]
+        if any(hasattr(e, "else_ifs") for e in within(expr)):
+            return constraint
+        text = " ".join(RDDLDecompiler().decompile_expr(expr).split())
         return f"{constraint}, {quoted(text)},"
 
     def is_constant(self, expr: Expr) -> bool:
-        names = (e[1][0] for e in _within(expr) if e[0] == "pvar_expr")
+        names = (e[1][0] for e in within(expr) if e[0] == "pvar_expr")
         return all(self.kinds.get(name, "non-fluent") == "non-fluent" for name in names) and not _draws(expr)
+
+    def may_be_fractional(self, expr: Expr) -> bool:
+        return any(
+            e[0] in ("/", "avg", "func")
+            or (e[0] == "number" and isinstance(e[1], float))
+            or (e[0] == "pvar_expr" and self.lifted.variable_ranges.get(e[1][0]) == "real")
+            for e in within(expr)
+        )
 
     def is_finite(self, fluent: Fluent) -> bool:
         return self.lifted.variable_ranges[fluent.name] not in ("int", "real")
@@ -187,10 +198,10 @@ def _checked_size(tree: Any) -> int:
 
     def measure(expr: Expr, subject: str, groundings: int, depth: int) -> None:
         require_within(depth, MAX_DEPTH, f"{subject}: the depth of the expression")
-        parts = list(_parts(expr[1]))
-        groundings *= size([part[1][1] for part in parts if part[0] == "typed_var"], subject)
+        inside = list(parts(expr[1]))
+        groundings *= size([part[1][1] for part in inside if part[0] == "typed_var"], subject)
         require_within(groundings, MAX_GROUNDINGS, f"{subject}: the number of ways to bind the parameters")
-        for part in parts:
+        for part in inside:
             if part[0] != "typed_var":
                 measure(part, subject, groundings, depth + 1)
 
@@ -214,20 +225,5 @@ def _numbered(kind: str, exprs: Sequence[Expr]) -> list[tuple[str, Expr]]:
     return [(f"{kind} {number}", expr) for number, expr in enumerate(exprs, 1)]
 
 
-def _parts(operands: Any) -> Iterator[Any]:
-    """The expressions and the typed parameters among the operands, however they are packed."""
-    if isinstance(operands, Expression) or (isinstance(operands, tuple) and operands[:1] == ("typed_var",)):
-        yield operands
-    elif isinstance(operands, tuple | list):
-        for operand in operands:
-            yield from _parts(operand)
-
-
-def _within(expr: Expr) -> Iterator[Expr]:
-    yield expr
-    for part in _parts(expr[1]):
-        yield from _within(part)
-
-
 def _draws(expr: Expr) -> bool:
-    return any(e[0] == "randomvar" and e[1][0] in _DRAWS for e in _within(expr))
+    return any(e[0] == "randomvar" and e[1][0] in _DRAWS for e in within(expr))

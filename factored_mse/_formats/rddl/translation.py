@@ -7,6 +7,7 @@ the last state, which is what a model's costs are, so the reward's terms go ther
 import math
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..._compile.assembly import OBSERVATIONS_IGNORED, assemble
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError, ModelError, ModelWarning
 from ..._limits import checkpoint, progress
+from ..._model.dynamics import Dynamics
 from ..._model.model import Model, Precondition, Term
 from ..._model.names import Names
 from ..._model.objective import Objective
@@ -24,7 +26,8 @@ from .expressions import Compiler
 from .faults import Fault, reached, refuse
 from .parsing import parsed
 from .spelling import action_name
-from .task import Expr, Task
+from .syntax import Expr
+from .task import Task
 
 _NO_ACTION = "the constraints allow no action in any state"
 
@@ -34,11 +37,14 @@ def translated(paths: Sequence[PathLike], discount: float | None, horizon: int |
     progress("grounding the fluents")
     try:
         task = Task(tree)
-        model = _Translation(task).model(_objective(task, discount, horizon))
+        translation = _Translation(task)
+        model = translation.model(_objective(task, discount, horizon))
     except (ModelError, LimitError) as error:
         raise type(error)(f"{place}: {error}") from None
     except RecursionError:
         raise LimitError(f"{place}: brackets, expressions or intermediate fluents are nested too deeply") from None
+    for call in translation.compiler.close_calls:
+        warnings.warn(f"{place}: {call}; simulators may differ, so allow a tolerance", ModelWarning, stacklevel=5)
     if task.lifted.observ_fluents:
         note = f"{paths[0]} is a POMDP; the fully observed MDP underneath is what is solved"
         warnings.warn(note, ModelWarning, stacklevel=5)
@@ -57,7 +63,8 @@ class _Translation:
     """Its manager has the state fluents, and then the random intermediate ones, which the model will not have."""
 
     def __init__(self, task: Task) -> None:
-        self.task, self.actions = task, joint_actions(task)
+        self.task = task
+        self.actions, self.only_for_reachable = joint_actions(task)
         if not self.actions:
             raise ModelError(_NO_ACTION)
         fluents = [*task.states, *task.drawn]
@@ -91,11 +98,15 @@ class _Translation:
             with compiler.compiling(subject):
                 ended |= compiler.condition(expr, {})
         faults = self._faults(manager.one)
-        allowed, constraints = manager.one, dict[str, Add]()
+        allowed, constraints, unsure = manager.one, dict[str, Add](), list[Fault]()
+        unrefuted = 1 - ended  # One constraint guards the others, where it has a value itself.
         for subject, holds in self._conjuncts(task.action_constraints):
-            faults += self._faults(allowed * (1 - ended))  # a constraint guards those after it
+            unsure += (own := self._faults(unrefuted))
+            unrefuted *= manager.sum([holds, *(fault.where for fault in own)]).minimum(1)
             allowed *= holds
             constraints[subject] = constraints.get(subject, manager.one) * holds
+        compiler.arithmetic.faults += unsure
+        faults += self._faults(unrefuted)
 
         for x, fluent in enumerate(task.states):
             progress(f"compiling {task.name(fluent.primed)}", x / len(task.states))
@@ -133,6 +144,15 @@ class _Translation:
         (suspects,) = self._moved([undefined * valid], model.manager)
         if not suspects.is_zero and (state := reached(model, suspects)):
             self._refuse(faults, state)
+        if self.only_for_reachable:  # Other states may allow actions that were not listed, so they get no value.
+            dynamics = Dynamics(model)
+            (reachable,) = model.manager.transfer([dynamics.reachable(dynamics.start)])
+            guard = Precondition(reachable, "the condition that init-state can lead to the state")
+            model = replace(
+                model,
+                allowed=tuple(allowed * reachable for allowed in model.allowed),
+                preconditions=tuple((*own, guard) for own in model.preconditions),
+            )
         return model
 
     def _conjuncts(self, constraints: Sequence[tuple[str, Expr]]) -> Iterator[tuple[str, Add]]:

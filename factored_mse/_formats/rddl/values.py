@@ -30,7 +30,6 @@ _ON_DIAGRAMS: dict[str, Callable[[Add, Add], Add]] = {
     "*": operator.mul,
     "^": operator.mul,
     "|": operator.or_,
-    "=>": lambda a, b: (1 - a) | b,
     "<=>": Add.equals,
     "==": Add.equals,
     "~=": lambda a, b: 1 - a.equals(b),
@@ -45,18 +44,20 @@ UNARY: dict[str, Callable[[float], float]] = {
     "abs": abs,
     "sgn": lambda x: (x > 0) - (x < 0),
     "round": round,
-    "ln": math.log,
+    "ln": np.log,  # numpy's functions are the simulator's, and their last digit can differ from math's
     "lngamma": math.lgamma,
-    **{name: getattr(math, name) for name in ("floor", "ceil", "exp", "sqrt", "gamma", "cos", "sin", "tan")},
-    **{name: getattr(math, name) for name in ("acos", "asin", "atan", "cosh", "sinh", "tanh")},
+    "gamma": math.gamma,
+    **{name: getattr(np, name) for name in ("floor", "ceil", "exp", "sqrt", "cos", "sin", "tan")},
+    **{name: getattr(np, name) for name in ("cosh", "sinh", "tanh")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("cos", "sin", "tan")},
 }
 _ON_NUMBERS: dict[str, Callable[[float, float], float]] = {
     "div": operator.floordiv,
     "mod": operator.mod,
     "fmod": operator.mod,
-    "pow": math.pow,
-    "log": lambda x, base: math.log(x) / math.log(base),
-    "hypot": math.hypot,
+    "pow": np.power,
+    "log": lambda x, base: np.log(x) / np.log(base),
+    "hypot": np.hypot,
 }
 BINARY = ("min", "max", *_ON_NUMBERS)
 
@@ -171,7 +172,8 @@ class Arithmetic:
         if isinstance(a, dict):
             return self.given(a, lambda x: self._mapped(name, function, self.manager.constant(x)))
         leaves = a.leaves()
-        images = np.array([_or_nan(function, leaf) for leaf in leaves.tolist()], dtype=float)
+        with np.errstate(all="raise", under="ignore"):
+            images = np.array([_or_nan(function, leaf) for leaf in leaves.tolist()], dtype=float)
         undefined = ~np.isfinite(images)
         self.fault(f"{name}[...] has no finite value", a.map_leaves(leaves, undefined.astype(float)))
         return a.map_leaves(leaves, np.where(undefined, 0.0, images))

@@ -142,7 +142,7 @@ class _Reader:
                 self.expected(f"'(' to declare {what}, or ')'")
             offset = self.scanner.offset()
             name = self.name(what, declared.__contains__)
-            if name.endswith("'"):
+            if name.endswith("'") and what == "a variable":
                 self.fail(offset, f"{quoted(name)} cannot be declared: a prime marks the next step")
             values: dict[str, None] = dict.fromkeys(("true", "false") if boolean else ())
             with self.blaming(offset):
@@ -156,7 +156,8 @@ class _Reader:
     def read_observations(self) -> None:
         self.expect("observations")
         self.partially_observed = True
-        for name, values in self.declarations("an observation", boolean=False).items():
+        for declared, values in self.declarations("an observation", boolean=False).items():
+            name = declared.removesuffix("'")  # Early versions of rddlsim declare observations with a prime.
             for spelling in (name, f"{name}'", f"SAME{name}", *(name + value for value in values)):
                 self.scanner.define_observation(spelling)
 
