@@ -77,3 +77,8 @@ class Dynamics:
     def _products(self, tables: dict[Add, Add]) -> Products:
         per_action = zip(self.model.cpts, self.model.dependencies.summing_orders(self.manager.order), strict=True)
         return Products(self.manager.kernel, [[(x, tables[cpts[x]]) for x in order] for cpts, order in per_action])
+
+
+def possible_steps(manager: Manager, tables: Sequence[tuple[int, Add]]) -> Products:
+    """The steps that these variables' CPTs can take, before there is a model. Children come before their parents."""
+    return Products(manager.kernel, [[(x, 1 - table.equals(0)) for x, table in tables]])

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ..._diagrams import Add, Manager, Products
 from ..._errors import LimitError
 from ..._limits import MAX_ACTIONS, MAX_VARIABLES, checkpoint, progress, require_within
+from ..._model.dynamics import possible_steps
 from .expressions import Compiler
 from .syntax import Expr
 from .task import Task
@@ -108,7 +109,7 @@ class _Pairs:
         for fluent in self.task.states:
             self.compiler.fluent(fluent.primed)
         tables = reversed(self.compiler.tables.items())
-        return Products(self.manager.kernel, [[(x - self.manager.n, 1 - table.equals(0)) for x, table in tables]])
+        return possible_steps(self.manager, [(x - self.manager.n, table) for x, table in tables])
 
     def _without(self, pairs: Add, variables: range) -> Add:
         tested = set(pairs.support())
