@@ -3,6 +3,11 @@
 The names exported here are the public interface. Modules whose names start with an underscore are private.
 """
 
+# ruff: noqa: E402
+from . import _interrupts
+
+_interrupts.leave_at_once()
+
 import pkgutil
 
 # In a checkout, the source shadows the installed package, which is where the compiled kernel is.

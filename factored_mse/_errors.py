@@ -1,12 +1,18 @@
 """One base exception, and a subclass for each thing that a caller handles differently."""
 
 import difflib
+import re
+import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
 class Error(Exception):
     """The base of every exception that this package raises on purpose."""
+
+    def __str__(self) -> str:
+        return escaped(super().__str__())
 
 
 class InputError(Error, ValueError):
@@ -36,12 +42,28 @@ class TimeLimitError(LimitError, TimeoutError):
 class ModelWarning(UserWarning):
     """A model was read in a way that its author may not have meant."""
 
+    def __str__(self) -> str:
+        return escaped(super().__str__())
+
 
 class ScanError(Exception):
     """The kernel's report of bad SPUDD, which the reader words as a `ParseError`."""
 
     def __init__(self, kind: str, offset: int, found: str, variable: int) -> None:
         self.kind, self.offset, self.found, self.variable = kind, offset, found, variable
+
+
+def escaped(text: str) -> str:
+    """Lines in which nothing, such as the name of a file, can send codes to a terminal."""
+    return re.sub(r"[^\n\t -~\u200c\u200d]", lambda found: repr(found[0])[1:-1], text)
+
+
+def warn(message: str) -> None:
+    """Issue a `ModelWarning` from the caller's own line, however deep in the package this is."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and str(frame.f_globals.get("__package__")).partition(".")[0] == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ModelWarning, stacklevel=level)
 
 
 def quoted(name: object) -> str:

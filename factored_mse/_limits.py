@@ -6,6 +6,7 @@ A `Watch` belongs to the calling thread or task, never to the process, so jobs d
 import functools
 import math
 import numbers
+import os
 import re
 import time
 import weakref
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +52,14 @@ _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
 def require_within(count: float, limit: int, what: str) -> None:
     if count > limit:
-        raise LimitError(f"{what} is {count:,}, past the limit of {limit:,}")
+        raise LimitError(f"{what} is {_counted(count)}, past the limit of {limit:,}")
+
+
+def _counted(count: float) -> str:
+    """Every digit, for as long as they are exact and can be read."""
+    if count < (2**53 if isinstance(count, float) else 10**30):
+        return f"{int(count):,}"
+    return "over 10^308" if count == math.inf else f"about 10^{math.log10(count):.0f}"
 
 
 def _bytes_in(size: int | str) -> int:
@@ -66,11 +74,27 @@ def _default_memory() -> int:
     """Half of the machine's memory, or of its container's."""
     import psutil
 
-    total = int(psutil.virtual_memory().total)
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (text := container.read_text().strip()).isdigit():
-        total = min(total, int(text))
-    return total // 2
+    return min([int(psutil.virtual_memory().total), *_cgroup_limits(Path("/"))]) // 2
+
+
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """Those of our control group and of each one above it, in either version of cgroups.
+
+    A container may see its own group as the top of the tree, so groups that are missing are passed over.
+    """
+    groups = [line.split(":", 2) for line in _text_of(root / "proc/self/cgroup").splitlines()]
+    for controller, file in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        own = PurePosixPath(next((path for _, kinds, path in groups if controller in kinds.split(",")), "").lstrip("/"))
+        for group in (own, *own.parents):
+            if (text := _text_of(root / "sys/fs/cgroup" / controller / group / file)).isdigit():
+                yield int(text)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes()).strip()
+    except OSError:
+        return ""
 
 
 @contextmanager

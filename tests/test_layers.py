@@ -9,8 +9,8 @@ from conftest import ROOT
 from factored_mse import _kernel
 
 PACKAGE = ROOT / "factored_mse"
-LAYERS = ["_errors", "_kernel", "_limits", "_options", "_diagrams", "_model", "_compile", "_formats", "_rewards"]
-LAYERS += ["_solving", "_engines", "_explaining", "_presenting", "_workspace", "_api", "_cli"]
+LAYERS = ["_interrupts", "_errors", "_kernel", "_limits", "_options", "_diagrams", "_model", "_compile", "_formats"]
+LAYERS += ["_rewards", "_solving", "_engines", "_explaining", "_presenting", "_workspace", "_api", "_cli"]
 SOURCES = {
     path.relative_to(PACKAGE).with_suffix("").parts: ast.parse(path.read_text(encoding="utf-8"))
     for path in PACKAGE.rglob("*.py")
@@ -48,7 +48,7 @@ def test_no_engine_imports_another():
 
 
 def test_the_command_line_keeps_to_the_api():
-    assert {path[0] for _, path in imports("_cli")} <= {"_cli", "_api", "_errors", "_limits"}
+    assert {path[0] for _, path in imports("_cli")} <= {"_cli", "_api", "_errors", "_interrupts", "_limits"}
     for file, tree in SOURCES.items():
         for node in ast.walk(tree) if file[0] == "_cli" else ():
             if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):

@@ -12,7 +12,7 @@ from .._formats import saved
 from .._formats.files import PathLike, write_text
 from .._formats.packed import Arrays
 from .._formats.spudd.writer import spudd_text
-from .._limits import require_within
+from .._limits import progress, require_within, watching
 from .._model.conditions import states_where
 from .._model.model import Model
 from .._presenting import summary_text
@@ -79,20 +79,31 @@ class MDP:
         wording = Wordings(self._problem).get("costs", phrases)
         return MDP(Problem(reweighted(wording.components, wording.topics, weights), self._problem))
 
-    def to_spudd(self, path: PathLike | None = None) -> str:
+    def to_spudd(
+        self, path: PathLike | None = None, *, max_memory: int | str | None = None, time_limit: float | None = None
+    ) -> str:
         """The model as SPUDD text, which is also written to `path` if given (gzipped if that ends in .gz)."""
-        text = spudd_text(self._model)
+        with watching(max_memory, time_limit):
+            text = spudd_text(self._model)
         if path is not None:
             write_text(path, text)
         return text
 
     @overload
-    def to_arrays(self, *, sparse: Literal[False] = False) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    def to_arrays(
+        self, *, sparse: Literal[False] = False, max_memory: int | str | None = None, time_limit: float | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
     @overload
-    def to_arrays(self, *, sparse: bool) -> tuple[Any, NDArray[np.float64]]: ...
-    def to_arrays(self, *, sparse: bool = False) -> tuple[Any, NDArray[np.float64]]:
+    def to_arrays(
+        self, *, sparse: bool, max_memory: int | str | None = None, time_limit: float | None = None
+    ) -> tuple[Any, NDArray[np.float64]]: ...
+    def to_arrays(
+        self, *, sparse: bool = False, max_memory: int | str | None = None, time_limit: float | None = None
+    ) -> tuple[Any, NDArray[np.float64]]:
         """Transitions (A, S, S) and rewards (S, A), as pymdptoolbox has them. The last variable changes fastest."""
-        return export.to_arrays(self._model, sparse=sparse)
+        with watching(max_memory, time_limit):
+            progress("listing the transitions")
+            return export.to_arrays(self._model, sparse=sparse)
 
     def __repr__(self) -> str:
         return f"<MDP: {summary_text.size(self._model)}; {summary_text.objective(self._model.objective)}>"

@@ -9,10 +9,10 @@ from .._api import job as jobs
 from .._api.explanation import Report
 from .._errors import InputError
 from . import flags, opening
-from .running import rendered, running
+from .running import Commands, rendered, running
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="factored-mse")
 def main() -> None:
     """Solve a factored Markov decision process, and say why its best action is best.

@@ -1,5 +1,6 @@
 """What surrounds every command: limits, the progress bar, warnings and exit codes."""
 
+import io
 import json
 import sys
 import time
@@ -10,11 +11,26 @@ from typing import Any
 
 import click
 
+from .. import _interrupts
 from .._api.explanation import Report
-from .._errors import Error, LimitError, ModelWarning
+from .._errors import Error, LimitError, ModelWarning, escaped
 from .._limits import watching
 
-BAD_INPUT, LIMIT_REACHED, INTERRUPTED = 2, 3, 130
+BAD_INPUT, LIMIT_REACHED = 2, 3
+
+
+class Commands(click.Group):
+    """Whatever a command prints, its terminal can show."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            if escaped(message := error.format_message()) == message:
+                raise
+            raise click.UsageError(escaped(message), error.ctx) from None
 
 
 class _ProgressBar:
@@ -33,7 +49,7 @@ class _ProgressBar:
 
             self._bar = tqdm(total=1.0, leave=False, dynamic_ncols=True, bar_format="|{bar:20}| {elapsed} {desc}")
         self._bar.n = fraction or 0.0
-        self._bar.set_description_str(stage)
+        self._bar.set_description_str(escaped(stage))
 
     def close(self) -> None:
         if self._bar is not None:
@@ -47,23 +63,26 @@ def running(max_memory: str | None, time_limit: float | None) -> Iterator[None]:
 
     def tell(kind: str, message: object) -> None:
         bar.close()
-        click.echo(f"{kind}: {message}", err=True)
+        click.echo(escaped(f"{kind}: {message}"), err=True)
 
     try:
+        _interrupts.raise_as_usual()
         with warnings.catch_warnings(), watching(max_memory, time_limit, bar.show):
             warnings.simplefilter("always", ModelWarning)
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             yield
-    except Error as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if _interrupts.caused(error):
+            tell("error", "interrupted")
+            sys.exit(_interrupts.INTERRUPTED)
+        if not isinstance(error, Error):
+            raise
         tell("error", error)
         sys.exit(LIMIT_REACHED if isinstance(error, LimitError) else BAD_INPUT)
-    except KeyboardInterrupt:
-        tell("error", "interrupted")
-        sys.exit(INTERRUPTED)
     finally:
         bar.close()
 
 
 def rendered(report: Report, as_json: bool) -> str:
     sys.set_int_max_str_digits(0)  # a count of states can have thousands of digits
-    return json.dumps(report.to_dict(), indent=2, allow_nan=False) if as_json else str(report)
+    return json.dumps(report.to_dict(), indent=2, allow_nan=False) if as_json else escaped(str(report))

@@ -1,12 +1,14 @@
-"""Reading users' files."""
+"""Reading and writing users' files."""
 
 import gzip
 import os
 import secrets
+import stat
 import tomllib
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -62,20 +64,32 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
     try:
         if target.exists() and not target.is_file():
             raise InputError(f"{path}: cannot write it: it is not a regular file")
-        with open(draft, "xb") as file:
-            try:
+        old = target.stat() if target.exists() else None
+        try:
+            with open(draft, "xb", opener=partial(os.open, mode=0o600 if old else 0o666)) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-                file.close()
-                draft.replace(target)
-            finally:
-                file.close()
-                draft.unlink(missing_ok=True)
+            if old:
+                _inherit(draft, old)
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
     except OSError as error:
         if not error.strerror:
             raise
         raise InputError(f"{path}: cannot write it: {error.strerror.lower()}") from error
+
+
+def _inherit(draft: Path, old: os.stat_result) -> None:
+    """Give a file the group, owner and mode of the one that it replaces, as far as the system lets us."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(draft, -1, old.st_gid)
+            os.chown(draft, old.st_uid, -1)
+    with suppress(OSError):
+        draft.chmod(stat.S_IMODE(old.st_mode))
 
 
 def write_text(path: PathLike, text: str) -> None:

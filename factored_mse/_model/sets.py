@@ -8,7 +8,6 @@ import functools
 import itertools
 import math
 import operator
-import threading
 import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 from .._diagrams import Add, Manager
 from .._errors import InputError
 from .._limits import checkpoint
+from .bdd_memory import MeteredLock
 from .names import Names, State
 
 Bdd = Any
@@ -54,7 +54,7 @@ class StateSets:
         # CUDD complains if it is freed before its nodes, as Python's cycle collector could arrange.
         weakref.finalize(self, self._literals.clear)
         weakref.finalize(self, self._kept.clear)
-        self.lock = threading.RLock()
+        self.lock = MeteredLock(self.bdd)
 
     def of(self, manager: Manager, indicator: Add, over: Iterable[int]) -> Bdd:
         """The set where a diagram is nonzero, over variables that include all that it tests."""
