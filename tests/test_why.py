@@ -244,11 +244,13 @@ def test_bad_topics_are_refused_with_their_file(run, tmp_path, table, message):
     assert "words.toml" in result.stderr
 
 
-def test_a_models_own_misspelt_topic_is_refused():
+def test_a_models_own_misspelt_topic_is_refused_when_it_is_built():
     model = lunch()
-    with pytest.raises(fm.InputError, match=r"no component or topic 'tast'.*taste"):
-        model.phrases({"topics": {"food": ["tast"]}})
-        fm.solve(model.build()).why()
+    model.phrases({"topics": {"food": ["tast"]}})
+    with pytest.raises(fm.InputError, match=r"^phrases: .*no component or topic 'tast'.*taste"):
+        model.build()
+    model.reward("tast", 1, when="chosen = pie")
+    assert topics(fm.solve(model.build()))["food"] == ["tast"]
 
 
 def test_a_scenario_phrase_is_used_or_warned_of(ford, run, tmp_path):
@@ -279,6 +281,96 @@ def test_the_text_tells_the_gain_and_the_cost_and_nothing_in_which_the_actions_a
         text = str(solution.why(rival=rival, tipping=True))
         assert "sunshine" not in text
         assert not METHOD.search(text)
+
+
+@pytest.mark.parametrize("name", ["ford", "hazard", "sysadmin", "course-advising"])
+def test_the_gains_less_the_costs_in_the_text_are_the_lead(name):
+    solution = fm.solve(fm.load(f"example:{name}"))
+    texts = [str(solution.why(state)) for state in solution.sample_states(8, seed=0)]
+    contested = [text for text in texts if "\n  + " in text]
+    assert contested
+    for text in contested:
+        lead = float(re.search(r"next best, by (\S+)\.", text)[1])
+        amounts = [
+            float(s + x) for s, x in re.findall(r"(?m)^  ([-+]) .*(?:worth|loss of|gains|loses) (\d[^ \n]*\d|\d)", text)
+        ]
+        assert sum(amounts) == pytest.approx(lead, abs=0.02 * sum(map(abs, amounts))), text
+
+
+def test_a_small_gain_is_not_left_out_of_the_sum():
+    text = str(fm.solve(choice({"pay": {"a": 10, "b": 0}, "rest": {"a": 0.5, "b": 0}}).build()).why())
+    assert re.search(r"(?s)by 10\.5\..*worth 10\..*also gains 0\.5 on rest", text)
+
+
+@pytest.mark.parametrize(
+    ("amounts", "words"),
+    [
+        ({"a": 5, "b": 0, "c": -9}, "1 more step where chosen = a (earning 5 each); worth 5."),
+        ({"a": 0, "b": -5, "c": -9}, "1 fewer step where chosen = b (costing 5 each); worth 5."),
+        ({"a": -2, "b": -3, "c": -9}, "1 fewer step where chosen = b (costing 3 each, not 2); worth 1."),
+        ({"a": 2, "b": -3, "c": -9}, "(costing 3 each), and 1 more step where chosen = a (earning 2 each); worth 5."),
+        ({"a": 1001, "b": 1000, "c": 5}, "1 more step where chosen = a (earning 1001 each, not 1000); worth 1."),
+        ({"a": 4, "b": 0, "c": 0}, "1 more step where chosen = a (earning 4 each); worth 4."),
+    ],
+)
+def test_steps_times_their_price_are_their_worth(amounts, words):
+    assert words in str(fm.solve(choice({"pay": amounts}).build()).why(rival="b"))
+
+
+def test_a_family_tells_the_member_that_loses():
+    model = fm.Builder(horizon=1)
+    model.action("east")
+    model.action("west")
+    for i, action in enumerate(["east", "east", "west"]):
+        model.variable(f"lit{i}", [False, True], start=False)
+        model.cpt(f"lit{i}", {True: 0.9 - i / 10, False: 0.1 + i / 10}, action=action)
+        model.reward(f"lamp {i}", 1, when=f"lit{i} = true")
+    text = str(fm.solve(model.build()).why())
+    assert "0.9 more steps where lit0 = true, though 0.7 fewer steps where lit2 = true, for a net 1 more" in text
+    assert "What it costs: nothing" not in text
+
+
+def switches(count, idle):
+    """Going pays only if every switch is on. The idle ones do not matter."""
+    model, names = fm.Builder(horizon=1), [f"s{i}" for i in range(count)]
+    for name in (*names, *(f"idle{i}" for i in range(idle))):
+        model.variable(name, ["on", "off"])
+    model.action("stay")
+    model.action("go", cost=1)
+    model.cost(-2, action="go", when=" & ".join(f"{name} = on" for name in names))
+    mdp = model.build()
+    return fm.solve(mdp), dict.fromkeys(mdp.variables, "on")
+
+
+@pytest.mark.parametrize(
+    ("count", "idle", "words"),
+    [
+        (5, 0, "all 5 variables together. It is best in only 25% of states where s0, s1 and s2 are all on."),
+        (6, 1, "6 variables together, all but idle0."),
+        (5, 4, "s0, s1, s2, s3 and s4 together."),
+        (8, 4, "8 variables together."),
+    ],
+)
+def test_where_no_three_facts_decide_it_the_text_says_which_variables_do(count, idle, words):
+    solution, state = switches(count, idle)
+    assert f"What decides it: {words}" in str(solution.why(state))
+
+
+def test_other_values_of_one_variable_are_told_together():
+    model = fm.Builder(horizon=1)
+    model.variable("level", range(8))
+    model.action("fill", cost=1)
+    model.action("wait")
+    model.cost(5, action="wait", when="level < 4")
+    assert "It would change to wait if instead 4 <= level <= 6." in str(fm.solve(model.build()).why({"level": 3}))
+
+
+def test_the_commonest_value_of_a_long_state_is_counted():
+    solution, state = switches(5, 7)
+    assert str(solution.why(state)).startswith("State: all 12 variables are on;")
+    assert str(solution.why(state | {"s1": "off"})).startswith("State: s1 is off; the other 11 variables are on;")
+    text = str(fm.solve(fm.load("example:course-advising")).why({"theory1": "untaken"}))
+    assert "theory1 is untaken; the other 11 variables* are untaken (* filled in from the start)" in text
 
 
 def test_the_ford_is_told_only_in_what_differs_at_every_state(ford):

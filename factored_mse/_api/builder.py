@@ -22,6 +22,8 @@ from .._model.model import Precondition, Term
 from .._model.names import Names, printable, spelt
 from .._model.objective import Objective
 from .._model.phrases import Phrases
+from .._rewards.components import Components
+from .._rewards.topics import find_topics
 from .mdp import MDP
 
 Value = str | int | bool
@@ -191,22 +193,24 @@ class Builder:
 
         start = [manager.table([x], probabilities) for x, probabilities in self._start.items()]
         costs = [(*self._costs[_EVERY_ACTION], *self._costs[a]) for a in actions]
-        return MDP(
-            assemble(
-                names,
-                manager,
-                self._objective,
-                cpts=[[weights(x, self._layers(a, x)) for x in range(manager.n)] for a in actions],
-                reward=[Term(function(rule), name) for name, rule in self._rewards.items()],
-                costs=[[Term(function(rule), name) for rule, name in terms] for terms in costs],
-                preconditions=[
-                    [Precondition(function(rule), _described(names, rule)) for rule in self._preconditions[a]]
-                    for a in actions
-                ],
-                start=start or None,
-                phrases=_merged({}, self._phrases),
-            )
+        model = assemble(
+            names,
+            manager,
+            self._objective,
+            cpts=[[weights(x, self._layers(a, x)) for x in range(manager.n)] for a in actions],
+            reward=[Term(function(rule), name) for name, rule in self._rewards.items()],
+            costs=[[Term(function(rule), name) for rule, name in terms] for terms in costs],
+            preconditions=[
+                [Precondition(function(rule), _described(names, rule)) for rule in self._preconditions[a]]
+                for a in actions
+            ],
+            start=start or None,
+            phrases=_merged({}, self._phrases),
         )
+        if self._phrases.get("topics"):
+            with _about("phrases"):
+                find_topics(Components(model, "costs"), Phrases.checked(names, manager, model.phrases).topics)
+        return MDP(model)
 
     def __repr__(self) -> str:
         return f"<Builder: variables {quoted(list(self._scope.names.variables))}, actions {quoted([*self._actions])}>"

@@ -1,6 +1,6 @@
 """The text of `info` and `solve`, and the lines that every explanation shares."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from .._model.model import Model
@@ -45,17 +45,22 @@ def state_line(names: Names, state: ChosenState, steps_left: int | None = None, 
     return f"State: {', '.join(tests)}{_state_notes(state, steps_left)}"
 
 
-def short_state_line(names: Names, state: ChosenState, steps_left: int | None, *, spaced: bool) -> str:
-    """Where many variables share a value, it is given once, after them all."""
-    by_value = defaultdict[str, list[str]](list)
-    for (name, value), mark in zip(names.named(state.values).items(), _marks(state), strict=True):
-        by_value[value].append(name + mark)
-    if max(map(len, by_value.values())) < 4:
+def short_state_line(names: Names, state: ChosenState, steps_left: int | None, *, spaced: bool, roomy: bool) -> str:
+    """Where many variables share a value, it is given once. The largest group is only counted if it is long."""
+    facts = [(*fact, mark) for fact, mark in zip(names.named(state.values).items(), _marks(state), strict=True)]
+    if max(Counter(value for _, value, _ in facts).values()) < 4:
         return state_line(names, state, steps_left, " = " if spaced else "=")
-    groups = (
+    ((commonest, size),) = Counter((value, mark) for _, value, mark in facts).most_common(1)
+    counted, by_value = size > (8 if roomy else 4), defaultdict[str, list[str]](list)
+    for name, value, mark in facts:
+        if not (counted and (value, mark) == commonest):
+            by_value[value].append(name + mark)
+    groups = [
         f"{listed(variables, most=len(variables))} are {value}" if variables[1:] else f"{variables[0]} is {value}"
         for value, variables in sorted(by_value.items(), key=lambda group: len(group[1]))
-    )
+    ]
+    if counted:
+        groups.append(f"{'the other' if groups else 'all'} {size} variables{commonest[1]} are {commonest[0]}")
     return f"State: {'; '.join(groups)}{_state_notes(state, steps_left)}"
 
 

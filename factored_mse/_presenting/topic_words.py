@@ -7,7 +7,7 @@ from .._explaining.contrast import Difference
 from .._model.sets import Cube
 from .._rewards.topics import Topic, stem
 from .._solving.records import Decision
-from .numbers import listed, significant
+from .numbers import leaf, listed, significant
 from .wording import Wording
 
 _SHOWN_CASES, _COUNTED_CASES = 2, 30
@@ -15,6 +15,8 @@ _LONG_CASE = 3
 _SAME_AMOUNT = 1e-9
 _WORTH_A_MENTION = 0.2
 """A second difference is told if it is at least this share of the first."""
+_ADDS_UP = 0.1
+"""The differences that are told may miss the topic's worth by this share before the text says so."""
 
 
 class _Detail(NamedTuple):
@@ -22,6 +24,9 @@ class _Detail(NamedTuple):
     more: float
     """The advice's frequency less the rival's."""
     worth: float
+    reward: float
+    instead_of: float
+    """The reward that those steps would otherwise have."""
 
 
 class TopicWords:
@@ -45,12 +50,12 @@ class TopicWords:
         """Of the advice, whether it gains or loses."""
         worth = f"{'worth' if gain > 0 else 'a loss of'} {significant(abs(gain))}"
         if topic.cancels:
-            return f"{self.label(topic)}: {self._now(topic)}; {worth} in all."
+            return f"{self.label(topic)}: {self._now(topic)}; {worth} with later steps."
         largest = (d for c in topic.components for d in self._by_component.get(c, [])[:2])
         differences = sorted(largest, key=lambda d: (d.difference * gain < 0, -abs(d.difference)))
         if not differences or differences[0].difference * gain < 0:
             return f"{self.label(topic)}: {worth}."
-        told = self._summed(topic, differences) or self._largest(differences, gain, briefly)
+        told = self._summed(topic, differences, briefly) or self._largest(differences, gain, briefly)
         return f"{self.label(topic)}: " * (topic.named or len(topic.components) > 1) + f"{told}; {worth}."
 
     def _now(self, topic: Topic) -> str:
@@ -78,11 +83,12 @@ class TopicWords:
     def _plainest(self, difference: Difference) -> _Detail:
         """Where a component has two scenarios, more of one is as much less of the other. Tell the simpler."""
         scenario, more = difference.scenario, difference.ours - difference.theirs
+        reward = float(self._components.leaves[scenario])
         if self._is_either_or(difference):
             other = 2 * int(self._components.first[self._owner(difference)]) + 1 - scenario
             if self._effort(other) < self._effort(scenario):
-                scenario, more = other, -more
-        return _Detail(scenario, more, difference.difference)
+                return _Detail(other, -more, difference.difference, difference.base, reward)
+        return _Detail(scenario, more, difference.difference, reward, difference.base)
 
     def _effort(self, scenario: int) -> tuple[float, int]:
         if self._wording.phrase(scenario) is not None:
@@ -94,8 +100,8 @@ class TopicWords:
             values[x][chosen[0]] == "false" for x, chosen in tests
         )
 
-    def _summed(self, topic: Topic, differences: list[Difference]) -> str | None:
-        """For three or more of one situation, each for another object, the largest difference and then their sum."""
+    def _summed(self, topic: Topic, differences: list[Difference], briefly: bool) -> str | None:
+        """For three or more of one situation, each for another object, the largest differences and then their sum."""
         names = self._wording.names.variables
         kinds = {
             (part.tests_action, *part.leaves, *(stem(names[x]) for x in part.variables))
@@ -105,25 +111,27 @@ class TopicWords:
             return None
         top = self._plainest(differences[0])
         total = top.more * sum(d.difference for d in differences) / top.worth
+        told = self._told(top) + _price(top) * (abs(top.reward - top.instead_of) != 1)
+        joint, against = "and", min(differences, key=lambda d: d.difference / top.worth)
+        if against.difference / top.worth < -_WORTH_A_MENTION and not briefly:
+            joint, told = "for", f"{told}, though {self._told(self._plainest(against))}"
         direction = "more" if total > 0 else "fewer"
-        return f"{self._told(top)}, and a net {significant(abs(total))} {direction} over all {len(topic.components)}"
+        return (
+            f"{told}, {joint} a net {significant(abs(total))} {direction} over all {len(topic.components)} of that kind"
+        )
 
     def _largest(self, differences: list[Difference], gain: float, briefly: bool) -> str:
         top, second = differences[0], max(differences[1:], key=lambda d: abs(d.difference), default=None)
-        told, worth = self._priced(top), top.difference
-        if second and abs(second.difference) >= _WORTH_A_MENTION * abs(worth) and not briefly:
-            told += f", {'and' if second.difference * gain > 0 else 'though'} {self._priced(second)}"
-            worth += second.difference
-        if abs(worth - gain) > abs(gain) / 4:
-            return told + (", and more besides" if abs(worth) < abs(gain) else ", partly offset")
+        details = [self._plainest(top)]
+        if second and abs(second.difference) >= _WORTH_A_MENTION * abs(top.difference) and not briefly:
+            details.append(self._plainest(second))
+        evident = self._is_either_or(top) and (briefly or all(abs(d.reward - d.instead_of) == 1 for d in details))
+        joint = ", and " if details[-1].worth * gain > 0 else ", though "
+        told = joint.join(self._told(detail) + _price(detail) * (not evident) for detail in details)
+        worth = sum(detail.worth for detail in details)
+        if abs(worth - gain) > abs(gain) * _ADDS_UP:
+            return told + (", and more besides" if (gain - worth) * gain > 0 else ", partly offset")
         return told
-
-    def _priced(self, difference: Difference) -> str:
-        leaf = float(self._components.leaves[difference.scenario])
-        price = (
-            f" ({'earning' if leaf > 0 else 'costing'} {significant(abs(leaf))} each)" if leaf else " (earning nothing)"
-        )
-        return self._told(self._plainest(difference)) + price * (not self._is_either_or(difference))
 
     def _told(self, detail: _Detail) -> str:
         amount, wording, selector = significant(abs(detail.more)), self._wording, self._components.manager.selector
@@ -147,3 +155,14 @@ class TopicWords:
                     members = members.restrict(x, self._state[x])
             self._cases[scenario] = scenarios.cover_of(members, _COUNTED_CASES)
         return self._cases[scenario]
+
+
+def _price(detail: _Detail) -> str:
+    """What turns the steps into their worth."""
+    reward, other = detail.reward, detail.instead_of
+    if not reward:
+        return f" ({'forgoing' if other > 0 else 'saving'} {significant(abs(other))} each)"
+    close = abs(reward - other) < abs(reward) / 10
+    amount, verb = leaf if close else significant, {True: "earning", False: "costing"}
+    instead = f", not {f'{verb[other > 0]} ' * (reward * other < 0)}{amount(abs(other))}" if other else ""
+    return f" ({verb[reward > 0]} {amount(abs(reward))} each{instead})"

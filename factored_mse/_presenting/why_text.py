@@ -17,7 +17,10 @@ MOST_WORDS = 150
 
 _CHANGED_VARIABLES = 4
 _WORTH_A_MENTION = 0.1
-"""The share of the largest cost, or of the lead, below which an amount is not described."""
+"""The share of the largest cost, or of all the gains, below which an amount is only summed."""
+_UNSEEN = 0.001
+"""The share of the lead below which a gain is lost in the lead's rounding."""
+_NAMED_FACTS, _NAMED_EXCEPTIONS = 7, 3
 
 
 class _Chance(NamedTuple):
@@ -31,6 +34,12 @@ class _Chance(NamedTuple):
 class _Room(NamedTuple):
     """How much there may be of each optional part."""
 
+    roomy_state: bool = True
+    """Whether several variables that share the state's commonest value are named, and not only counted."""
+    weak_facts: bool = True
+    """Whether the best three facts are given even where they mostly fail to make it the advice."""
+    extras: bool = True
+    """Whether the largest gain that the argument does not need is described."""
     changes: int = 3
     next_variables: int = 2
     details: int = 2
@@ -43,8 +52,11 @@ class _Room(NamedTuple):
 
 _CUTS: tuple[dict[str, Any], ...] = (
     {},
+    {"roomy_state": False},
     {"changes": 2},
+    {"weak_facts": False},
     {"changes": 1, "next_variables": 1},
+    {"extras": False},
     {"asides": False},
     {"details": 1},
     {"costs": 1},
@@ -71,9 +83,8 @@ class WhyText:
         return "\n".join([*self.lines, *self._tipping_lines()])
 
     def state_line(self) -> str:
-        return short_state_line(
-            self.wording.names, self.decision.state, self.decision.steps_left, spaced=self._room.spaced
-        )
+        names, decision, room = self.wording.names, self.decision, self._room
+        return short_state_line(names, decision.state, decision.steps_left, spaced=room.spaced, roomy=room.roomy_state)
 
     def advice_line(self) -> str:
         decision, line = self.decision, f"Advice: {self.wording.named_action(self.decision.action)}"
@@ -106,9 +117,12 @@ class WhyText:
             return f"{name} is as good; " + (
                 "the differences cancel." if self.weighing.costs(rival) else "they earn alike."
             )
-        lead = f"{'about ' * coarse}{significant(decision.q[decision.action] - decision.q[rival])}"
         unsure = " That is too little to name sure reasons at this precision." * (rival in self.weighing.unbeaten)
-        return f"it beats {name}{', the next best,' * (not self.why.asked)} by {lead}.{unsure}"
+        return f"it beats {name}{', the next best,' * (not self.why.asked)} by {self._lead(rival)}.{unsure}"
+
+    def _lead(self, rival: int) -> str:
+        q = self.decision.q
+        return "about " * self.decision.accuracy.coarse + significant(q[self.decision.action] - q[rival])
 
     def gain_sentences(self) -> list[str]:
         """The reasons that count against the rival, and what it gains besides."""
@@ -117,12 +131,13 @@ class WhyText:
         weighing, gains = self.weighing, self.weighing.gains[rival]
         gaining = sorted(np.flatnonzero(gains > 0).tolist(), key=lambda t: -gains[t])
         told = [t for t in weighing.reasons if gains[t] > 0] or gaining[:TOLD_COSTS]
-        told = (
-            gaining[:1] * (gaining[:1] != told[:1]) + told
-        )  # a reason against every rival need not be the largest gain
+        # A reason against every rival need not be the largest gain.
+        told = list(dict.fromkeys(gaining[:1] + told))
         sentences, rest = [self.sentence(t) for t in told], [t for t in gaining if t not in told]
-        if rest and gains[rest].sum() > _WORTH_A_MENTION * gains.sum():
-            sentences.append(f"also {significant(gains[rest].sum())} {self._on(rest)}.")
+        if rest and self._room.extras and gains[rest[0]] > _WORTH_A_MENTION * gains[gaining].sum():
+            sentences.append(f"also {self.sentence(rest.pop(0))}")
+        if rest and gains[rest].sum() > _UNSEEN * gains.sum():
+            sentences.append(f"also gains {significant(gains[rest].sum())} {self._on(rest)}.")
         return sentences
 
     def cost_sentences(self) -> list[str]:
@@ -131,32 +146,27 @@ class WhyText:
         costs, gains = self.weighing.costs(rival), self.weighing.gains[rival]
         told = [t for t in costs[: self._room.costs] if gains[t] <= _WORTH_A_MENTION * gains[costs[0]]]
         sentences, rest = [self.sentence(t) for t in told], costs[len(told) :]
-        return [*sentences, f"also {significant(-gains[rest].sum())} {self._on(rest)}."] if rest else sentences
+        return [*sentences, f"also loses {significant(-gains[rest].sum())} {self._on(rest)}."] if rest else sentences
 
     def no_cost(self) -> str | None:
         """What stands in place of the costs, where there are gains alone."""
         if self.cost_sentences() or not (gains := self.gain_sentences()):
             return None
         offset = any(", though " in sentence or ", partly offset" in sentence for sentence in gains)
-        return "only what is offset above." if offset else "nothing in that comparison."
+        return "only the offset above." if offset else "nothing in that comparison."
 
     def other_rivals(self) -> str | None:
-        decision, weighing, others = self.decision, self.weighing, self.weighing.rivals[1:]
+        weighing, others = self.weighing, self.weighing.rivals[1:]
         if not others:
             return None
-        least = significant(decision.q[decision.action] - decision.q[others[0]])
-        beaten = (
-            f"the other {len(others)} by {least} or more"
-            if others[1:]
-            else f"{self.wording.action(others[0])} by {least}"
-        )
+        least = self._lead(others[0])
+        beaten = f"the other {len(others)}" if others[1:] else self.wording.action(others[0])
         further = [self.reason(t)[1] for t in weighing.reasons if weighing.gains[weighing.rivals[0], t] <= 0]
         if not self._room.asides:
-            return " ".join(
-                [f"It beats the other {len(others)} too." if others[1:] else f"It also beats {beaten}.", *further]
-            )
+            return " ".join([f"It beats {beaten}{' actions' * bool(others[1:])} too.", *further])
         same = f", for the same reason{'s' * (len(weighing.reasons) > 1)}" * (not further and not weighing.unbeaten)
-        return " ".join([f"Other actions: it beats {beaten}{same}.", *further])
+        lead = f"{same}; the closest by {least}" if others[1:] else f" by {least}{same}"
+        return " ".join([f"Other actions: it beats {beaten}{lead}.", *further])
 
     def next_sentence(self) -> str | None:
         return f"{self._next(self.why.next_values)}." if self.why.next_values and self._room.next_variables else None
@@ -194,8 +204,10 @@ class WhyText:
         gaining = [rival for rival in weighing.rivals if weighing.gains[rival, t] > 0]
         rival = next(filter(needs_it, gaining), gaining[0])
         gain, label = significant(weighing.gains[rival, t]), self.words.label(weighing.topics[t])
-        if not self._room.asides or len(weighing.rivals) == 2:
-            return rival, f"That also rests on {label}."
+        if len(weighing.rivals) == 2:
+            return rival, f"There it gains {gain} on {label}."
+        if not self._room.asides:
+            return rival, f"Against some, it gains on {label}."
         return rival, f"Against {self.wording.action(rival)} it gains {gain} on {label}."
 
     def _weighing_lines(self) -> Iterator[str]:
@@ -217,14 +229,15 @@ class WhyText:
         rival = rival if len(rival.split()) <= 2 else "the rival" if self.why.asked else "the next best"
         ours, theirs = (self._likelier(sides) for sides in (values, [NextValue(x, q, p) for x, p, q in values]))
         if ours and theirs:
-            return f"{self._chances(ours, '')}; but after {rival}, {self._chances(theirs, '')}"
+            return f"after the advice, {self._chances(ours, '')}; after {rival}, {self._chances(theirs, '')}"
         if not ours:
-            return f"after {rival}, {self._chances(theirs, ' after the advice')}" + "; the advice avoids that" * bool(
-                theirs[0][1:] == (1, 0)
-            )
+            avoided = all(chance.other == 0 for chance in theirs)
+            told = self._chances(theirs, "" if avoided else " after the advice")
+            return f"after {rival}, {told}{'; the advice avoids that' * avoided}"
+        if ours[0][1:] != (1, 0):
+            return f"after the advice, {self._chances(ours, f' after {rival}')}"
         as_now = self.wording.clause({x: (state[x],) for x in ours[0].fact})
-        stays = f"; but after {rival}, {as_now} as now" if ours[0][1:] == (1, 0) else ""
-        return self._chances(ours, f" after {rival}") + stays
+        return f"after the advice, {self._chances(ours, '')}; after {rival}, {as_now} as now"
 
     def _likelier(self, values: list[NextValue]) -> list[_Chance]:
         """What becomes true comes before what becomes false."""
@@ -241,7 +254,7 @@ class WhyText:
         for fact, ours, theirs in chances:
             odds = f" (chance {percent(ours, theirs)}, against {percent(theirs, ours)}{after})"
             told.append(self.wording.clause(fact) + odds * bool((ours, theirs) != (1, 0)))
-        return listed(told)
+        return (" and " if all(chance[1:] == (1, 0) for chance in chances) else ", and ").join(told)
 
     @property
     def _scope(self) -> str:
@@ -256,22 +269,42 @@ class WhyText:
         )
         if not grounds.mostly:
             return f"{facts}."
-        share = "only " * (grounds.mostly.share < 0.5) + percent(grounds.mostly.share)
-        return f"{len(grounds.because)} facts together. It is best in {share} of {self._scope}s where {facts}."
+        share, needed = f"{percent(grounds.mostly.share)} of {self._scope}s", len(grounds.because)
+        if grounds.mostly.share >= 0.5:
+            return f"mostly {facts}. It is best in {share} with those three facts; a guarantee takes {needed}."
+        return f"{self._many_facts()}." + f" It is best in only {share} where {facts}." * self._room.weak_facts
+
+    def _many_facts(self) -> str:
+        names, because = self.wording.names.variables, self.why.grounds.because
+        others = [name for x, name in enumerate(names) if x not in because]
+        if not others:
+            return f"all {len(because)} variables together"
+        if len(others) <= min(_NAMED_EXCEPTIONS, len(because) // 2):
+            return f"{len(because)} variables together, all but {listed(others)}"
+        if len(because) <= _NAMED_FACTS:
+            return f"{listed([names[x] for x in because], most=_NAMED_FACTS)} together"
+        return f"{len(because)} variables together"
 
     def changes(self) -> str:
         grounds = self.why.grounds
         if not grounds.unless:
             return f"Nothing would change it: it is among the best in every {self._scope}."
-        by_action: dict[tuple[int, bool], list[str]] = {}
+        by_action: dict[tuple[int, bool], list[Change]] = {}
         for change in grounds.unless[: self._room.changes]:
-            by_action.setdefault((change.action, change.forbidden), []).append(self._change(change))
+            by_action.setdefault((change.action, change.forbidden), []).append(change)
         changes = [
-            f"to {self.wording.action(action)} if {'instead ' * (not place)}{', or if '.join(told)}"
+            f"to {self.wording.action(action)} if {'instead ' * (not place)}{self._alternatives(told)}"
             + " (which rules the advice out)" * forbidden
             for place, ((action, forbidden), told) in enumerate(by_action.items())
         ]
-        return f"It would change {'; or '.join(changes)}."
+        return f"{'The advice' if self.decision.runner_up is None else 'It'} would change {'; or '.join(changes)}."
+
+    def _alternatives(self, changes: list[Change]) -> str:
+        """Other values of one variable are told together."""
+        x, *others = {x for change in changes for x in change.variables}
+        if others:
+            return ", or if ".join(map(self._change, changes))
+        return self.wording.clause({x: tuple(sorted(change.state[x] for change in changes))})
 
     def _change(self, change: Change) -> str:
         changed = change.variables

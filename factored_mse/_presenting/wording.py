@@ -82,6 +82,8 @@ class Wording:
                 )
             else:
                 tests += (self._test(x, cube[x])[0] for x in variables)
+        if tests[1:] and any(len(variables) > 2 for variables in groups.values()):
+            return f"{', '.join(tests[:-1])}, and {tests[-1]}"
         return listed(tests, most=len(tests))
 
     def choice(self, cube: Cube) -> str:
