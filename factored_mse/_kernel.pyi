@@ -1,12 +1,17 @@
 """The compiled kernel. Its source, in _kernel/, documents each operation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Floats = NDArray[np.float64]
 _Ints = NDArray[np.int32]
+_T = TypeVar("_T")
+
+def with_stack(size: int, work: Callable[[], _T], /) -> _T:
+    """Call `work` with this many bytes of stack: on a spare thread, if the caller's has less left."""
 
 class Budget:
     def __init__(self, limit: int, /) -> None: ...
@@ -54,8 +59,10 @@ class Add:
     def size(self) -> int:
         """The number of nodes, leaves included."""
     def total(self) -> float:
-        """The sum over all states."""
+        """The sum over all states. It is infinite past a float's range, so take ratios with `share_of`."""
     def mean(self) -> float: ...
+    def share_of(self, whole: Add, /) -> float:
+        """This total over the other's, however large or small they are."""
     def at(self, assignment: Sequence[int], /) -> float: ...
     def at_each(self, assignments: _Ints, /) -> _Floats: ...
     def map_leaves(self, leaves: _Floats, images: _Floats, /) -> Add: ...
@@ -72,6 +79,7 @@ class Manager:
         self, arities: Sequence[int], selector_arity: int, order: Sequence[int], budget: Budget, cache_slots: int, /
     ) -> None: ...
     def constant(self, value: float, /) -> Add: ...
+    def indicator(self, variable: int, value: int, /) -> Add: ...
     def branch(self, variable: int, children: Sequence[Add], /) -> Add: ...
     def table(self, variables: Sequence[int], values: _Floats, /) -> Add: ...
     def transfer(self, diagrams: Sequence[Add], renaming: Sequence[int], /) -> list[Add]: ...

@@ -1,5 +1,7 @@
 """The typed face of the kernel: a store of diagrams over one set of variables."""
 
+import itertools
+import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _kernel
 from .._kernel import Add
-from .._limits import current_budget
+from .._limits import checkpoint, current_budget
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -67,7 +69,7 @@ class Manager:
         return self.kernel.table(variables, np.ascontiguousarray(values, dtype=np.float64).ravel())
 
     def indicator(self, variable: int, value: int) -> Add:
-        return self.table([variable], np.arange(self.arities[variable]) == value)
+        return self.kernel.indicator(variable, value)
 
     def same(self, variable: int) -> Add:
         """1 where the variable's next value is its current one."""
@@ -98,6 +100,16 @@ class Manager:
             value = next(v for v in range(self.arities[variable]) if not f.restrict(variable, v).is_zero)
             assignment[variable], f = value, f.restrict(variable, value)
         return assignment
+
+    def count(self, states: Add) -> int:
+        """The exact size of a 0/1 diagram over current variables. `Add.total` is far quicker, but is a float."""
+        listing, every = self.list_nodes([states]), math.prod(self.arities[: self.n])
+        counts = [0] * len(listing.variables) + [every * int(leaf) for leaf in listing.leaves[::-1]]
+        children = iter(listing.children.tolist())
+        for i, x in enumerate(listing.variables.tolist()):
+            checkpoint()
+            counts[i] = sum(counts[child] for child in itertools.islice(children, self.arities[x])) // self.arities[x]
+        return counts[int(listing.roots[0])]
 
     def to_table(self, f: Add, variables: Sequence[int]) -> Floats:
         """The inverse of `table`."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from .._diagrams import Add
 from .._limits import checkpoint
+from .._model.bdd_depth import recursing
 from .._model.names import State
 from .._model.sets import Bdd, StateSets
 
@@ -32,10 +33,12 @@ class Neighbourhood:
     """The states around one, by how many variables differ. Use it under the lock of its sets."""
 
     def __init__(self, sets: StateSets, order: Iterable[int], state: State) -> None:
+        self.bdd, self.lock = sets.bdd, sets.lock
         self._sets, self._state, self._none = sets, state, sets.bdd.false
         self._facts = {x: sets.literals(x)[state[x]] for x in order}
         self._balls: list[Bdd] = []
 
+    @recursing
     def enough_facts(self, exceptions: Bdd) -> tuple[int, ...]:
         """Facts that no exception shares, and from which none can be dropped: the fewest, if few will do."""
         changes: list[frozenset[int]] = []
@@ -57,6 +60,7 @@ class Neighbourhood:
                 facts -= {x}
         return tuple(sorted(facts))
 
+    @recursing
     def nearest_exceptions(self, exceptions: Bdd, preferred: Bdd) -> list[State]:
         """A few at the fewest changes: preferred ones first, and changes of other variables before other values."""
         if exceptions == self._none:
@@ -95,7 +99,7 @@ class Neighbourhood:
         for radius in range(len(self._facts) + 1):
             if radius == len(self._balls):
                 checkpoint()
-                balls, ite = [self._sets.bdd.true] * (2 * radius + 3), self._sets.bdd.ite
+                balls, ite = [self.bdd.true] * (2 * radius + 3), self.bdd.ite
                 for fact in reversed(self._facts.values()):
                     balls = [ite(fact, same, fewer) for same, fewer in zip(balls, [self._none, *balls], strict=False)]
                 self._balls = balls
@@ -125,7 +129,7 @@ def best_few(facts: tuple[int, ...], state: State, scope: Add, exceptions: Add) 
             for x in facts
             if (x > max(chosen, default=-1) if exhaustive else x not in chosen)
         }
-        shares = {chosen: 1 - bad.mean() / within.mean() for chosen, (within, bad) in beam.items()}
+        shares = {chosen: 1 - bad.share_of(within) for chosen, (within, bad) in beam.items()}
         best = max(shares, key=shares.__getitem__)
         beam = beam if exhaustive else {best: beam[best]}
     return Mostly(tuple(sorted(best)), shares[best])

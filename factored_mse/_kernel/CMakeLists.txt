@@ -7,11 +7,14 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 nanobind_add_module(_kernel NOMINSIZE LTO
-  bindings.cpp circuit.cpp leaves.cpp manager.cpp products.cpp regression.cpp scanner.cpp)
+  bindings.cpp circuit.cpp counting.cpp leaves.cpp manager.cpp products.cpp regression.cpp scanner.cpp stack.cpp)
+target_link_libraries(_kernel PRIVATE Threads::Threads)
 
 if(FMSE_SANITIZE)
+  target_compile_definitions(_kernel PRIVATE FMSE_SANITIZE)
   target_compile_options(_kernel PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all -g -O1)
   target_link_options(_kernel PRIVATE -fsanitize=address,undefined)
 endif()

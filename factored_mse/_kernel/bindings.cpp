@@ -1,4 +1,5 @@
-// The only file that knows Python. Every operation releases the GIL and then takes its manager's lock.
+// The only file that knows Python. Every operation releases the GIL and then takes its manager's lock,
+// and is given the stack that it needs.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -11,6 +12,7 @@
 
 #include <chrono>
 
+#include "counting.hpp"
 #include "leaves.hpp"
 #include "regression.hpp"
 #include "scanner.hpp"
@@ -29,6 +31,7 @@ nb::object from_package(const char* module, const char* name) { return nb::modul
 
 // Signals and the time limit are Python's business. Taking the GIL can mean waiting, so it is done rarely.
 void python_checkpoint() {
+  if (spare_thread_checkpoint()) return;
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point due;
   if (Clock::now() < due) return;
@@ -59,18 +62,42 @@ template <class Work>
 auto locked(Manager& manager, Work work) {
   nb::gil_scoped_release no_gil;
   std::lock_guard lock(manager.mutex);
-  manager.collect_if_due();
-  try {
-    return work();
-  } catch (const OutOfMemory&) {
-    manager.collect();  // frees what the failed operation built
-    throw;
-  }
+  return with_stack(manager.stack_needed(), [&] {
+    manager.collect_if_due();
+    try {
+      return work();
+    } catch (const OutOfMemory&) {
+      manager.collect();  // frees what the failed operation built
+      throw;
+    }
+  });
+}
+
+// For work that does not recurse, and makes no garbage.
+template <class Work>
+auto locked_shallow(Manager& manager, Work work) {
+  nb::gil_scoped_release no_gil;
+  std::lock_guard lock(manager.mutex);
+  return work();
 }
 
 template <class Work>
 Add diagram(Manager& manager, Work work) {
   return locked(manager, [&] { return manager.hold(work()); });
+}
+
+// For Python code that recurses in C, as CUDD does.
+nb::object call_with_stack(size_t bytes, const nb::callable& work) {
+  if (has_stack(bytes)) return work();
+  nb::object result;
+  {
+    nb::gil_scoped_release no_gil;
+    run_on_spare_thread(bytes, [&] {
+      nb::gil_scoped_acquire gil;
+      result = work();
+    });
+  }
+  return result;
 }
 
 Id own(const Manager& manager, const Add& f) {
@@ -141,7 +168,7 @@ void bind_diagrams(nb::module_& m) {
   abstraction("sum_over", Operator::kPlus);
   abstraction("min_over", Operator::kMinimum);
   abstraction("max_over", Operator::kMaximum);
-  auto listed = [](const Add& f) { return locked(*f.manager, [&] { return list_nodes(*f.manager, {f.id}); }); };
+  auto listed = [](const Add& f) { return locked(*f.manager, [&] { return list_nodes(*f.manager, {f.id}, false); }); };
   add.attr("__array_ufunc__") = nb::none();  // so that a numpy scalar times a diagram is a diagram
   add.def("__eq__", [](const Add& f, const Add& g) { return f.manager == g.manager && f.id == g.id; }, nb::is_operator())
       .def("__hash__", [](const Add& f) { return f.id; })
@@ -175,9 +202,12 @@ void bind_diagrams(nb::module_& m) {
         return listing.variables.size() + listing.leaves.size();
       })
       .def("total", [](const Add& f) { return locked(*f.manager, [&] { return total(*f.manager, f.id); }); })
-      .def("mean", [](const Add& f) { return locked(*f.manager, [&] { return mean(*f.manager, f.id); }); })
+      .def("mean", [](const Add& f) { return locked(*f.manager, [&] { return ratio_of_totals(*f.manager, f.id, kOne); }); })
+      .def("share_of", [](const Add& f, const Add& g) {
+        return locked(*f.manager, [&] { return ratio_of_totals(*f.manager, f.id, own(*f.manager, g)); });
+      })
       .def("at", [](const Add& f, const std::vector<int32_t>& assignment) {
-        return locked(*f.manager, [&] { return evaluate(*f.manager, f.id, assignment.data(), assignment.size()); });
+        return locked_shallow(*f.manager, [&] { return evaluate(*f.manager, f.id, assignment.data(), assignment.size()); });
       })
       .def("at_each", [](const Add& f, In<int32_t, 2> rows) {
         return to_array(locked(*f.manager, [&] {
@@ -225,6 +255,11 @@ void bind_diagrams(nb::module_& m) {
         return std::make_shared<Manager>(arities, selector_arity, order, std::move(budget), max_cache_slots);
       }))
       .def("constant", [](Manager& self, double value) { return diagram(self, [&] { return self.leaf(value); }); })
+      .def("indicator", [](Manager& self, Word variable, Word value) {
+        Level level = self.level_of(variable);
+        require(value < self.nodes.arity(level), "no such value");
+        return diagram(self, [&] { return self.nodes.indicator(level, value); });
+      })
       .def("branch", [](Manager& self, Word variable, const std::vector<Add>& children) {
         Level level = self.level_of(variable);
         require(children.size() == self.nodes.arity(level), "each value needs one child");
@@ -241,11 +276,13 @@ void bind_diagrams(nb::module_& m) {
         Manager& source = *diagrams[0].manager;
         nb::gil_scoped_release no_gil;
         std::scoped_lock lock(self.mutex, source.mutex);
-        self.collect_if_due();
-        Memo copied(self.budget);
-        std::vector<Add> copies;
-        for (Id f : own(source, diagrams)) copies.push_back(self.hold(self.transfer(source, f, renaming, copied)));
-        return copies;
+        return with_stack(self.stack_needed() + source.stack_needed(), [&] {
+          self.collect_if_due();
+          Memo copied(self.budget);
+          std::vector<Add> copies;
+          for (Id f : own(source, diagrams)) copies.push_back(self.hold(self.transfer(source, f, renaming, copied)));
+          return copies;
+        });
       })
       .def("list_nodes", [](Manager& self, const std::vector<Add>& roots) {
         Listing listing = locked(self, [&] { return list_nodes(self, own(self, roots)); });
@@ -395,6 +432,7 @@ NB_MODULE(_kernel, m) {
   nb::set_leak_warnings(false);  // objects that a user's globals hold at exit are no fault
   checkpoint = python_checkpoint;
   nb::register_exception_translator(translate);
+  m.def("with_stack", call_with_stack);
   bind_diagrams(m);
   bind_circuits(m);
   bind_scanner(m);

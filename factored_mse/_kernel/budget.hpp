@@ -91,7 +91,7 @@ class Storage {
 
  private:
   static constexpr size_t kHugePage = 2 << 20;
-#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__linux__) && !defined(FMSE_SANITIZE)
   static constexpr bool kCanMap = true;
   void* remap(size_t size) {
     void* moved = mapped_ ? mremap(data, bytes, size, MREMAP_MAYMOVE)

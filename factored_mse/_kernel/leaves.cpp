@@ -3,46 +3,19 @@
 namespace fmse {
 namespace {
 
-void require_current(const Manager& manager, Id f) {
-  if (manager.nodes.level(f) == 0 || manager.nodes.mask(f))
-    throw std::invalid_argument("the diagram must test current variables only");
-}
-
 template <class NewLeaf>
 Id with_leaves(Manager& manager, Id f, NewLeaf& new_leaf, Memo& done) {
   if (is_leaf(f)) return new_leaf(f);
   if (Id known = done.find({f})) return known;
   manager.pulse.beat();
-  return done.insert({f}, manager.nodes.build(manager.nodes.level(f), [&](Word v) {
+  return done.insert({f}, manager.nodes.build(manager.nodes.level(f), f, f, [&](Word v) {
     return with_leaves(manager, manager.nodes.child(f, v), new_leaf, done);
   }));
 }
 
-// The mean of each sub-diagram over its variables, in a type whose range holds 2^-2000 where there is one.
-class Means {
- public:
-  explicit Means(Manager& manager) : manager_(manager), known_(manager.budget), means_(manager.budget, 1) {}
-
-  long double of(Id f) {
-    if (is_leaf(f)) return manager_.value(f);
-    if (Word at = known_.find({f})) return means_[at];
-    manager_.pulse.beat();
-    Word count = manager_.nodes.arity(manager_.nodes.level(f));
-    long double sum = 0;
-    for (Word v = 0; v < count; ++v) sum += of(manager_.nodes.child(f, v));
-    means_.push(sum / count);
-    return means_[known_.insert({f}, Word(means_.size() - 1))];
-  }
-
- private:
-  Manager& manager_;
-  Memo known_;
-  Vec<long double> means_;
-};
-
 }  // namespace
 
-Listing list_nodes(Manager& manager, const std::vector<Id>& roots) {
+Listing list_nodes(Manager& manager, const std::vector<Id>& roots, bool with_children) {
   Listing listing(manager.budget);
   Memo numbers(manager.budget);  // one more than each node's or leaf's place in the listing
   auto visit = [&](auto& self, Id f) -> int32_t {
@@ -55,8 +28,9 @@ Listing list_nodes(Manager& manager, const std::vector<Id>& roots) {
       Level level = manager.nodes.level(f);
       Word count = manager.nodes.arity(level);
       Scratch<int32_t> children(count);
-      for (Word v = 0; v < count; ++v) children[v] = self(self, manager.nodes.child(f, v));
-      listing.children.append(children.data(), count);
+      for (Word v = 0; v < count; v = with_children ? v + 1 : manager.nodes.run_end(f, level, v))
+        children[v] = self(self, manager.nodes.child(f, v));
+      if (with_children) listing.children.append(children.data(), count);
       listing.variables.push(int32_t(manager.variable_at(level)));
       number = numbers.insert({f}, Word(listing.variables.size()));
     }
@@ -113,15 +87,6 @@ double evaluate(const Manager& manager, Id f, const int32_t* assignment, size_t 
   return manager.value(f);
 }
 
-double total(Manager& manager, Id f) {
-  require_current(manager, f);
-  long double sum = Means(manager).of(f);
-  for (Level level = 1; level < manager.nodes.first_next(); ++level) sum *= manager.nodes.arity(level);
-  return double(sum);
-}
-
-double mean(Manager& manager, Id f) { return double(Means(manager).of(f)); }
-
 Id map_leaves(Manager& manager, Id f, const double* from, const double* to, size_t count) {
   auto new_leaf = [&](Id leaf) {
     const double* found = std::lower_bound(from, from + count, manager.value(leaf));
@@ -155,7 +120,7 @@ Id renumber_blocks(Manager& manager, Id partition, Vec<Word>& used) {
 Id common_partition(Manager& manager, Id within, const std::vector<Id>& functions, Vec<double>& table) {
   std::vector<Id> start{within};
   start.insert(start.end(), functions.begin(), functions.end());
-  for (Id f : start) require_current(manager, f);
+  for (Id f : start) manager.require_current(f);
   size_t count = start.size(), blocks = 0;
   SequenceMemo done(manager.budget);
   auto visit = [&](auto& self, Id* parts) -> Id {
@@ -180,7 +145,7 @@ Id common_partition(Manager& manager, Id within, const std::vector<Id>& function
 }
 
 Id single_states(Manager& manager, Id partition, Vec<int32_t>& parents) {
-  require_current(manager, partition);
+  manager.require_current(partition);
   auto visit = [&](auto& self, Id f, Level level) -> Id {
     if (f == kZero) return kZero;
     manager.pulse.beat();
@@ -193,32 +158,8 @@ Id single_states(Manager& manager, Id partition, Vec<int32_t>& parents) {
   return visit(visit, partition, 1);
 }
 
-Vec<int32_t> draw_states(Manager& manager, Id weight, const double* uniforms, size_t count) {
-  require_current(manager, weight);
-  size_t n = manager.state_variables();
-  Means means(manager);
-  Vec<int32_t> states(manager.budget, count * n);
-  for (size_t row = 0; row < count; ++row) {
-    manager.pulse.beat(n);
-    Id f = weight;
-    for (Level level = 1; level <= n; ++level) {
-      size_t at = row * n + manager.variable_at(level);
-      Word arity = manager.nodes.arity(level), chosen = 0;
-      long double left = uniforms[at] * means.of(f) * arity;
-      for (Word v = 0; v < arity && left >= 0; ++v) {
-        long double share = means.of(manager.nodes.cofactor(f, level, v));
-        if (share > 0) chosen = v;
-        left -= share;
-      }
-      states[at] = int32_t(chosen);
-      f = manager.nodes.cofactor(f, level, chosen);
-    }
-  }
-  return states;
-}
-
 Vec<int32_t> list_states(Manager& manager, Id set) {
-  require_current(manager, set);
+  manager.require_current(set);
   Vec<int32_t> states(manager.budget), state(manager.budget, manager.state_variables());
   auto visit = [&](auto& self, Id f, Level level) -> void {
     if (f == kZero) return;

@@ -16,7 +16,7 @@ struct Listing {
   Vec<double> leaves;
 };
 
-Listing list_nodes(Manager& manager, const std::vector<Id>& roots);
+Listing list_nodes(Manager& manager, const std::vector<Id>& roots, bool with_children = true);
 // Checks every reference, since listings are read from files.
 std::vector<Id> build_nodes(Manager& manager, const Listing& listing);
 
@@ -25,9 +25,6 @@ Id from_table(Manager& manager, const std::vector<Word>& variables, const double
 
 // `assignment` holds the values of variables 0 to width - 1.
 double evaluate(const Manager& manager, Id f, const int32_t* assignment, size_t width);
-// The sum, and the mean, of a function of the current variables over all states.
-double total(Manager& manager, Id f);
-double mean(Manager& manager, Id f);
 // Replaces each leaf, which must be in the sorted `from`, with its counterpart in `to`.
 Id map_leaves(Manager& manager, Id f, const double* from, const double* to, size_t count);
 // Replaces the leaf of each block with that block's entry in `values`.
@@ -39,8 +36,6 @@ Id renumber_blocks(Manager& manager, Id partition, Vec<Word>& used);
 Id common_partition(Manager& manager, Id within, const std::vector<Id>& functions, Vec<double>& table);
 // Gives each state of a partition a block of its own, and appends the block that it came from.
 Id single_states(Manager& manager, Id partition, Vec<int32_t>& parents);
-// Draws states in proportion to `weight`: each row of `uniforms` gives one state, a row of the result.
-Vec<int32_t> draw_states(Manager& manager, Id weight, const double* uniforms, size_t count);
 // Every state where `set` is nonzero, a row each.
 Vec<int32_t> list_states(Manager& manager, Id set);
 

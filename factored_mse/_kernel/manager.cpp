@@ -105,6 +105,11 @@ Id Manager::branch(Level level, const Id* children) {
   }));
 }
 
+Id Manager::branch(Level level, const std::vector<Run>& runs) {
+  bool ordered = std::all_of(runs.begin(), runs.end(), [&](Run run) { return nodes.level(run.child) > level; });
+  return ordered ? nodes.make(level, runs) : branch(level, children_of(runs).data());
+}
+
 template <Operator op>
 static double combine(double x, double y) {
   switch (op) {
@@ -143,7 +148,7 @@ Id Manager::apply(Id f, Id g) {
   if (op <= Operator::kEqual && f > g) std::swap(f, g);  // these commute
   return cached({f, g, Word(op)}, [&] {
     Level top = std::min(nodes.level(f), nodes.level(g));
-    return nodes.build(top, [&](Word v) { return apply<op>(nodes.cofactor(f, top, v), nodes.cofactor(g, top, v)); });
+    return nodes.build(top, f, g, [&](Word v) { return apply<op>(nodes.cofactor(f, top, v), nodes.cofactor(g, top, v)); });
   });
 }
 
@@ -166,7 +171,7 @@ Id Manager::restrict(Id f, Level level, Word value) {
   if (top >= level) return nodes.cofactor(f, level, value);
   if (nodes.bit(level) & ~nodes.mask(f)) return f;
   return cached({f, value, kRestrict | level << 4}, [&] {
-    return nodes.build(top, [&](Word v) { return restrict(nodes.child(f, v), level, value); });
+    return nodes.build(top, f, f, [&](Word v) { return restrict(nodes.child(f, v), level, value); });
   });
 }
 
@@ -174,9 +179,13 @@ Id Manager::abstract(Operator op, Id f, Level level) {
   Level top = nodes.level(f);
   if (top > level) return op == Operator::kPlus ? apply<Operator::kTimes>(f, whole_leaf(nodes.arity(level))) : f;
   return cached({f, Word(op), kAbstract | level << 4}, [&] {
-    if (top < level) return nodes.build(top, [&](Word v) { return abstract(op, nodes.child(f, v), level); });
+    if (top < level) return nodes.build(top, f, f, [&](Word v) { return abstract(op, nodes.child(f, v), level); });
     Id result = nodes.child(f, 0);
-    for (Word v = 1; v < nodes.arity(level); ++v) result = apply(op, result, nodes.child(f, v));
+    for (Word v = 1; v < nodes.arity(level);) {
+      Id child = nodes.child(f, v);
+      result = apply(op, result, child);
+      v = op == Operator::kPlus && child != kZero ? v + 1 : nodes.run_end(f, level, v);
+    }
     return result;
   });
 }
@@ -187,7 +196,7 @@ Id Manager::sum_product(Id f, Id g, Level level) {
   return cached({f, g, kSumProduct | level << 4}, [&] {
     Level top = std::min(nodes.level(f), nodes.level(g));
     if (top < level)
-      return nodes.build(top, [&](Word v) {
+      return nodes.build(top, f, g, [&](Word v) {
         return sum_product(nodes.cofactor(f, top, v), nodes.cofactor(g, top, v), level);
       });
     Id sum = kZero;
@@ -212,8 +221,11 @@ Id Manager::transfer(const Manager& source, Id f, const std::vector<Word>& renam
   Level from = source.nodes.level(f), to = level_of(renaming.at(source.variable_at(from)));
   Word count = nodes.arity(to);
   if (count != source.nodes.arity(from)) throw std::invalid_argument("renamed variables must have as many values");
+  auto copy = [&](Word v) { return transfer(source, source.nodes.child(f, v), renaming, copied); };
+  auto end_of = [&](Word v) { return source.nodes.run_end(f, from, v); };
+  if (count >= Nodes::kWide) return copied.insert({f}, branch(to, runs_of(count, end_of, copy)));
   Scratch<Id> children(count);
-  for (Word v = 0; v < count; ++v) children[v] = transfer(source, source.nodes.child(f, v), renaming, copied);
+  for (Word v = 0; v < count; ++v) children[v] = copy(v);
   return copied.insert({f}, branch(to, children.data()));
 }
 

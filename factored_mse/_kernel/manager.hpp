@@ -12,6 +12,7 @@
 #include <stdexcept>
 
 #include "nodes.hpp"
+#include "stack.hpp"
 
 namespace fmse {
 
@@ -50,12 +51,18 @@ class Manager : public std::enable_shared_from_this<Manager> {
   Level level_of(Word variable) const { return level_of_.at(variable); }
   Word variable_at(Level level) const { return variable_at_[level]; }
   Add hold(Id f) { return Add(shared_from_this(), f); }
+  // Enough stack for any operation.
+  size_t stack_needed() const { return nodes.arities().size() * kStackPerLevel; }
+  void require_current(Id f) const {
+    if (nodes.level(f) == 0 || nodes.mask(f)) throw std::invalid_argument("the diagram must test current variables only");
+  }
 
   Id leaf(double value);
   double value(Id f) const { return is_whole(f) ? whole_value(f) : reals_[whole_value(f)]; }
 
   // The function that is children[v] where the variable at `level` is v. Children may test any variable.
   Id branch(Level level, const Id* children);
+  Id branch(Level level, const std::vector<Run>& runs);
   Id apply(Operator op, Id f, Id g);
   Id restrict(Id f, Level level, Word value);
   // Folds `op` (plus, minimum or maximum) over the values of one variable.

@@ -8,6 +8,9 @@
 // Looking a node up in a hash table misses the processor's cache, and most nodes are made just after
 // one of their children. So a node is anchored at its newest child, which remembers the first node
 // anchored there. Only the later ones go into the hash table.
+//
+// The table of a variable with k values has k rows of k entries, nearly all 0. So a node of a wide variable
+// whose children come in a few runs is packed: in their place it holds a 0, each run's end, and each run's child.
 #pragma once
 
 #include <vector>
@@ -34,8 +37,34 @@ inline Id whole_leaf(size_t number) {
   return kLeafBit | Word(number);
 }
 
+// The values from the end of the previous run up to `end` all lead to `child`.
+struct Run {
+  Word end;
+  Id child;
+};
+
+// The runs of `child_for` over `count` values. It is asked only at 0 and at each `end_of` the value last asked.
+template <class EndOf, class ChildFor>
+std::vector<Run> runs_of(Word count, EndOf end_of, ChildFor child_for) {
+  std::vector<Run> runs;
+  for (Word value = 0; value < count; value = runs.back().end) {
+    Id child = child_for(value);
+    if (runs.empty() || runs.back().child != child) runs.push_back({0, child});
+    runs.back().end = end_of(value);
+  }
+  return runs;
+}
+
+inline std::vector<Id> children_of(const std::vector<Run>& runs) {
+  std::vector<Id> children;
+  for (Run run : runs) children.resize(run.end, run.child);
+  return children;
+}
+
 class Nodes {
  public:
+  static constexpr Word kWide = 128;  // the fewest values for which nodes are packed
+
   // Levels from `first_next` on hold next-step variables.
   Nodes(const SharedBudget& budget, std::vector<Word> arities, Level first_next)
       : arities_(std::move(arities)), first_next_(first_next), words_(budget, 1), unique_(budget),
@@ -47,8 +76,22 @@ class Nodes {
   size_t size() const { return size_; }
 
   Level level(Id f) const { return is_leaf(f) ? kLeafLevel : words_[f]; }
-  Id child(Id f, Word value) const { return words_[f + kHeader + value]; }
+  Id child(Id f, Word value) const {
+    const Word* body = &words_[f + kHeader];
+    return body[0] ? body[value] : body[run_at(body, value) + kRuns];
+  }
   Id cofactor(Id f, Level top, Word value) const { return level(f) == top ? child(f, value) : f; }
+  // The cofactor stays the same from `value` up to here, and perhaps further.
+  Word run_end(Id f, Level top, Word value) const {
+    if (level(f) != top) return arity(top);
+    const Word* body = &words_[f + kHeader];
+    return body[0] ? value + 1 : body[run_at(body, value)];
+  }
+  // The first value from this one on whose cofactor is not 0, or else the arity.
+  Word next_nonzero(Id f, Level top, Word value) const {
+    while (value < arity(top) && cofactor(f, top, value) == kZero) value = run_end(f, top, value);
+    return value;
+  }
 
   // Past 64 variables bits are shared: a clear bit proves independence, a set bit proves nothing.
   Mask bit(Level level) const { return level < first_next_ ? 0 : Mask{1} << ((level - first_next_) & 63); }
@@ -58,21 +101,24 @@ class Nodes {
   Id make(Level level, const Id* children) {
     Word count = arity(level);
     if (same_words(children, children + 1, count - 1)) return children[0];
-    auto matches = [&](Id g) { return words_[g] == level && same_words(&words_[g + kHeader], children, count); };
-    Id anchor = anchor_of(children, count), first = first_parent(anchor);
-    if (first && first != kCrowded && matches(first)) return first;
-    Word hash = first ? hash_words(level, children, count) : 0;
-    if (Id known = first ? unique_.find(hash, matches) : 0) return known;
-    if (first) unique_.make_room();
-    Id f = allocate(level);
-    Mask below = bit(level);
-    Word* node = &words_[f];
-    for (Word value = 0; value < count; ++value) below |= mask(node[kHeader + value] = children[value]);
-    node[0] = level, node[1] = Word(below), node[2] = Word(below >> 32), node[kParent] = 0;
-    if (first) unique_.insert(hash, f);
-    else first_parent(anchor) = f;
-    ++size_;
-    return f;
+    return count < kWide ? intern(level, children, count, 0) : make_wide(level, children);
+  }
+
+  // Neighbouring runs must differ.
+  Id make(Level level, const std::vector<Run>& runs) {
+    if (runs.size() == 1) return runs[0].child;
+    if (arity(level) < kWide || runs.size() > kRuns) return intern(level, children_of(runs).data(), arity(level), 0);
+    Word body[kPacked] = {};
+    for (size_t i = 0; i < kRuns; ++i) {
+      Run run = runs[std::min(i, runs.size() - 1)];
+      body[1 + i] = run.end, body[1 + kRuns + i] = run.child;
+    }
+    return intern(level, body, kPacked, 1 + kRuns);
+  }
+
+  Id indicator(Level level, Word value) {
+    auto end_of = [&](Word v) { return v < value ? value : v == value ? v + 1 : arity(level); };
+    return make(level, runs_of(arity(level), end_of, [&](Word v) { return v == value ? kOne : kZero; }));
   }
 
   // The node at `level` whose child for each value is `child_for(value)`.
@@ -84,14 +130,21 @@ class Nodes {
     return make(level, children.data());
   }
 
+  // The same, where a child depends on its value only through the cofactors of f and g.
+  template <class ChildFor>
+  Id build(Level level, Id f, Id g, ChildFor child_for) {
+    if (arity(level) < kWide) return build(level, child_for);
+    auto end_of = [&](Word v) { return std::min(run_end(f, level, v), run_end(g, level, v)); };
+    return make(level, runs_of(arity(level), end_of, child_for));
+  }
+
   // Collection is `mark` from every root, then `sweep`. Nothing else may run between them.
   template <class OnLeaf>
   void mark(Id f, OnLeaf& on_leaf) {
     if (is_leaf(f)) return on_leaf(f);
     if (words_[f] & kMarked) return;
-    Word count = arity(words_[f]);
     words_[f] |= kMarked;
-    for (Word value = 0; value < count; ++value) mark(child(f, value), on_leaf);
+    for (Id at = f + kHeader + (packed(f) ? 1 + kRuns : 0), end = after(f); at < end; ++at) mark(words_[at], on_leaf);
   }
 
   void sweep() {
@@ -102,20 +155,21 @@ class Nodes {
     };
     for (LeafParents& leaves : leaf_parents_)
       for (Id& parent : leaves.first) forget_if_dead(parent);
-    auto after = [&](Id f) { return f + kHeader + arity(words_[f] & ~kMarked); };
     for (Id f = 1; f < words_.size(); f = after(f))
       if (words_[f] & kMarked) forget_if_dead(words_[f + kParent]);
     std::fill(free_.begin(), free_.end(), 0);
+    free_packed_ = 0;
     size_ = 0;
     for (Id f = 1; f < words_.size(); f = after(f)) {
       if (words_[f] & kMarked) ++size_;
-      else words_[f + 1] = std::exchange(free_[words_[f]], f);
+      else words_[f + 1] = std::exchange(packed(f) ? free_packed_ : free_[words_[f]], f);
       words_[f] &= ~kMarked;
     }
   }
 
  private:
   static constexpr Word kParent = 3, kHeader = 4, kMarked = 1u << 31;
+  static constexpr Word kRuns = 15, kPacked = 1 + 2 * kRuns;  // a packed node repeats its last run to fill these
   static constexpr Id kCrowded = kZero;  // as a first parent: look in the hash table
 
   // First parents for a run of whole leaves, which grows as long as they come roughly in turn.
@@ -124,6 +178,47 @@ class Nodes {
     Vec<Id> first;
     size_t crowded_below = 0;  // leaves past the run that were anchors all the same
   };
+
+  bool packed(Id f) const { return !words_[f + kHeader]; }
+  Id after(Id f) const { return f + kHeader + (packed(f) ? kPacked : arity(words_[f] & ~kMarked)); }
+
+  // Where a packed node's body holds the end of this value's run.
+  static Word run_at(const Word* body, Word value) {
+    Word at = 1;
+    while (body[at] <= value) ++at;
+    return at;
+  }
+
+  Id make_wide(Level level, const Id* children) {
+    Word count = arity(level);
+    std::vector<Run> runs;
+    for (Word end = 1; end <= count; ++end) {
+      if (end < count && children[end] == children[end - 1]) continue;
+      if (runs.size() == kRuns) return intern(level, children, count, 0);
+      runs.push_back({end, children[end - 1]});
+    }
+    return make(level, runs);
+  }
+
+  // The one node with this body of `count` words, whose children start at `first_child`.
+  Id intern(Level level, const Word* body, Word count, Word first_child) {
+    auto matches = [&](Id g) { return words_[g] == level && same_words(&words_[g + kHeader], body, count); };
+    Id anchor = anchor_of(body + first_child, count - first_child), first = first_parent(anchor);
+    if (first && first != kCrowded && matches(first)) return first;
+    Word hash = first ? hash_words(level, body, count) : 0;
+    if (Id known = first ? unique_.find(hash, matches) : 0) return known;
+    if (first) unique_.make_room();
+    Id f = allocate(first_child ? free_packed_ : free_[level], count);
+    Mask below = bit(level);
+    Word* node = &words_[f];
+    for (Word at = 0; at < first_child; ++at) node[kHeader + at] = body[at];
+    for (Word at = first_child; at < count; ++at) below |= mask(node[kHeader + at] = body[at]);
+    node[0] = level, node[1] = Word(below), node[2] = Word(below >> 32), node[kParent] = 0;
+    if (first) unique_.insert(hash, f);
+    else first_parent(anchor) = f;
+    ++size_;
+    return f;
+  }
 
   // The inner child with the greatest Id, or else the greatest leaf.
   static Id anchor_of(const Id* children, Word count) {
@@ -145,14 +240,14 @@ class Nodes {
     return leaves.first[at];
   }
 
-  Id allocate(Level level) {
-    if (Id f = free_[level]) {
-      free_[level] = words_[f + 1];
+  Id allocate(Id& free_list, Word count) {
+    if (Id f = free_list) {
+      free_list = words_[f + 1];
       return f;
     }
     size_t at = words_.size();
-    if (at + kHeader + arity(level) >= kLeafBit) throw OutOfMemory{};
-    words_.extend(kHeader + arity(level));
+    if (at + kHeader + count >= kLeafBit) throw OutOfMemory{};
+    words_.extend(kHeader + count);
     return Id(at);
   }
 
@@ -164,6 +259,7 @@ class Nodes {
   Id crowded_ = kCrowded;
   size_t size_ = 0;
   std::vector<Id> free_;  // a linked list of collected nodes for each level
+  Id free_packed_ = 0;    // and one of packed nodes
 };
 
 }  // namespace fmse

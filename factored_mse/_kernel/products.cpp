@@ -27,9 +27,8 @@ Word Products::certain_value(Factor factor) const {
   const Nodes& nodes = manager->nodes;
   if (nodes.level(factor.table) != factor.level) return kUncertain;
   Word certain = kUncertain;
-  for (Word v = 0; v < nodes.arity(factor.level); ++v) {
+  for (Word v = 0; (v = nodes.next_nonzero(factor.table, factor.level, v)) < nodes.arity(factor.level); ++v) {
     Id weight = nodes.child(factor.table, v);
-    if (weight == kZero) continue;
     if (weight != kOne || certain != kUncertain) return kUncertain;
     certain = v;
   }
@@ -125,9 +124,8 @@ Id Products::image(Id set, Product p) {
   const Nodes& nodes = manager->nodes;
   Level level = std::min(nodes.level(set), top(p));
   Id result = kZero;
-  for (Word v = 0; v < nodes.arity(level); ++v) {
+  for (Word v = 0; (v = nodes.next_nonzero(set, level, v)) < nodes.arity(level); ++v) {
     Id part = nodes.cofactor(set, level, v);
-    if (part == kZero) continue;
     result = manager->apply(Operator::kUnion, result, top(p) == level ? image_after(part, step(p, v)) : image(part, p));
   }
   return images_.insert({set, p}, result);

@@ -170,6 +170,12 @@ Id Scanner::diagram(int vector_variable) {
 Id Scanner::parse(size_t depth) {
   if (depth >= max_nesting_) fail("nesting", peek());
   manager->pulse.beat();
+  constexpr size_t kStride = 64;  // the stack is provided for this many levels at a time
+  if (depth % kStride) return bracketed(depth);
+  return with_stack(kStride * kStackPerLevel + manager->stack_needed(), [&] { return bracketed(depth); });
+}
+
+Id Scanner::bracketed(size_t depth) {
   if (accept('[')) return operation(depth);
   expect('(', "diagram");
   std::string_view token = take();
@@ -256,9 +262,7 @@ Id Scanner::numbers(const Symbol& first, std::string_view first_token) {
   return manager->nodes.make(level, leaves.data());
 }
 
-Id Scanner::indicator(Word variable, Word value) {
-  return manager->nodes.build(manager->level_of(variable), [&](Word v) { return v == value ? kOne : kZero; });
-}
+Id Scanner::indicator(Word variable, Word value) { return manager->nodes.indicator(manager->level_of(variable), value); }
 
 Id Scanner::named(const Symbol& name, std::string_view token) {
   Word n = manager->state_variables();

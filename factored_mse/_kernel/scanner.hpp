@@ -63,6 +63,7 @@ class Scanner {
   [[noreturn]] void fail(const char* kind, std::string_view found, int variable = -1) const;
   Symbol& symbol(std::string_view name);
   Id parse(size_t depth);
+  Id bracketed(size_t depth);
   Id operation(size_t depth);
   Id split(int variable, size_t depth);
   Id numbers(const Symbol& first, std::string_view token);

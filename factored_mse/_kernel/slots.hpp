@@ -84,10 +84,13 @@ class SlotDiagrams {
     if (top == level) {
       Memo::Slot& recent = recent_[key.hash() % kRecent];
       if (recent.key == key) return recent.value;
-      Word count = nodes.arity(level);
+      Word count = nodes.arity(level), used = 0;
       Scratch<Term> terms(count);
-      for (Word v = 0; v < count; ++v) terms[v] = {nodes.child(f, v), tables_.cofactor(table, level, v)};
-      return (recent = {key, mixture(terms.data(), count, false)}).value;
+      for (Word v = 0; v < count; ++v) {
+        if (count >= Nodes::kWide && (v = tables_.next_nonzero(table, level, v)) == count) break;
+        terms[used++] = {nodes.child(f, v), tables_.cofactor(table, level, v)};
+      }
+      return (recent = {key, mixture(terms.data(), used, false)}).value;
     }
     if (Id known = sums_.find(key)) return known;
     manager_.pulse.beat();

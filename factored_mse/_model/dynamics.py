@@ -1,5 +1,6 @@
 """A model's tables in a good variable order, and the states that they can lead to."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -40,11 +41,11 @@ class Dynamics:
         return self.manager.cube(dict(enumerate(state)))
 
     def count(self, states: Add) -> float:
-        """The number of states: exact up to 2^53, and for the whole model."""
+        """The number of states: exact up to 2^53, past a float's range, and for the whole model."""
         if states == self.manager.one:
             return self.model.names.states
         total = states.total()
-        return round(total) if total < 2**53 else total
+        return round(total) if total < 2**53 else total if total < math.inf else self.manager.count(states)
 
     def reachable(self, start: Add, taken_in: Sequence[Add] | None = None) -> Add:
         """The states that `start` can lead to, when each action is taken in its set, or else wherever allowed."""

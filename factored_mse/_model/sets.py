@@ -10,11 +10,13 @@ import math
 import operator
 import weakref
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from typing import Any
 
 from .._diagrams import Add, Manager
 from .._errors import InputError
 from .._limits import checkpoint
+from .bdd_depth import recursing
 from .bdd_memory import MeteredLock
 from .names import Names, State
 
@@ -56,26 +58,26 @@ class StateSets:
         weakref.finalize(self, self._kept.clear)
         self.lock = MeteredLock(self.bdd)
 
+    @recursing
     def of(self, manager: Manager, indicator: Add, over: Iterable[int]) -> Bdd:
         """The set where a diagram is nonzero, over variables that include all that it tests."""
         listing = manager.list_nodes([indicator])
-        with self.lock:
-            leaves = [self.bdd.true if leaf else self.bdd.false for leaf in listing.leaves[::-1]]
-            nodes: list[Bdd] = [None] * len(listing.variables) + leaves  # so that negative references work too
-            children, first, ite = listing.children.tolist(), 0, self.bdd.ite
-            tests = {x: [self.bdd.var(bit) for bit in self._bits[x][::-1]] for x in set(listing.variables.tolist())}
-            for i, x in enumerate(listing.variables.tolist()):
-                if not i % 1024:
-                    checkpoint()
-                branches = [nodes[child] for child in children[first : first + self._arities[x]]]
-                first += len(branches)
-                for bit in tests[x]:  # from the lowest bit up, each pair of branches becomes one
-                    branches = [
-                        *map(ite, itertools.repeat(bit), branches[1::2], branches[::2]),
-                        *branches[len(branches) & ~1 :],
-                    ]
-                nodes[i] = branches[0]
-            return nodes[listing.roots[0]] & self._intersection(self._any_value(x) for x in reversed(list(over)))
+        leaves = [self.bdd.true if leaf else self.bdd.false for leaf in listing.leaves[::-1]]
+        nodes: list[Bdd] = [None] * len(listing.variables) + leaves  # so that negative references work too
+        children, first, ite = listing.children.tolist(), 0, self.bdd.ite
+        tests = {x: [self.bdd.var(bit) for bit in self._bits[x][::-1]] for x in set(listing.variables.tolist())}
+        for i, x in enumerate(listing.variables.tolist()):
+            if not i % 1024:
+                checkpoint()
+            branches = [nodes[child] for child in children[first : first + self._arities[x]]]
+            first += len(branches)
+            for bit in tests[x]:  # from the lowest bit up, each pair of branches becomes one
+                branches = [
+                    *map(ite, itertools.repeat(bit), branches[1::2], branches[::2]),
+                    *branches[len(branches) & ~1 :],
+                ]
+            nodes[i] = branches[0]
+        return nodes[listing.roots[0]] & self._intersection(self._any_value(x) for x in reversed(list(over)))
 
     def kept(self, manager: Manager, indicator: Add) -> Bdd:
         """The same over all the state variables, remembered for the next question."""
@@ -86,44 +88,44 @@ class StateSets:
                 self._kept[indicator] = self.of(manager, indicator, manager.order)
             return self._kept[indicator]
 
+    @recursing
     def indicator(self, manager: Manager, states: Bdd) -> Add:
         """The inverse of `of`, for a set of states."""
         if not hasattr(states, "bdd") or states.bdd is not self.bdd:
             raise InputError("a set of states must be a condition, or a dd function that came from the same model")
-        with self.lock:
-            tested = states.support
-            if tested.intersection(self._bits[self._selector]):
-                raise InputError("a set of states may not test the action")
-            variables = [x for x in range(manager.n) if tested.intersection(self._bits[x])]
-            layers = [{states: list[Bdd]()}]
-            for x in variables:
-                checkpoint()
-                for node, children in layers[-1].items():
-                    children += (self.bdd.let(self._code(x, value), node) for value in range(self._arities[x]))
-                layers.append({child: [] for children in layers[-1].values() for child in children})
-            built = {self.bdd.true: manager.one, self.bdd.false: manager.zero}
-            for x, layer in zip(variables[::-1], layers[-2::-1], strict=True):
-                built = {node: manager.branch(x, [built[c] for c in children]) for node, children in layer.items()}
-            return built[states]
+        tested = states.support
+        if tested.intersection(self._bits[self._selector]):
+            raise InputError("a set of states may not test the action")
+        variables = [x for x in range(manager.n) if tested.intersection(self._bits[x])]
+        layers = [{states: list[Bdd]()}]
+        for x in variables:
+            checkpoint()
+            for node, children in layers[-1].items():
+                children += (self.bdd.let(self._code(x, value), node) for value in range(self._arities[x]))
+            layers.append({child: [] for children in layers[-1].values() for child in children})
+        built = {self.bdd.true: manager.one, self.bdd.false: manager.zero}
+        for x, layer in zip(variables[::-1], layers[-2::-1], strict=True):
+            built = {node: manager.branch(x, [built[c] for c in children]) for node, children in layer.items()}
+        return built[states]
 
+    @recursing
     def cover(self, members: Bdd, over: Sequence[int], most: int) -> tuple[list[Cube], bool]:
         """An irredundant cover of a set by prime cubes, largest first, and whether `most` cubes were enough for it."""
-        with self.lock:
-            left, cubes = members, list[tuple[Cube, Bdd]]()
-            while left != self.bdd.false and len(cubes) < most:
-                checkpoint()
-                cubes.append(self._prime(members, self._first_point(left, over)))
-                left &= ~cubes[-1][1]
-            cubes.sort(key=lambda cube: -math.prod(len(vs) / self._arities[x] for x, vs in cube[0].items()))
-            before = [self.bdd.false]
-            for _, box in cubes:
-                before.append(before[-1] | box)
-            kept, after = [], self.bdd.false
-            for (cube, box), earlier in zip(cubes[::-1], before[-2::-1], strict=True):
-                if not box <= earlier | after:
-                    kept.append(cube)
-                    after |= box
-            return kept[::-1], left == self.bdd.false
+        left, cubes = members, list[tuple[Cube, Bdd]]()
+        while left != self.bdd.false and len(cubes) < most:
+            checkpoint()
+            cubes.append(self._prime(members, self._first_point(left, over)))
+            left &= ~cubes[-1][1]
+        cubes.sort(key=lambda cube: -self._share(cube[0]))
+        before = [self.bdd.false]
+        for _, box in cubes:
+            before.append(before[-1] | box)
+        kept, after = [], self.bdd.false
+        for (cube, box), earlier in zip(cubes[::-1], before[-2::-1], strict=True):
+            if not box <= earlier | after:
+                kept.append(cube)
+                after |= box
+        return kept[::-1], left == self.bdd.false
 
     def member(self, members: Bdd) -> State:
         """The first state of a set that is not empty."""
@@ -135,6 +137,9 @@ class StateSets:
             members = high if low == self.bdd.false else low
         variables = range(self._selector // 2)
         return tuple(sum((bit in ones) << k for k, bit in enumerate(self._bits[x][::-1])) for x in variables)
+
+    def _share(self, cube: Cube) -> Fraction:
+        return Fraction(math.prod(map(len, cube.values())), math.prod(self._arities[x] for x in cube))
 
     def _first_point(self, members: Bdd, over: Sequence[int]) -> Cube:
         point: Cube = {}
