@@ -100,6 +100,7 @@ class Answers:
         series = questions.step_by_step(self._workspace, evidence, asked, steps)
         answer = None if asked is None else why_not(evidence, asked)
 
+        @self._workspace.working()
         def details() -> Json:
             followed = certificate.step_by_step(series, (answer and answer.scenarios) or proof.scenarios, wording)
             compared = certificate.against_rival(answer, wording) if answer else {}

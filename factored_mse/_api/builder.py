@@ -217,7 +217,8 @@ class Builder:
 
     @property
     def _names(self) -> Names:
-        return Names(self._scope.names.variables, self._scope.names.values, tuple(self._actions))
+        integers = frozenset(x for x, given in enumerate(self._scope.declared) if {*map(type, given)} != {str})
+        return Names(self._scope.names.variables, self._scope.names.values, tuple(self._actions), integers)
 
     def _numbers(self, action: NameOrNames) -> list[int]:
         several = dict.fromkeys(tabulating.one_or_several(action, "action"))

@@ -105,7 +105,7 @@ class Evaluation:
                 text,
                 summary,
                 self._answers.caveats_at(evidence.decision),
-                lambda: policy_report.details(compared, wording),
+                self._workspace.working()(lambda: policy_report.details(compared, wording)),
             )
 
     def __repr__(self) -> str:

@@ -1,10 +1,17 @@
 """An explanation as users see it."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, Self
 
 from .._presenting.certificate import Json
+
+
+def _copied(data: Any) -> Any:
+    """A deep copy of JSON. A certificate can hold millions of frequencies, which `deepcopy` would visit one by one."""
+    if isinstance(data, dict):
+        flat = {float}.issuperset(map(type, data.values()))
+        return data.copy() if flat else {key: _copied(entry) for key, entry in data.items()}
+    return list(map(_copied, data)) if isinstance(data, list) else data
 
 
 class Report:
@@ -17,7 +24,8 @@ class Report:
         """What `--json` prints."""
         if (details := self._details) is not None:
             self._data, self._details = self._data | details(), None
-        return copy.deepcopy(self._data)
+        data: Json = _copied(self._data)
+        return data
 
     def __str__(self) -> str:
         return self._text

@@ -9,6 +9,7 @@ from .._errors import blaming
 from .._explaining.proof import BoundKind
 from .._formats import saved
 from .._formats.files import PathLike, read_toml
+from .._model.conditions import state_from
 from .._model.dynamics import Dynamics
 from .._presenting import certificate, summary_text
 from .._presenting.extra import plotter
@@ -65,8 +66,8 @@ class Job:
     Unlike `solve(start=...)`, a job's state leaves the model's own start as it is.
     """
 
-    def __init__(self, source: ModelFile, options: SolverOptions, state: dict[str, str]) -> None:
-        self._options, self.state, self._saved = options, state, None
+    def __init__(self, source: ModelFile, options: SolverOptions, state: str) -> None:
+        self._options, self._saved = options, None
         if source.instance is None and not source.weights and saved.is_saved(source.file):
             self._saved = load_solution(source.file)
         own = self._saved._workspace.settings if self._saved else None
@@ -78,6 +79,7 @@ class Job:
         if self._saved and not self._answers(self._saved, source):
             self._saved = None
         self.mdp = self._saved.mdp if self._saved else source.load()
+        self.state = state_from(self.mdp._model.names, state)
 
     def solution(self, *, from_state: bool, and_start: bool = False) -> Solution:
         """`from_state` confines the solver to what the state can lead to, and the model's start too if `and_start`."""

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 from typing import Any
 
 from .._api.job import Job, ModelFile, SolverOptions
@@ -23,9 +22,8 @@ def source(options: Options) -> ModelFile:
 
 
 def job(options: Options) -> Job:
-    state = _state(options.get("state", ()))
     solver = SolverOptions(options["engine"], options["epsilon"], options["max_iterations"], options["all_states"])
-    return Job(source(options), solver, state)
+    return Job(source(options), solver, ",".join(options.get("state", ())))
 
 
 def refuse_overwriting(options: Options, *outputs: str | None) -> None:
@@ -34,18 +32,6 @@ def refuse_overwriting(options: Options, *outputs: str | None) -> None:
     for given, out in itertools.product(inputs, filter(None, outputs)):
         if os.path.exists(out) and os.path.exists(given) and os.path.samefile(given, out):
             raise InputError(f"{out}: this is also an input, which would be lost; choose another name")
-
-
-def _state(given: tuple[str, ...]) -> dict[str, str]:
-    """Commas part the assignments, except within the brackets of a name such as at(x1,y2)."""
-    state: dict[str, str] = {}
-    for item in re.findall(r"(?:\([^()]*\)|[^,])+", ",".join(given)):
-        variable, equals, value = (part.strip() for part in item.partition("="))
-        if not (variable and equals and value):
-            raise InputError(f"--state: expected VARIABLE=VALUE, found {quoted(item.strip())}")
-        if state.setdefault(variable, value) != value:
-            raise InputError(f"--state gives {variable} two values")
-    return state
 
 
 def _weights(given: tuple[str, ...]) -> dict[str, float]:

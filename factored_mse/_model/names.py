@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 
-from .._errors import InputError, quoted, suggestion
+from .._errors import InputError, quoted, suggestion, warn
 
 State = tuple[int, ...]
 """A value's number for each variable."""
@@ -30,6 +31,8 @@ class Names:
     variables: tuple[str, ...]
     values: tuple[tuple[str, ...], ...]
     actions: tuple[str, ...]
+    integers: frozenset[int] = field(default=frozenset(), compare=False)
+    """The variables whose author gave their values as integers, so that no number for them can mean an index."""
 
     @cached_property
     def arities(self) -> tuple[int, ...]:
@@ -69,7 +72,8 @@ class Names:
         return _look_up(self._variable_numbers, name, "there is no variable")
 
     def value(self, variable: int, name: object) -> int:
-        return _look_up(self._value_numbers[variable], name, f"{self.variables[variable]} has no value")
+        """As a model's own rules and phrases give it."""
+        return _look_up(self._value_numbers[variable], name, f"{self.variables[variable]} has no value", sure=True)
 
     def action(self, name: str) -> int:
         """The parts of a joint action, such as a + b, may come in any order."""
@@ -80,7 +84,12 @@ class Names:
     def assignment(self, named: Mapping[str, object]) -> dict[int, int]:
         if not isinstance(named, Mapping):
             raise InputError(f"a state is a mapping from variables to values, not {quoted(named)}")
-        return {(x := self.variable(variable)): self.value(x, value) for variable, value in named.items()}
+        assignment = {}
+        for variable, value in named.items():
+            x = self.variable(variable)
+            complaint = f"{self.variables[x]} has no value"
+            assignment[x] = _look_up(self._value_numbers[x], value, complaint, sure=x in self.integers)
+        return assignment
 
     def named(self, state: Sequence[int]) -> dict[str, str]:
         return {name: values[v] for name, values, v in zip(self.variables, self.values, state, strict=True)}
@@ -107,8 +116,17 @@ def _numbered(names: Sequence[str]) -> dict[str, int]:
     return {name: number for number, name in enumerate(names)}
 
 
-def _look_up(numbers: Mapping[str, int], name: object, complaint: str) -> int:
+def _look_up(numbers: Mapping[str, int], name: object, complaint: str, *, sure: bool = False) -> int:
+    """An integer is a name. Unless that is `sure` to be meant, warn where it would be another's index."""
     number = numbers.get(name if isinstance(name, str) else spelt(name))
     if number is None:
         raise InputError(f"{complaint} {quoted(name)}{suggestion(name, numbers)}")
+    if not (sure or isinstance(name, str | bool)) and isinstance(name, Integral):
+        index = int(name)
+        if index != number and 0 <= index < len(numbers):
+            other = quoted(list(numbers)[index])
+            warn(
+                f"the number {index} was read as the name '{index}', not as an index: "
+                f"write '{index}' for that name, or {other} for the one at index {index}"
+            )
     return number

@@ -3,16 +3,20 @@
 import math
 import numbers
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._diagrams import Add
-from .._errors import InputError, quoted
+from .._errors import InputError, quoted, warn
 from .conditions import states_where
 from .model import Model
+from .names import NUMBER, Names, spelt
 
 OTHERWISE = "otherwise"
 _SUM_TOLERANCE = 1e-6
+_AS_NAMES = "for names pass text, such as np.array(policy).astype(str)"
 
 
 def from_rules(model: Model, rules: Mapping[str, object]) -> list[Add]:
@@ -43,6 +47,29 @@ def _choice(model: Model, condition: str, choice: object) -> dict[int, float]:
     return {model.names.action(action): float(p) / total for action, p in shares.items()}
 
 
+def _action_numbers(names: Names, given: object, array: NDArray[Any]) -> NDArray[Any]:
+    """An array of numbers holds indices, and any other holds names, even those that are written as numbers."""
+    if array.dtype.kind in "UO":
+        entries = np.asarray(given, dtype=object).ravel().tolist()
+        distinct = {(type(entry), spelt(entry)): entry for entry in entries}
+        by_name = {name: names.action(entry) for (_, name), entry in distinct.items()}
+        return np.array([by_name[spelt(entry)] for entry in entries])
+    last = len(names.actions) - 1
+    named = {float(name): action for action, name in enumerate(names.actions) if NUMBER.fullmatch(name)}
+    if array.dtype.kind not in "iuf" or not np.isin(array, range(-1, last + 1)).all():
+        hint = f"; {_AS_NAMES}" if named else ""
+        raise InputError(f"a policy array must hold the names of actions, or their numbers from 0 to {last}{hint}")
+    used = [int(number) for number in np.unique(array) if number >= 0 or number in named]
+    if all(number in named for number in used) and (differing := [n for n in used if named[n] != n]):
+        number = differing[-1]
+        read, other = quoted(names.actions[number]) if number >= 0 else "none", quoted(names.actions[named[number]])
+        warn(
+            f"the policy's numbers were read as indices, so {number} is the action {read}, not the one named {other}: "
+            f"{_AS_NAMES}, and for indices pass np.array(mdp.actions)[policy]"
+        )
+    return array
+
+
 def from_array(model: Model, policy: object) -> list[Add]:
     """For each state an action's name or number (-1 for none), or a row of probabilities."""
     names, actions = model.names, len(model.names.actions)
@@ -52,11 +79,7 @@ def from_array(model: Model, policy: object) -> list[Add]:
         raise InputError(f"the policy is not an array: {error}") from None
     shapes = {(names.states,), names.arities}
     if array.shape in shapes:
-        if array.dtype.kind in "UO":
-            array = np.array([names.action(action) for action in array.ravel().tolist()])
-        if array.dtype.kind not in "iuf" or not np.isin(array, range(-1, actions)).all():
-            raise InputError(f"a policy array must hold the names of actions, or their numbers from 0 to {actions - 1}")
-        chosen = model.manager.table(range(len(names.variables)), array)
+        chosen = model.manager.table(range(len(names.variables)), _action_numbers(names, policy, array))
         return [chosen.equals(action) for action in range(actions)]
     if array.shape[:-1] not in shapes or array.shape[-1:] != (actions,) or array.dtype.kind not in "biuf":
         raise InputError(

@@ -128,6 +128,7 @@ def step_by_step(steps: StepByStep, scenarios: list[int], wording: Wording) -> J
 def components(scenarios: Scenarios, evidence: Evidence, columns: dict[str, list[float]]) -> list[Json]:
     """`columns` gives the frequencies to list, by name."""
     parts, first = evidence.components.parts, evidence.components.first.tolist()
+    rows = list(zip(*columns.values(), strict=True))
     return [
         {
             "name": part.name,
@@ -138,7 +139,7 @@ def components(scenarios: Scenarios, evidence: Evidence, columns: dict[str, list
                     "reward": leaf,
                     "when": [_alternative(evidence.components, cube) for cube in scenarios.whole_cover(scenario)],
                     "frequency_error": float(evidence.scenario_error[scenario]),
-                    "frequency": {name: column[scenario] for name, column in columns.items()},
+                    "frequency": dict(zip(columns, rows[scenario], strict=True)),
                 }
                 for scenario, leaf in enumerate(part.leaves.tolist(), first[c])
             ],
