@@ -1,14 +1,16 @@
-"""Ctrl-C while the command line starts, when the imports would turn it into a traceback or into another error."""
+"""Ctrl-C while the command line starts, when the imports would turn it into a traceback or into another error.
+
+This is the first module to load, so it imports as little as it can.
+"""
 
 import os
 import signal
 import sys
-from typing import NoReturn
 
 INTERRUPTED = 130
 
 
-def _leave(*_: object) -> NoReturn:
+def _leave(*_: object) -> None:
     os.write(2, b"error: interrupted\n")
     os._exit(INTERRUPTED)
 
