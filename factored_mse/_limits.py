@@ -52,10 +52,10 @@ _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
 def require_within(count: float, limit: int, what: str) -> None:
     if count > limit:
-        raise LimitError(f"{what} is {_counted(count)}, past the limit of {limit:,}")
+        raise LimitError(f"{what} is {counted(count)}, past the limit of {limit:,}")
 
 
-def _counted(count: float) -> str:
+def counted(count: float) -> str:
     """Every digit, for as long as they are exact and can be read."""
     if count < (2**53 if isinstance(count, float) else 10**30):
         return f"{int(count):,}"

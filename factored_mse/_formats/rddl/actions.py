@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..._diagrams import Add, Manager, Products
 from ..._errors import LimitError
-from ..._limits import MAX_ACTIONS, MAX_VARIABLES, checkpoint, progress, require_within
+from ..._limits import MAX_ACTIONS, MAX_VARIABLES, checkpoint, counted, progress, require_within
 from ..._model.dynamics import possible_steps
 from .expressions import Compiler
 from .syntax import Expr
@@ -97,8 +97,8 @@ class _Pairs:
             allowed |= self.actions_of(steps)
             if (count := self.count(allowed)) > MAX_ACTIONS:
                 raise LimitError(
-                    f"{len(self.actions):,} action fluents, up to {self.most:,} at a time, make at least {count:,.6g} "
-                    f"joint actions, past the limit of {MAX_ACTIONS:,}; lower max-nondef-actions"
+                    f"{len(self.actions):,} action fluents, up to {self.most:,} at a time, make at least "
+                    f"{counted(count)} joint actions, past the limit of {MAX_ACTIONS:,}; lower max-nondef-actions"
                 )
             transitions = transitions or self._transitions()
             new = self._without(transitions.successors(0, steps), self.drawn) * (1 - reached)
