@@ -90,3 +90,13 @@ def test_each_dictionary_is_the_callers_own(ford):
     first["components"][0]["scenarios"][0]["frequency"].clear()
     first["tied"].clear()
     assert explanation.to_dict() == second != first
+
+
+def test_costs_that_depend_on_the_state_are_not_compared_pair_by_pair(monkeypatch):
+    model, calls, ptp = model_of(2), [], np.ptp
+    for action in range(1, 200):
+        model.action(f"a{action}")
+        model.cost({0: action, 1: 1.37 * action}, given="x0", action=f"a{action}")
+    solution = fm.solve(model.build())
+    monkeypatch.setattr(np, "ptp", lambda *arguments, **options: calls.append(1) or ptp(*arguments, **options))
+    assert solution.explain().optimal and len(calls) < 1000

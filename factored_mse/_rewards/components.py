@@ -1,5 +1,6 @@
 """reward(s) - cost_a(s) as a sum of components. Each distinct leaf of a component is a scenario."""
 
+from bisect import bisect, insort
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -224,17 +225,20 @@ class Components:
 
 def _shapes(leaves: dict[Add, Floats]) -> dict[Add, Add]:
     """For each term, the first one that differs from it by a constant, up to rounding."""
-    alike: dict[Add, list[Add]] = defaultdict(list)
-    shapes = {}
+    alike: dict[Add, list[tuple[float, int, Add]]] = defaultdict(list)  # by mean height, so that few are compared
+    slack = 4 * LEAF_NOISE * max((np.abs(each).max() for each in leaves.values()), default=0.0)
+    shapes: dict[Add, Add] = {}
     for term, ours in leaves.items():
-        known = alike[term.map_leaves(ours, np.arange(len(ours), dtype=float))]
+        firsts, height = alike[term.map_leaves(ours, np.arange(len(ours), dtype=float))], float(np.mean(ours - ours[0]))
+        near = firsts[bisect(firsts, (height - slack,)) : bisect(firsts, (height + slack, np.inf))]
+        known = [other for _, _, other in sorted(near, key=lambda entry: entry[1])]
         for other in known:
             if np.ptp(ours - leaves[other]) <= LEAF_NOISE * np.abs([ours, leaves[other]]).max():
                 shapes[term] = other
                 break
         else:
             shapes[term] = term
-            known.append(term)
+            insort(firsts, (height, len(shapes), term))
     return shapes
 
 
