@@ -8,7 +8,7 @@ import random
 import pytest
 from pyRDDLGym.core.debug.exception import RDDLTypeError
 from pyRDDLGym.core.policy import BaseAgent
-from test_rddl import PICK, path, simulator, small, text, value  # noqa: F401
+from test_rddl import COMPETITIONS, PICK, path, simulator, small, text, value  # noqa: F401
 
 import factored_mse as fm
 
@@ -295,3 +295,15 @@ def test_an_agent_is_pickled_in_mid_episode(small, path, copied):
     assert isinstance(twin, BaseAgent)
     assert twin.sample_action(state) == {}
     assert twin.evaluate(environment)["mean"] == 2
+
+
+def test_the_search_for_reachable_states_gives_up_where_it_is_vast():
+    folder = COMPETITIONS.parent / "rddlsim" / "Pizza"
+    with pytest.raises(fm.LimitError, match="736,957 joint actions"):
+        fm.load(folder / "domain.rddl", instance=folder / "instance0.rddl")
+
+
+def test_a_sum_over_state_fluents_rounds_as_in_the_simulator(small, path):
+    parts = {"pvariables": TENTH + "on(item) : {state-fluent, bool, default = true};", "cpfs": "on'(?i) = on(?i);"}
+    parts |= {"items": items(12), "start": "init-state { ~on(a); ~on(o3); };", "horizon": 1}
+    assert value(small(**parts, reward="[sum_{?i : item} P(?i) * on(?i)] >= 1.0")) == first_reward(path) == 1

@@ -15,6 +15,8 @@ JointAction = dict[int, int]
 """The value of each action fluent that is not at its default, both by number."""
 
 _FEW = 100
+_MOST_NODES = 40_000
+"""In one layer of the search for reachable states. Beyond it, a refusal would be minutes in coming."""
 
 
 def joint_actions(task: Task) -> tuple[list[JointAction], bool]:
@@ -95,10 +97,11 @@ class _Pairs:
             progress("finding the joint actions that reachable states allow")
             steps = math.prod(conditions, start=new)
             allowed |= self.actions_of(steps)
-            if (count := self.count(allowed)) > MAX_ACTIONS:
+            if self.count(allowed) > MAX_ACTIONS or steps.size() > _MOST_NODES:
                 raise LimitError(
-                    f"{len(self.actions):,} action fluents, up to {self.most:,} at a time, make at least "
-                    f"{counted(count)} joint actions, past the limit of {MAX_ACTIONS:,}; lower max-nondef-actions"
+                    f"{len(self.actions):,} action fluents, up to {self.most:,} at a time, make "
+                    f"{counted(self.count(candidates))} joint actions, past the limit of {MAX_ACTIONS:,}; "
+                    "lower max-nondef-actions"
                 )
             transitions = transitions or self._transitions()
             new = self._without(transitions.successors(0, steps), self.drawn) * (1 - reached)
