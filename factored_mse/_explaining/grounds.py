@@ -5,6 +5,7 @@ exceptions, shares them all: that is, when they include a changed variable of ev
 smallest hitting set, which we find from only the exceptions that refute a candidate.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -51,6 +52,10 @@ class Neighbourhood:
                 sizes = range(len(facts), MOST_FACTS + 1) if len(changes) <= _MOST_REFUTATIONS else ()
                 fewest = next((found for size in sizes if (found := _hitting(changes, size)) is not None), None)
                 exact, facts = fewest is not None, fewest or facts
+                if not exact:
+                    alone = self._single_changes(exceptions) - facts - changes[-1]
+                    changes[-1:-1] = (frozenset({x}) for x in alone)
+                    facts |= alone
             if not exact:
                 uses = Counter(x for changed in changes for x in changed)
                 facts |= {max(sorted(changes[-1]), key=uses.__getitem__)}
@@ -86,6 +91,15 @@ class Neighbourhood:
 
     def changed(self, other: State) -> frozenset[int]:
         return frozenset(x for x in self._facts if other[x] != self._state[x])
+
+    def _single_changes(self, states: Bdd) -> set[int]:
+        """The variables of which a change, with no other, can lead into the set. Their facts are all needed."""
+        left, found = states & next(itertools.islice(self._widening(), 1, None)), set()
+        for x, fact in self._facts.items():
+            if not left <= fact:
+                found.add(x)
+            left = self._sets.given(left, x, self._state[x])
+        return found
 
     def _having(self, facts: Iterable[int]) -> Bdd:
         wanted = set(facts)

@@ -52,10 +52,11 @@ class StateSets:
         }
         self.bdd.declare(*(bit for bits in self._bits.values() for bit in bits))
         self._literals: dict[int, list[Bdd]] = {}
+        self._valid: dict[int, Bdd] = {}
         self._kept: dict[Add, Bdd] = {}
         # CUDD complains if it is freed before its nodes, as Python's cycle collector could arrange.
-        weakref.finalize(self, self._literals.clear)
-        weakref.finalize(self, self._kept.clear)
+        for remembered in (self._literals, self._valid, self._kept):
+            weakref.finalize(self, remembered.clear)
         self.lock = MeteredLock(self.bdd)
 
     @recursing
@@ -110,7 +111,10 @@ class StateSets:
 
     @recursing
     def cover(self, members: Bdd, over: Sequence[int], most: int) -> tuple[list[Cube], bool]:
-        """An irredundant cover of a set by prime cubes, largest first, and whether `most` cubes were enough for it."""
+        """An irredundant cover of a set by prime cubes, largest first, and whether `most` cubes were enough for it.
+
+        `over` lists the variables that it may test, from the top down.
+        """
         left, cubes = members, list[tuple[Cube, Bdd]]()
         while left != self.bdd.false and len(cubes) < most:
             checkpoint()
@@ -129,39 +133,52 @@ class StateSets:
 
     def member(self, members: Bdd) -> State:
         """The first state of a set that is not empty."""
-        ones = set()
-        while members != self.bdd.true:
-            low, high = (~members.low, ~members.high) if members.negated else (members.low, members.high)
-            if low == self.bdd.false:
-                ones.add(members.var)
-            members = high if low == self.bdd.false else low
-        variables = range(self._selector // 2)
-        return tuple(sum((bit in ones) << k for k, bit in enumerate(self._bits[x][::-1])) for x in variables)
+        return tuple(self._first_point(members, range(self._selector // 2)).values())
 
     def _share(self, cube: Cube) -> Fraction:
         return Fraction(math.prod(map(len, cube.values())), math.prod(self._arities[x] for x in cube))
 
-    def _first_point(self, members: Bdd, over: Sequence[int]) -> Cube:
-        point: Cube = {}
-        for x in over:
-            value = next(v for v, literal in enumerate(self.literals(x)) if members & literal != self.bdd.false)
-            point[x], members = (value,), members & self.literals(x)[value]
-        return point
+    def _first_point(self, members: Bdd, over: Sequence[int]) -> dict[int, int]:
+        ones, true, false = set(), self.bdd.true, self.bdd.false
+        while members != true:
+            low, high = (~members.low, ~members.high) if members.negated else (members.low, members.high)
+            if low == false:
+                ones.add(members.var)
+            members = high if low == false else low
+        return {x: sum((bit in ones) << k for k, bit in enumerate(self._bits[x][::-1])) for x in over}
 
-    def _prime(self, members: Bdd, cube: Cube) -> tuple[Cube, Bdd]:
-        """Widen a cube within a set: first drop whole variables, then add values to the others."""
-        box = self.box(cube)
-        for x in list(cube)[::-1]:
-            wider = self.bdd.exist(self._bits[x], box) & self._any_value(x)
-            if wider <= members:
-                box = wider
-                del cube[x]
-        for x in cube:
-            rest = self.bdd.exist(self._bits[x], box)
-            outside = rest & ~members
-            cube[x] = tuple(v for v, literal in enumerate(self.literals(x)) if outside & literal == self.bdd.false)
-            box = rest & self.box({x: cube[x]})
-        return cube, box
+    def _prime(self, members: Bdd, point: dict[int, int]) -> tuple[Cube, Bdd]:
+        """Widen a point to a cube within a set: first drop whole variables, then add values to the others.
+
+        Each step tests only the cube's part below a variable, against what the part above leaves of the set.
+        """
+        left = [members]
+        for x, value in point.items():
+            left.append(self.given(left[-1], x, value))
+        box, below, cube = self.bdd.true, {}, Cube()
+        for x, within in zip(reversed(point), left[-2::-1], strict=True):
+            below[x], box = box, box & self._any_value(x)
+            if not box <= within:
+                cube[x], box = (point[x],), box & self.literals(x)[point[x]]
+        cube = dict(reversed(cube.items()))
+        narrow, within = {x for x in cube if self._arities[x] > 2}, members
+        if not narrow:
+            return cube, box
+        for x in itertools.takewhile(lambda _: narrow, point):
+            parts = {value: self.given(within, x, value) for value in range(self._arities[x])}
+            if x in cube:
+                cube[x] = tuple(value for value, part in parts.items() if below[x] <= part)
+            within = self._intersection(parts[value] for value in cube.get(x, parts))
+            narrow.discard(x)
+        return cube, self.box(cube) & self._intersection(map(self._any_value, reversed(point)))
+
+    def given(self, members: Bdd, x: int, value: int) -> Bdd:
+        """What is left of a set that tests no variable above x, once x has this value."""
+        for k, bit in enumerate(self._bits[x], 1):
+            if members.var == bit:
+                child = members.high if value >> len(self._bits[x]) - k & 1 else members.low
+                members = ~child if members.negated else child
+        return members
 
     def _code(self, x: int, value: int) -> dict[str, bool]:
         return {bit: bool(value >> k & 1) for k, bit in enumerate(self._bits[x][::-1])}
@@ -169,7 +186,10 @@ class StateSets:
     def literals(self, x: int) -> list[Bdd]:
         """For each value, the set where x has it."""
         if x not in self._literals:
-            self._literals[x] = [self.bdd.cube(self._code(x, value)) for value in range(self._arities[x])]
+            codes = [self.bdd.true]
+            for bit in map(self.bdd.var, self._bits[x][::-1]):
+                codes = [code & test for test in (~bit, bit) for code in codes]
+            self._literals[x] = codes[: self._arities[x]]
         return self._literals[x]
 
     def _union(self, sets: Iterable[Bdd]) -> Bdd:
@@ -185,7 +205,9 @@ class StateSets:
 
     def _any_value(self, x: int) -> Bdd:
         """The bit patterns that are values: those below the arity."""
-        below = self.bdd.false
-        for k, bit in enumerate(self._bits[x][::-1]):
-            below = below | ~self.bdd.var(bit) if self._arities[x] >> k & 1 else below & ~self.bdd.var(bit)
-        return self.bdd.true if self._arities[x] == 1 << len(self._bits[x]) else below
+        if x not in self._valid:
+            below = self.bdd.false
+            for k, bit in enumerate(self._bits[x][::-1]):
+                below = below | ~self.bdd.var(bit) if self._arities[x] >> k & 1 else below & ~self.bdd.var(bit)
+            self._valid[x] = self.bdd.true if self._arities[x] == 1 << len(self._bits[x]) else below
+        return self._valid[x]
