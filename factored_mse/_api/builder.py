@@ -75,7 +75,7 @@ class Builder:
         names = Names((*known.variables, name), (*known.values, value_names), ())
         if start is not None:
             with _about(subject := f"the start of {name}"):
-                probabilities = tabulating.distribution(names, len(known.variables), start)
+                probabilities = tabulating.distribution(Names((name,), (value_names,), ()), 0, start)
             _warn_of_rounding(subject, probabilities)
             self._start[len(known.variables)] = probabilities
         self._scope = Scope(names, (*self._scope.declared, declared))

@@ -58,32 +58,25 @@ void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
+// `operands`, if given, are all the diagrams that the work recurses on: {kZero} if it does not recurse.
 template <class Work>
-auto locked(Manager& manager, Work work) {
+auto locked(Manager& manager, Work work, std::initializer_list<Id> operands = {}) {
   nb::gil_scoped_release no_gil;
   std::lock_guard lock(manager.mutex);
-  return with_stack(manager.stack_needed(), [&] {
-    manager.collect_if_due();
-    try {
+  try {
+    return with_stack(operands.size() ? manager.stack_needed(operands) : manager.stack_needed(), [&] {
+      manager.collect_if_due();
       return work();
-    } catch (const OutOfMemory&) {
-      manager.collect();  // frees what the failed operation built
-      throw;
-    }
-  });
-}
-
-// For work that does not recurse, and makes no garbage.
-template <class Work>
-auto locked_shallow(Manager& manager, Work work) {
-  nb::gil_scoped_release no_gil;
-  std::lock_guard lock(manager.mutex);
-  return work();
+    });
+  } catch (const OutOfMemory&) {
+    with_stack(manager.stack_needed(), [&] { manager.collect(); });  // frees what the failed operation built
+    throw;
+  }
 }
 
 template <class Work>
-Add diagram(Manager& manager, Work work) {
-  return locked(manager, [&] { return manager.hold(work()); });
+Add diagram(Manager& manager, Work work, std::initializer_list<Id> operands = {}) {
+  return locked(manager, [&] { return manager.hold(work()); }, operands);
 }
 
 // For Python code that recurses in C, as CUDD does.
@@ -141,14 +134,14 @@ void bind_diagrams(nb::module_& m) {
   nb::class_<Add> add(m, "Add");
   auto binary = [&](const char* name, const char* reflected, Operator op) {
     add.def(name, [op](const Add& f, const Add& g) {
-      return diagram(*f.manager, [&] { return f.manager->apply(op, f.id, own(*f.manager, g)); });
+      return diagram(*f.manager, [&] { return f.manager->apply(op, f.id, g.id); }, {f.id, own(*f.manager, g)});
     });
     add.def(name, [op](const Add& f, double g) {
-      return diagram(*f.manager, [&] { return f.manager->apply(op, f.id, f.manager->leaf(g)); });
+      return diagram(*f.manager, [&] { return f.manager->apply(op, f.id, f.manager->leaf(g)); }, {f.id});
     });
     if (reflected)
       add.def(reflected, [op](const Add& f, double g) {
-        return diagram(*f.manager, [&] { return f.manager->apply(op, f.manager->leaf(g), f.id); });
+        return diagram(*f.manager, [&] { return f.manager->apply(op, f.manager->leaf(g), f.id); }, {f.id});
       });
   };
   binary("__add__", "__radd__", Operator::kPlus);
@@ -162,13 +155,13 @@ void bind_diagrams(nb::module_& m) {
   binary("below", nullptr, Operator::kLess);
   auto abstraction = [&](const char* name, Operator op) {
     add.def(name, [op](const Add& f, Word variable) {
-      return diagram(*f.manager, [&] { return f.manager->abstract(op, f.id, f.manager->level_of(variable)); });
+      return diagram(*f.manager, [&] { return f.manager->abstract(op, f.id, f.manager->level_of(variable)); }, {f.id});
     });
   };
   abstraction("sum_over", Operator::kPlus);
   abstraction("min_over", Operator::kMinimum);
   abstraction("max_over", Operator::kMaximum);
-  auto listed = [](const Add& f) { return locked(*f.manager, [&] { return list_nodes(*f.manager, {f.id}, false); }); };
+  auto listed = [](const Add& f) { return locked(*f.manager, [&] { return list_nodes(*f.manager, {f.id}, false); }, {f.id}); };
   add.attr("__array_ufunc__") = nb::none();  // so that a numpy scalar times a diagram is a diagram
   add.def("__eq__", [](const Add& f, const Add& g) { return f.manager == g.manager && f.id == g.id; }, nb::is_operator())
       .def("__hash__", [](const Add& f) { return f.id; })
@@ -178,7 +171,7 @@ void bind_diagrams(nb::module_& m) {
       .def("restrict", [](const Add& f, Word variable, Word value) {
         Level level = f.manager->level_of(variable);
         require(value < f.manager->nodes.arity(level), "no such value");
-        return diagram(*f.manager, [&] { return f.manager->restrict(f.id, level, value); });
+        return diagram(*f.manager, [&] { return f.manager->restrict(f.id, level, value); }, {f.id});
       })
       .def("sum_product", [](const Add& f, const Add& g, Word variable) {
         Manager& manager = *f.manager;
@@ -207,7 +200,7 @@ void bind_diagrams(nb::module_& m) {
         return locked(*f.manager, [&] { return ratio_of_totals(*f.manager, f.id, own(*f.manager, g)); });
       })
       .def("at", [](const Add& f, const std::vector<int32_t>& assignment) {
-        return locked_shallow(*f.manager, [&] { return evaluate(*f.manager, f.id, assignment.data(), assignment.size()); });
+        return locked(*f.manager, [&] { return evaluate(*f.manager, f.id, assignment.data(), assignment.size()); }, {kZero});
       })
       .def("at_each", [](const Add& f, In<int32_t, 2> rows) {
         return to_array(locked(*f.manager, [&] {
@@ -254,11 +247,11 @@ void bind_diagrams(nb::module_& m) {
         require(!arities.empty(), "a manager needs a variable");
         return std::make_shared<Manager>(arities, selector_arity, order, std::move(budget), max_cache_slots);
       }))
-      .def("constant", [](Manager& self, double value) { return diagram(self, [&] { return self.leaf(value); }); })
+      .def("constant", [](Manager& self, double value) { return diagram(self, [&] { return self.leaf(value); }, {kZero}); })
       .def("indicator", [](Manager& self, Word variable, Word value) {
         Level level = self.level_of(variable);
         require(value < self.nodes.arity(level), "no such value");
-        return diagram(self, [&] { return self.nodes.indicator(level, value); });
+        return diagram(self, [&] { return self.nodes.indicator(level, value); }, {kZero});
       })
       .def("branch", [](Manager& self, Word variable, const std::vector<Add>& children) {
         Level level = self.level_of(variable);

@@ -249,9 +249,26 @@ void Manager::collect() {
   survivors_ = size();
 }
 
-void Manager::collect_if_due() {
+bool Manager::collection_due() const {
   size_t slack = std::min<size_t>(1 << 21, budget->limit / 512);
-  if (size() + branches_.words() / 4 > 2 * survivors_ + slack) collect();
+  return size() + branches_.words() / 4 > 2 * survivors_ + slack;
+}
+
+size_t Manager::stack_needed(std::initializer_list<Id> operands) const {
+  if (has_stack(stack_needed()) || collection_due()) return stack_needed();
+  constexpr int kTiny = 48;
+  int steps = kTiny;
+  bool tiny = std::all_of(operands.begin(), operands.end(), [&](Id f) { return walk_within(f, steps); });
+  return tiny ? kTiny * kStackPerLevel : stack_needed();
+}
+
+bool Manager::walk_within(Id f, int& steps) const {
+  if (is_leaf(f)) return true;
+  if (--steps < 0) return false;
+  Level level = nodes.level(f);
+  for (Word v = 0; v < nodes.arity(level); v = nodes.run_end(f, level, v))
+    if (!walk_within(nodes.child(f, v), steps)) return false;
+  return true;
 }
 
 }  // namespace fmse

@@ -53,6 +53,8 @@ class Manager : public std::enable_shared_from_this<Manager> {
   Add hold(Id f) { return Add(shared_from_this(), f); }
   // Enough stack for any operation.
   size_t stack_needed() const { return nodes.arities().size() * kStackPerLevel; }
+  // The same for one that follows only these diagrams. If they are tiny, it is spared a change of thread.
+  size_t stack_needed(std::initializer_list<Id> operands) const;
   void require_current(Id f) const {
     if (nodes.level(f) == 0 || nodes.mask(f)) throw std::invalid_argument("the diagram must test current variables only");
   }
@@ -75,7 +77,10 @@ class Manager : public std::enable_shared_from_this<Manager> {
   Id transfer(const Manager& source, Id f, const std::vector<Word>& renaming, Memo& copied);
 
   void collect();
-  void collect_if_due();
+  bool collection_due() const;
+  void collect_if_due() {
+    if (collection_due()) collect();
+  }
   size_t collections() const { return collections_; }
   size_t size() const { return nodes.size() + real_index_.size(); }
 
@@ -92,6 +97,8 @@ class Manager : public std::enable_shared_from_this<Manager> {
   Id apply(Id f, Id g);
   template <class Compute>
   Id cached(Memo::Key key, Compute compute);
+  // Whether `steps` are enough to follow every path of f. Those taken are subtracted.
+  bool walk_within(Id f, int& steps) const;
 
   std::vector<Level> level_of_;
   std::vector<Word> variable_at_;

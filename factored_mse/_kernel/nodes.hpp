@@ -232,7 +232,8 @@ class Nodes {
     if (!is_whole(anchor)) return crowded_;
     LeafParents& leaves = leaf_parents_[whole_value(anchor) >= kSecondRun];
     size_t at = whole_value(anchor) % kSecondRun, size = leaves.first.size();
-    if (at >= 2 * size + 4096) {
+    // Leaves that double, such as powers of two, would otherwise stretch the run to gigabytes.
+    if (at >= 2 * size + 4096 || at >= 16 * words_.size() + (1 << 20)) {
       leaves.crowded_below = std::max(leaves.crowded_below, at + 1);
       return crowded_;
     }

@@ -13,6 +13,8 @@ from .names import State
 from .ordering import variable_order
 from .start import start_states
 
+_FEW_SWEEPS = 16
+
 
 class Dynamics:
     """Every set of states here is a 0/1 diagram of `manager`, which is not the model's."""
@@ -57,13 +59,19 @@ class Dynamics:
         if start == self.manager.one:
             return
         possible = self._products({cpt: 1 - table.equals(0) for cpt, table in self._cpts.items()})
-        reached, before = start, None
+        reached, before, sweeps = start, None, 0
+        expanded = [self.manager.zero] * len(self.allowed)
         while reached != before:
-            progress(f"finding the reachable states ({reached.total():,.6g} so far)")
-            before = reached
+            if sweeps <= _FEW_SWEEPS or sweeps % _FEW_SWEEPS == 0:
+                progress(f"finding the reachable states ({reached.total():,.6g} so far)")
+            before, sweeps = reached, sweeps + 1
             # Each action starts from what the last one found. Layers by distance make far larger diagrams.
             for action, sources in enumerate(taken_in or self.allowed):
-                reached |= possible.successors(action, reached * sources)
+                # But on a long, thin path, going over the old states again would take quadratic time.
+                states = reached
+                if sweeps > _FEW_SWEEPS:
+                    states, expanded[action] = min(reached - expanded[action], reached, key=Add.size), reached
+                reached |= possible.successors(action, states * sources)
                 yield reached
 
     def refuse_dead_ends(self, states: Add) -> None:
