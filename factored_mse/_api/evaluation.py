@@ -58,14 +58,13 @@ class Evaluation:
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         _, values, steps_left = self._workspace.locate(state, steps_left)
-        return self._covering(values).values.at(values, steps_left)
+        return self._covering(values).values.at(values, steps_left)[0]
 
     def loss(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         """The optimal value less the policy's; 0 where that is within the error bound."""
-        region, values, steps_left = self._workspace.locate(state, steps_left)
-        evaluated = self._covering(values)
-        loss = region.values.value(values, steps_left) - evaluated.values.at(values, steps_left)
-        return loss if loss > evaluated.error_bound else 0.0
+        _, best = self._workspace.decide(state, steps_left)
+        value, error = self._covering(best.state.values).values.at(best.state.values, best.steps_left)
+        return best.value - value if best.value - value > error + best.accuracy.error_bound else 0.0
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
         """Subtract it from the solution's for the loss at every state."""

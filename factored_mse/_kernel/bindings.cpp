@@ -333,6 +333,7 @@ void bind_circuits(nb::module_& m) {
       }, nb::arg("partition"), nb::arg("blocks"), nb::arg("wanted").none(), nb::arg("single"));
 
   nb::class_<Circuit>(m, "Circuit")
+      .def_prop_ro("inputs", &Circuit::inputs)
       .def_prop_ro("terms", &Circuit::terms)
       .def_prop_ro("depth", &Circuit::depth)
       .def("maximum", [](const Circuit& self, In<double, 2> table, In<int32_t, 1> kinds, double discount, In<double, 1> values) {

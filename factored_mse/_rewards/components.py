@@ -78,6 +78,10 @@ class Components:
         """The most by which the components' sum differs from reward - cost, in one step."""
         self._taken: Counter[str] = Counter()
         moved = dict(zip(model.terms, self.manager.transfer(model.terms), strict=True))
+        sizes = np.abs(np.concatenate([np.empty(0), *(term.leaves() for term in model.terms)]))
+        smallest = float(sizes.min(initial=np.inf, where=sizes > 0)) if sizes.any() else 0.0
+        self._may_err = max(_MAY_ERR / model.objective.whole_mass, 4 * LEAF_NOISE * smallest)
+        """What tidying may change in one step. The rounding of a huge leaf is more, and would hide the others."""
         reward, *costs = (
             [t._replace(diagram=moved[t.diagram]) for t in terms] for terms in (model.reward, *model.costs)
         )
@@ -94,11 +98,11 @@ class Components:
         else:
             self._add_costs(costs, split != "none")
 
-        sizes = [len(part.leaves) for part in self.parts]
-        self.first = np.cumsum([0, *sizes])
+        counts = [len(part.leaves) for part in self.parts]
+        self.first = np.cumsum([0, *counts])
         """The number of each component's first scenario, and then the number of scenarios."""
         self.leaves = np.concatenate([np.empty(0), *(part.leaves for part in self.parts)])
-        self.owner = np.repeat(np.arange(len(sizes)), sizes)
+        self.owner = np.repeat(np.arange(len(counts)), counts)
         self.floors = self.leaves[self.first[:-1]]
 
     def masses(self, steps_left: int | None) -> Floats:
@@ -118,7 +122,8 @@ class Components:
 
     def _add(self, source: Source, term: Term, cancelling: float = 0.0, parts: Sequence[Term] = ()) -> None:
         signed = term.diagram if source == "reward" else -term.diagram
-        diagram, moved = without_noise(signed, cancelling / 8 or None)
+        tidied = (without_noise(signed, scale) for scale in (cancelling / 8 or None, None))
+        diagram, moved = next((pair for pair in tidied if pair[1] <= self._may_err), (signed, 0.0))
         self.step_split_error += moved
         if diagram.is_zero:
             return
@@ -155,8 +160,7 @@ class Components:
             self._add("cost", terms[0]._replace(diagram=whole))
 
     def _split(self, term: Term) -> list[Term]:
-        may_err = _MAY_ERR / self.model.objective.whole_mass
-        parts, split_error = additive_parts(self.manager, term.diagram, may_err)
+        parts, split_error = additive_parts(self.manager, term.diagram, self._may_err)
         self.step_split_error += split_error
         return [term] if parts == [term.diagram] else [Term(part, family=_TREE) for part in parts]
 
@@ -200,7 +204,7 @@ class Components:
     def _take_common(self, own: list[list[Term]], constants: Floats) -> list[Term]:
         """Remove the terms that every action pays up to a constant, and add those constants to `constants`."""
         leaves = {term.diagram: term.diagram.leaves() for terms in own for term in terms}
-        shapes = _shapes(leaves)
+        shapes = _shapes(leaves, self._may_err)
         by_shape: list[dict[Add, list[Term]]] = [defaultdict(list) for _ in own]
         for found, terms in zip(by_shape, own, strict=True):
             for term in terms:
@@ -223,7 +227,7 @@ class Components:
         return common
 
 
-def _shapes(leaves: dict[Add, Floats]) -> dict[Add, Add]:
+def _shapes(leaves: dict[Add, Floats], may_err: float) -> dict[Add, Add]:
     """For each term, the first one that differs from it by a constant, up to rounding."""
     alike: dict[Add, list[tuple[float, int, Add]]] = defaultdict(list)  # by mean height, so that few are compared
     slack = 4 * LEAF_NOISE * max((np.abs(each).max() for each in leaves.values()), default=0.0)
@@ -233,7 +237,7 @@ def _shapes(leaves: dict[Add, Floats]) -> dict[Add, Add]:
         near = firsts[bisect(firsts, (height - slack,)) : bisect(firsts, (height + slack, np.inf))]
         known = [other for _, _, other in sorted(near, key=lambda entry: entry[1])]
         for other in known:
-            if np.ptp(ours - leaves[other]) <= LEAF_NOISE * np.abs([ours, leaves[other]]).max():
+            if np.ptp(ours - leaves[other]) <= min(LEAF_NOISE * np.abs([ours, leaves[other]]).max(), may_err):
                 shapes[term] = other
                 break
         else:

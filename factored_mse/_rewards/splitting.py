@@ -22,7 +22,7 @@ _MAX_TABLE = 1 << 18
 
 
 def additive_parts(manager: Manager, f: Add, may_err: float) -> tuple[list[Add], float]:
-    """The parts, and the most by which their sum differs from `f`: at most `may_err`, or rounding."""
+    """The parts, and the most by which their sum differs from `f`: at most `may_err`."""
     scale = _largest(f)
     for share in (INTERACTION, LEAF_NOISE):
         cliques = _cliques(f, share * scale)
@@ -32,7 +32,7 @@ def additive_parts(manager: Manager, f: Add, may_err: float) -> tuple[list[Add],
         parts = [without_noise(part, scale)[0] for part in _with_most_zeros(manager, parts, cliques, scale)]
         split_error = _largest(f - manager.sum(parts))
         # Beside a huge leaf, rounding hides real differences: then the tree is better left whole.
-        if split_error <= max(may_err, 4 * LEAF_NOISE * float(np.median(np.abs(f.leaves())))):
+        if split_error <= may_err:
             return [part for part in parts if not part.is_zero], split_error
     return [f], 0.0
 

@@ -11,6 +11,7 @@ from .._limits import checkpoint, progress, zeros
 from .._model.names import State
 from .._rewards.components import Component
 from .chain import PolicyChain
+from .enclosure import Enclosure
 from .fixed_point import backward
 from .protocols import Chain, DecisionRule, Policy
 
@@ -28,8 +29,12 @@ class Tally(NamedTuple):
 class VisitCounter:
     """Results come by first action, with a bound on the error of each entry."""
 
-    def __init__(self, policy: Policy, parts: list[Component], numbers: list[list[Add]]) -> None:
-        """`numbers[c][a]` gives the scenario of component c in each state, under action a."""
+    def __init__(self, policy: Policy, parts: list[Component], numbers: list[list[Add]], by_state: bool) -> None:
+        """`numbers[c][a]` gives the scenario of component c in each state, under action a.
+
+        With `by_state`, errors are bounded for each state and scenario apart, at some cost.
+        """
+        self._by_state = by_state
         self._objective, self._actions = policy.operator.dynamics.model.objective, policy.actions
         function = {f: i for i, f in enumerate(dict.fromkeys(f for by_action in numbers for f in by_action))}
         lumping, table = policy.operator.lumped(policy, list(function))
@@ -40,6 +45,7 @@ class VisitCounter:
         self._is_reward = np.repeat([part.source == "reward" for part in parts], sizes)
         # A component's frequencies sum to its mass, so one needs no column: the one whose error costs least.
         self._implied = self._first + [np.abs(part.leaves).argmin() for part in parts]
+        self._implied = self._implied[:0] if by_state else self._implied
         self._counted = np.setdiff1d(np.arange(self.size), self._implied)
         self.free_scenarios = len(self._counted)
         self._futures: dict[tuple[Tally, float, int | None], tuple[Floats, Floats]] = {}
@@ -58,6 +64,8 @@ class VisitCounter:
         frequency[:, self._counted], error[:, self._counted] = self._from_future(
             state, steps_left, self._visits, future
         )
+        if self._by_state:
+            return frequency, error
         masses = np.where(
             self._is_reward[self._first], self._objective.reward_mass(steps_left), self._objective.mass(steps_left)
         )
@@ -82,6 +90,8 @@ class VisitCounter:
         future, future_error = later
         here = np.full(self._actions, self.chain.blocks.block_of(state), dtype=np.int32)
         now = self._added(tally, here, DecisionRule.certain(np.arange(self._actions, dtype=np.int32)))
+        if future_error.ndim > 1:
+            future_error = self.chain.transitions.expectations(state, future_error)
         sums = now + self._objective.discount * self.chain.transitions.expectations(state, future)
         # Sums of positive terms have a relative error, so a tiny frequency with a horizon is as good as a large one.
         sizes = (
@@ -103,7 +113,7 @@ class VisitCounter:
         return np.bincount(column, sizes).astype(float)
 
     def _future(self, tally: Tally, tolerance: float, steps_left: int | None) -> tuple[Floats, Floats]:
-        """F by block and column under the policy, and for each column, the error of stopping the iteration."""
+        """F by block and column under the policy, and the error of stopping the iteration, by column or by both."""
         if (known := self._futures.get(key := (tally, tolerance, steps_left))) is None:
             if steps_left is None:
                 every = np.arange(self.chain.blocks.size, dtype=np.int32)
@@ -118,7 +128,11 @@ class VisitCounter:
     def _without_horizon(self, tally: Tally, tolerance: float, part: Chain, blocks: Ints) -> tuple[Floats, Floats]:
         progress("counting visits to scenarios")
         added = self._added(tally, blocks, self.chain.step(None)[0][blocks])
-        return backward(part, self._objective.discount, added, tolerance, self.chain.unit_rounding)
+        discount, unit = self._objective.discount, self.chain.unit_rounding
+        sums, errors = backward(part, discount, added, tolerance, unit)
+        if self._by_state:
+            sums, errors = Enclosure.of_chain(part, discount, added, 2 * unit, 0).sharpened(sums, errors, tolerance)
+        return np.maximum(sums, 0) if self._by_state else sums, errors
 
     def _with_horizon(self, tally: Tally, tolerance: float, steps: int) -> tuple[Floats, Floats]:
         every = np.arange(self.chain.blocks.size, dtype=np.int32)
@@ -164,7 +178,10 @@ class VisitCounter:
             )
         for action, now in zip(actions, next(steps), strict=True) if actions else ():
             progress("counting visits to scenarios")
-            visits, error[action] = self.chain.visits(self._after(state, action), tolerance)
+            visits, error[action] = self.chain.visits(first := self._after(state, action), tolerance)
+            if self._by_state:
+                possible = np.bincount(self.chain.beyond(first)[1], minlength=len(first)).astype(float)
+                error[action] *= self._tally(possible, None) > 0
             frequency[action] = now + discount * self._tally(visits, None)
         return frequency, error
 

@@ -5,16 +5,15 @@ docs/method.md, "Without a horizon", derives the bound in the same names.
 
 import math
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from .._diagrams import EPSILON, Floats
 from .._limits import progress
-from .fixed_point import approach, nearest_zero
+from .fixed_point import System, nearest_zero
 from .protocols import DecisionRule, Engine, Operator
 from .records import DEFAULT_EPSILON, Accuracy
-from .rounding import largest_entry
+from .rounding import largest_entry, outward
 from .settings import Settings
 from .values import Values
 
@@ -30,7 +29,7 @@ def discounted_values(engine: Engine, settings: Settings) -> Values:
         residual = _Residual.of(engine.operator, values, best)
         if stopping.is_met(residual, iterations):
             accuracy = stopping.accuracy(residual.value_error, iterations)
-            return Values(engine.operator, (values + residual.shift)[None, :], accuracy)
+            return Values(engine.operator, (values + residual.shift)[None, :], accuracy, stopping.epsilon)
         stage = f"iteration {iterations:,}, {len(values):,} blocks, error at most {residual.value_error:.2g}"
         progress(f"solving ({stage})", stopping.fraction_done(residual))
 
@@ -47,6 +46,8 @@ def discounted_values(engine: Engine, settings: Settings) -> Values:
 class _Residual:
     """T v - v, as a constant drift and the rest."""
 
+    operator: Operator
+    values: Floats
     best: Floats
     rest: Floats
     span: float
@@ -64,9 +65,14 @@ class _Residual:
         rest -= drift
         span, rounding, shift = largest_entry(rest), operator.rounding.of_backup(values), drift / (1 - discount)
         last_rounding = operator.rounding.of_backup(np.array([values.min(), values.max()]) + shift)
-        return _Residual(
-            best, rest, span, rounding, shift, (discount * span + rounding) / (1 - discount) + last_rounding
-        )
+        value_error = (discount * span + rounding) / (1 - discount) + last_rounding
+        return _Residual(operator, values, best, rest, span, rounding, shift, value_error)
+
+    def span_beyond_rounding(self) -> float:
+        """The span among the cells where it is more than their own rounding, which may be far less than the largest."""
+        unit = self.operator.rounding.unit
+        own_rounding = outward(self.operator.maximum(outward(self.values, unit)), unit) - self.best
+        return largest_entry(self.rest[np.abs(self.rest) > own_rounding])
 
 
 class _Stopping:
@@ -75,21 +81,21 @@ class _Stopping:
     def __init__(self, operator: Operator, settings: Settings) -> None:
         model = operator.dynamics.model
         self._settings, self._objective, self._sizes = settings, model.objective, operator.rounding.sizes
-        self._discount, self._epsilon = model.objective.discount, settings.epsilon_for(model, self._sizes)
+        self._discount, self.epsilon = model.objective.discount, settings.epsilon_for(model, self._sizes)
         self._cap = settings.max_iterations or math.inf
-        self._headroom = 3 / (1 - self._discount) if self._epsilon <= DEFAULT_EPSILON else 1
-        self._aim = 0.9 * min(self._epsilon / self._headroom, settings.promised)
+        self._headroom = 3 / (1 - self._discount) if self.epsilon <= DEFAULT_EPSILON else 1
+        self._aim = 0.9 * min(self.epsilon / self._headroom, settings.promised)
         self._span, self._least_span, self._stalled, self._settled = math.inf, math.inf, 0, False
 
     def is_met(self, residual: _Residual, iterations: int) -> bool:
-        discount, self._span = self._discount, residual.span
-        if residual.rounding > self._epsilon * (1 - discount):
+        discount, self._span, patience = self._discount, residual.span, 2
+        if self._sizes.are_wide and residual.rounding > self.epsilon * (1 - discount) / self._headroom:
             # Huge values put epsilon out of reach. Small ones beside them still settle, each to its own rounding.
-            self._aim = min(self._aim, self._epsilon * self._sizes.smallest * (1 - discount))
-            self._span = largest_entry(_beyond_rounding(residual.rest, residual.best))
+            self._aim = min(self._aim, self.epsilon * self._sizes.smallest * (1 - discount) / 100)
+            self._span, patience = residual.span_beyond_rounding(), 15
         self._stalled = 0 if self._span < self._least_span else self._stalled + 1
         self._least_span = min(self._least_span, self._span)
-        only_rounding_is_left = self._stalled > 2 and self._span <= 16 * residual.rounding
+        only_rounding_is_left = self._stalled > patience and self._span <= 16 * residual.rounding
         self._settled = discount * self._span <= self._aim * (1 - discount) or only_rounding_is_left
         return self._settled or (iterations >= self._cap and residual.value_error <= self._settings.promised)
 
@@ -115,7 +121,7 @@ class _Stopping:
         return min(1.0, max(0.0, math.log(first_error / residual.value_error) / max(digits, 1)))
 
     def accuracy(self, value_error: float, iterations: int) -> Accuracy:
-        epsilon, error_bound = self._epsilon, value_error
+        epsilon, error_bound = self.epsilon, value_error
         if self._headroom > 1:
             error_bound = max(value_error, min(epsilon, max(self._headroom * value_error, epsilon / 100)))
         converged = self._settled or error_bound <= epsilon
@@ -128,10 +134,16 @@ def _following_greedy(operator: Operator, values: Floats, goal: float, most: int
     rewards = operator.rewards(np.arange(len(values), dtype=np.int32), actions)[:, None]
     chain = operator.transitions.following(DecisionRule.certain(actions))
     residual = chain.affine(rewards, discount, values[:, None]) - values[:, None]
-    residual = _beyond_rounding(residual - nearest_zero(residual), values[:, None])
-    correction, steps = approach(partial(chain.affine, residual, discount), residual, goal, most=most - 1)
+    residual -= nearest_zero(residual)
+    if operator.rounding.sizes.are_wide:  # the rounding of large values would keep the small ones from settling
+        sizes = chain.affine(np.abs(rewards), discount, np.abs(values[:, None]))
+        residual[np.abs(residual) <= operator.rounding.unit / 4 * sizes] = 0
+    correction, steps = System(chain, discount).approach(residual, goal, most=most - 1)
     return values + correction[:, 0], steps + 1
 
 
-def _beyond_rounding(residual: Floats, values: Floats) -> Floats:
-    return np.where(np.abs(residual) > 2 * EPSILON * np.abs(values), residual, 0)
+def is_solution(operator: Operator, vectors: Floats, value_error: float) -> bool:
+    """Whether one backup bears out the error that is claimed for these values, as far as its own rounding shows."""
+    (values,), discount = vectors, operator.rounding.discount
+    residual = largest_entry(operator.maximum(values) - values[operator.block])
+    return discount * residual <= 2 * (1 - discount) * value_error + 4 * operator.rounding.of_backup(values)

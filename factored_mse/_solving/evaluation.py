@@ -9,9 +9,10 @@ from .._diagrams import Add, Floats
 from .._errors import InputError
 from .._limits import progress, zeros
 from .chain import PolicyChain
+from .enclosure import Enclosure
+from .errors import cancelled
 from .fixed_point import backward
 from .protocols import Blocks, DecisionRule, Operator, Policy
-from .rounding import largest_entry
 
 
 def stationary_policy(operator: Operator, probabilities: Sequence[Add]) -> Policy:
@@ -26,8 +27,8 @@ def stationary_policy(operator: Operator, probabilities: Sequence[Add]) -> Polic
     for action in actions[forbidden][:1]:
         faults.append((f"takes the forbidden action {names.actions[action]}", (forbidden & (actions == action)).any(1)))
     for fault, faulty in faults:
-        if faulty.any():
-            raise InputError(f"the policy {fault}{names.where(manager.witness(blocks.diagram(faulty)))}")
+        if faulty.any() and not (where := blocks.diagram(faulty) * (1 - operator.dynamics.dead_ends)).is_zero:
+            raise InputError(f"the policy {fault}{names.where(manager.witness(where))}")
     return Policy(operator, blocks, parent, [rule])
 
 
@@ -36,10 +37,13 @@ class PolicyValues:
     blocks: Blocks
     vectors: Floats
     """One row without a horizon. With one, row t holds the values with t steps left."""
-    value_error: float
+    errors: Floats
+    """A bound on the error of each."""
 
-    def at(self, state: Sequence[int], steps_left: int | None) -> float:
-        return float(self.vectors[steps_left or 0, self.blocks.block_of(state)])
+    def at(self, state: Sequence[int], steps_left: int | None) -> tuple[float, float]:
+        """The value, and its error."""
+        place = steps_left or 0, self.blocks.block_of(state)
+        return float(self.vectors[place]), float(self.errors[place])
 
     def diagram(self, steps_left: int | None) -> Add:
         return self.blocks.diagram(self.vectors[steps_left or 0])
@@ -50,17 +54,27 @@ def evaluate(policy: Policy, tolerance: float) -> PolicyValues:
     operator, objective = policy.operator, policy.operator.dynamics.model.objective
     chain = PolicyChain(policy, operator.lumped(policy, [])[0])
     (rule, step), parent = chain.step(None), policy.parent[chain.policy_block]
-    taken = np.where(rule.probabilities > 0, operator.rewards(parent[:, None], rule.actions), 0)
-    rewards = (rule.probabilities * taken).sum(axis=1, keepdims=True)
+    taken = operator.rewards(parent[:, None], rule.actions)
+    taken = np.where((rule.probabilities > 0) & np.isfinite(taken), rule.probabilities * np.nan_to_num(taken), 0)
+    rewards, rounding, discount = taken.sum(axis=1, keepdims=True), operator.rounding, objective.discount
+    unit = max(chain.unit_rounding, rounding.unit)
+    cancels = cancelled(operator, operator.blocks, tolerance)[parent, None]
+    reward_error = unit * np.abs(taken).sum(axis=1, keepdims=True) + cancels
     progress("evaluating the policy")
-    value_error = operator.rounding.of_reward(largest_entry(taken)) * objective.whole_mass
     if (horizon := objective.horizon) is None:
-        column, errors = backward(step, objective.discount, rewards, tolerance, chain.unit_rounding)
-        return PolicyValues(chain.blocks, column.T, value_error + float(errors[0]))
-    vectors = zeros(horizon + 1, chain.blocks.size)
+        column, error = backward(step, discount, rewards, tolerance, chain.unit_rounding)
+        error = np.broadcast_to(error + reward_error.max() * objective.whole_mass, column.shape)
+        if error[0, 0] > 2 * tolerance and rounding.sizes.are_wide:
+            column, error = Enclosure.of_chain(step, discount, rewards, unit, reward_error).sharpened(
+                column, error, tolerance
+            )
+        return PolicyValues(chain.blocks, column.T, error.T)
+    vectors, errors = zeros(2, horizon + 1, chain.blocks.size)
     vectors[0] = operator.last_rewards()[parent]
+    errors[0] = unit * np.abs(vectors[0]) + cancels[:, 0]
+    now = np.hstack([rewards, reward_error])
     for t in range(1, horizon + 1):
         progress(f"evaluating the policy (step {t:,} of {horizon:,})", t / horizon)
-        vectors[t] = step.affine(rewards, objective.discount, vectors[t - 1, :, None])[:, 0]
-    value_error += chain.unit_rounding * (largest_entry(vectors) + largest_entry(taken)) * objective.mass(horizon)
-    return PolicyValues(chain.blocks, vectors, value_error)
+        later = np.column_stack([vectors[t - 1], errors[t - 1] + unit * np.abs(vectors[t - 1])])
+        vectors[t], errors[t] = step.affine(now, discount, later).T
+    return PolicyValues(chain.blocks, vectors, errors)

@@ -1,9 +1,11 @@
 """Backward induction: V_0 = reward, and V_t = T V_t-1 (docs/method.md, "With a horizon")."""
 
+import itertools
 import math
 
-from .._limits import progress, zeros
-from .protocols import Engine
+from .._diagrams import Floats
+from .._limits import checkpoint, progress, zeros
+from .protocols import Engine, Operator, backed_up
 from .records import Accuracy
 from .rounding import largest_entry
 from .settings import Settings
@@ -24,7 +26,7 @@ def finite_horizon_values(engine: Engine, settings: Settings, horizon: int) -> V
     for t in range(1, steps + 1):
         progress(f"solving (backup {t:,} of {horizon:,}, {operator.blocks.size:,} blocks)", t / steps)
         rounding = operator.rounding.of_backup(vectors[t - 1])
-        held, operator = engine.hold(operator.maximum(vectors[t - 1])), engine.operator
+        held, operator = engine.hold(backed_up(operator, vectors[t - 1])), engine.operator
         if held.parent is not None:
             vectors, coarser = zeros(steps + 1, operator.blocks.size), vectors
             vectors[:t] = coarser[:t, held.parent]
@@ -36,4 +38,19 @@ def finite_horizon_values(engine: Engine, settings: Settings, horizon: int) -> V
         change = largest_entry(vectors[steps] - vectors[steps - 1]) + 2 * value_error
         error_bound = value_error = value_error + change * objective.discount * objective.mass(horizon - steps)
     converged = steps == horizon or error_bound <= epsilon
-    return Values(operator, vectors, Accuracy(settings.engine, objective, value_error, error_bound, converged, steps))
+    accuracy = Accuracy(settings.engine, objective, value_error, error_bound, converged, steps)
+    return Values(operator, vectors, accuracy, epsilon)
+
+
+def are_backups(operator: Operator, vectors: Floats, value_error: float) -> bool:
+    """Whether each row is the backup of the one before, within the error that is claimed."""
+    rounding = operator.rounding
+    step_error = largest_entry(vectors[0] - operator.last_rewards())
+    allowed = 4 * (value_error + rounding.of_reward(largest_entry(vectors[0])))
+    for before, values in itertools.pairwise(vectors):
+        if step_error > allowed:
+            return False
+        checkpoint()
+        residual = largest_entry(backed_up(operator, before) - values[operator.block])
+        step_error = rounding.discount * step_error + max(residual - 2 * rounding.of_backup(before), 0)
+    return step_error <= allowed

@@ -8,11 +8,17 @@ import numpy as np
 
 from .._diagrams import EPSILON, Floats
 from .._limits import checkpoint, reserving
+from .krylov import MOST_KRYLOV_STEPS, Krylov
 from .protocols import Chain
 from .rounding import largest_entry
 
 _STRIDE, _STRIDES = 4, 4
 _CYCLE = _STRIDE * _STRIDES + 1
+_PATIENCE = 8 * _CYCLE
+"""After this many steps, we look at how fast the residual falls."""
+_TOO_MANY_STEPS = 10_000
+"""For six more digits. A Krylov solve is then worth its set-up."""
+_ROUND = 3 * _PATIENCE + MOST_KRYLOV_STEPS
 Norm = Callable[[Floats], float]
 
 
@@ -29,49 +35,79 @@ def backward(chain: Chain, discount: float, b: Floats, tolerance: float, unit_ro
     P takes a constant to itself, so a constant in the residual is worth 1 / (1 - discount) of it in x, and need not
     be iterated. Keeping x centred keeps rounding small when the discount is near 1.
     """
-    x, progress, scale = np.zeros_like(b), _Progress(), _column_sizes(b)
+    x, system, stall, scale = np.zeros_like(b), System(chain, discount), Stall(), _column_sizes(b)
     while True:
         residual = chain.affine(b, discount, x) - x
         drift = nearest_zero(residual)
         residual -= drift
         spans, noise = _column_sizes(residual), unit_rounding * (_column_sizes(x) + scale)
-        if (spans <= np.maximum(tolerance * (1 - discount), noise)).all() or progress.has_stopped(largest_entry(spans)):
+        if (spans <= np.maximum(tolerance * (1 - discount), noise)).all() or stall.after(largest_entry(spans)):
             x += drift / (1 - discount)
             return x, (spans + noise) / (1 - discount) + EPSILON * np.abs(drift) / (1 - discount)
         goal = max(tolerance * (1 - discount) / 2, 1e-12 * largest_entry(spans))
-        x += approach(partial(chain.affine, residual, discount), residual, goal, most=10 * _CYCLE)[0]
+        x += system.approach(residual, goal, most=_ROUND)[0]
         x -= nearest_zero(x)
 
 
 def forward(chain: Chain, discount: float, b: Floats, tolerance: float, unit_rounding: float) -> tuple[Floats, float]:
     """x = b + discount * P'x for a distribution b, and a bound on the sum of the errors."""
-
-    def step(source: Floats, x: Floats) -> Floats:
-        return source + discount * chain.spread(x)
-
-    x, progress, noise = np.zeros_like(b), _Progress(), unit_rounding / (1 - discount)
+    x, stall, noise = np.zeros_like(b), Stall(), unit_rounding / (1 - discount)
+    system = System(chain, discount, transposed=True)
     while True:
-        residual = step(b, x) - x
+        residual = system.step(b, x) - x
         size = _total(residual)
-        if size <= max(tolerance * (1 - discount), noise) or progress.has_stopped(size):
+        if size <= max(tolerance * (1 - discount), noise) or stall.after(size):
             return np.maximum(x, 0), (size + noise) / (1 - discount)
-        goal = max(tolerance * (1 - discount) / 2, 1e-12 * size)
-        x += approach(partial(step, residual), residual, goal, norm=_total, most=10 * _CYCLE)[0]
+        x += system.approach(residual, max(tolerance * (1 - discount) / 2, 1e-12 * size), most=_ROUND)[0]
 
 
-def approach(
-    step: Callable[[Floats], Floats], x: Floats, goal: float, *, most: float, norm: Norm = largest_entry
-) -> tuple[Floats, int]:
-    """Iterate a contraction of `norm` until a step moves x by at most `goal`. Also returns the number of steps."""
-    steps = 0
-    with reserving(x.nbytes * (_STRIDES + 6)):
-        while True:
-            checkpoint()
-            before, x, steps = x, step(x), steps + 1
-            if steps >= most or norm(x - before) <= goal:
-                return x, steps
-            if steps + _CYCLE <= most:
-                x, steps = _extrapolated(step, x, norm), steps + _CYCLE - 1
+class System:
+    """x = b + discount * P x for columns, or with P' for one vector."""
+
+    def __init__(self, chain: Chain, discount: float, *, transposed: bool = False) -> None:
+        self._chain, self._discount, self._transposed = chain, discount, transposed
+        self._norm: Norm = _total if transposed else largest_entry
+        self._krylov: Krylov | None = Krylov(chain, discount, transposed)
+
+    def step(self, b: Floats, x: Floats) -> Floats:
+        if self._transposed:
+            return b + self._discount * self._chain.spread(x)
+        return self._chain.affine(b, self._discount, x)
+
+    def approach(self, b: Floats, goal: float, *, most: float) -> tuple[Floats, int]:
+        """Iterate until a step moves x by at most `goal`. Also returns the number of steps."""
+        x, steps, step = b, 0, partial(self.step, b)
+        looked_at, last_move = 0, self._norm(b)
+        with reserving(x.nbytes * (_STRIDES + 6)):
+            while True:
+                checkpoint()
+                before, x, steps = x, step(x), steps + 1
+                if steps >= most or (move := self._norm(x - before)) <= goal:
+                    return x, steps
+                if steps - looked_at >= _PATIENCE:
+                    if move > last_move * 1e-6 ** (_PATIENCE / _TOO_MANY_STEPS):
+                        x, steps = self._leap(b, x, goal, steps, most)
+                    looked_at, last_move = steps, move
+                elif steps + _CYCLE <= most:
+                    x, steps = _extrapolated(step, x, self._norm), steps + _CYCLE - 1
+
+    def _leap(self, b: Floats, x: Floats, goal: float, steps: int, most: float) -> tuple[Floats, int]:
+        """A Krylov solve. Once it has failed to beat as many plain steps, it is not tried again."""
+        if self._krylov is None or steps + MOST_KRYLOV_STEPS >= most:
+            return x, steps
+        residual = self.step(b, x) - x
+        nothing = np.zeros_like(x[..., :1] if x.ndim > 1 else x)
+
+        def future(column: Floats) -> Floats:
+            return self.step(nothing, np.ascontiguousarray(column).reshape(nothing.shape)).ravel()
+
+        solved = [self._krylov.solve(future, column, goal) for column in residual.reshape(len(x), -1).T]
+        leapt = x + np.column_stack([column for column, _ in solved]).reshape(x.shape)
+        taken = max(count for _, count in solved)
+        if self._norm(self.step(b, leapt) - leapt) < self._norm(residual) * self._discount**taken:
+            return leapt, steps + taken
+        self._krylov = None
+        return x, steps + taken
 
 
 def _extrapolated(step: Callable[[Floats], Floats], x: Floats, norm: Norm) -> Floats:
@@ -101,13 +137,13 @@ def _extrapolated(step: Callable[[Floats], Floats], x: Floats, norm: Norm) -> Fl
     return mixed
 
 
-class _Progress:
+class Stall:
     """In exact arithmetic every round shrinks the residual, so many that do not mean that rounding has won."""
 
     def __init__(self) -> None:
         self._least, self._idle = math.inf, 0
 
-    def has_stopped(self, residual: float) -> bool:
+    def after(self, residual: float) -> bool:
         self._least, self._idle = (residual, 0) if residual < self._least else (self._least, self._idle + 1)
         return self._idle > 10
 

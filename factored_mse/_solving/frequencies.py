@@ -20,18 +20,28 @@ from .records import DEFAULT_EPSILON, Shares, Visits
 _FEW_COLUMNS = 24
 """So few that a backward pass for them all, which then serves every state, costs no more than a solve."""
 _SMALL_TABLE = 1 << 16
+_USUAL_ROUNDING = 64 * EPSILON
 _TOLD_TO = 1e-4
 """Frequencies that are only told, and enter no proof, need no more than this share of the gap between the actions."""
+
+
+def spare_error(policy: Policy, error_bound: float) -> float:
+    """What a policy's values and frequencies may add. Beside huge values, small ones have a far smaller bound."""
+    sizes = policy.operator.rounding.sizes
+    return min(error_bound, DEFAULT_EPSILON * (sizes.smallest / 100 if sizes.are_wide else 1)) / 8
 
 
 class Frequencies:
     """Every scenario's frequency under one policy, so precise that their errors use little of `error_bound`."""
 
     def __init__(self, policy: Policy, components: Components, error_bound: float) -> None:
-        self._policy, self._components, self._spare = policy, components, min(error_bound, DEFAULT_EPSILON) / 8
+        self._policy, self._components, self._spare = policy, components, spare_error(policy, error_bound)
         stakes = float((components.leaves - components.floors[components.owner]).sum())
         self._tolerance = min(self._spare / max(stakes, float(np.finfo(float).tiny)), 1e-8)
-        self._counters = [VisitCounter(policy, *group) for group in _groups(policy, components)]
+        mass = policy.operator.dynamics.model.objective.whole_mass
+        self._by_state = policy.operator.rounding.sizes.are_wide and _USUAL_ROUNDING * mass**2 > self._tolerance
+        """Whether a huge reward needs each frequency to have its own error, which is 0 for what cannot happen."""
+        self._counters = [VisitCounter(policy, *group, self._by_state) for group in _groups(policy, components)]
 
     def at(self, state: State, steps_left: int | None) -> Visits:
         """After every allowed action."""
@@ -55,7 +65,7 @@ class Frequencies:
         for g, group in enumerate(groups):
             group_of[list(group)] = g
         column, split_error = group_of[components.owner], components.split_error(steps_left)
-        if all(_is_small(counter, _FEW_COLUMNS) for counter in self._counters):
+        if self._by_state or all(_is_small(counter, _FEW_COLUMNS) for counter in self._counters):
             visits = self.at(state, steps_left)
             errors = (visits.frequency_error + 4 * EPSILON * visits.frequency) * np.abs(components.leaves)
             share, error = (_summed(x, column, len(groups)) for x in (visits.frequency * components.leaves, errors))

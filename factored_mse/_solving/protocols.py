@@ -8,7 +8,7 @@ each *cell*, a finer division. Where each block is a single state, cells and blo
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -97,6 +97,12 @@ class Chain(Protocol):
     def reached_from(self, seeds: Ints, /) -> tuple["Chain", Ints]:
         """The chain on some blocks, ascending, that include all that the seeds can lead to, and lead to no others."""
 
+    def equations(self) -> tuple[Any, int] | None:
+        """If P is stored: a square sparse matrix, and the number n of blocks.
+
+        Its first n rows give P x. They may read helper unknowns after the n of x, which the later rows define.
+        """
+
 
 class Transitions(Protocol):
     """The probability of each block after each allowed action."""
@@ -178,6 +184,13 @@ class Operator(Protocol):
 
     def visited(self, policy: Policy, state: State, first_action: int | None, /) -> Lumping:
         """Single states, among them all that the policy can visit from `state` after this first action."""
+
+
+def backed_up(operator: Operator, values: Floats) -> Floats:
+    """T v, with 0 at dead ends. No question is answered that could meet one with a decision left."""
+    best = operator.maximum(values)
+    best[best == -np.inf] = 0
+    return best
 
 
 class Held(NamedTuple):

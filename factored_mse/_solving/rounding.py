@@ -9,10 +9,16 @@ from .._errors import ModelError
 from .._model.model import Model
 
 _LARGEST_VALUE = 1e300
+_WIDE = 1e4
 
 
 def largest_entry(x: Floats) -> float:
     return max(float(x.max(initial=0)), -float(x.min(initial=0)))
+
+
+def outward(x: Floats, share: float) -> Floats:
+    """Each entry raised by a share of its size."""
+    return x + share * np.abs(x)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,11 @@ class RewardSizes:
     """The most terms in one."""
     cancelling: float
     """How much of such a sum can cancel."""
+
+    @property
+    def are_wide(self) -> bool:
+        """Whether the rounding of the largest rewards could hide the smallest."""
+        return max(self.largest, self.cancelling) > _WIDE * self.smallest
 
     @staticmethod
     def of(model: Model, last: Floats, by_action: list[Floats]) -> "RewardSizes":
@@ -49,7 +60,7 @@ class RewardSizes:
             smallest = min(smallest, float(sizes.min(initial=1, where=sizes > 0)))
             np.maximum(best, rewards, out=best)
         terms = len(model.reward) + max(map(len, model.costs))
-        return RewardSizes(largest, largest_entry(best), smallest, terms, max(map(min, gains, losses)))
+        return RewardSizes(largest, largest_entry(best[best > -np.inf]), smallest, terms, max(map(min, gains, losses)))
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,11 @@ class Rounding:
     discount: float
     depth: int
     """That of the transitions."""
+
+    @property
+    def unit(self) -> float:
+        """One Q is off by at most this share of its own size plus that of the expected |v|, and by what cancels."""
+        return EPSILON * (self.depth + self.sizes.terms + 4)
 
     def of_reward(self, size: float) -> float:
         """A bound on the rounding in a sum of reward and cost terms that comes to this size."""

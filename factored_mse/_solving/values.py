@@ -9,7 +9,8 @@ from .._diagrams import Add, Floats, Ints
 from .._limits import checkpoint
 from .._model.names import State
 from .._model.start import ChosenState
-from .protocols import DecisionRule, Operator, Policy
+from .errors import Errors, errors_of
+from .protocols import DecisionRule, Operator, Policy, backed_up
 from .records import Accuracy, Decision, Overview
 
 
@@ -21,6 +22,7 @@ class Values:
     vectors: Floats
     """One row without a horizon. With one, row t holds the values with t steps left."""
     accuracy: Accuracy
+    epsilon: float
     _advice: dict[int, Ints] = field(default_factory=dict)
 
     def covers(self, state: State) -> bool:
@@ -42,13 +44,13 @@ class Values:
         return max(self.q(state, steps_left).values())
 
     def decide(self, chosen: ChosenState, steps_left: int | None) -> Decision:
-        state, accuracy = chosen.values, self.accuracy
+        state = chosen.values
         if steps_left == 0:
-            return Decision(chosen, 0, self.value(state, 0), {}, {}, (), accuracy)
+            return Decision(chosen, 0, self.value(state, 0), {}, {}, (), self.accuracy)
         q = self.q(state, steps_left)
         best = max(q.values())
-        errors = accuracy.value_error + self.operator.rounding.of_shortfall(best - np.array(list(q.values())))
-        tied = [action for action in q if q[action] >= best - self._tie_tolerance]
+        errors, accuracy = self._errors.at(state, self._row(steps_left), np.array(list(q.values())), list(q))
+        tied = [action for action in q if q[action] >= best - 2 * accuracy.error_bound]
         if tied[1:]:
             advice = int(self.advice(steps_left)[self.operator.cells.block_of(state)])
             tied = [advice, *(action for action in tied if action != advice)]
@@ -57,7 +59,7 @@ class Values:
     def advice(self, steps_left: int | None) -> Ints:
         """The policy's action in each cell."""
         if (row := self._row(steps_left)) not in self._advice:
-            self._advice[row] = self._greedy(row)
+            self._advice[row] = self._errors.greedy(row)
         return self._advice[row]
 
     @cached_property
@@ -66,7 +68,7 @@ class Values:
         rules: list[DecisionRule] = []
         for row in range(len(self.vectors[: self.accuracy.objective.horizon])):
             checkpoint()
-            actions = self._advice[row] if row in self._advice else self._greedy(row)
+            actions = self._advice[row] if row in self._advice else self._errors.greedy(row)
             same = rules and np.array_equal(actions, rules[-1].actions[:, 0])
             rules.append(rules[-1] if same else DecisionRule.certain(actions))
         return Policy(self.operator, self.operator.cells, self.operator.block, rules)
@@ -84,9 +86,9 @@ class Values:
         operator = self.operator
         if steps_left == 0:
             return operator.blocks.diagram(self.vectors[0])
-        best, by_block = operator.maximum(self.vectors[self._row(steps_left)]), np.empty(operator.blocks.size)
+        best, by_block = backed_up(operator, self.vectors[self._row(steps_left)]), np.empty(operator.blocks.size)
         by_block[operator.block] = best
-        spare = min(self.accuracy.value_error, self.accuracy.error_bound - self.accuracy.value_error)
+        spare = min(self.accuracy.value_error, self.accuracy.error_bound - self.accuracy.value_error, self.epsilon)
         if np.abs(best - by_block[operator.block]).max() <= spare:
             return operator.blocks.diagram(by_block)
         return operator.cells.diagram(best)
@@ -101,23 +103,14 @@ class Values:
 
     def optimal_states(self, action: int, steps_left: int | None) -> Add:
         """Where the action is allowed and among the tied best."""
-        operator, future = self.operator, self.vectors[self._row(steps_left)]
-        return operator.cells.diagram(operator.q_of(action, future) >= operator.maximum(future) - self._tie_tolerance)
+        operator, future = self.operator, self.vectors[row := self._row(steps_left)]
+        enough = backed_up(operator, future) - 2 * self._errors.error_bounds(row)
+        return operator.cells.diagram(operator.q_of(action, future) >= enough)
 
     def _row(self, steps_left: int | None) -> int:
         """That of the next step's values. Past the last one computed it stands in, as `value_error` allows for."""
         return 0 if steps_left is None else min(steps_left, len(self.vectors)) - 1
 
-    def _greedy(self, row: int) -> Ints:
-        return self.operator.greedy(self.vectors[row], self._policy_tolerance)
-
-    @property
-    def _tie_tolerance(self) -> float:
-        """Two Qs this close cannot be told apart."""
-        return 2 * self.accuracy.error_bound
-
     @cached_property
-    def _policy_tolerance(self) -> float:
-        """Stricter than a tie, since a policy's small losses add up over the steps."""
-        stated = (1 - self.accuracy.objective.discount) * self.accuracy.error_bound
-        return min(max(stated, 2 * self.operator.rounding.of_backup(self.vectors)), self._tie_tolerance)
+    def _errors(self) -> Errors:
+        return errors_of(self.operator, self.vectors, self.accuracy, self.epsilon)

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from .._diagrams import Add
 from .._rewards.components import Components
 from .._solving.evaluation import evaluate, stationary_policy
-from .._solving.frequencies import Frequencies
-from .._solving.records import DEFAULT_EPSILON, Decision, PolicyOutcome
+from .._solving.frequencies import Frequencies, spare_error
+from .._solving.records import Decision, PolicyOutcome
 from .region import Region
 
 
 class Evaluated:
     def __init__(self, region: Region, probabilities: Sequence[Add]) -> None:
         self.region, self.policy = region, stationary_policy(region.values.operator, probabilities)
-        self.values = evaluate(self.policy, min(region.accuracy.error_bound, DEFAULT_EPSILON) / 8)
-        self.error_bound = self.values.value_error + region.accuracy.error_bound
+        self.values = evaluate(self.policy, spare_error(self.policy, region.accuracy.error_bound))
+        self.error_bound = float(self.values.errors.max()) + region.accuracy.error_bound
         self._frequencies: dict[Components, Frequencies] = {}
 
     def outcome(self, decision: Decision, components: Components) -> PolicyOutcome:
@@ -22,7 +22,7 @@ class Evaluated:
             self._frequencies[components] = Frequencies(self.policy, components, self.region.accuracy.error_bound)
         place = decision.state.values, decision.steps_left
         visits = self._frequencies[components].at(*place)
-        return PolicyOutcome(self.policy.choice(*place), self.values.at(*place), self.values.value_error, visits)
+        return PolicyOutcome(self.policy.choice(*place), *self.values.at(*place), visits)
 
     def largest_loss(self, steps_left: int | None) -> float:
         return float((self.region.values.value_diagram(steps_left) - self.values.diagram(steps_left)).leaves()[-1])

@@ -11,8 +11,8 @@ from .._limits import watching, zeros
 from .._model.dynamics import Dynamics
 from .._options import positive, whole
 from .._rewards.components import Components
-from .._solving.discounted import discounted_values
-from .._solving.finite_horizon import finite_horizon_values
+from .._solving.discounted import discounted_values, is_solution
+from .._solving.finite_horizon import are_backups, finite_horizon_values
 from .._solving.frequencies import Frequencies
 from .._solving.records import Accuracy, Decision, StepByStep
 from .._solving.settings import Settings
@@ -49,16 +49,19 @@ class Region:
             return Region(finite_horizon_values(engine, settings, horizon))
 
     @staticmethod
-    def restored(saved: SavedValues) -> "Region":
-        saved.dynamics.refuse_dead_ends(saved.labels)
+    def restored(saved: SavedValues, settings: Settings) -> "Region":
+        model, horizon = saved.dynamics.model, saved.dynamics.model.objective.horizon
+        if horizon is None:
+            saved.dynamics.refuse_dead_ends(saved.labels)
         operator = ENGINES[saved.engine](saved.dynamics, saved.labels).operator
         _, ours, labels = operator.blocks.refined([saved.labels])
         vectors = zeros(len(saved.vectors), operator.blocks.size)
         vectors[:, ours] = saved.vectors[:, labels[:, 0].astype(int) - 1]
-        objective, errors = saved.dynamics.model.objective, (saved.value_error, saved.error_bound)
-        return Region(
-            Values(operator, vectors, Accuracy(saved.engine, objective, *errors, saved.converged, saved.iterations))
-        )
+        if not (is_solution if horizon is None else are_backups)(operator, vectors, saved.value_error):
+            raise ValueError("its values are not those of its model")
+        errors = saved.value_error, saved.error_bound
+        accuracy = Accuracy(saved.engine, model.objective, *errors, saved.converged, saved.iterations)
+        return Region(Values(operator, vectors, accuracy, settings.epsilon_for(model, operator.rounding.sizes)))
 
     def saved(self, settings: Settings, all_states: bool) -> SavedValues:
         accuracy, blocks = self.accuracy, self.values.operator.blocks

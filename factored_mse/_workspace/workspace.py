@@ -89,7 +89,12 @@ class Workspace:
             values = saved.unpacked_values(problem.model, packed, source)
             settings = checked_settings(values.engine, values.epsilon, values.max_iterations)
             return Workspace(
-                problem, settings, Region.restored(values), values.labels.minimum(1), values.all_states, time_limit
+                problem,
+                settings,
+                Region.restored(values, settings),
+                values.labels.minimum(1),
+                values.all_states,
+                time_limit,
             )
 
     def packed(self) -> Arrays:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,28 @@ from numpy.typing import NDArray
 from ..._diagrams import Circuit, Floats, Ints, Partition
 from ..._limits import zeros
 from ..._solving.protocols import DecisionRule
+
+
+class CircuitChain(NamedTuple):
+    """A circuit with one output for each input."""
+
+    circuit: Circuit
+
+    def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
+        return self.circuit.affine(b, discount, x)
+
+    def spread(self, d: Floats) -> Floats:
+        return self.circuit.spread(d)
+
+    def reached_from(self, seeds: Ints) -> tuple["CircuitChain", Ints]:
+        part, blocks = self.circuit.reached_from(seeds)
+        return CircuitChain(part), blocks
+
+    def equations(self) -> tuple[Any, int]:
+        from scipy.sparse import csr_array
+
+        weights, sources, ends = self.circuit.equations()
+        return csr_array((weights, sources, ends), shape=(len(ends) - 1,) * 2), self.circuit.inputs
 
 
 @dataclass(frozen=True)
@@ -50,9 +73,9 @@ class Backup:
         weights[self.cells.block_of(state)] = choice
         return self.circuit.spread(weights.ravel())
 
-    def following(self, rule: DecisionRule) -> Circuit:
+    def following(self, rule: DecisionRule) -> CircuitChain:
         picks = (self.representative[:, None] * self.actions + rule.actions).astype(np.int64)
-        return self.circuit.mix(picks, np.ascontiguousarray(rule.probabilities))
+        return CircuitChain(self.circuit.mix(picks, np.ascontiguousarray(rule.probabilities)))
 
     def spread_within_blocks(self, values: Floats) -> Floats:
         """How far each cell's value is from that of its block's representative."""

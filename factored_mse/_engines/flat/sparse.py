@@ -40,6 +40,9 @@ class _MatrixChain(NamedTuple):
         reached = np.flatnonzero(np.isfinite(distances)).astype(np.int32)
         return _MatrixChain(self.matrix[reached][:, reached]), reached
 
+    def equations(self) -> tuple[Matrix, int]:
+        return self.matrix, self.matrix.shape[0]
+
 
 class SparseTransitions:
     """`stacked[a * size + s, t]` is the probability that action a takes state s to state t, or 0 if a is forbidden."""

@@ -86,3 +86,6 @@ class _TensorChain:
     def reached_from(self, seeds: Ints) -> tuple["_TensorChain", Ints]:
         """A contraction cannot leave states out."""
         return self, np.arange(self._transitions.blocks.size, dtype=np.int32)
+
+    def equations(self) -> None:
+        return None
