@@ -120,3 +120,13 @@ def test_a_sweep_on_a_local_dask_cluster():
         explanations = client.gather(client.map(fm.Solution.explain, solutions))
         assert [solution.value() for solution in client.gather(solutions)] == [fm.solve(mdp).value() for mdp in models]
     assert [str(explanation) for explanation in explanations] == [str(fm.solve(mdp).explain()) for mdp in models]
+
+
+@pytest.mark.parametrize("horizon", [None, 8])
+@pytest.mark.parametrize("spoil", [lambda v: 1.1 * v, lambda v: v + 1e-4, lambda v: v + 1e-4 * (v == v.max())])
+def test_values_that_are_not_the_models_are_refused(tmp_path, horizon, spoil):
+    fm.solve(fm.load(FORD, horizon=horizon)).save(tmp_path / "sound")
+    with np.load(tmp_path / "sound") as archive:
+        np.savez(tmp_path / "spoilt.npz", **{**archive, "values": spoil(archive["values"])})
+    with pytest.raises(fm.InputError, match="its values are not those of its model"):
+        fm.load_solution(tmp_path / "spoilt.npz")

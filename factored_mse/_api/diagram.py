@@ -44,7 +44,8 @@ class Diagram:
         if not self._defined.at(values):
             raise InputError(
                 f"the diagram is undefined{self._mdp._model.names.where(dict(enumerate(values)))}: either its action "
-                "is forbidden there, or the state was not solved; solve with all_states=True, or from that state"
+                "is forbidden there, or it can run out of actions, or the state was not solved; "
+                "solve with all_states=True, or from that state"
             )
         return self._shown(self._f.at(values))
 

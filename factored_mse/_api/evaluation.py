@@ -58,19 +58,21 @@ class Evaluation:
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         _, values, steps_left = self._workspace.locate(state, steps_left)
-        return self._covering(values).values.at(values, steps_left)[0]
+        return self._covering(values, steps_left).values.at(values, steps_left)[0]
 
     def loss(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         """The optimal value less the policy's; 0 where that is within the error bound."""
         _, best = self._workspace.decide(state, steps_left)
-        value, error = self._covering(best.state.values).values.at(best.state.values, best.steps_left)
+        value, error = self._covering(best.state.values, best.steps_left).values.at(best.state.values, best.steps_left)
         return best.value - value if best.value - value > error + best.accuracy.error_bound else 0.0
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
         """Subtract it from the solution's for the loss at every state."""
         with self._workspace.working():
-            f = self._home.values.diagram(self._mdp._model.objective.steps_left(steps_left))
-            return Diagram(self._mdp, self._workspace.dynamics.manager, f, self._workspace.home.states)
+            f = self._home.values.diagram(steps_left := self._mdp._model.objective.steps_left(steps_left))
+            return Diagram(
+                self._mdp, self._workspace.dynamics.manager, f, self._workspace.home.dead_ends.safe(steps_left)
+            )
 
     def occupancy(
         self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
@@ -96,7 +98,8 @@ class Evaluation:
         with self._workspace.working():
             wording = self._workspace.wordings.get(split, phrases)
             evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components)
-            outcome = self._covering(evidence.decision.state.values).outcome(evidence.decision, wording.components)
+            decision = evidence.decision
+            outcome = self._covering(decision.state.values, decision.steps_left).outcome(decision, wording.components)
             compared = compare(evidence, outcome)
             text, summary = policy_report.text(compared, wording), policy_report.summary(compared, wording)
             return reported(
@@ -116,14 +119,14 @@ class Evaluation:
         listing = self._mdp._model.manager.list_nodes(self._probabilities)
         return _unpickled, (self._mdp, self._workspace.packed(), listing)
 
-    def _covering(self, state: State) -> Evaluated:
-        if (region := self._workspace.region_of(state)) is self._workspace.home:
+    def _covering(self, state: State, steps_left: int | None) -> Evaluated:
+        if (region := self._workspace.region_of(state, steps_left)) is self._workspace.home:
             return self._home
         with self._workspace.working():
             return self._elsewhere.get(region.states, lambda: Evaluated(region, self._probabilities))
 
-    def _policy_at(self, state: State) -> Policy:
-        return self._covering(state).policy
+    def _policy_at(self, state: State, steps_left: int | None) -> Policy:
+        return self._covering(state, steps_left).policy
 
 
 def _unpickled(mdp: MDP, packed: Any, listing: Any) -> Evaluation:

@@ -14,8 +14,8 @@ from .._workspace.problem import StateLike
 from .diagram import Occupancy
 from .mdp import MDP
 
-PolicyAt = Callable[[State], Policy]
-"""Gives the policy over a set of states that includes this one."""
+PolicyAt = Callable[[State, int | None], Policy]
+"""Gives the policy over a set of states that includes this one, to be followed for so many steps."""
 
 
 class Step(NamedTuple):
@@ -35,7 +35,7 @@ def occupancy_from(
         raise InputError(
             f"{first_action} cannot be taken here: {'it is forbidden' if steps_left != 0 else 'no step is left'}"
         )
-    policy = policy_at(values)
+    policy = policy_at(values, steps_left)
     manager = policy.operator.dynamics.manager
     return Occupancy(mdp, manager, occupancy(policy, values, first, steps_left), manager.one)
 
@@ -47,7 +47,7 @@ def trajectory(mdp: MDP, policy_at: PolicyAt, state: StateLike, steps: int | Non
     steps = whole(horizon if steps is None else steps, "steps", 0, MAX_HORIZON if horizon is None else horizon)
     simulator = Simulator(mdp._model, whole(seed, "seed", 0))
     now = simulator.start() if state is None and mdp.start else mdp._problem.state(state).values
-    policy, taken = policy_at(now), []
+    policy, taken = policy_at(now, horizon), []
     for t in range(steps):
         checkpoint()
         choice = policy.choice(now, None if horizon is None else horizon - t)

@@ -1,7 +1,7 @@
 """Opening a model, whatever its format, and opening a saved solution."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .._errors import InputError, quoted
@@ -56,14 +56,25 @@ def from_arrays(
     horizon: int | None = None,
     states: Sequence[str] | None = None,
     actions: Sequence[str] | None = None,
+    variables: Mapping[str, Iterable[object]] | None = None,
     start: Any = None,
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
-    """A flat MDP in pymdptoolbox's convention, dense or sparse, with one variable named "state" (docs/arrays.md)."""
+    """A flat MDP in pymdptoolbox's convention, dense or sparse (docs/arrays.md). A reward of -inf forbids the action.
+
+    It has one variable, "state", unless the states are the product of `variables`, the last changing fastest.
+    """
     with watching(max_memory, time_limit):
         return MDP(
             model_from_arrays(
-                transitions, rewards, discount=discount, horizon=horizon, states=states, actions=actions, start=start
+                transitions,
+                rewards,
+                discount=discount,
+                horizon=horizon,
+                states=states,
+                actions=actions,
+                variables=variables,
+                start=start,
             )
         )

@@ -258,20 +258,22 @@ class Solution:
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
         home, steps_left = self._workspace.home, self._mdp._model.objective.steps_left(steps_left)
         with self._workspace.working():
-            return Diagram(self._mdp, home.dynamics.manager, home.values.value_diagram(steps_left), home.states)
+            return Diagram(
+                self._mdp, home.dynamics.manager, home.values.value_diagram(steps_left), home.dead_ends.safe(steps_left)
+            )
 
     def q_diagram(self, action: str, *, steps_left: int | None = None) -> Diagram:
         home, number = self._workspace.home, self._mdp._model.names.action(action)
         with self._workspace.working():
-            q, allowed = home.values.q_diagram(number, self._workspace.steps_to_decide(steps_left))
-            return Diagram(self._mdp, home.dynamics.manager, q, allowed)
+            q, allowed = home.values.q_diagram(number, steps_left := self._workspace.steps_to_decide(steps_left))
+            return Diagram(self._mdp, home.dynamics.manager, q, allowed * home.dead_ends.safe(steps_left))
 
     def policy_diagram(self, *, steps_left: int | None = None) -> Diagram:
         """The recommended action at each state."""
         home = self._workspace.home
         with self._workspace.working():
-            actions = home.values.policy_diagram(self._workspace.steps_to_decide(steps_left))
-            return Diagram(self._mdp, home.dynamics.manager, actions, home.states, of_actions=True)
+            actions = home.values.policy_diagram(steps_left := self._workspace.steps_to_decide(steps_left))
+            return Diagram(self._mdp, home.dynamics.manager, actions, home.dead_ends.safe(steps_left), of_actions=True)
 
     def optimal_states(self, action: str, *, steps_left: int | None = None, covered_only: bool = False) -> Any:
         """The states where the action is best or tied for best, as a `dd` function.
@@ -284,7 +286,8 @@ class Solution:
             raise InputError("not all states were solved: pass covered_only=True, or solve with all_states=True")
         with workspace.working():
             region = workspace.home if covered_only else workspace.covering(every)
-            return self._mdp._problem.state_set(region.values.optimal_states(number, steps_left))
+            best = region.values.optimal_states(number, steps_left)
+            return self._mdp._problem.state_set(best * region.dead_ends.safe(steps_left))
 
     def save(self, path: PathLike) -> None:
         """Write the model and its values to one file, atomically. `load_solution` and every command can open it."""
@@ -297,8 +300,8 @@ class Solution:
     def __reduce__(self) -> tuple[Any, ...]:
         return opened, (self._workspace.packed(), "a pickle")
 
-    def _policy_at(self, state: State) -> Policy:
-        return self._workspace.region_of(state).values.policy
+    def _policy_at(self, state: State, steps_left: int | None) -> Policy:
+        return self._workspace.region_of(state, steps_left).values.policy
 
 
 def opened(packed: Arrays, source: object, time_limit: float | None = None) -> Solution:

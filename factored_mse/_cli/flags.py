@@ -29,7 +29,7 @@ solver = _together(
     click.option(
         "--engine",
         type=click.Choice(CHOICES["engine"]),
-        help="Solve on compiled diagrams, or by flat enumeration.  [default: compiled]",
+        help="How to solve: docs/method.md describes each engine.  [default: auto]",
     ),
     click.option("--all-states", is_flag=True, help="Solve every state, not only those that can be reached."),
     click.option("--epsilon", type=float, metavar="E", help="The largest error allowed in a value.  [default: 1e-6]"),

@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from .._diagrams import Add, Manager
 from .._errors import LimitError, ModelError, quoted
-from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, checkpoint, require_within
-from .._model.dependencies import Dependencies
+from .._limits import MAX_ACTIONS, MAX_ARRAY_STATES, MAX_VALUES, MAX_VARIABLES, checkpoint, require_within
+from .._model.factored import FactoredMoves
+from .._model.listed import ListedMoves
 from .._model.model import Model, Precondition, Term
 from .._model.names import Names, printable
 from .._model.objective import Objective
@@ -31,7 +32,7 @@ def assemble(
     manager: Manager,
     objective: Objective,
     *,
-    cpts: Sequence[Sequence[Add]],
+    cpts: Sequence[Sequence[Add]] | FactoredMoves | ListedMoves,
     reward: Sequence[Term],
     costs: Sequence[Sequence[Term]],
     preconditions: Sequence[Sequence[Precondition]] | None = None,
@@ -47,6 +48,7 @@ def assemble(
 
     `rows` says how near to 1 the rows of the CPTs must sum. `on_rescaled` hears of each CPT whose author rounded it,
     with the sum that was furthest from 1. The factors of `start` may share variables, and have any scale.
+    Moves that are given in place of the CPTs have been checked already.
     """
 
     @contextmanager
@@ -56,9 +58,10 @@ def assemble(
         except (ModelError, LimitError) as error:
             raise type(error)(f"{place(part)}: {error}" if place else str(error)) from None
 
-    require_sound_names(names)
+    require_sound_names(names, listed=isinstance(cpts, ListedMoves))
+    unchecked = cpts if isinstance(cpts, Sequence) else ()
     finished: dict[tuple[int, Add], Add] = {}
-    for action, tables in enumerate(cpts):
+    for action, tables in enumerate(unchecked):
         checkpoint()
         for x, weights in zip(range(manager.n), tables, strict=True):
             if (x, weights) not in finished:
@@ -68,11 +71,11 @@ def assemble(
                     )
                 if on_rescaled and abs(worst - 1) > checks.PROGRAM_ROUNDING:
                     on_rescaled(part, worst)
-    checked_cpts = tuple(tuple(finished[table] for table in enumerate(tables)) for tables in cpts)
+    checked_cpts = tuple(tuple(finished[table] for table in enumerate(tables)) for tables in unchecked)
 
     guards = tuple(
         tuple(Precondition(1 - holds.equals(0), description) for holds, description in own if holds != manager.one)
-        for own in preconditions or [()] * len(cpts)
+        for own in preconditions or [()] * len(names.actions)
     )
     functions = {term.diagram: (Part("reward"), "the reward") for term in reward}
     for action, (name, terms, own) in enumerate(zip(names.actions, costs, guards, strict=True)):
@@ -93,8 +96,7 @@ def assemble(
         return Model(
             names=names,
             manager=manager,
-            cpts=checked_cpts,
-            dependencies=Dependencies(names, checked_cpts),
+            moves=FactoredMoves(names, manager, checked_cpts) if isinstance(cpts, Sequence) else cpts,
             reward=tuple(reward),
             costs=tuple(map(tuple, costs)),
             allowed=tuple(math.prod((holds for holds, _ in own), start=manager.one) for own in guards),
@@ -107,13 +109,14 @@ def assemble(
         )
 
 
-def require_sound_names(names: Names) -> None:
+def require_sound_names(names: Names, *, listed: bool = False) -> None:
     """Readers of text check each name as they meet it, to give its line. This holds every source to the same."""
-    values = ((f"values of {x}", vs, MAX_VALUES) for x, vs in zip(names.variables, names.values, strict=True))
+    widest = MAX_ARRAY_STATES if listed else MAX_VALUES
+    values = ((f"values of {x}", vs, widest) for x, vs in zip(names.variables, names.values, strict=True))
     lists = [("variables", names.variables, MAX_VARIABLES), *values, ("actions", names.actions, MAX_ACTIONS)]
-    for what, listed, most in lists:
-        require_within(len(listed), most, f"the number of {what}")
-        if not listed:
+    for what, given, most in lists:
+        require_within(len(given), most, f"the number of {what}")
+        if not given:
             raise ModelError(f"the model has no {what}")
-        if len(set(listed)) < len(listed) or not all(isinstance(n, str) and n and printable(n) for n in listed):
+        if len(set(given)) < len(given) or not all(isinstance(n, str) and n and printable(n) for n in given):
             raise ModelError(f"the names of the {what} must be distinct, printable text")

@@ -97,7 +97,7 @@ class Manager:
         assignment = {}
         while not f.is_constant:
             variable = f.support()[0]
-            value = next(v for v in range(self.arities[variable]) if not f.restrict(variable, v).is_zero)
+            value = self.possible_values(f, variable)[0]
             assignment[variable], f = value, f.restrict(variable, value)
         return assignment
 
@@ -110,6 +110,15 @@ class Manager:
             checkpoint()
             counts[i] = sum(counts[child] for child in itertools.islice(children, self.arities[x])) // self.arities[x]
         return counts[int(listing.roots[0])]
+
+    def possible_values(self, f: Add, variable: int) -> list[int]:
+        """Those with which `f` can be nonzero."""
+        if self.arities[variable] <= 64:
+            return [v for v in range(self.arities[variable]) if not f.restrict(variable, v).is_zero]
+        somewhere = 1 - f.equals(0)
+        for other in set(somewhere.support()) - {variable}:
+            somewhere = somewhere.max_over(other)
+        return list(np.flatnonzero(self.to_table(somewhere, [variable])).tolist())
 
     def to_table(self, f: Add, variables: Sequence[int]) -> Floats:
         """The inverse of `table`."""

@@ -3,30 +3,33 @@
 scipy is imported where it is used, to keep it out of start-up.
 """
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._compile.assembly import assemble
+from .._compile.assembly import assemble, require_sound_names
 from .._compile.checks import AUTHOR_ROUNDING, PROGRAM_ROUNDING
-from .._diagrams import Add, Floats, Manager
-from .._errors import InputError, MemoryLimitError, ModelError, ModelWarning, quoted
-from .._limits import MAX_ACTIONS, MAX_VALUES, checkpoint, current_budget, progress, require_within, reserving
-from .._model.model import Model, Term
+from .._diagrams import Floats, Manager
+from .._errors import InputError, ModelError, ModelWarning, quoted
+from .._limits import MAX_ACTIONS, MAX_ARRAY_STATES, checkpoint, progress, require_within, reserving
+from .._model.listed import ListedMoves, sources
+from .._model.model import Model, Precondition, Term
 from .._model.names import Names, printable, spelt
 from .._model.objective import Objective
+from .._model.start import completed
 
 Matrix = Any
 """A numpy array, or one of scipy's sparse arrays or matrices."""
 
-_BYTES_A_BRANCH = 12
-"""4 in its node, and twice that while a table is listed."""
 _BYTES_A_NONZERO = 40
+_NOT_FORBIDDEN = "the rule that its reward is above -inf"
 
 
 def model_from_arrays(
@@ -37,32 +40,39 @@ def model_from_arrays(
     horizon: int | None = None,
     states: Iterable[object] | None = None,
     actions: Iterable[object] | None = None,
-    start: str | int | ArrayLike | None = None,
+    variables: Mapping[str, Iterable[object]] | None = None,
+    start: str | int | Mapping[str, object] | ArrayLike | None = None,
 ) -> Model:
-    """A model with the one variable `state`. It shares no memory with the arguments, and never changes them."""
+    """The model shares no memory with the arguments, and never changes them."""
     objective = Objective.checked(discount, horizon)
     progress("reading the arrays")
     given = _transition_matrices(transitions)
-    state_names = _names(states, given[0].shape[0], "states")
-    names = Names(("state",), (state_names,), _names(actions, len(given), "actions"))
+    by_variable = _variables(variables, states, given[0].shape[0])
+    names = Names(tuple(by_variable), tuple(by_variable.values()), _names(actions, len(given), "actions"))
+    require_sound_names(names, listed=True)
     notes: list[str] = []
     with reserving(_BYTES_A_NONZERO * sum(map(_nonzeros, given))):
-        matrices = [_stochastic(names, action, matrix, notes) for action, matrix in enumerate(given)]
+        matrices, stack = list(map(_own_copy, given)), _reward_stack(names, rewards)
+        forbidden = _forbidden(stack, matrices)
+        for action, matrix in enumerate(matrices):
+            matrices[action] = _stochastic(
+                names, action, _idle(matrix, forbidden[:, action]), given[action].dtype, notes
+            )
         del notes[1:]
-        expected = _expected_rewards(names, rewards, matrices, notes)
+        expected = _expected_rewards(names, stack, matrices, forbidden)
+        _check_axes(rewards, stack, notes)
         first = None if start is None else _start_distribution(names, start)
-        manager = Manager(names.arities)
-        cpts = _cpts(manager, matrices)
-    by_state = expected.ndim == 1
+    manager = Manager(names.arities)
+    table, by_state = partial(manager.table, range(manager.n)), expected.ndim == 1
     model = assemble(
         names,
         manager,
         objective,
-        cpts=[[cpt] for cpt in cpts],
-        reward=[Term(manager.table([0], expected))] if by_state else [],
-        costs=[[] if by_state else [Term(manager.table([0], -expected[:, a]))] for a in range(len(cpts))],
-        start=None if first is None else [manager.table([0], first)],
-        rows="exact",
+        cpts=ListedMoves(names, manager, matrices),
+        reward=[Term(table(expected))] if by_state else [],
+        costs=[[] if by_state else [Term(table(-expected[:, a]))] for a in range(len(given))],
+        preconditions=[[Precondition(table(~where), _NOT_FORBIDDEN)] for where in forbidden.T],
+        start=None if first is None else [table(first)],
     )
     for note in notes:
         warnings.warn(note, ModelWarning, stacklevel=3)
@@ -121,17 +131,39 @@ def _transition_matrices(transitions: Any) -> list[Matrix]:
             hint = "; if it is (S, S, A), pass np.transpose(transitions, (2, 0, 1))"
         raise InputError(f"transitions must have shape (A, S, S), with A and S at least 1, not {shape}{hint}")
     require_within(shape[0], MAX_ACTIONS, "the number of actions")
-    require_within(shape[1], MAX_VALUES, "the number of states in the arrays")
+    require_within(shape[1], MAX_ARRAY_STATES, "the number of states in the arrays")
     return list(stack)
 
 
-def _names(given: Iterable[object] | None, count: int, what: str) -> tuple[str, ...]:
-    if given is None:
+def _variables(variables: object, states: Iterable[object] | None, count: int) -> dict[str, tuple[str, ...]]:
+    if variables is None:
+        return {"state": _names(states, count, "states")}
+    if states is not None:
+        raise InputError("give states or variables, not both")
+    if not isinstance(variables, Mapping) or not variables:
+        raise InputError(f"variables must map each variable's name to its values, not {quoted(variables)}")
+    values = {name: _names(given, None, f"variable {quoted(name)}") for name, given in variables.items()}
+    if (product := math.prod(map(len, values.values()))) != count:
+        sizes = " x ".join(str(len(given)) for given in values.values())
+        raise InputError(f"the variables make {sizes} = {product:,} states, but the transitions have {count:,}")
+    return values
+
+
+def _state(names: Names, number: int) -> str:
+    """For a message."""
+    values = names.named(list(map(int, np.unravel_index(number, names.arities))))
+    if names.variables == ("state",):
+        return quoted(values["state"])
+    return f"{number} ({', '.join(f'{name} = {value}' for name, value in values.items())})"
+
+
+def _names(given: Iterable[object] | None, count: int | None, what: str) -> tuple[str, ...]:
+    if given is None and count is not None:
         return tuple(map(str, range(count)))
     if not isinstance(given, Iterable) or isinstance(given, str | bytes | AbstractSet | Mapping):
         raise InputError(f"{what} must be a list of names, in the order of the arrays, not {quoted(given)}")
     names = tuple(map(spelt, given))
-    if len(names) != count:
+    if count not in (None, len(names)):
         raise InputError(f"{what} has {len(names):,} names, but the transitions have {count:,} {what}")
     for name, uses in Counter(names).items():
         if uses > 1:
@@ -149,89 +181,122 @@ def _own_copy(matrix: Matrix) -> Matrix:
     """As sorted sparse rows of doubles. scipy tidies a matrix in place, even to convert it, so the copy comes first."""
     from scipy.sparse import csr_array
 
+    checkpoint()
     copy = csr_array(matrix.copy() if _is_sparse(matrix) else matrix.astype(float, copy=False)).astype(float)
     copy.sum_duplicates()
     copy.eliminate_zeros()
     return copy
 
 
-def _sources(matrix: Matrix) -> NDArray[np.intp]:
-    """The row of each stored entry."""
-    return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+def _idle(matrix: Matrix, forbidden: NDArray[np.bool_]) -> Matrix:
+    """Whatever the rows of a forbidden action held, they now stay where they are."""
+    from scipy.sparse import diags_array
+
+    if not forbidden.any():
+        return matrix
+    matrix.data[forbidden[sources(matrix)]] = 0
+    return _own_copy(matrix + diags_array(forbidden.astype(float)))
 
 
-def _stochastic(names: Names, action: int, given: Matrix, notes: list[str]) -> Matrix:
-    """A copy whose rows sum to 1. Its errors speak of rows and columns, as `checks.normalised` cannot."""
-    checkpoint()
-    matrix, states = _own_copy(given), names.values[0]
-    sources, subject = _sources(matrix), f"action {quoted(names.actions[action])}"
+def _stochastic(names: Names, action: int, matrix: Matrix, dtype: np.dtype[Any], notes: list[str]) -> Matrix:
+    """Rescales the rows to sum to 1. Its errors speak of rows and columns, as `checks.normalised` cannot."""
+    rows, subject = sources(matrix), f"action {quoted(names.actions[action])}"
     for entry in np.flatnonzero(~np.isfinite(matrix.data) | (matrix.data < 0))[:1]:
         raise ModelError(
-            f"{subject}: the probability of going from state {quoted(states[sources[entry]])} to state "
-            f"{quoted(states[matrix.indices[entry]])} is {matrix.data[entry]:.10g}, but must be from 0 to 1"
+            f"{subject}: the probability of going from state {_state(names, rows[entry])} to state "
+            f"{_state(names, matrix.indices[entry])} is {matrix.data[entry]:.10g}, but must be from 0 to 1"
         )
-    sums = np.bincount(sources, matrix.data, minlength=len(states))
+    sums = np.bincount(rows, matrix.data, minlength=names.states)
     errors = np.abs(sums - 1)
     row = int(np.argmax(errors > AUTHOR_ROUNDING if errors.max() > AUTHOR_ROUNDING else errors))
-    fault = f"{subject}: the probabilities from state {quoted(states[row])} sum to {sums[row]:.10g}"
+    fault = f"{subject}: the probabilities from state {_state(names, row)} sum to {sums[row]:.10g}"
     if errors[row] > AUTHOR_ROUNDING:
-        columns = np.bincount(matrix.indices, matrix.data, minlength=len(states))
+        columns = np.bincount(matrix.indices, matrix.data, minlength=names.states)
         if np.abs(columns - 1).max() <= AUTHOR_ROUNDING:
             fault += ", not 1; the columns do, so the matrix may need to be transposed"
         else:
             fault += ", not 1" + "; a final state needs probability 1 of staying where it is" * bool(sums[row] == 0)
         raise ModelError(fault)
-    precision = float(np.finfo(given.dtype).eps) if given.dtype.kind == "f" else 0
+    precision = float(np.finfo(dtype).eps) if dtype.kind == "f" else 0
     if errors[row] > max(PROGRAM_ROUNDING, 100 * precision):
         notes.append(f"{fault}; all such rows were rescaled")
-    matrix.data /= sums[sources]
+    matrix.data /= sums[rows]
     return matrix
 
 
-def _expected_rewards(names: Names, rewards: Any, matrices: list[Matrix], notes: list[str]) -> Floats:
-    """R[s] or R[s, a]."""
+def _reward_stack(names: Names, rewards: Any) -> Floats | list[Matrix]:
+    """R[s] or R[s, a] as our own array, or for each action a matrix R[s, t]."""
     stack, shape = _stack(rewards, "rewards")
-    states, actions = names.states, len(matrices)
+    states, actions = names.states, len(names.actions)
     if shape == (actions, states, states):
-        expected = np.column_stack([_expectation(*pair) for pair in zip(matrices, stack, strict=True)])
-    elif shape in ((states,), (states, actions)):
+        return [_own_copy(part) if _is_sparse(part) else part for part in stack]
+    if shape in ((states,), (states, actions)):
         if isinstance(stack, list):
             stack = [part.toarray() if _is_sparse(part) else part for part in stack]
-        expected = np.array(stack.toarray() if _is_sparse(stack) else stack, dtype=float)
-    else:
-        hints = {
-            (states, states): "; for rewards by state and next state, pass [rewards] * A",
-            (actions,): "; for a reward for each action, pass np.tile(rewards, (S, 1))",
-            (states, actions, states): "; if it is (S, A, S), pass np.transpose(rewards, (1, 0, 2))",
-            (states, states, actions): "; if it is (S, S, A), pass np.transpose(rewards, (2, 0, 1))",
-            (actions, states): "; if it has a row for each action, pass np.transpose(rewards)",
-        }
-        raise InputError(
-            f"rewards must have shape (S,), (S, A) or (A, S, S), with S = {states} and A = {actions}, "
-            f"not {shape}{hints.get(shape, '')}"
-        )
-    for place in np.argwhere(~np.isfinite(expected))[:1]:
+        return np.array(stack.toarray() if _is_sparse(stack) else stack, dtype=float)
+    hints = {
+        (states, states): "; for rewards by state and next state, pass [rewards] * A",
+        (actions,): "; for a reward for each action, pass np.tile(rewards, (S, 1))",
+        (states, actions, states): "; if it is (S, A, S), pass np.transpose(rewards, (1, 0, 2))",
+        (states, states, actions): "; if it is (S, S, A), pass np.transpose(rewards, (2, 0, 1))",
+        (actions, states): "; if it has a row for each action, pass np.transpose(rewards)",
+    }
+    raise InputError(
+        f"rewards must have shape (S,), (S, A) or (A, S, S), with S = {states} and A = {actions}, "
+        f"not {shape}{hints.get(shape, '')}"
+    )
+
+
+def _forbidden(stack: Floats | list[Matrix], matrices: list[Matrix]) -> NDArray[np.bool_]:
+    """By state and action. By transition, -inf counts where it can happen, and anywhere in a row of no transitions."""
+    forbidden = np.zeros((matrices[0].shape[0], len(matrices)), dtype=bool)
+    if not isinstance(stack, list):
+        return stack == -np.inf if stack.ndim == 2 else forbidden
+    for where, matrix, rewards in zip(forbidden.T, matrices, stack, strict=True):
+        if matrix.nnz:
+            where[sources(matrix)[rewards[sources(matrix), matrix.indices] == -np.inf]] = True
+        empty = np.flatnonzero(np.diff(matrix.indptr) == 0)
+        where[empty] = (rewards[empty] == -np.inf).sum(axis=1) > 0
+    return forbidden
+
+
+def _expected_rewards(
+    names: Names, stack: Floats | list[Matrix], matrices: list[Matrix], forbidden: NDArray[np.bool_]
+) -> Floats:
+    """R[s] or R[s, a]. A forbidden action gets its state's best reward, so that it adds no scenario."""
+    expected = np.column_stack(list(map(_expectation, matrices, stack))) if isinstance(stack, list) else stack
+    excused = forbidden if expected.ndim == 2 else False
+    for place in np.argwhere(~(np.isfinite(expected) | excused))[:1]:
         of_action = "".join(f" of action {quoted(names.actions[a])}" for a in place[1:])
-        state = quoted(names.values[0][place[0]])
-        raise ModelError(f"the reward{of_action} in state {state} is {expected[tuple(place)]}, but must be finite")
-    if shape == (actions, states) and states > 1:  # and so S = A
-        if _is_list(rewards):
-            raise InputError(
-                f"rewards is ambiguous: there are {states} states and {actions} actions, so the list may hold a row "
-                "for each state (then pass np.array(rewards)) or for each action (then pass np.transpose(rewards))"
-            )
-        if not np.array_equal(expected, expected.T):
-            notes.append(
-                f"there are {states} states and {actions} actions, so the shapes cannot confirm the order of the axes: "
-                "they were taken as transitions[action, state, next state] and rewards[state, action]"
-            )
-    return expected
+        raise ModelError(
+            f"the reward{of_action} in state {_state(names, place[0])} is {expected[tuple(place)]}, but must be finite"
+            + ", or -inf to forbid the action" * (expected.ndim == 2)
+        )
+    if not forbidden.any():
+        return expected
+    best = expected.max(axis=1, keepdims=True, initial=-np.inf, where=~forbidden)
+    return np.where(forbidden, np.nan_to_num(best, neginf=0), expected)
+
+
+def _check_axes(given: Any, stack: Floats | list[Matrix], notes: list[str]) -> None:
+    if isinstance(stack, list) or stack.ndim == 1 or not 1 < (size := len(stack)) == stack.shape[1]:
+        return
+    if _is_list(given):
+        raise InputError(
+            f"rewards is ambiguous: there are {size} states and {size} actions, so the list may hold a row "
+            "for each state (then pass np.array(rewards)) or for each action (then pass np.transpose(rewards))"
+        )
+    if not np.array_equal(stack, stack.T):
+        notes.append(
+            f"there are {size} states and {size} actions, so the shapes cannot confirm the order of the axes: "
+            "they were taken as transitions[action, state, next state] and rewards[state, action]"
+        )
 
 
 def _expectation(matrix: Matrix, rewards: Matrix) -> Floats:
     """The sum over t of P[s, t] * R[s, t]. It is exact where all that can happen pays alike."""
     checkpoint()
-    earned = (_own_copy(rewards) if _is_sparse(rewards) else rewards)[_sources(matrix), matrix.indices].astype(float)
+    earned = rewards[sources(matrix), matrix.indices].astype(float)
     firsts = matrix.indptr[:-1]
     with np.errstate(invalid="ignore", over="ignore"):
         means = np.add.reduceat(matrix.data * earned, firsts)
@@ -239,8 +304,12 @@ def _expectation(matrix: Matrix, rewards: Matrix) -> Floats:
 
 
 def _start_distribution(names: Names, start: Any) -> Floats:
-    states = names.values[0]
-    if isinstance(start, str):
+    count, states = names.states, names.values[0] if len(names.variables) == 1 else ()
+    if isinstance(start, Mapping):
+        start = np.ravel_multi_index(completed(names, start, None).values, names.arities)
+    elif isinstance(start, str):
+        if not states:
+            raise InputError(f"with several variables, start must give the value of each, not {quoted(start)}")
         start = names.value(0, start)
     elif isinstance(start, int | np.integer) and not isinstance(start, bool):
         if str(start) in states and (index := states.index(str(start))) != start:
@@ -248,44 +317,17 @@ def _start_distribution(names: Names, start: Any) -> Floats:
                 f"start {start} is ambiguous: a number is an index, but it is also the name of the state at index "
                 f"{index}; pass the name as text, such as '{start}'"
             )
-        if not 0 <= start < len(states):
-            raise InputError(f"start must be an index from 0 to {len(states) - 1}, not {start}")
+        if not 0 <= start < count:
+            raise InputError(f"start must be an index from 0 to {count - 1}, not {start}")
     else:
         given = _numbers(start, "start")
-        if given.shape != (len(states),):
+        if given.shape != (count,):
             found = f"shape {given.shape}" if given.shape else quoted(start)
-            raise InputError(f"start must be a state's name, its index or {len(states)} probabilities, not {found}")
+            raise InputError(f"start must be a state's name, its index or {count} probabilities, not {found}")
         weights = np.array(given.toarray() if _is_sparse(given) else given, dtype=float)
         for s in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
-            raise ModelError(f"the start gives state {quoted(states[s])} the probability {weights[s]:.10g}")
+            raise ModelError(f"the start gives state {_state(names, int(s))} the probability {weights[s]:.10g}")
         if abs(weights.sum() - 1) > AUTHOR_ROUNDING:
             raise ModelError(f"the probabilities of the start sum to {weights.sum():.10g}, not 1")
         return weights
-    return np.where(np.arange(len(states)) == int(start), 1.0, 0.0)
-
-
-def _cpts(manager: Manager, matrices: list[Matrix]) -> list[Add]:
-    """Each distinct row is one node, with a branch for every next state however few of them are possible."""
-    states = manager.arities[0]
-    numbers: dict[tuple[bytes, bytes], int] = {}
-    by_action = []
-    for matrix in matrices:
-        checkpoint()
-        targets, ends = matrix.indices.astype(np.int32), matrix.indptr.tolist()
-        rows = ((targets[part].tobytes(), matrix.data[part].tobytes()) for part in map(slice, ends, ends[1:]))
-        by_action.append([numbers.setdefault(row, len(numbers)) for row in rows])
-    budget, branches = current_budget(), len(numbers) * states
-    subject = f"the transitions have {len(numbers):,} distinct rows over {states:,} states"
-    require_within(branches, 2**30, f"{subject}: the number of branches in their diagrams")
-    if budget.used + _BYTES_A_BRANCH * branches > budget.limit:
-        raise MemoryLimitError(
-            f"{subject}, which as diagrams need about {_BYTES_A_BRANCH * branches / 1e6:,.0f} MB, past the memory "
-            f"limit of {budget.limit / 1e6:,.0f} MB; describe the states by several variables, or raise the limit"
-        )
-    nodes: list[Add] = []
-    for next_states, probabilities in numbers:
-        progress("reading the arrays", len(nodes) / len(numbers))
-        row = np.zeros(states)
-        row[np.frombuffer(next_states, np.int32)] = np.frombuffer(probabilities)
-        nodes.append(manager.table([manager.next(0)], row))
-    return [manager.branch(0, [nodes[number] for number in action]) for action in by_action]
+    return np.where(np.arange(count) == int(start), 1.0, 0.0)

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from .._compile.assembly import assemble, require_sound_names
+from .._compile.checks import PROGRAM_ROUNDING
 from .._diagrams import Add, Listing, Manager
+from .._model.listed import ListedMoves, Matrix
 from .._model.model import Model, Precondition, Term
 from .._model.names import Names, printable
 from .._model.objective import Objective
 
 Arrays = dict[str, Any]
+
+_SPARSE = "data", "indices", "indptr"
 
 
 def pack_diagrams(prefix: str, manager: Manager, roots: list[Add]) -> Arrays:
@@ -36,6 +40,8 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
     def terms(written: tuple[Term, ...]) -> list[list[int | str | None]]:
         return [[root(term.diagram), *term[1:]] for term in written]
 
+    matrices = model.moves.matrices if isinstance(model.moves, ListedMoves) else ()
+    tables = [()] * len(matrices) or model.cpts
     header = {
         "variables": list(zip(model.names.variables, model.names.values, strict=True)),
         "actions": [
@@ -46,7 +52,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
                 "preconditions": [(root(holds), description) for holds, description in guards],
             }
             for name, cpts, costs, guards in zip(
-                model.names.actions, model.cpts, model.costs, model.preconditions, strict=True
+                model.names.actions, tables, model.costs, model.preconditions, strict=True
             )
         ],
         "reward": terms(model.reward),
@@ -57,7 +63,8 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
         "phrases": model.phrases,
         "caveats": model.caveats,
     }
-    return header, pack_diagrams("model", model.manager, list(roots))
+    rows = {f"moves_{a}_{field}": getattr(matrix, field) for a, matrix in enumerate(matrices) for field in _SPARSE}
+    return header, pack_diagrams("model", model.manager, list(roots)) | rows
 
 
 def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
@@ -68,7 +75,7 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         tuple(tuple(values) for _, values in variables),
         tuple(action["name"] for action in actions),
     )
-    require_sound_names(names)
+    require_sound_names(names, listed=(listed := "moves_0_data" in arrays))
     manager = Manager(names.arities)
     roots = unpack_diagrams("model", manager, arrays)
     if any(manager.selector in f.support() for f in roots):
@@ -81,7 +88,9 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         names,
         manager,
         Objective.checked(header["discount"], header["horizon"]),
-        cpts=[[roots[index] for index in action["cpts"]] for action in actions],
+        cpts=ListedMoves(names, manager, [_matrix(arrays, a, names.states) for a in range(len(actions))])
+        if listed
+        else [[roots[index] for index in action["cpts"]] for action in actions],
         reward=terms(header["reward"]),
         costs=[terms(action["cost"]) for action in actions],
         preconditions=[
@@ -93,6 +102,16 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         caveats=list(map(_text, header["caveats"])),
         rows="exact",
     )
+
+
+def _matrix(arrays: Mapping[str, Any], action: int, states: int) -> Matrix:
+    from scipy.sparse import csr_array
+
+    matrix = csr_array(tuple(arrays[f"moves_{action}_{field}"] for field in _SPARSE), shape=(states, states))
+    matrix.check_format()
+    if matrix.dtype != float or not (matrix.data > 0).all() or np.abs(matrix.sum(axis=1) - 1).max() > PROGRAM_ROUNDING:
+        raise ValueError("the transitions are not probabilities")
+    return matrix
 
 
 def _text(text: object) -> str:

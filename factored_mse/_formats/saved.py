@@ -14,7 +14,7 @@ import numpy as np
 from .._diagrams import Add, Floats
 from .._errors import InputError, LimitError
 from .._limits import MAX_FILE_BYTES, require_within, reserving
-from .._model.dynamics import Dynamics
+from .._model.dynamics import Dynamics, dynamics_of
 from .._model.model import Model
 from .._options import whole
 from .files import PathLike, writing
@@ -75,7 +75,7 @@ def unpacked_model(arrays: Arrays, source: object) -> Model:
 def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues:
     with opening(source):
         header, vectors = _header(arrays, source)["solution"], arrays["values"].astype(np.float64, casting="equiv")
-        dynamics, horizon = Dynamics(model, header["order"]), model.objective.horizon
+        dynamics, horizon = dynamics_of(model, header["order"]), model.objective.horizon
         (labels,) = unpack_diagrams("blocks", dynamics.manager, arrays)
         states, iterations = labels.minimum(1), whole(header["iterations"], "iterations", 0)
         rows = 1 if horizon is None else min(horizon, iterations) + 1

@@ -5,9 +5,12 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._diagrams import Add, Manager, Products
-from .._errors import ModelError
 from .._limits import progress
+from .listed import ListedMoves, Matrix
 from .model import Model
 from .names import State
 from .ordering import variable_order
@@ -58,7 +61,7 @@ class Dynamics:
         yield start
         if start == self.manager.one:
             return
-        possible = self._products({cpt: 1 - table.equals(0) for cpt, table in self._cpts.items()})
+        possible = self._products(self._supports)
         reached, before, sweeps = start, None, 0
         expanded = [self.manager.zero] * len(self.allowed)
         while reached != before:
@@ -74,9 +77,45 @@ class Dynamics:
                 reached |= possible.successors(action, states * sources)
                 yield reached
 
-    def refuse_dead_ends(self, states: Add) -> None:
-        if not (stuck := self.dead_ends * states).is_zero:
-            raise ModelError(f"no action is allowed{self.model.names.where(self.manager.witness(stuck))}")
+    def successors(self, states: Add) -> Add:
+        """The states that an allowed action can lead to in one step."""
+        images = (self._possible.successors(action, states * where) for action, where in enumerate(self.allowed))
+        return self.manager.sum(images).minimum(1)
+
+    def predecessors(self, states: Add) -> Add:
+        """The states from which an allowed action can lead into the set."""
+        manager, found = self.manager, self.manager.zero
+        (targets,) = manager.transfer([states], {x: manager.next(x) for x in range(manager.n)})
+        orders = self.model.dependencies.summing_orders(manager.order[::-1])
+        for cpts, order, where in zip(self.model.cpts, orders, self.allowed, strict=True):
+            sources = targets * where
+            for x in order:
+                sources = sources.sum_product(self._supports[cpts[x]], manager.next(x)).minimum(1)
+            found |= sources
+        return found
+
+    def first_met(self, start: Add, targets: Add, steps: int) -> Add:
+        """The targets nearest to `start`, if it can reach any in so many steps."""
+        reached, before = start, None
+        for _ in range(steps):
+            if reached == before or not (reached * targets).is_zero:
+                break
+            reached, before = reached | self.successors(reached), reached
+        return reached * targets if steps >= 0 else self.manager.zero
+
+    def met_from_start(self, targets: Add) -> Add:
+        """Some targets in which a run from the model's start can have to decide, if there are any."""
+        met = (found * targets for found in self.reaching(self.start) if not (found * targets).is_zero)
+        some, horizon = targets if targets.is_zero else next(met, self.manager.zero), self.model.objective.horizon
+        return some if some.is_zero or horizon is None else self.first_met(self.start, targets, horizon - 1)
+
+    @cached_property
+    def _supports(self) -> dict[Add, Add]:
+        return {cpt: 1 - table.equals(0) for cpt, table in self._cpts.items()}
+
+    @cached_property
+    def _possible(self) -> Products:
+        return self._products(self._supports)
 
     @cached_property
     def _cpts(self) -> dict[Add, Add]:
@@ -91,3 +130,44 @@ class Dynamics:
 def possible_steps(manager: Manager, tables: Sequence[tuple[int, Add]]) -> Products:
     """The steps that these variables' CPTs can take, before there is a model. Children come before their parents."""
     return Products(manager.kernel, [[(x, 1 - table.equals(0)) for x, table in tables]])
+
+
+class _ListedDynamics(Dynamics):
+    """Walks the matrices of a model that has them, and so needs no CPTs."""
+
+    def __init__(self, model: Model, matrices: Sequence[Matrix]) -> None:
+        super().__init__(model, range(model.manager.n))
+        self._matrices = matrices
+
+    def reaching(self, start: Add, taken_in: Sequence[Add] | None = None) -> Iterator[Add]:
+        from scipy.sparse.csgraph import dijkstra
+
+        yield start
+        if start != self.manager.one and len(seeds := np.flatnonzero(self._members(start))):
+            progress("finding the reachable states")
+            distances = dijkstra(self._graph(taken_in or self.allowed), indices=seeds, unweighted=True, min_only=True)
+            yield self._set(np.isfinite(distances))
+
+    def successors(self, states: Add) -> Add:
+        return self._set(self._members(states) @ self._graph(self.allowed) > 0)
+
+    def predecessors(self, states: Add) -> Add:
+        return self._set(self._graph(self.allowed) @ self._members(states) > 0)
+
+    def _graph(self, taken_in: Sequence[Add]) -> Matrix:
+        from scipy.sparse import diags_array
+
+        edges = (diags_array(self._members(f)) @ matrix for f, matrix in zip(taken_in, self._matrices, strict=True))
+        return sum(edges, next(edges))
+
+    def _members(self, states: Add) -> NDArray[np.float64]:
+        return self.manager.to_table(states, range(self.manager.n)).ravel()
+
+    def _set(self, members: NDArray[np.bool_]) -> Add:
+        return self.manager.table(range(self.manager.n), members)
+
+
+def dynamics_of(model: Model, order: Sequence[int] | None = None) -> Dynamics:
+    if isinstance(model.moves, ListedMoves) and (order is None or list(order) == sorted(order)):
+        return _ListedDynamics(model, model.moves.matrices)
+    return Dynamics(model, order)

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from .._diagrams import Add, Manager
 from .dependencies import Dependencies
+from .factored import Cpts, FactoredMoves
+from .listed import ListedMoves
 from .names import Names, State
 from .objective import Objective
 
@@ -37,9 +39,7 @@ class Model:
 
     names: Names
     manager: Manager
-    cpts: tuple[tuple[Add, ...], ...]
-    """`cpts[a][x]` is the probability of x's next value under action a."""
-    dependencies: Dependencies
+    moves: FactoredMoves | ListedMoves
     reward: tuple[Term, ...]
     costs: tuple[tuple[Term, ...], ...]
     allowed: tuple[Add, ...]
@@ -55,6 +55,15 @@ class Model:
     caveats: tuple[str, ...]
     """Sentences that must go with every answer."""
 
+    @property
+    def cpts(self) -> Cpts:
+        """`cpts[a][x]` is the probability of x's next value under action a."""
+        return self.moves.cpts
+
+    @property
+    def dependencies(self) -> Dependencies:
+        return self.moves.dependencies
+
     @cached_property
     def has_preconditions(self) -> bool:
         return any(allowed != self.manager.one for allowed in self.allowed)
@@ -63,11 +72,6 @@ class Model:
     def terms(self) -> tuple[Add, ...]:
         """The distinct terms of the reward and the costs."""
         return tuple(dict.fromkeys(term.diagram for terms in (self.reward, *self.costs) for term in terms))
-
-    def is_settled(self, x: int, value: int) -> bool:
-        """Whether a variable keeps this value for ever."""
-        tables = {cpts[x] for cpts in self.cpts}
-        return all(cpt.restrict(x, value).restrict(self.manager.next(x), value) == self.manager.one for cpt in tables)
 
     def why_forbidden(self, action: int, state: State) -> str:
         """The first precondition that fails, and facts of the state that are enough to make it fail."""

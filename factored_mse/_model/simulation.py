@@ -9,7 +9,6 @@ from .names import State
 class Simulator:
     def __init__(self, model: Model, seed: int) -> None:
         self.model, self.random = model, np.random.default_rng(seed)
-        self._orders = model.dependencies.summing_orders(range(model.manager.n))
 
     def start(self) -> State:
         n = self.model.manager.n
@@ -26,14 +25,4 @@ class Simulator:
         )
 
     def successor(self, state: State, action: int) -> State:
-        n, both = len(state), [*state, *state]
-        for x, left in zip(reversed(self._orders[action]), self.random.random(n).tolist(), strict=True):
-            chosen = 0
-            for value in range(self.model.names.arities[x]):
-                both[n + x] = value
-                if probability := self.model.cpts[action][x].at(both):
-                    chosen, left = value, left - probability
-                    if left < 0:
-                        break
-            both[n + x] = chosen
-        return tuple(both[n:])
+        return self.model.moves.successor(state, action, self.random.random(len(state)).tolist())

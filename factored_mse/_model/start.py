@@ -36,7 +36,7 @@ def likeliest_start(model: Model) -> ChosenState | None:
     for factor in model.start:
         likeliest = 1 - factor.below(_EQUAL * factor.leaves()[-1])
         for x in likeliest.support():
-            possible = [v for v in range(arities[x]) if not likeliest.restrict(x, v).is_zero]
+            possible = model.manager.possible_values(likeliest, x)
             values[x], options[x] = possible[0], len(possible)
             likeliest = likeliest.restrict(x, values[x])
     every = range(len(arities))

@@ -151,7 +151,7 @@ class TopicWords:
             scenarios, model = self._wording.scenarios, self._components.model
             members = scenarios.indicator(scenario)
             for x in self._components.parts[int(self._components.owner[scenario])].variables:
-                if model.is_settled(x, self._state[x]):
+                if model.moves.is_settled(x, self._state[x]):
                     members = members.restrict(x, self._state[x])
             self._cases[scenario] = scenarios.cover_of(members, _COUNTED_CASES)
         return self._cases[scenario]

@@ -88,7 +88,7 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
         model.names,
         model.manager,
         model.objective,
-        cpts=model.cpts,
+        cpts=model.moves,
         reward=reward,
         costs=costs,
         preconditions=model.preconditions,
@@ -96,7 +96,6 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
         tolerance=model.tolerance,
         phrases={table: entries for table, entries in model.phrases.items() if table != "topics"},
         caveats=[*model.caveats, *[f"The model's rewards were multiplied: {changes}."] * bool(changes)],
-        rows="exact",
     )
 
 

@@ -28,7 +28,7 @@ def discounted_values(engine: Engine, settings: Settings) -> Values:
         best, iterations = engine.operator.maximum(values), iterations + 1
         residual = _Residual.of(engine.operator, values, best)
         if stopping.is_met(residual, iterations):
-            accuracy = stopping.accuracy(residual.value_error, iterations)
+            accuracy = stopping.accuracy(engine.name, residual.value_error, iterations)
             return Values(engine.operator, (values + residual.shift)[None, :], accuracy, stopping.epsilon)
         stage = f"iteration {iterations:,}, {len(values):,} blocks, error at most {residual.value_error:.2g}"
         progress(f"solving ({stage})", stopping.fraction_done(residual))
@@ -120,12 +120,12 @@ class _Stopping:
         digits = math.log(first_error / max(self._aim, EPSILON * first_error))
         return min(1.0, max(0.0, math.log(first_error / residual.value_error) / max(digits, 1)))
 
-    def accuracy(self, value_error: float, iterations: int) -> Accuracy:
+    def accuracy(self, engine: str, value_error: float, iterations: int) -> Accuracy:
         epsilon, error_bound = self.epsilon, value_error
         if self._headroom > 1:
             error_bound = max(value_error, min(epsilon, max(self._headroom * value_error, epsilon / 100)))
         converged = self._settled or error_bound <= epsilon
-        return Accuracy(self._settings.engine, self._objective, value_error, error_bound, converged, iterations)
+        return Accuracy(engine, self._objective, value_error, error_bound, converged, iterations)
 
 
 def _following_greedy(operator: Operator, values: Floats, goal: float, most: int) -> tuple[Floats, int]:

@@ -38,7 +38,7 @@ def finite_horizon_values(engine: Engine, settings: Settings, horizon: int) -> V
         change = largest_entry(vectors[steps] - vectors[steps - 1]) + 2 * value_error
         error_bound = value_error = value_error + change * objective.discount * objective.mass(horizon - steps)
     converged = steps == horizon or error_bound <= epsilon
-    accuracy = Accuracy(settings.engine, objective, value_error, error_bound, converged, steps)
+    accuracy = Accuracy(engine.name, objective, value_error, error_bound, converged, steps)
     return Values(operator, vectors, accuracy, epsilon)
 
 

@@ -210,6 +210,9 @@ class Engine(Protocol):
     """
 
     @property
+    def name(self) -> str: ...
+
+    @property
     def operator(self) -> Operator: ...
 
     def hold(self, by_cell: Floats, /) -> Held:

@@ -25,4 +25,5 @@ class Evaluated:
         return PolicyOutcome(self.policy.choice(*place), *self.values.at(*place), visits)
 
     def largest_loss(self, steps_left: int | None) -> float:
-        return float((self.region.values.value_diagram(steps_left) - self.values.diagram(steps_left)).leaves()[-1])
+        loss = self.region.values.value_diagram(steps_left) - self.values.diagram(steps_left)
+        return float((loss * self.region.dead_ends.safe(steps_left)).leaves()[-1])

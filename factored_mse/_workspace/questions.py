@@ -9,8 +9,7 @@ from .._explaining.survey import Findings, Point, sample
 from .._explaining.tipping import tipping_point
 from .._explaining.why import TOLD_COSTS, TippingPoint, Weighing, Why, next_differences, scenario_differences, weigh
 from .._limits import progress
-from .._model.dynamics import Dynamics
-from .._model.next_step import differing_marginals
+from .._model.dynamics import dynamics_of
 from .._model.start import ChosenState
 from .._options import limited, whole
 from .._presenting.wording import Wording
@@ -59,7 +58,7 @@ def why(
     shares, visits = region.frequencies(components).compared(*place, [topic.components for topic in topics], pair)
     weighing = weigh(decision, topics, shares, asked)
     differences = scenario_differences(components, visits) if pair else []
-    marginals = differing_marginals(components.model, decision.state.values, *pair) if pair else {}
+    marginals = components.model.moves.differing_marginals(decision.state.values, *pair) if pair else {}
     points = _tipping_points(workspace, weighing, components, rival) if tipping else None
     return Why(
         weighing, rival, asked is not None, differences, next_differences(marginals), scope.grounds(decision), points
@@ -76,8 +75,8 @@ def _tipping_points(
 
     def decide_at(topic: Topic, weight: float) -> Decision:
         progress(f"solving with {topic.name} at weight {weight:g}")
-        dynamics = Dynamics(reweighted(components, topics, {topic.name: weight}), workspace.dynamics.manager.order)
-        region = Region.solved(dynamics, dynamics.only(decision.state.values), workspace.settings)
+        dynamics = dynamics_of(reweighted(components, topics, {topic.name: weight}), workspace.dynamics.manager.order)
+        region = Region.solved(dynamics, dynamics.only(decision.state.values), workspace.settings, decision.steps_left)
         return region.values.decide(decision.state, decision.steps_left)
 
     in_answer = dict.fromkeys([*weighing.reasons, *weighing.costs(rival)[:TOLD_COSTS]])
@@ -92,7 +91,7 @@ def proof_of(evidence: Evidence, bound: BoundKind, max_terms: int | None) -> Pro
 def step_by_step(workspace: Workspace, evidence: Evidence, rival: int | None, steps: int | None) -> StepByStep:
     if steps is None:
         return {}
-    region = workspace.region_of(evidence.decision.state.values)
+    region = workspace.region_of(evidence.decision.state.values, evidence.decision.steps_left)
     return region.step_by_step(evidence, rival, limited(steps, "steps", 1, MAX_STEPS))
 
 
@@ -111,7 +110,10 @@ def survey(
     steps_left, dynamics = workspace.steps_to_decide(steps_left), workspace.dynamics
     components, everywhere = workspace.wordings.get(split).components, all_states or dynamics.model.start is None
     states = dynamics.manager.one if everywhere else workspace.reachable(dynamics.start)
-    region, chosen, points = workspace.covering(states), sample(states, dynamics.manager.n, most, seed), []
+    region = workspace.covering(states)
+    region.dead_ends.refuse_from(states if everywhere else dynamics.start, steps_left)
+    states = states * region.dead_ends.safe(steps_left)
+    chosen, points = sample(states, dynamics.manager.n, most, seed), []
     plain = workspace.wordings.get("costs")
     groups = [topic.components for topic in plain.topics]
     for done, state in enumerate(chosen):

@@ -8,6 +8,7 @@ from .._errors import InputError, quoted, suggestion
 from .._explaining.evidence import Evidence
 from .._formats.saved import SavedValues
 from .._limits import watching, zeros
+from .._model.dead_ends import DeadEnds
 from .._model.dynamics import Dynamics
 from .._options import positive, whole
 from .._rewards.components import Components
@@ -29,11 +30,12 @@ def checked_settings(engine: object, epsilon: object, max_iterations: object) ->
 @dataclass(frozen=True, eq=False)
 class Region:
     values: Values
+    dead_ends: DeadEnds
     _frequencies: dict[Components, Frequencies] = field(default_factory=dict)
 
     @staticmethod
-    def solved(dynamics: Dynamics, start: Add, settings: Settings) -> "Region":
-        """All that `start` can lead to."""
+    def solved(dynamics: Dynamics, start: Add, settings: Settings, steps_left: int | None) -> "Region":
+        """All that `start` can lead to. With so many steps left, it must meet no dead end."""
         horizon = dynamics.model.objective.horizon
         with watching() as watch:
             watch.remedies = (
@@ -42,17 +44,18 @@ class Region:
                 *[f"use the {DEFAULT_ENGINE} engine"] * (settings.engine != DEFAULT_ENGINE),
                 "make the model smaller",
             )
-            dynamics.refuse_dead_ends(states := dynamics.reachable(start))
+            dead_ends = DeadEnds(dynamics, states := dynamics.reachable(start))
+            dead_ends.refuse_from(start, steps_left)
             engine = ENGINES[settings.engine](dynamics, states)
             if horizon is None:
-                return Region(discounted_values(engine, settings))
-            return Region(finite_horizon_values(engine, settings, horizon))
+                return Region(discounted_values(engine, settings), dead_ends)
+            return Region(finite_horizon_values(engine, settings, horizon), dead_ends)
 
     @staticmethod
     def restored(saved: SavedValues, settings: Settings) -> "Region":
         model, horizon = saved.dynamics.model, saved.dynamics.model.objective.horizon
-        if horizon is None:
-            saved.dynamics.refuse_dead_ends(saved.labels)
+        dead_ends = DeadEnds(saved.dynamics, states := saved.labels.minimum(1))
+        dead_ends.refuse_from(states, horizon and 0)
         operator = ENGINES[saved.engine](saved.dynamics, saved.labels).operator
         _, ours, labels = operator.blocks.refined([saved.labels])
         vectors = zeros(len(saved.vectors), operator.blocks.size)
@@ -61,7 +64,9 @@ class Region:
             raise ValueError("its values are not those of its model")
         errors = saved.value_error, saved.error_bound
         accuracy = Accuracy(saved.engine, model.objective, *errors, saved.converged, saved.iterations)
-        return Region(Values(operator, vectors, accuracy, settings.epsilon_for(model, operator.rounding.sizes)))
+        return Region(
+            Values(operator, vectors, accuracy, settings.epsilon_for(model, operator.rounding.sizes)), dead_ends
+        )
 
     def saved(self, settings: Settings, all_states: bool) -> SavedValues:
         accuracy, blocks = self.accuracy, self.values.operator.blocks

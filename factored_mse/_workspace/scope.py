@@ -42,7 +42,9 @@ class Scope:
         scope = self._dynamics.manager.one if everywhere else workspace.reachable(self._dynamics.start)
         if not scope.at(state):
             scope = workspace.reachable(self._dynamics.start | self._dynamics.only(state))
-        values, exceptions = workspace.covering(scope).values, self._exceptions_to(decision, scope)
+        region = workspace.covering(scope)
+        scope = scope * region.dead_ends.safe(steps_left)
+        values, exceptions = region.values, self._exceptions_to(decision, scope)
         progress("finding the facts that decide the advice")
         with self._sets.lock:
             around, members = self._around(state), self._set(exceptions)

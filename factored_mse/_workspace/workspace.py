@@ -15,7 +15,7 @@ from .._errors import InputError, ModelWarning
 from .._formats import saved
 from .._formats.packed import Arrays
 from .._limits import current_budget, watching
-from .._model.dynamics import Dynamics
+from .._model.dynamics import Dynamics, dynamics_of
 from .._model.names import State
 from .._solving.records import DEFAULT_EPSILON, Decision
 from .._solving.settings import Settings
@@ -76,12 +76,13 @@ class Workspace:
         time_limit: float | None = None,
     ) -> "Workspace":
         """Over all states; or those that `states` can lead to; or else whichever suits the model."""
-        dynamics, small = Dynamics(problem.model), problem.names.states <= ALL_STATES_UP_TO
+        dynamics, small = dynamics_of(problem.model), problem.names.states <= ALL_STATES_UP_TO
         if all_states or (states is None and small and not problem.model.has_preconditions):
             start = dynamics.manager.one
         else:
             start = dynamics.start if states is None else states(dynamics)
-        return Workspace(problem, settings, Region.solved(dynamics, start, settings), start, all_states, time_limit)
+        home = Region.solved(dynamics, start, settings, problem.objective.horizon)
+        return Workspace(problem, settings, home, start, all_states, time_limit)
 
     @staticmethod
     def unpacked(problem: Problem, packed: Arrays, source: object, time_limit: float | None = None) -> "Workspace":
@@ -117,10 +118,11 @@ class Workspace:
         if self.home.states | states == self.home.states:
             return self.home
         settings = replace(self.settings, promised=self.home.accuracy.error_bound)
+        no_steps = self.problem.objective.horizon and 0  # each question looks for dead ends within its own steps
         with self.working():
             small = self.problem.names.states <= _ONE_OUTER_REGION_UP_TO and self.dynamics.dead_ends.is_zero
             states = self.dynamics.manager.one if small else self.reachable(states)
-            region = self._regions.get(states, lambda: Region.solved(self.dynamics, states, settings))
+            region = self._regions.get(states, lambda: Region.solved(self.dynamics, states, settings, no_steps))
         if region.accuracy.value_error > max(settings.promised, min(settings.epsilon, DEFAULT_EPSILON) / 100):
             message = (
                 "outside the solved states, values are too large for doubles to keep to the solution's error_bound; "
@@ -129,16 +131,18 @@ class Workspace:
             warnings.warn(message, ModelWarning, stacklevel=5)
         return region
 
-    def region_of(self, state: State) -> Region:
-        return self.home if self.home.values.covers(state) else self.covering(self.dynamics.only(state))
+    def region_of(self, state: State, steps_left: int | None) -> Region:
+        region = self.home if self.home.values.covers(state) else self.covering(self.dynamics.only(state))
+        region.dead_ends.refuse_at(state, steps_left)
+        return region
 
     def locate(self, state: StateLike, steps_left: int | None) -> tuple[Region, State, int | None]:
         values, steps_left = self.problem.state(state).values, self.problem.objective.steps_left(steps_left)
-        return self.region_of(values), values, steps_left
+        return self.region_of(values, steps_left), values, steps_left
 
     def decide(self, state: StateLike, steps_left: int | None) -> tuple[Region, Decision]:
         chosen, steps_left = self.problem.state(state), self.problem.objective.steps_left(steps_left)
-        region = self.region_of(chosen.values)
+        region = self.region_of(chosen.values, steps_left)
         with self.working():
             return region, region.values.decide(chosen, steps_left)
 

@@ -20,6 +20,8 @@ _LARGE_SUM = 10_000
 class CompiledEngine:
     """It starts from the coarsest partition that tells rewards and labels apart."""
 
+    name = "compiled"
+
     def __init__(self, dynamics: Dynamics, labels: Add) -> None:
         progress("compiling the first backup")
         states = labels.minimum(1)

@@ -9,6 +9,7 @@ import numpy as np
 from ..._diagrams import Add, Floats, Ints
 from ..._limits import checkpoint, current_budget, progress
 from ..._model.dynamics import Dynamics
+from ..._model.listed import ListedMoves
 from ..._model.names import State
 from ..._solving.protocols import Held, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
@@ -30,6 +31,8 @@ _FULL_BACKUPS, _POLICY_BACKUPS = 20, 300
 
 
 class FlatEngine:
+    name = "flat"
+
     def __init__(self, dynamics: Dynamics, labels: Add, method: Method | None = None) -> None:
         progress("listing the states")
         self.operator = FlatOperator(dynamics, _transitions(dynamics, labels.minimum(1), method))
@@ -40,6 +43,8 @@ class FlatEngine:
 
 def _transitions(dynamics: Dynamics, states: Add, method: Method | None) -> SparseTransitions | TensorTransitions:
     model, budget = dynamics.model, current_budget()
+    if isinstance(model.moves, ListedMoves):
+        return SparseTransitions(Enumeration(dynamics, states, range(model.manager.n)))
     successors, room = Successors(model), budget.limit - budget.used
     fits = 32 * model.names.states < room and model.manager.n <= _MOST_VARIABLES
     plan = Plan(model) if method == "tensor" or (method is None and fits) else None

@@ -8,11 +8,12 @@ import numpy as np
 from ..._diagrams import Floats
 from ..._errors import LimitError, ModelWarning
 from ..._limits import checkpoint, progress, require_within, reserving
-from ..._model.dynamics import Dynamics
+from ..._model.dead_ends import refuse_dead_ends
+from ..._model.dynamics import dynamics_of
+from ..._model.listed import ListedMoves, Matrix
 from ..._model.model import Model
 from .enumeration import Enumeration
-from .sparse import Matrix, SparseTransitions
-from .successors import Successors
+from .sparse import SparseTransitions
 from .tables import immediate_rewards
 
 MAX_DENSE_ENTRIES = 100_000_000
@@ -31,10 +32,10 @@ def to_arrays(model: Model, *, sparse: bool) -> tuple[Any, Floats]:
     _require_exportable(model, sparse)
     from scipy.sparse import csr_matrix
 
-    dynamics = Dynamics(model, model.manager.order)
-    dynamics.refuse_dead_ends(dynamics.manager.one)
+    dynamics = dynamics_of(model, model.manager.order)
+    refuse_dead_ends(dynamics)
     states = Enumeration(dynamics, dynamics.manager.one, model.manager.order)
-    stacked, size = SparseTransitions(states, Successors(model)).stacked, states.size
+    stacked, size = SparseTransitions(states).stacked, states.size
     last, by_action = immediate_rewards(model, states.columns())
     rewards = np.column_stack(by_action)
     if model.objective.horizon is not None and last.any():
@@ -54,13 +55,13 @@ def to_arrays(model: Model, *, sparse: bool) -> tuple[Any, Floats]:
 
 
 def _require_exportable(model: Model, sparse: bool) -> None:
-    states, actions = model.names.states, len(model.cpts)
+    states, actions = model.names.states, len(model.allowed)
     if not sparse and actions * states**2 > MAX_DENSE_ENTRIES:
         hint = "; try sparse=True" if actions * states <= MAX_SPARSE_ROWS else ""
         raise LimitError(f"dense transitions would have more than {MAX_DENSE_ENTRIES:,} entries (A * S * S){hint}")
     if actions * states > MAX_SPARSE_ROWS:
         raise LimitError(f"sparse transitions would have more than {MAX_SPARSE_ROWS:,} rows (A * S)")
-    if actions * states**2 > MAX_NONZEROS:
+    if actions * states**2 > MAX_NONZEROS and not isinstance(model.moves, ListedMoves):
         progress("counting the transitions")
         nonzeros = 0.0
         for cpts, order in zip(model.cpts, model.dependencies.summing_orders(model.manager.order[::-1]), strict=True):
@@ -74,7 +75,13 @@ def _require_exportable(model: Model, sparse: bool) -> None:
 
 def _with_stand_ins(stacked: Matrix, rewards: Floats) -> tuple[list[Matrix], Floats]:
     """A forbidden action's Q becomes that of an allowed one less a penalty, whatever the discount and horizon."""
-    allowed, every = np.isfinite(rewards), np.arange(len(rewards))
+    from scipy.sparse import eye_array
+
+    every = np.arange(len(rewards))
+    if (stuck := np.isinf(rewards).all(axis=1)).any():  # no run meets these, so they may as well stay where they are
+        rewards[stuck, 0] = 0
+        stacked = stacked + eye_array(*stacked.shape, format="csr").multiply(stuck).tocsr()
+    allowed = np.isfinite(rewards)
     taken = np.where(allowed, np.arange(rewards.shape[1]), allowed.argmax(axis=1)[:, None])
     penalty = max(1.0, float(np.abs(rewards[allowed]).max()))
     rows = taken * len(rewards) + every[:, None]

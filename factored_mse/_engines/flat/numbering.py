@@ -43,7 +43,10 @@ class Packing:
         return high
 
     def columns(self, codes: Codes) -> list[NDArray[Any]]:
-        return [self.column(codes, x).astype(np.int16) for x in range(len(self.arities))]
+        return [
+            self.column(codes, x).astype(np.int16 if size < 1 << 15 else np.int32)
+            for x, size in enumerate(self.arities)
+        ]
 
 
 class Numbering:

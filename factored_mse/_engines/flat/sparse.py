@@ -1,20 +1,18 @@
 """Transitions as one sparse matrix."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._diagrams import Floats, Ints
 from ..._limits import checkpoint, held_by, progress, require_within
+from ..._model.listed import ListedMoves, Matrix
 from ..._solving.protocols import DecisionRule
 from .enumeration import Enumeration
 from .successors import Batch, Successors
 from .tables import require_memory
-
-Matrix = Any
-"""A `scipy.sparse.csr_array`."""
 
 _BATCH_ENTRIES = 1 << 17
 """About how many transitions of one action are listed at a time, so that the work stays in the cache."""
@@ -47,12 +45,17 @@ class _MatrixChain(NamedTuple):
 class SparseTransitions:
     """`stacked[a * size + s, t]` is the probability that action a takes state s to state t, or 0 if a is forbidden."""
 
-    def __init__(self, states: Enumeration, successors: Successors) -> None:
-        self.blocks, self.shape, self._actions = states, (states.size,), len(successors.cpts)
-        self.stacked = _listed(states, successors)
+    def __init__(self, states: Enumeration, successors: Successors | None = None) -> None:
+        model = states.dynamics.model
+        self.blocks, self.shape, self._actions = states, (states.size,), len(model.allowed)
+        if isinstance(model.moves, ListedMoves):
+            self.stacked, factors = _restricted(states, model.moves.matrices), 1
+        else:
+            successors = successors or Successors(model)
+            self.stacked, factors = _listed(states, successors), max(map(len, successors.cpts))
         held_by(self, 12 * self.stacked.nnz + 4 * self.stacked.shape[0])
         self.terms = int(self.stacked.nnz)
-        self.depth = int(np.diff(self.stacked.indptr).max()) + max(map(len, successors.cpts))
+        self.depth = int(np.diff(self.stacked.indptr).max()) + factors
 
     def by_action(self, values: Floats) -> Iterator[tuple[int, Floats]]:
         return enumerate((self.stacked @ values).reshape(self._actions, -1))
@@ -77,6 +80,21 @@ class SparseTransitions:
 
     def _rows(self, state: Sequence[int]) -> Matrix:
         return self.stacked[self.blocks.block_of(state) + self.blocks.size * np.arange(self._actions)]
+
+
+def _restricted(states: Enumeration, matrices: Sequence[Matrix]) -> Matrix:
+    """The model's own matrices, on these states. They are in declared order, so a state's code is its row."""
+    from scipy.sparse import diags_array, vstack
+
+    require_memory(sum(24 * matrix.nnz for matrix in matrices))
+    rows, parts = states.codes[0], []
+    for matrix, where in zip(matrices, states.dynamics.allowed, strict=True):
+        checkpoint()
+        part = matrix if states.whole else matrix[rows][:, rows]
+        parts.append(
+            part if where == states.dynamics.manager.one else diags_array(states.refined([where])[2][:, 0]) @ part
+        )
+    return vstack(parts, format="csr")
 
 
 def _listed(states: Enumeration, successors: Successors) -> Matrix:

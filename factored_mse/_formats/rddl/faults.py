@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from ..._diagrams import Add
 from ..._errors import ModelError
-from ..._model.dynamics import Dynamics
+from ..._model.dynamics import dynamics_of
 from ..._model.model import Model
 from ..._model.names import Names
 
@@ -21,14 +21,13 @@ class Fault(NamedTuple):
 
 
 def reached(model: Model, states: Add) -> list[int] | None:
-    """One of these states that the start can lead to, if there is one."""
-    dynamics = Dynamics(model)
+    """One of these states in which a run from the start can have to decide, if there is one."""
+    dynamics = dynamics_of(model)
     (states,) = dynamics.manager.transfer([states])
-    for found in dynamics.reaching(dynamics.start):
-        if not (met := found * states).is_zero:
-            state = dynamics.manager.witness(met)
-            return [state.get(x, 0) for x in range(len(model.names.variables))]
-    return None
+    if (met := dynamics.met_from_start(states)).is_zero:
+        return None
+    state = dynamics.manager.witness(met)
+    return [state.get(x, 0) for x in range(len(model.names.variables))]
 
 
 def refuse(fault: Fault, names: Names, state: Sequence[int], action: int) -> NoReturn:

@@ -1,6 +1,7 @@
 """Writes a model as SPUDD (docs/spudd.md), with each shared part of its diagrams given once, as a `dd`."""
 
 import itertools
+import math
 import re
 import warnings
 from collections import Counter
@@ -11,6 +12,7 @@ import numpy as np
 from ..._diagrams import Add
 from ..._errors import ModelError, ModelWarning, quoted
 from ..._limits import MAX_FILE_BYTES, checkpoint, progress, require_within, reserving
+from ..._model.dynamics import dynamics_of
 from ..._model.model import Model, Term
 from ..._model.names import NUMBER, Names, printable
 
@@ -29,13 +31,9 @@ _LINE = 100
 
 
 def spudd_text(model: Model) -> str:
-    """Raises ModelError if the model has preconditions. Warns once if names had to change."""
-    for action, allowed in zip(model.names.actions, model.allowed, strict=True):
-        if allowed != model.manager.one:
-            raise ModelError(
-                f"SPUDD cannot express this model: action {quoted(action)} has a precondition, "
-                "and in SPUDD every action is allowed in every state"
-            )
+    """Raises ModelError if a run can meet a precondition that fails. Warns once if names had to change."""
+    if model.has_preconditions:
+        _drop_preconditions(model)
     progress("writing SPUDD")
     spelling = _Spelling(model)
     diagrams = _Diagrams(model, spelling)
@@ -51,6 +49,19 @@ def spudd_text(model: Model) -> str:
         message = f"names that SPUDD cannot hold were changed: {'; '.join(changes[:3])}{more}"
         warnings.warn(message, ModelWarning, stacklevel=3)
     return text
+
+
+def _drop_preconditions(model: Model) -> None:
+    dynamics = dynamics_of(model)
+    met = dynamics.met_from_start(1 - math.prod(set(dynamics.allowed), start=dynamics.manager.one))
+    for action, allowed in zip(model.names.actions, dynamics.allowed, strict=True):
+        if met * allowed != met:
+            raise ModelError(
+                f"SPUDD cannot express this model: action {quoted(action)} has a precondition, "
+                "and in SPUDD every action is allowed in every state"
+            )
+    message = "the preconditions were left out, since they hold wherever a run from the start has to decide"
+    warnings.warn(message, ModelWarning, stacklevel=4)
 
 
 def _lines(model: Model, spelling: "_Spelling", diagrams: "_Diagrams") -> Iterator[str]:

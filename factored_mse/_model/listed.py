@@ -1,0 +1,115 @@
+"""How actions move the state, as a sparse matrix for each action. States are in row-major order of their values."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._diagrams import EPSILON, Add, Floats, Manager
+from .._errors import MemoryLimitError
+from .._limits import checkpoint, current_budget, held_by, progress, require_within
+from .dependencies import Dependencies
+from .factored import Cpts
+from .names import Names, State
+
+Matrix = Any
+"""A `scipy.sparse.csr_array`."""
+
+_BYTES_A_BRANCH = 12
+"""4 in its node, and twice that while a table is listed."""
+
+
+def sources(matrix: Matrix) -> NDArray[np.intp]:
+    """The row of each stored entry."""
+    return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+
+
+class ListedMoves:
+    """It answers what `FactoredMoves` does. The CPTs are built only if something asks for them."""
+
+    def __init__(self, names: Names, manager: Manager, matrices: Sequence[Matrix]) -> None:
+        self._names, self._manager, self.matrices = names, manager, tuple(matrices)
+        held_by(self, sum(12 * matrix.nnz + 4 * matrix.shape[0] for matrix in matrices))
+
+    def is_settled(self, x: int, value: int) -> bool:
+        has_it = self._values(np.arange(self._names.states), x) == value
+        return not any((matrix @ ~has_it)[has_it].any() for matrix in self.matrices)
+
+    def successor(self, state: State, action: int, uniforms: Sequence[float]) -> State:
+        targets, probabilities = self._row(state, action)
+        chosen = min(int(np.cumsum(probabilities).searchsorted(uniforms[0], side="right")), len(targets) - 1)
+        return tuple(map(int, np.unravel_index(targets[chosen], self._names.arities)))
+
+    def differing_marginals(self, state: State, one: int, other: int) -> dict[int, tuple[Floats, Floats]]:
+        def marginal(action: int, x: int) -> Floats:
+            targets, probabilities = self._row(state, action)
+            return np.bincount(self._values(targets, x), probabilities, self._names.arities[x]).astype(float)
+
+        return {x: (marginal(one, x), marginal(other, x)) for x in range(self._manager.n)}
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        return Dependencies(self._names, self.cpts)
+
+    @cached_property
+    def cpts(self) -> Cpts:
+        return tuple(map(self._chain_rule, self._joint_diagrams()))
+
+    def _values(self, states: NDArray[Any], x: int) -> NDArray[np.intp]:
+        return np.unravel_index(states, self._names.arities)[x]
+
+    def _row(self, state: State, action: int) -> tuple[NDArray[Any], Floats]:
+        matrix, row = self.matrices[action], int(np.ravel_multi_index(state, self._names.arities))
+        stored = slice(*matrix.indptr[row : row + 2])
+        return matrix.indices[stored], matrix.data[stored]
+
+    def _joint_diagrams(self) -> list[Add]:
+        """P(s' | s) for each action. A distinct row takes time for every next state, however few are possible."""
+        manager, states = self._manager, self._names.states
+        numbers: dict[tuple[bytes, bytes], int] = {}
+        by_action = []
+        for matrix in self.matrices:
+            checkpoint()
+            targets, ends = matrix.indices.astype(np.int32), matrix.indptr.tolist()
+            rows = ((targets[part].tobytes(), matrix.data[part].tobytes()) for part in map(slice, ends, ends[1:]))
+            by_action.append([numbers.setdefault(row, len(numbers)) for row in rows])
+            self._require_room(len(numbers))
+        nodes: list[Add] = []
+        for next_states, probabilities in numbers:
+            progress("making diagrams of the arrays", len(nodes) / len(numbers))
+            row = np.zeros(states)
+            row[np.frombuffer(next_states, np.int32)] = np.frombuffer(probabilities)
+            nodes.append(manager.table([manager.next(x) for x in range(manager.n)], row))
+        joints = []
+        for action in by_action:
+            below = [nodes[number] for number in action]
+            for x, arity in reversed(list(enumerate(self._names.arities))):
+                below = [manager.branch(x, below[first : first + arity]) for first in range(0, len(below), arity)]
+            joints.append(below[0])
+        return joints
+
+    def _require_room(self, rows: int) -> None:
+        states, budget = self._names.states, current_budget()
+        subject = f"the transitions have {rows:,} or more distinct rows over {states:,} states"
+        require_within(rows * states, 2**30, f"{subject}: the number of branches in their diagrams")
+        if budget.used + (size := _BYTES_A_BRANCH * rows * max(self._names.arities)) > budget.limit:
+            raise MemoryLimitError(
+                f"{subject}, which as diagrams need about {size / 1e6:,.0f} MB, past the memory "
+                f"limit of {budget.limit / 1e6:,.0f} MB; describe the states by several variables, or raise the limit"
+            )
+
+    def _chain_rule(self, joint: Add) -> tuple[Add, ...]:
+        """Each variable given the earlier ones' next values, or without them where they make no difference."""
+        manager, cpts = self._manager, []
+        for x in reversed(range(1, manager.n)):
+            earlier, alone = joint.sum_over(manager.next(x)), joint
+            for y in range(x):
+                alone = alone.sum_over(manager.next(y))
+            if (8 * EPSILON * joint).below((joint - earlier * alone).maximum(earlier * alone - joint)).is_zero:
+                cpts.append(alone)
+            else:
+                cpts.append(joint / earlier + earlier.equals(0) * manager.indicator(manager.next(x), 0))
+            joint = earlier
+        return joint, *reversed(cpts)
