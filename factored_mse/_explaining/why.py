@@ -87,6 +87,8 @@ class Change(NamedTuple):
     action: int
     forbidden: bool
     """Whether that is because the advice is not allowed there."""
+    tied: bool
+    """Whether other actions are as good as `action` there."""
 
 
 class Grounds(NamedTuple):

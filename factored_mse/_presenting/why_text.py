@@ -36,8 +36,8 @@ class _Room(NamedTuple):
 
     roomy_state: bool = True
     """Whether several variables that share the state's commonest value are named, and not only counted."""
-    weak_facts: bool = True
-    """Whether the best three facts are given even where they mostly fail to make it the advice."""
+    many_facts: bool = True
+    """Whether the variables that decide are named, where the best three facts mostly fail to."""
     extras: bool = True
     """Whether the largest gain that the argument does not need is described."""
     changes: int = 3
@@ -54,7 +54,7 @@ _CUTS: tuple[dict[str, Any], ...] = (
     {},
     {"roomy_state": False},
     {"changes": 2},
-    {"weak_facts": False},
+    {"many_facts": False},
     {"changes": 1, "next_variables": 1},
     {"extras": False},
     {"asides": False},
@@ -272,7 +272,8 @@ class WhyText:
         share, needed = f"{percent(grounds.mostly.share)} of {self._scope}s", len(grounds.because)
         if grounds.mostly.share >= 0.5:
             return f"mostly {facts}. It is best in {share} with those three facts; a guarantee takes {needed}."
-        return f"{self._many_facts()}." + f" It is best in only {share} where {facts}." * self._room.weak_facts
+        many = self._many_facts() if self._room.many_facts else f"{needed} facts"
+        return f"{many}. It is best in only {share} where {facts}."
 
     def _many_facts(self) -> str:
         names, because = self.wording.names.variables, self.why.grounds.because
@@ -293,8 +294,8 @@ class WhyText:
         for change in grounds.unless[: self._room.changes]:
             by_action.setdefault((change.action, change.forbidden), []).append(change)
         changes = [
-            f"to {self.wording.action(action)} if {'instead ' * (not place)}{self._alternatives(told)}"
-            + " (which rules the advice out)" * forbidden
+            f"to {self.wording.action(action)}{' or an equal' * any(change.tied for change in told)} "
+            f"if {'instead ' * (not place)}{self._alternatives(told)}" + " (which rules the advice out)" * forbidden
             for place, ((action, forbidden), told) in enumerate(by_action.items())
         ]
         return f"{'The advice' if self.decision.runner_up is None else 'It'} would change {'; or '.join(changes)}."

@@ -53,7 +53,13 @@ class Scope:
         mostly = best_few(because, state, scope, exceptions) if len(because) > MOST_FACTS else None
         there = (values.decide(ChosenState(other), steps_left) for other in nearest)
         unless = [
-            Change(other.state.values, sorted(around.changed(other.state.values)), other.action, advice not in other.q)
+            Change(
+                other.state.values,
+                sorted(around.changed(other.state.values)),
+                other.action,
+                advice not in other.q,
+                bool(other.tied[1:]),
+            )
             for other in there
         ]
         return Grounds(everywhere, self._dynamics.count(scope), because, mostly, unless)
