@@ -184,7 +184,7 @@ def test_rounded_rows_are_rescaled_with_a_warning():
         ({"rewards": np.zeros((3, 2, 3))}, r"\(1, 0, 2\)"),
         ({"rewards": None}, "real numbers"),
         ({"rewards": np.ma.masked_equal(R, 4)}, "masked"),
-        ({"rewards": np.where(R == 1, -np.inf, R)}, "action '1' in state '1' is -inf"),
+        ({"rewards": np.where(R == 1, np.inf, R)}, "action '1' in state '1' is inf"),
         ({"rewards": [0, 0, np.nan]}, "reward in state '2' is nan"),
         ({"rewards": np.where(P == 1, np.nan, 0)}, "action '1' in state '0' is nan"),
         ({"states": ["a", "b"]}, "2 names, but the transitions have 3"),
@@ -207,17 +207,17 @@ def test_refusals(arguments, message):
 
 
 def test_the_most_states():
-    """Equal rows share a node. Rows that all differ do not, and their size is known before any is built."""
+    """As diagrams, equal rows share a node. Rows that all differ do not, which is known before any is built."""
     size = MAX_VALUES
     every = np.arange(size)
     rounding_down = sparse.csr_array((np.ones(size), (every, every // 100 * 100)), shape=(size, size))
     with watching(max_memory="200MB"):
-        solution = fm.solve(fm.MDP(build([rounding_down], every // 100)))
-        with pytest.raises(fm.MemoryLimitError, match="10,000 distinct rows"):
-            build([sparse.eye_array(size)], every)
+        solution = fm.solve(fm.MDP(build([rounding_down], every // 100)), engine="compiled")
+        with pytest.raises(fm.MemoryLimitError, match="10,000 or more distinct rows"):
+            fm.solve(fm.MDP(build([sparse.eye_array(size)], every)), engine="compiled")
     assert solution.value({"state": "9999"}) == pytest.approx(990, abs=2e-6)
     with pytest.raises(fm.LimitError, match="number of states"):
-        build([sparse.eye_array(size + 1)], np.zeros(size + 1))
+        build([sparse.coo_array((20_000_001,) * 2)], [0])
 
 
 def test_arrays_can_be_written_as_spudd():
@@ -292,6 +292,10 @@ def test_importing_does_not_load_scipy():
 
 
 def test_exporting_wide_rows_is_within_the_memory_limit():
-    cycle = fm.from_arrays([np.roll(np.eye(1000), 1, axis=1)], np.zeros(1000), discount=0.5)
+    model = fm.Builder(discount=0.5)
+    model.variable("x", range(1000))
+    model.action("go")
+    model.cpt("x", lambda x: (x + 1) % 1000)
+    cycle = model.build()
     with watching(max_memory="25MB"), pytest.raises(fm.MemoryLimitError):
         cycle.to_arrays(sparse=True)

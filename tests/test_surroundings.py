@@ -178,7 +178,7 @@ def test_sets_of_states_are_inside_the_memory_limit(monkeypatch, engine, pairs):
         with states.lock:
             members = states.bdd.true
             for x in range(pairs):
-                members &= states.literals(x)[0] | states.literals(x + pairs)[0]
+                members &= states.span(x, 0) | states.span(x + pairs, 0)
             return members.count(2 * pairs)
 
     with pytest.raises(fm.MemoryLimitError, match="limit of 1 MB"), _limits.watching("1MB"):

@@ -36,7 +36,7 @@ class Neighbourhood:
     def __init__(self, sets: StateSets, order: Iterable[int], state: State) -> None:
         self.bdd, self.lock = sets.bdd, sets.lock
         self._sets, self._state, self._none = sets, state, sets.bdd.false
-        self._facts = {x: sets.literals(x)[state[x]] for x in order}
+        self._facts = {x: sets.span(x, state[x]) for x in order}
         self._balls: list[Bdd] = []
 
     @recursing
@@ -84,9 +84,7 @@ class Neighbourhood:
         changed = self.changed(self._sets.member(states))
         states &= self._having(self._facts.keys() - changed)
         for x in sorted(changed):
-            literals = self._sets.literals(x)
-            by_distance = sorted((abs(value - self._state[x]), value) for value in range(len(literals)))
-            states = next(left for _, value in by_distance if (left := states & literals[value]) != self._none)
+            states = self._sets.nearest_value(states, x, self._state[x])[1]
         return self._sets.member(states)
 
     def changed(self, other: State) -> frozenset[int]:

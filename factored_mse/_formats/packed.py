@@ -44,6 +44,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
     tables = [()] * len(matrices) or model.cpts
     header = {
         "variables": list(zip(model.names.variables, model.names.values, strict=True)),
+        "integers": sorted(model.names.integers),
         "actions": [
             {
                 "name": name,
@@ -74,6 +75,7 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         tuple(name for name, _ in variables),
         tuple(tuple(values) for _, values in variables),
         tuple(action["name"] for action in actions),
+        frozenset(header["integers"]),
     )
     require_sound_names(names, listed=(listed := "moves_0_data" in arrays))
     manager = Manager(names.arities)

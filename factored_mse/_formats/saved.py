@@ -144,7 +144,7 @@ def _header(arrays: Arrays, source: object) -> dict[str, Any]:
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
-    header["model"]["caveats"] = []
+    header["model"] |= {"caveats": [], "integers": []}
     for action in header["model"]["actions"]:
         action["preconditions"] = [(action["allowed"], None)]
     if solution := header.get("solution"):

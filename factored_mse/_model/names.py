@@ -65,8 +65,11 @@ class Names:
 
     def numbers(self, variable: int) -> list[float] | None:
         """The variable's values as numbers, if they all are."""
-        values = self.values[variable]
-        return list(map(float, values)) if all(map(NUMBER.fullmatch, values)) else None
+        return self._as_numbers[variable]
+
+    @cached_property
+    def _as_numbers(self) -> list[list[float] | None]:
+        return [list(map(float, values)) if all(map(NUMBER.fullmatch, values)) else None for values in self.values]
 
     def variable(self, name: str) -> int:
         return _look_up(self._variable_numbers, name, "there is no variable")

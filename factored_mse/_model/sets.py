@@ -4,12 +4,14 @@
 bits are `action.k`. No set holds a bit pattern that is not a value.
 """
 
+import bisect
 import functools
+import heapq
 import itertools
 import math
 import operator
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -51,11 +53,11 @@ class StateSets:
             x: [f"{stems[x]}{k}" for k in range((size - 1).bit_length())][::-1] for x, size in self._arities.items()
         }
         self.bdd.declare(*(bit for bits in self._bits.values() for bit in bits))
-        self._literals: dict[int, list[Bdd]] = {}
+        self._spans: dict[tuple[int, int, int], Bdd] = {}
         self._valid: dict[int, Bdd] = {}
         self._kept: dict[Add, Bdd] = {}
         # CUDD complains if it is freed before its nodes, as Python's cycle collector could arrange.
-        for remembered in (self._literals, self._valid, self._kept):
+        for remembered in (self._spans, self._valid, self._kept):
             weakref.finalize(self, remembered.clear)
         self.lock = MeteredLock(self.bdd)
 
@@ -73,10 +75,8 @@ class StateSets:
             branches = [nodes[child] for child in children[first : first + self._arities[x]]]
             first += len(branches)
             for bit in tests[x]:  # from the lowest bit up, each pair of branches becomes one
-                branches = [
-                    *map(ite, itertools.repeat(bit), branches[1::2], branches[::2]),
-                    *branches[len(branches) & ~1 :],
-                ]
+                pairs = itertools.zip_longest(branches[::2], branches[1::2])
+                branches = [low if high is low or high is None else ite(bit, high, low) for low, high in pairs]
             nodes[i] = branches[0]
         return nodes[listing.roots[0]] & self._intersection(self._any_value(x) for x in reversed(list(over)))
 
@@ -159,16 +159,17 @@ class StateSets:
         for x, within in zip(reversed(point), left[-2::-1], strict=True):
             below[x], box = box, box & self._any_value(x)
             if not box <= within:
-                cube[x], box = (point[x],), box & self.literals(x)[point[x]]
+                cube[x], box = (point[x],), box & self.span(x, point[x])
         cube = dict(reversed(cube.items()))
         narrow, within = {x for x in cube if self._arities[x] > 2}, members
         if not narrow:
             return cube, box
         for x in itertools.takewhile(lambda _: narrow, point):
-            parts = {value: self.given(within, x, value) for value in range(self._arities[x])}
+            parts = list(self._parts(within, x, 0, len(self._bits[x])))
             if x in cube:
-                cube[x] = tuple(value for value, part in parts.items() if below[x] <= part)
-            within = self._intersection(parts[value] for value in cube.get(x, parts))
+                parts = [(values, part) for values, part in parts if below[x] <= part]
+                cube[x] = tuple(value for values, _ in parts for value in values)
+            within = self._intersection(part for _, part in parts)
             narrow.discard(x)
         return cube, self.box(cube) & self._intersection(map(self._any_value, reversed(point)))
 
@@ -183,24 +184,52 @@ class StateSets:
     def _code(self, x: int, value: int) -> dict[str, bool]:
         return {bit: bool(value >> k & 1) for k, bit in enumerate(self._bits[x][::-1])}
 
-    def literals(self, x: int) -> list[Bdd]:
-        """For each value, the set where x has it."""
-        if x not in self._literals:
-            codes = [self.bdd.true]
-            for bit in map(self.bdd.var, self._bits[x][::-1]):
-                codes = [code & test for test in (~bit, bit) for code in codes]
-            self._literals[x] = codes[: self._arities[x]]
-        return self._literals[x]
+    # A variable may have a million values, so these work on spans of them: the 2^k values from `first` on.
 
-    def _union(self, sets: Iterable[Bdd]) -> Bdd:
-        return functools.reduce(operator.or_, sets, self.bdd.false)
+    def span(self, x: int, first: int, k: int = 0) -> Bdd:
+        if (key := (x, first, k)) not in self._spans:
+            self._spans[key] = self.bdd.cube(dict(list(self._code(x, first).items())[k:]))
+        return self._spans[key]
+
+    def nearest_value(self, members: Bdd, x: int, target: int) -> tuple[int, Bdd]:
+        """The value of x in a set that is nearest to `target`, or the lower of two; and the members that have it."""
+        spans = [(0, 0, len(self._bits[x]))]
+        while True:
+            _, first, k = heapq.heappop(spans)
+            if (left := members & self.span(x, first, k)) == self.bdd.false:
+                continue
+            if k == 0:
+                return first, left
+            for half in first, first + (1 << k - 1):
+                heapq.heappush(spans, (max(half - target, target - half - (1 << k - 1) + 1, 0), half, k - 1))
+
+    def _parts(self, members: Bdd, x: int, first: int, k: int) -> Iterator[tuple[range, Bdd]]:
+        """`given` for each value, by spans that leave the same."""
+        if first >= self._arities[x]:
+            return
+        if members.var not in self._bits[x]:
+            yield range(first, min(first + (1 << k), self._arities[x])), members
+            return
+        halves = [members, members]
+        if members.var == self._bits[x][-k]:
+            halves = [~members.low, ~members.high] if members.negated else [members.low, members.high]
+        yield from self._parts(halves[0], x, first, k - 1)
+        yield from self._parts(halves[1], x, first + (1 << k - 1), k - 1)
+
+    def _one_of(self, x: int, values: list[int], first: int, k: int) -> Bdd:
+        if len(values) in (1, 1 << k):
+            return self.span(x, values[0], len(values).bit_length() - 1)
+        if not values:
+            return self.bdd.false
+        split = bisect.bisect_left(values, middle := first + (1 << k - 1))
+        return self._one_of(x, values[:split], first, k - 1) | self._one_of(x, values[split:], middle, k - 1)
 
     def _intersection(self, sets: Iterable[Bdd]) -> Bdd:
         return functools.reduce(operator.and_, sets, self.bdd.true)
 
     def box(self, cube: Cube) -> Bdd:
         return self._intersection(
-            self._union(self.literals(x)[v] for v in values) for x, values in reversed(cube.items())
+            self._one_of(x, sorted(values), 0, len(self._bits[x])) for x, values in reversed(cube.items())
         )
 
     def _any_value(self, x: int) -> Bdd:
