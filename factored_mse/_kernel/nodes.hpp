@@ -101,19 +101,19 @@ class Nodes {
   Id make(Level level, const Id* children) {
     Word count = arity(level);
     if (same_words(children, children + 1, count - 1)) return children[0];
-    return count < kWide ? intern(level, children, count, 0) : make_wide(level, children);
+    return count < kWide ? intern<0>(level, children, count) : make_wide(level, children);
   }
 
   // Neighbouring runs must differ.
   Id make(Level level, const std::vector<Run>& runs) {
     if (runs.size() == 1) return runs[0].child;
-    if (arity(level) < kWide || runs.size() > kRuns) return intern(level, children_of(runs).data(), arity(level), 0);
+    if (arity(level) < kWide || runs.size() > kRuns) return intern<0>(level, children_of(runs).data(), arity(level));
     Word body[kPacked] = {};
     for (size_t i = 0; i < kRuns; ++i) {
       Run run = runs[std::min(i, runs.size() - 1)];
       body[1 + i] = run.end, body[1 + kRuns + i] = run.child;
     }
-    return intern(level, body, kPacked, 1 + kRuns);
+    return intern<1 + kRuns>(level, body, kPacked);
   }
 
   Id indicator(Level level, Word value) {
@@ -194,25 +194,26 @@ class Nodes {
     std::vector<Run> runs;
     for (Word end = 1; end <= count; ++end) {
       if (end < count && children[end] == children[end - 1]) continue;
-      if (runs.size() == kRuns) return intern(level, children, count, 0);
+      if (runs.size() == kRuns) return intern<0>(level, children, count);
       runs.push_back({end, children[end - 1]});
     }
     return make(level, runs);
   }
 
-  // The one node with this body of `count` words, whose children start at `first_child`.
-  Id intern(Level level, const Word* body, Word count, Word first_child) {
+  // The one node with this body of `count` words, whose children start at `kFirstChild`.
+  template <Word kFirstChild>
+  Id intern(Level level, const Word* body, Word count) {
     auto matches = [&](Id g) { return words_[g] == level && same_words(&words_[g + kHeader], body, count); };
-    Id anchor = anchor_of(body + first_child, count - first_child), first = first_parent(anchor);
+    Id anchor = anchor_of(body + kFirstChild, count - kFirstChild), first = first_parent(anchor);
     if (first && first != kCrowded && matches(first)) return first;
     Word hash = first ? hash_words(level, body, count) : 0;
     if (Id known = first ? unique_.find(hash, matches) : 0) return known;
     if (first) unique_.make_room();
-    Id f = allocate(first_child ? free_packed_ : free_[level], count);
+    Id f = allocate(kFirstChild ? free_packed_ : free_[level], count);
     Mask below = bit(level);
     Word* node = &words_[f];
-    for (Word at = 0; at < first_child; ++at) node[kHeader + at] = body[at];
-    for (Word at = first_child; at < count; ++at) below |= mask(node[kHeader + at] = body[at]);
+    std::copy_n(body, kFirstChild, node + kHeader);
+    for (Word at = kFirstChild; at < count; ++at) below |= mask(node[kHeader + at] = body[at]);
     node[0] = level, node[1] = Word(below), node[2] = Word(below >> 32), node[kParent] = 0;
     if (first) unique_.insert(hash, f);
     else first_parent(anchor) = f;

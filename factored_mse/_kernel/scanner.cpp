@@ -1,6 +1,7 @@
 #include "scanner.hpp"
 
 #include <array>
+#include <cmath>
 #include <locale>
 #include <sstream>
 
@@ -30,7 +31,13 @@ bool read_number(const std::string& token, double& number) {
   }();
   stream.clear();
   stream.str(token);
-  return stream >> number && stream.eof();
+  if (stream >> number) return stream.eof();
+  // Some standard libraries also fail on a number that is only too small for a normal double.
+  size_t e = token.find_first_of("eE");
+  double mantissa;
+  return e != std::string::npos && e + 2 < token.size() && token[e + 1] == '-' &&
+         token.find_first_not_of("0123456789", e + 2) == std::string::npos && std::abs(number) < 1e-300 &&
+         read_number(token.substr(0, e), mantissa);
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 // The standard library can neither measure a stack nor size a new one, so each system has its own few lines.
 #include "stack.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <exception>
 #include <mutex>
 
