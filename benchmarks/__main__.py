@@ -1,50 +1,50 @@
 """The command: `python -m benchmarks`."""
 
-import json
-import shlex
 import sys
 import tempfile
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import click
 
-from . import machine
-from .cases import LARGEST_FILE, generated_cases, public_cases
+from . import overheads
+from .cases import LARGEST_FILE, Case, dense_case, dense_cases, generated_cases, have_competitions, public_cases
 from .comparison import SOLVERS, Comparison, releases_agree
+from .earlier import prepared
 from .families import FAMILIES
-from .report import markdown
+from .processes import Runner
+from .report import PLOTTED, all_runs, section_markdown
+from .results import Results, setting
+from .tables import Result
+from .threads import threads
 
-SECTIONS = ("main", "large", "families", "reading", "start-up", "frontier")
+_OF_MODELS = ("main", "large", "families", "dense")
+SECTIONS = (*_OF_MODELS, "threads", "reading", "start-up", "frontier")
 _POSITIVE = click.FloatRange(0, min_open=True)
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
-_PYTHON = click.Path(exists=True, dir_okay=False, executable=True, path_type=Path)
 
 
 @click.command(context_settings={"show_default": True})
 @click.option("--section", "sections", multiple=True, type=click.Choice(SECTIONS), help="[default: all but frontier]")
 @click.option("--case", "patterns", multiple=True, help="Only models whose names hold this; * matches anything.")
 @click.option("--solver", "solvers", multiple=True, type=click.Choice(SOLVERS), help="[default: all that are there]")
-@click.option("--earlier", type=_PYTHON, metavar="PYTHON", help="Also time the factored-mse that this Python has.")
+@click.option("--earlier", metavar="COMMIT|PYTHON", help="Also time this commit, or the release that this Python has.")
 @click.option("--frontier", is_flag=True, help="Also try the files with no known answer, and all of factory6.")
 @click.option("--tenfold", is_flag=True, help="Also run each family at ten times its largest usual size.")
-@click.option("--seconds", default=120.0, type=_POSITIVE, help="The cap on CPU time for each stage.")
-@click.option("--peer-seconds", default=10.0, type=_POSITIVE, help="The cap on flat and Storm outside the main files.")
+@click.option("--seconds", default=60.0, type=_POSITIVE, help="The cap on wall time, for each stage of every solver.")
 @click.option("--gigabytes", default=8.0, type=_POSITIVE, help="The cap on a process's resident memory.")
-@click.option("--repeats", default=3, type=click.IntRange(1), help="Runs of each short solve of a main file.")
+@click.option("--repeats", default=3, type=click.IntRange(1), help="Runs of each short solve.")
 @click.option("--files", default="../shared/spudd", type=_FOLDER, help="The public SPUDD files and expected.json.")
 @click.option("--output", default="build/benchmark", type=_FOLDER, help="For benchmark.md, .json and .png.")
 def main(
     sections: tuple[str, ...],
     patterns: tuple[str, ...],
     solvers: tuple[str, ...],
-    earlier: Path | None,
+    earlier: str | None,
     frontier: bool,
     tenfold: bool,
     seconds: float,
-    peer_seconds: float,
     gigabytes: float,
     repeats: int,
     files: Path,
@@ -52,10 +52,11 @@ def main(
 ) -> None:
     """Time factored-mse, flat enumeration and Storm, and check their answers.
 
-    --section, --case and --solver may be repeated. The exit code is 1 if factored-mse or flat enumeration gave a wrong
-    answer or crashed, or if the earlier release's answers differ from ours.
+    --section, --case and --solver may be repeated. Sections that the output folder has from other runs stay in the
+    report. The exit code is 1 if factored-mse or flat enumeration gave a wrong answer or crashed, or if the earlier
+    release's answers differ from ours.
     """
-    chosen = set(sections or (SECTIONS[:3] if patterns else SECTIONS[:-1])) | ({"frontier"} if frontier else set())
+    chosen = set(sections or (_OF_MODELS if patterns else SECTIONS[:-1])) | ({"frontier"} if frontier else set())
     if find_spec("matplotlib") is None:
         raise click.UsageError("the plot needs matplotlib: pip install matplotlib")
     if find_spec("stormpy") is None:
@@ -64,64 +65,67 @@ def main(
         click.echo("Storm is left out, since stormpy is not installed.", err=True)
         solvers = solvers or SOLVERS[:2]
     solvers = solvers or SOLVERS
-    earlier_versions = None
-    if earlier:
-        if "ours" not in solvers:
+    if "ours" not in solvers:
+        if earlier:
             raise click.UsageError("--earlier is compared with ours: add --solver ours")
-        earlier = earlier.absolute()  # not resolved: a virtual environment's Python is a link that leads out of it
-        try:
-            earlier_versions = machine.describe_earlier(earlier)
-        except ValueError as error:
-            raise click.BadParameter(str(error), param_hint="--earlier") from error
+        chosen -= {"threads", "reading", "start-up", *([] if "flat" in solvers else ["dense"])}
+    try:
+        python, versions = prepared(earlier) if earlier else (None, None)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--earlier") from error
     if not (have_files := (files / "expected.json").exists()):
         click.echo(f"The public files are left out, since {files} has no expected.json.", err=True)
+        chosen -= {"reading"}
+    if not have_competitions():
+        click.echo("The RDDL models are left out, since pyRDDLGym or rddlrepository is not installed.", err=True)
+        chosen -= {"dense", "threads"}
 
-    options: dict[str, Any] = {"seconds": seconds, "peer_seconds": peer_seconds, "repeats": repeats}
-    options["max_memory"] = int(gigabytes * 1e9)
-    comparison = Comparison(solvers, earlier=earlier, **options)
-    results: dict[str, Any] = {
-        "command": shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]]),
-        "machine": machine.describe(with_storm="storm" in solvers),
-        "earlier": earlier_versions,
-        "options": options,
-        "cases": [],
-    }
+    results, runner = Results(output), Runner(seconds, int(gigabytes * 1e9), python)
+    comparison = Comparison(runner, solvers, repeats)
+    shared: Result = {"settings": [setting("benchmarks", with_storm="storm" in solvers)], "earlier": versions}
+    shared["options"] = {"seconds": seconds, "max_memory": runner.max_memory, "repeats": repeats}
+    measured: dict[str, Result] = {}
 
-    def save() -> None:
-        output.mkdir(parents=True, exist_ok=True)
-        (output / "benchmark.json").write_text(json.dumps(results, indent=1) + "\n")
-        (output / "benchmark.md").write_text(markdown(results))
+    def save(name: str, figures: Result) -> None:
+        measured[name] = shared | figures
+        results.save(name, measured[name])
 
     with tempfile.TemporaryDirectory() as scratch:
         cases = public_cases(files) if have_files else []
         cases += [case for family in FAMILIES for case in generated_cases(family, Path(scratch), tenfold=tenfold)]
-        cases = [case for case in cases if case.section in chosen]
-        if patterns:
-            matches = {p: [case for case in cases if fnmatchcase(case.name, f"*{p}*")] for p in patterns}
-            if unmatched := [pattern for pattern, found in matches.items() if not found]:
-                names = ", ".join(case.name for case in cases)
-                raise click.UsageError(f"no model matches {unmatched[0]!r}; these sections hold: {names}")
-            cases = [case for case in cases if any(case in found for found in matches.values())]
-        for case in cases:
-            results["cases"].append(comparison.run_case(case))
-            save()
-        if "reading" in chosen and "ours" in solvers and have_files:
-            results["reading"] = comparison.run_reading(files / LARGEST_FILE, Path(scratch))
-            save()
-        if "start-up" in chosen and "ours" in solvers:
-            results["start_up"] = comparison.run_start_up(Path(scratch))
-    save()
+        cases += dense_cases() if "dense" in chosen else []
+        for case in _matching([case for case in cases if case.section in chosen], patterns):
+            save(case.section, {"cases": [*measured.get(case.section, {}).get("cases", ()), comparison.run_case(case)]})
+        if "threads" in chosen:
+            save("threads", threads(runner, repeats, dense_case("SysAdmin", 3)))
+        if "reading" in chosen:
+            save("reading", overheads.reading(runner, repeats, files / LARGEST_FILE, Path(scratch)))
+        if "start-up" in chosen:
+            save("start-up", overheads.start_up(runner, repeats, Path(scratch)))
+    if not measured:
+        raise click.UsageError("these sections, solvers and files leave nothing to measure")
 
-    from .plot import plot  # not sooner: a child's peak memory starts from its parent's
+    if PLOTTED & results.sections.keys():
+        from .plot import plot  # not sooner: a child's peak memory starts from its parent's
 
-    plot(results, output / "benchmark.png")
-    click.echo(markdown(results))
-    click.echo(f"The table, the figures and the plot are in {output}.", err=True)
-    runs = [run for group in (*results["cases"], results.get("reading", {})) for run in group.get("runs", ())]
-    runs += [run for case in results["cases"] for run in case["why_runs"]]
-    faults = [run for run in runs if run["status"] == "failed" or run.get("check") == "wrong"]
-    differ = any(releases_agree(case["runs"]) is False for case in results["cases"])
-    sys.exit(differ or any(run["solver"] != "storm" for run in faults))
+        plot(results.sections, output / "benchmark.png")
+    click.echo("\n\n".join(section_markdown(name, section) for name, section in measured.items()))
+    click.echo(f"The report and its figures are in {output}.", err=True)
+    sys.exit(any(map(_has_fault, measured.values())))
+
+
+def _matching(cases: list[Case], patterns: tuple[str, ...]) -> list[Case]:
+    matches = {pattern: [case for case in cases if fnmatchcase(case.name, f"*{pattern}*")] for pattern in patterns}
+    if unmatched := [pattern for pattern, found in matches.items() if not found]:
+        names = ", ".join(case.name for case in cases)
+        raise click.UsageError(f"no model matches {unmatched[0]!r}; these sections hold: {names}")
+    return [case for case in cases if not patterns or any(case in found for found in matches.values())]
+
+
+def _has_fault(section: Result) -> bool:
+    runs = [run for _, run in all_runs(section) if run["solver"] != "storm"]
+    differ = any(releases_agree(case["runs"]) is False for case in section.get("cases", ()))
+    return differ or any(run["status"] == "failed" or run.get("check") == "wrong" for run in runs)
 
 
 if __name__ == "__main__":

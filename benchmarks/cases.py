@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,22 @@ from .families import Family
 ROOT = Path(__file__).resolve().parents[1]
 FORD = ROOT / "domains" / "ford.spudd"
 LARGEST_FILE = "perseus/ver26_15_unstructured.txt.gz"
+DOMAINS = {
+    **dict.fromkeys(("CooperativeRecon", "CrossingTraffic", "Elevators", "GameOfLife"), 2011),
+    **dict.fromkeys(("Navigation", "SkillTeaching", "SysAdmin", "Traffic"), 2011),
+    **dict.fromkeys(("AcademicAdvising", "Tamarisk", "TriangleTireworld", "Wildfire"), 2014),
+}
+"""The competitions' MDPs, each with the year in which it first appeared."""
+INSTANCES = 10
 
+_DENSE = {("GameOfLife", 4): 364.5371959365, ("Tamarisk", 1): -131.2986027867, ("SysAdmin", 3): 562.8757619784}
+"""Instances in which few states merge, with their values at the start."""
 _MAIN_FILES: dict[str, dict[str, Any]] = {
-    "hoey/factory1.dat": {"all_states": True, "tried_first": "sparse"},
+    "hoey/factory1.dat": {"all_states": True, "tried_first": ("flat sparse",)},
     "perseus/cppo37c_unstructured.txt.gz": {"all_states": True},
     LARGEST_FILE: {},
     "ippc/crossing_traffic_inst_mdp__5.spudd": {},
-    "ippc/recon_inst_mdp__1.spudd": {"tried_first": "hybrid"},
+    "ippc/recon_inst_mdp__1.spudd": {"tried_first": ("storm hybrid",)},
     "ippc/elevators_inst_mdp__5.spudd.gz": {},
     "ippc/academic_advising_inst_mdp__2.spudd": {},
     "ippc/game_of_life_inst_mdp__1.spudd.gz": {"all_states": True},
@@ -35,12 +45,18 @@ class Case:
     state: dict[str, str] | None
     """Where the answer is checked, and the solve starts. None stands for the file's own start."""
     all_states: bool = False
-    tried_first: str | None = None
-    """A peer's method that is known to be its faster one here. The order saves time, and changes no result."""
+    tried_first: tuple[str, ...] = ()
+    """Peers' methods that are likely to be their fastest here. The order saves time, and changes no result."""
     q: dict[str, float] | None = None
     value: float | None = None
     family: str | None = None
     size: int | None = None
+    instance: Path | None = None
+
+    @property
+    def job(self) -> dict[str, Any]:
+        instance = self.instance and str(self.instance)
+        return {"path": str(self.path), "instance": instance, "state": self.state, "all_states": self.all_states}
 
 
 def public_cases(folder: Path) -> list[Case]:
@@ -68,5 +84,26 @@ def generated_cases(family: Family, folder: Path, *, tenfold: bool) -> list[Case
         path = folder / f"{family.name}_{size}.spudd"
         path.write_text(text)
         case = Case(path.stem, "families", path, state, family.all_states, value=value, family=family.name, size=size)
-        cases.append(case)
+        cases.append(replace(case, tried_first=family.tried_first))
     return cases
+
+
+def have_competitions() -> bool:
+    return all(map(find_spec, ("pyRDDLGym", "rddlrepository")))
+
+
+def competition_case(domain: str, number: int, section: str) -> Case:
+    package = find_spec("rddlrepository")  # not imported: a child's peak memory starts from its parent's
+    assert package and package.origin
+    folder = Path(package.origin).parent / "archive" / "competitions" / f"IPPC{DOMAINS[domain]}" / domain / "MDP"
+    return Case(f"{domain}_{number}", section, folder / "domain.rddl", None, instance=folder / f"instance{number}.rddl")
+
+
+def dense_case(domain: str, number: int) -> Case:
+    return replace(
+        competition_case(domain, number, "dense"), value=_DENSE[domain, number], tried_first=("flat tensor",)
+    )
+
+
+def dense_cases() -> list[Case]:
+    return [dense_case(*instance) for instance in _DENSE]

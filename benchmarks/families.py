@@ -1,4 +1,4 @@
-"""Generated models, as SPUDD text. The undiscounted ones write all reward as cost, so that Storm can take them."""
+"""Generated models, as SPUDD text. Those with a horizon write all reward as cost, so that Storm can take them."""
 
 import inspect
 import math
@@ -36,6 +36,7 @@ class Family(NamedTuple):
     sizes: tuple[int, ...]
     generate: Callable[[int], Generated]
     all_states: bool = True
+    tried_first: tuple[str, ...] = ()
 
 
 def _split(variable: str, values: Iterable[str], children: Iterable[str]) -> str:
@@ -189,7 +190,14 @@ def plant(states: int) -> Generated:
 
 
 FAMILIES = (
-    Family("assembly_line", "friendly to diagrams", "variables", (4, 8, 12, 16, 20, 30), assembly_line),
+    Family(
+        "assembly_line",
+        "friendly to diagrams",
+        "variables",
+        (4, 8, 12, 16, 20, 30),
+        assembly_line,
+        tried_first=("storm dd",),
+    ),
     Family("random_ring", "hostile to diagrams", "states", (100, 300, 1_000, 3_000, 10_000), random_ring),
     Family("plant", "many reward levels", "states", tuple(_PLANTS)[:-1], plant, all_states=False),
 )

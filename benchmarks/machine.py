@@ -1,9 +1,9 @@
 """The hardware, the software and the commit that a run measured."""
 
-import json
 import platform
 import re
 import subprocess
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,6 @@ from typing import Any
 import psutil
 
 from .cases import ROOT
-
-_DESCRIBE_INSTALLATION = """
-import factored_mse, json, platform
-from importlib.metadata import version
-versions = {name: version(name) for name in ("factored-mse", "numpy", "scipy")}
-print(json.dumps([factored_mse.__file__, versions | {"Python": platform.python_version()}]))
-"""
 
 
 def describe(*, with_storm: bool) -> dict[str, Any]:
@@ -32,25 +25,12 @@ def describe(*, with_storm: bool) -> dict[str, Any]:
     }
 
 
-def describe_earlier(python: Path) -> dict[str, str]:
-    """The versions that another Python has. A ValueError says why it cannot stand for an earlier release."""
-    try:
-        probe = subprocess.run([python, "-I", "-c", _DESCRIBE_INSTALLATION], capture_output=True, text=True)
-    except OSError as error:
-        raise ValueError(f"{python} does not run: {error.strerror}") from error
-    if probe.returncode or not probe.stdout:
-        reason = probe.stderr.strip().rpartition("\n")[2] or "it gave no answer"
-        raise ValueError(f"{python} is not a Python with factored-mse installed: {reason}")
-    source, versions = json.loads(probe.stdout.splitlines()[-1])
-    if Path(source).resolve().parents[1] == ROOT:
-        raise ValueError(f"{python} imports factored-mse from this checkout, not from an earlier release")
-    return dict(versions)
-
-
 def _commit() -> str:
+    """Changes to the docs do not count, since an earlier section's results may be among them."""
+    git = partial(subprocess.check_output, cwd=ROOT, text=True, stderr=subprocess.DEVNULL)
     try:
-        command = ["git", "describe", "--always", "--dirty= with uncommitted changes"]
-        return subprocess.check_output(command, cwd=ROOT, text=True, stderr=subprocess.DEVNULL).strip()
+        changes = git(["git", "status", "--porcelain", "--untracked-files=no", "--", ":!docs", ":!README.md"])
+        return git(["git", "describe", "--always"]).strip() + (" with uncommitted changes" if changes else "")
     except (OSError, subprocess.CalledProcessError):
         return "unknown"
 

@@ -1,5 +1,6 @@
 """The results as a picture: the speed-ups on the main files, and a curve for each generated family."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -7,17 +8,19 @@ from matplotlib.figure import Figure
 
 from .comparison import PEERS, SOLVERS, best
 from .families import FAMILIES, Family
-from .report import LABELS, Result, seconds_of, speedup
+from .report import LABELS, least, speedup
+from .tables import Result
 
 _COLOURS = {"ours": "#0072B2", "flat": "#E69F00", "storm": "#009E73"}
 
 
-def plot(results: Result, path: Path) -> None:
+def plot(sections: Mapping[str, Result], path: Path) -> None:
+    cases = [case for section in sections.values() for case in section.get("cases", ())]
     figure = Figure(figsize=(11, 9), layout="constrained")
     panels = figure.subplot_mosaic([["files"] * len(FAMILIES), [family.name for family in FAMILIES]])
-    _speedups(panels["files"], [case for case in results["cases"] if case["section"] == "main"])
+    _speedups(panels["files"], [case for case in cases if case["section"] == "main"])
     for family in FAMILIES:
-        _sweep(panels[family.name], family, [case for case in results["cases"] if case["family"] == family.name])
+        _sweep(panels[family.name], family, [case for case in cases if case["family"] == family.name])
     figure.savefig(path, dpi=110)
 
 
@@ -39,14 +42,14 @@ def _speedups(axes: Axes, cases: list[Result]) -> None:
 def _sweep(axes: Axes, family: Family, cases: list[Result]) -> None:
     for solver in SOLVERS:
         runs = {case["size"]: run for case in cases if (run := best(case["runs"], solver))}
-        if times := {size: time for size, run in runs.items() if (time := seconds_of(run, "solve"))}:
+        if times := {size: time for size, run in runs.items() if (time := least([run], solver, "solve"))}:
             axes.plot(list(times), list(times.values()), "o-", color=_COLOURS[solver], label=LABELS[solver])
         if caps := {size: run["cap"] for size, run in runs.items() if "cap" in run and size not in times}:
             axes.plot(list(caps), list(caps.values()), "^", color=_COLOURS[solver], label=f"{LABELS[solver]}, stopped")
     if not axes.lines:
         axes.set_visible(False)
         return
-    axes.set(xscale="log", yscale="log", xlabel=family.unit, ylabel="solve time (CPU seconds)")
+    axes.set(xscale="log", yscale="log", xlabel=family.unit, ylabel="solve time (seconds)")
     axes.set_xticks(sizes := [case["size"] for case in cases], [f"{size:,}" for size in sizes])
     axes.set_xticks([], minor=True)
     axes.set_title(f"{family.name}: {family.description}")

@@ -16,15 +16,18 @@ class UnsupportedError(Exception):
     """The model is outside what this export covers."""
 
 
-def to_prism(model: Model, start: State) -> tuple[str, str]:
-    """The program, and the property whose value is V(start)."""
+def to_prism(model: Model, start: State, *, all_states: bool, by_stopping: bool) -> tuple[str, str]:
+    """The program, and the property whose value is V. The state `start` has the label "start".
+
+    `by_stopping` writes a discount as a chance that the run stops, for the engines that lack `Cdiscount`.
+    """
     manager, arities = model.manager, model.names.arities
-    if model.objective.horizon is None or model.objective.discount != 1:
-        raise UnsupportedError("discounted")
-    if any(not term.diagram.is_zero for term in model.reward):
-        raise UnsupportedError("rewards the last state")
+    discount, horizon = model.objective.discount, model.objective.horizon
+    rewards = [term.diagram for term in model.reward if not term.diagram.is_zero]
+    if rewards and horizon is not None:
+        raise UnsupportedError("a cumulative reward leaves out the horizon's last state")
     if any(p >= manager.n for action in model.dependencies.parents for parents in action for p in parents):
-        raise UnsupportedError("same-step parents")
+        raise UnsupportedError("PRISM has no same-step parents")
 
     @cache
     def update(x: int, cpt: Add) -> str:
@@ -33,25 +36,39 @@ def to_prism(model: Model, start: State) -> tuple[str, str]:
             return f"(x{x}'={_expression(model, manager.sum(v * p for v, p in chances.items()), '{:.0f}'.format)})"
         return " + ".join(f"{_expression(model, p)} : (x{x}'={v})" for v, p in chances.items())
 
+    def initially(value: object) -> str:
+        return "" if all_states else f" init {value}"
+
     actions = range(len(model.cpts))
     lines = ["mdp", "module actions"]
     lines += [f"  [a{a}] {_expression(model, model.allowed[a])} > 0 -> true;" for a in actions]
     lines.append("endmodule")
     for x, arity in enumerate(arities):
         same = manager.same(x)  # a module with no command for an action keeps its value, at no cost to Storm
-        lines += [f"module m{x}", f"  x{x} : [0..{arity - 1}] init {start[x]};"]
-        lines += [f"  [a{a}] true -> {update(x, model.cpts[a][x])};" for a in actions if model.cpts[a][x] != same]
+        lines += [f"module m{x}", f"  x{x} : [0..{arity - 1}]{initially(start[x])};"]
+        changing = [a for a in actions if model.cpts[a][x] != same] or [0]  # the symbolic builder needs one command
+        lines += [f"  [a{a}] true -> {update(x, model.cpts[a][x])};" for a in changing]
         lines.append("endmodule")
+    total = ("C" if discount == 1 else f"Cdiscount={discount!r}") + ("" if horizon is None else f"<={horizon}")
+    live = "true"
+    if by_stopping and discount < 1:
+        live, total = "live", "F !live" if horizon is None else f"C<={horizon}"
+        lines += ["module stopping", f"  live : bool{initially('true')};"]
+        lines += [f"  [a{a}] live -> {discount:.17f} : true + 1 - {discount:.17f} : (live'=false);" for a in actions]
+        lines += ["  [] !live -> true;", "endmodule"]
+    lines += [f"init {live} endinit"] if all_states else []
+    lines.append(f'label "start" = {" & ".join([live, *(f"x{x}={value}" for x, value in enumerate(start))])};')
 
     costs = [[term.diagram for term in terms] for terms in model.costs]
     lines.append('rewards "gain"')
+    lines += [f"  {live} : {_expression(model, diagram)};" for diagram in rewards]
     for diagram in list(costs[0]):
         if all(diagram in own for own in costs):  # what every action pays is evaluated once a state
-            lines.append(f"  true : {_expression(model, -diagram)};")
+            lines.append(f"  {live} : {_expression(model, -diagram)};")
             for own in costs:
                 own.remove(diagram)
     lines += [f"  [a{a}] true : {_expression(model, -diagram)};" for a in actions for diagram in costs[a]]
-    return "\n".join([*lines, "endrewards", ""]), f'R{{"gain"}}max=? [C<={model.objective.horizon}]'
+    return "\n".join([*lines, "endrewards", ""]), f'R{{"gain"}}max=? [{total}]'
 
 
 def _expression(model: Model, function: Add, number: Callable[[float], str] = "{:.17f}".format) -> str:

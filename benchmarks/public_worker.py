@@ -6,6 +6,7 @@ Earlier releases run this module too, so it and what it imports keep to the pack
 
 import gc
 import json
+import os
 import re
 import resource
 import sys
@@ -14,6 +15,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 import factored_mse as fm
@@ -21,8 +23,9 @@ import factored_mse as fm
 from .cases import FORD
 
 Job = dict[str, Any]
+State = dict[str, str]
 
-_FURTHER_STATES, _FURTHER_SECONDS = 20, 5.0
+_FURTHER_STATES, _FURTHER_SECONDS = 20, 2.0
 _TOKEN = re.compile(r"[()\[\]]|[^\s()\[\]]+")
 
 
@@ -34,57 +37,81 @@ def record(**figures: object) -> None:
 @contextmanager
 def timed(stage: str) -> Iterator[None]:
     gc.collect()
-    record(stage=stage, stage_began=time.process_time())
-    began = time.process_time()
+    record(stage=stage, stage_began=time.monotonic())
+    began, cpu_began = time.perf_counter(), time.process_time()
     yield
-    seconds = time.process_time() - began
+    seconds, cpu = time.perf_counter() - began, time.process_time() - cpu_began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    record(
-        **{stage: seconds, f"memory_after_{stage}": peak},
-        memory=peak,
-        stage="finishing",
-        stage_began=time.process_time(),
-    )
+    figures = {stage: seconds, f"{stage}_cpu": cpu, f"memory_after_{stage}": peak}
+    record(**figures, memory=peak, stage="finishing", stage_began=time.monotonic())
 
 
-def _solved(job: Job, question: str) -> fm.Solution:
-    """A tiny model is asked the question first, so that no import falls inside a measurement."""
-    import dd.autoref  # noqa: F401
+def solved(job: Job, **options: Any) -> tuple[fm.Solution, State]:
+    """A tiny model is solved and asked the question first, so that no import falls inside a measurement."""
     import scipy.sparse  # noqa: F401
 
-    str(getattr(fm.solve(fm.load(FORD)), question)({"place": "bank", "boots": "dry"}))
-    state = job["state"]
-    scope = {"all_states": True} if job["all_states"] else {"start": state}
+    tiny = fm.solve(fm.load(FORD), **options)
+    str(getattr(tiny, job.get("question", "q_values"))({"place": "bank", "boots": "dry"}))
     with timed("read"):
-        mdp = fm.load(job["path"])
+        mdp = fm.load(job["path"], instance=job["instance"], max_memory=job["max_memory"])
+    record(variables=len(mdp.variables), actions=len(mdp.actions))
+    state = job["state"] or mdp.start
+    assert state, "the model has no start"
+    options |= {"all_states": True} if job["all_states"] else {"start": state}
+    if "meeting" in job:
+        _meet(**job["meeting"])
     with timed("solve"):
-        solution = fm.solve(mdp, **scope, max_memory=job["max_memory"])
+        solution = fm.solve(mdp, **options, max_memory=job["max_memory"])
         q = solution.q_values(state)
-    record(q=dict(q), value=max(q.values()), statistics=dict(solution.statistics))
-    return solution
+    engine = getattr(solution, "engine", None)
+    record(q=dict(q), value=max(q.values()), engine=engine, statistics=dict(solution.statistics))
+    return solution, state
 
 
-def why(job: Job) -> None:
-    """Apart from `ours`, since the two questions share caches, and each is measured cold."""
-    solution = _solved(job, "why")
-    with timed("why"):
-        str(solution.why(job["state"]))
+def _meet(folder: str, processes: int) -> None:
+    """Waits for the other processes, so that their solves begin together."""
+    Path(folder, str(os.getpid())).touch()
+    while len(os.listdir(folder)) < processes:
+        time.sleep(0.001)
 
 
 def ours(job: Job) -> None:
-    solution, state = _solved(job, "explain"), job["state"]
-    with timed("explain"):
-        str(solution.explain(state))
+    """A process asks one question at most, since the questions share caches, and each is measured cold."""
+    solution, state = solved(job, **job.get("options", {}))
+    if question := job.get("question"):
+        with timed(question):
+            str(getattr(solution, question)(state))
+    if question == "explain":
+        _explain_further(solution, state)
+    if "simulation" in job:
+        with timed("simulate"):
+            _simulate(solution, job, **job["simulation"])
+
+
+def _explain_further(solution: fm.Solution, state: State) -> None:
     others = [other for other in solution.sample_states(_FURTHER_STATES, seed=0) if other != state]
     further: list[float] = []
     for other in others:
-        began = time.process_time()
+        began = time.perf_counter()
         str(solution.explain(other))
-        further.append(time.process_time() - began)
+        further.append(time.perf_counter() - began)
         if sum(further) > _FURTHER_SECONDS:
             break
     if further:
-        record(further=sum(further) / len(further), each_further=further)
+        record(further=fmean(further), each_further=further)
+
+
+def _simulate(solution: fm.Solution, job: Job, episodes: int, seconds: float) -> None:
+    """The agent's mean return in pyRDDLGym, and its standard error."""
+    agent = solution.rddl_agent()
+    import pyRDDLGym
+
+    environment = pyRDDLGym.make(job["path"], job["instance"], enforce_action_constraints=True)
+    returns: list[float] = []
+    deadline = time.monotonic() + seconds
+    while len(returns) < 2 or (len(returns) < episodes and time.monotonic() < deadline):
+        returns.append(float(agent.evaluate(environment, episodes=1, seed=len(returns))["mean"]))
+    record(simulation={"mean": fmean(returns), "error": stdev(returns) / len(returns) ** 0.5, "episodes": len(returns)})
 
 
 def load(job: Job) -> None:
@@ -116,4 +143,4 @@ def run_job(tasks: Mapping[str, Callable[[Job], None]]) -> None:
 
 
 if __name__ == "__main__":
-    run_job({"ours": ours, "earlier": ours, "why": why, "load": load, "tokenise": tokenise})
+    run_job({"ours": ours, "earlier": ours, "load": load, "tokenise": tokenise})

@@ -1,74 +1,101 @@
-"""Tries instance 1 of each MDP of the planning competitions in `rddlrepository`, and prints docs/rddl.md's table.
+"""The command `python -m benchmarks.rddl_competitions`: how many instances of IPPC 2011 and 2014 are solved."""
 
-python -m benchmarks.rddl_competitions [--seconds 30] [--max-memory 4GB] [--episodes 500] [YEAR ...]
-"""
-
-import argparse
-import math
-import time
-import warnings
-from collections.abc import Iterator
-from importlib.resources import files
+import sys
+from collections.abc import Collection
 from pathlib import Path
 
-import factored_mse as fm
+import click
 
-COMPETITIONS = Path(str(files("rddlrepository"))) / "archive" / "competitions"
-COLUMNS = ("year", "domain", "variables", "actions", "outcome", "start value", "simulated", "seconds")
+from .cases import DOMAINS, INSTANCES, competition_case, have_competitions
+from .competition_report import FAILURES, solved, verdict
+from .processes import Run, Runner
+from .report import section_markdown
+from .results import Results, setting
 
-
-def problems(year: str) -> Iterator[tuple[str, Path]]:
-    for folder in sorted((COMPETITIONS / f"IPPC{year}").iterdir()):
-        places = (place for place in (folder / "MDP", folder / "p1", folder) if (place / "domain.rddl").exists())
-        if place := next(places, None):
-            yield folder.name, place
-
-
-def simulated(solution: fm.Solution, domain: Path, instance: Path, episodes: int) -> str:
-    """The agent's mean return in pyRDDLGym, and its standard error."""
-    agent = solution.rddl_agent()
-    import pyRDDLGym
-
-    with warnings.catch_warnings(action="ignore"):
-        environment = pyRDDLGym.make(str(domain), str(instance), enforce_action_constraints=True)
-        returns = agent.evaluate(environment, episodes=episodes, seed=0)
-    return f"{returns['mean']:.2f} ± {returns['std'] / math.sqrt(episodes):.2f}"
+_SECTION = "competitions"
+_POSITIVE = click.FloatRange(0, min_open=True)
+_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
-def attempt(folder: Path, options: argparse.Namespace) -> dict[str, str]:
-    domain, instance = folder / "domain.rddl", folder / "instance1.rddl"
-    limits, row = {"max_memory": options.max_memory, "time_limit": options.seconds}, {}
-    try:
-        mdp = fm.load(domain, instance=instance, **limits)
-        row = {"variables": str(len(mdp.variables)), "actions": str(len(mdp.actions))}
-        began = time.process_time()
-        solution = fm.solve(mdp, start=mdp.start, **limits)
-        row |= {"seconds": f"{time.process_time() - began:.2f}", "start value": f"{solution.value():.6f}"}
-    except fm.LimitError as error:
-        limit = {fm.TimeLimitError: "time", fm.MemoryLimitError: "memory"}.get(type(error), _cause(error))
-        return row | {"outcome": f"too large ({limit})"}
-    except fm.InputError as error:
-        return row | {"outcome": f"refused ({_cause(error)})"}
-    return row | {"outcome": "solved", "simulated": simulated(solution, domain, instance, options.episodes)}
+@click.command(context_settings={"show_default": True})
+@click.argument("domains", nargs=-1, type=click.Choice(list(DOMAINS), case_sensitive=False), metavar="[DOMAIN]...")
+@click.option("--instances", default=INSTANCES, type=click.IntRange(1, INSTANCES), help="The last instance to try.")
+@click.option("--seconds", default=60.0, type=_POSITIVE, help="The cap on wall time, for reading and for solving.")
+@click.option("--gigabytes", default=8.0, type=_POSITIVE, help="The cap on a process's resident memory.")
+@click.option("--resume", is_flag=True, help="Keep the instances that the output folder has, and run the rest.")
+@click.option("--again", is_flag=True, help="Run these domains afresh, and keep the others that the folder has.")
+@click.option("--confirm", default="", metavar="LIST", help="Simulate these: all, or such as SysAdmin_3,Tamarisk.")
+@click.option("--episodes", default=500, type=click.IntRange(2), help="The most episodes in a simulation.")
+@click.option("--simulation-seconds", default=30.0, type=_POSITIVE, help="No episode is begun after this long.")
+@click.option("--output", default="build/benchmark", type=_FOLDER, help="For benchmark.md and .json.")
+def main(
+    domains: tuple[str, ...],
+    instances: int,
+    seconds: float,
+    gigabytes: float,
+    resume: bool,
+    again: bool,
+    confirm: str,
+    episodes: int,
+    simulation_seconds: float,
+    output: Path,
+) -> None:
+    """Solve each DOMAIN's instances in order, until two fail. The default is all twelve domains.
+
+    The exit code is 1 if a solve crashed, or a simulation crashed or disagrees with the value.
+    """
+    if not have_competitions():
+        raise click.UsageError("the instances need pyRDDLGym and rddlrepository: pip install '.[rddl]' rddlrepository")
+    to_confirm = _named(confirm.replace(",", " ").split())
+    results, runner = Results(output), Runner(seconds, int(gigabytes * 1e9))
+    options, now = {"seconds": seconds, "max_memory": runner.max_memory}, setting("benchmarks.rddl_competitions")
+    section = results.sections.get(_SECTION) if resume or again else None
+    if section and section["options"] != options:
+        caps = f"--seconds {section['options']['seconds']:g} --gigabytes {section['options']['max_memory'] / 1e9:g}"
+        raise click.UsageError(f"the instances in {output} were run with other caps: give {caps}")
+    section = section or {"settings": [], "options": options, "domains": {}}
+    if now not in section["settings"]:
+        section["settings"].append(now)
+
+    def attempt(domain: str, number: int, saved: Run | None) -> Run:
+        """A saved instance is solved again only to be simulated, and its first figures stand."""
+        case = competition_case(domain, number, _SECTION)
+        job = case.job | {"solver": "ours"}
+        if case.name in to_confirm and not (saved and ("simulation" in saved or not solved(saved, seconds))):
+            job["simulation"] = {"episodes": episodes, "seconds": simulation_seconds}
+        elif saved:
+            return saved
+        run = runner.measure(case.name, job, {"simulate": simulation_seconds + seconds})
+        outcome = {}
+        if "simulation" in job:
+            outcome = (
+                {"simulation": run["simulation"]} if "simulation" in run else {"simulation_failure": run["status"]}
+            )
+        return (saved or run | {"instance": number, "commit": now["machine"]["commit"]}) | outcome
+
+    for domain in domains or DOMAINS:
+        if again:
+            section["domains"].pop(domain, None)
+        runs = section["domains"].setdefault(domain, [])
+        for i in range(instances):
+            if sum(not solved(run, seconds) for run in runs[:i]) == FAILURES:
+                break
+            runs[i : i + 1] = [attempt(domain, i + 1, runs[i] if i < len(runs) else None)]
+            results.save(_SECTION, section)
+    click.echo(section_markdown(_SECTION, section))
+    runs = [run for runs in section["domains"].values() for run in runs]
+    sys.exit(any(run["status"] == "failed" or verdict(run) in ("differs", "failed") for run in runs))
 
 
-def _cause(error: Exception) -> str:
-    return str(error).rpartition(".rddl: ")[2]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("years", nargs="*", default=["2011", "2014"], metavar="YEAR")
-    parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--max-memory", default="4GB")
-    parser.add_argument("--episodes", type=int, default=500)
-    options = parser.parse_args()
-    print("|", " | ".join(COLUMNS), "|")
-    print("|", " | ".join("---" for _ in COLUMNS), "|")
-    for year in options.years:
-        for name, folder in problems(year):
-            row = {"year": year, "domain": name} | attempt(folder, options)
-            print("|", " | ".join(row.get(column, "") for column in COLUMNS), "|", flush=True)
+def _named(names: Collection[str]) -> set[str]:
+    """The instances that these names of instances and domains stand for."""
+    groups = {domain: {f"{domain}_{i + 1}" for i in range(INSTANCES)} for domain in DOMAINS}
+    groups["all"] = set().union(*groups.values())
+    groups |= {name: {name} for name in groups["all"]}
+    if unknown := [name for name in names if name not in groups]:
+        advice = f"give all, an instance such as SysAdmin_3, or one of {', '.join(DOMAINS)}"
+        raise click.BadParameter(f"there is no {unknown[0]!r}: {advice}", param_hint="--confirm")
+    return set().union(*(groups[name] for name in names))
 
 
 if __name__ == "__main__":

@@ -1,111 +1,138 @@
-"""The results as Markdown: a table for each section, then the method."""
+"""The results as Markdown: each section with its command and tables, then the method."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from statistics import geometric_mean, harmonic_mean
+from typing import NamedTuple
 
+from . import competition_report
 from .comparison import PEERS, RELEASES, SHORT_SECONDS, SOLVERS, TOLERANCE, answered, best, releases_agree
 from .families import FAMILIES
 from .processes import Run
+from .tables import Result, Row, cause, count, duration, number, ratio, size, table
+from .threads import APART, ONE, TWO
 
-Result = dict[str, Any]
-Row = Sequence[str]
+LABELS = {"ours": "factored-mse", "earlier": "earlier release", "flat": "flat", "storm": "Storm"}
+TITLES = {
+    "main": "Main files",
+    "large": "Other large files",
+    "families": "Generated families",
+    "dense": "Dense models",
+    "threads": "Threads",
+    "reading": "Reading",
+    "start-up": "Start-up",
+    "frontier": "The frontier",
+    "competitions": "The 2011 and 2014 competitions",
+}
+PLOTTED = {"main", "families"}
 
-LABELS = {"ours": "factored-mse", "earlier": "earlier release", "flat": "flat", "storm": "Storm", "why": "`why`"}
-_READERS = ("load", "tokenise")
-_TITLES = {"main": "Main files", "large": "Other large files", "frontier": "The frontier"}
+_METHOD = f"""\
+- Times are wall time, with the CPU time of all threads beside it. Each solver runs in a fresh process, after its
+  imports, with all the cores and the same caps on time and memory. Another's time over ours is a loss when below 1.
+- Solving excludes reading, and ends with the answer at one state. A solve under {SHORT_SECONDS:g} s is repeated,
+  whatever the solver, and the fastest run is shown. The solvers take turns.
+- factored-mse has its default options, and the engine that it chose is named.
+- A peer is shown by its fastest method. A method is stopped once it is slower than one of the same peer that finished.
+  One that passes the full cap on time or memory is *not run* on larger members of the same family.
+- Flat is this package's `engine="flat"`, by tensor contraction over all states or a sparse matrix over the states in
+  question. It shares factored-mse's reachability, stopping rules and policy backups.
+- Storm's methods are its sparse, hybrid and pure decision-diagram (dd) engines. The last two give Sylvan all the cores,
+  and one that finishes is tried on one thread too. Storm's time is building plus checking a PRISM export, over the
+  same states as the others: all, or those reachable from one.
+- Discounted models go to Storm's sparse engine through `Cdiscount`. Its other engines lack that operator, and get a
+  model that stops at each step with probability 1 - discount. Each is asked for an absolute error of {TOLERANCE:g}, as
+  we are. Same-step parents are not exported: a PRISM update sees only the current state, so one command would have to
+  list every joint outcome of the linked variables.
+- Answers are *right* when they are within {TOLERANCE:g} (relative, or absolute below 1) of the known ones: every
+  action's Q where those are known and given, or else the value. With no known answer they are *agreed* when two solvers
+  give the same. A wrong run's time is never used. Two releases are the *same* within {2 * TOLERANCE:g} in every Q.
+- Peak memory is the whole process's, when the stage ended. The first `why` and the first explanation (the proof) each
+  follow a solve in a process of their own, since they share caches. A further explanation is the mean over up to 20
+  sampled states."""
 
 
 class Speedup(NamedTuple):
     ratio: float
     at_least: bool
-    """The peer was stopped at its cap, so the true ratio is higher."""
+    """The other solver was stopped at its cap, so the true ratio is higher."""
 
     def __str__(self) -> str:
-        return f"{'> ' if self.at_least else ''}{_number(self.ratio)}x"
+        return f"{'> ' if self.at_least else ''}{number(self.ratio)}x"
 
 
-def seconds_of(run: Run | None, stage: str) -> float | None:
-    """The time of a stage that was finished, in a run whose answer is not wrong."""
-    return run.get(stage) if run and answered(run) else None
+def least(runs: list[Run], solver: str, figure: str) -> float | None:
+    """Over the solver's runs that have the figure, and whose answer is not wrong."""
+    return min(
+        (run[figure] for run in runs if run["solver"] == solver and answered(run) and figure in run), default=None
+    )
 
 
-def speedup(case: Result, peer: str) -> Speedup | None:
-    ours, other = seconds_of(best(case["runs"], "ours"), "solve"), best(case["runs"], peer)
+def speedup(case: Result, solver: str) -> Speedup | None:
+    ours, other = least(case["runs"], "ours", "solve"), best(case["runs"], solver)
     if not ours or not other:
         return None
-    if theirs := seconds_of(other, "solve"):
-        return Speedup(theirs / ours, at_least=False)
+    if answered(other):
+        return Speedup(other["solve"] / ours, at_least=False)
     return Speedup(other["cap"] / ours, at_least=True) if "cap" in other and other["stage"] == "solve" else None
 
 
-def markdown(results: Result) -> str:
-    parts = ["# Benchmark results", _setting(results), "![The ratios and curves of the tables below](benchmark.png)"]
-    if results["earlier"] and results["cases"]:
-        parts += ["## Against an earlier release", _earlier_setting(results), _earlier_table(results["cases"])]
-    groups = {title: [c for c in results["cases"] if c["section"] == section] for section, title in _TITLES.items()}
-    for family in FAMILIES:
-        title = f"Generated: {family.name}, {family.description}, by number of {family.unit}"
-        groups[title] = [case for case in results["cases"] if case["family"] == family.name]
-    for title, cases in groups.items():
-        if cases:
-            parts += [f"## {title}", _solving_table(cases)]
-            if any(best(case["runs"], "ours") for case in cases):
-                parts += ["factored-mse in detail:", _detail_table(cases)]
-    if overheads := list(_overheads(results)):
-        parts += ["## Reading and start-up", _table(["work", "time", "yardstick", "its time", "ratio"], overheads)]
+def all_runs(section: Result) -> Iterator[tuple[str, Run]]:
+    """Each with the name of its model."""
+    yield from ((case["name"], run) for case in section.get("cases", ()) for run in case["runs"] + case["why_runs"])
+    yield from ((section["model"], run) for trial in section.get("trials", ()) for run in trial)
+    yield from (("reading", run) for run in section.get("runs", ()))
+
+
+def markdown(sections: Mapping[str, Result]) -> str:
+    picture = ["![The ratios and curves of the tables below](benchmark.png)"] if PLOTTED & sections.keys() else []
+    parts = [section_markdown(name, sections[name]) for name in TITLES if name in sections]
+    return "\n\n".join(["# Benchmark results", *picture, *parts, "## Method", _METHOD]) + "\n"
+
+
+def section_markdown(name: str, section: Result) -> str:
+    special = {
+        "threads": _threads,
+        "reading": _reading,
+        "start-up": _start_up,
+        "competitions": competition_report.parts,
+    }
+    parts = [f"## {TITLES[name]}", *map(_setting, section["settings"]), *special.get(name, _comparison)(section)]
     crashes = [
-        f"- {case['name']}, {_label(run)}: `{run['detail'].strip().splitlines()[-1]}`"
-        for case in results["cases"]
-        for run in case["runs"] + case["why_runs"]
-        if run["status"] == "failed"
+        f"- {model}, {_label(run)}: `{cause(run)}`" for model, run in all_runs(section) if run["status"] == "failed"
     ]
-    if crashes:
-        parts += ["## Runs that crashed", "\n".join(crashes)]
-    return "\n\n".join([*parts, "## Method", _method(results["options"])]) + "\n"
+    return "\n\n".join([*parts, *(["Runs that crashed:", "\n".join(crashes)] if crashes else [])])
 
 
-def _overheads(results: Result) -> Iterator[Row]:
-    def row(work: str, ours: list[float], yardstick: str, theirs: list[float]) -> Row:
-        own, other = (_time(min(times)) if times else "did not finish" for times in (ours, theirs))
-        return work, own, yardstick, other, _ratio(min(ours, default=None), min(theirs, default=None))
-
-    if reading := results.get("reading"):
-        load, split = ([r["read"] for r in reading["runs"] if r["solver"] == s and "read" in r] for s in _READERS)
-        yield row(f"reading ver26_15, unpacked ({_bytes(reading['bytes'])})", load, "tokenising it with `re`", split)
-    if start_up := results.get("start_up"):
-        imports = f"importing {', '.join(start_up['libraries'])}"
-        yield row("`explain` on ford, whole process", start_up["explain"], imports, start_up["imports"])
+def _setting(setting: Result) -> str:
+    machine = setting["machine"]
+    return (
+        f"`{setting['command']}` at commit {machine['commit']}, on {machine['processor']} ({machine['cores']} cores, "
+        f"{size(machine['memory'])}), {machine['system']}, with {_versions(machine['versions'])}."
+    )
 
 
-def _earlier_table(cases: list[Result]) -> str:
-    def least(runs: list[Run], solver: str, figure: str) -> float | None:
-        stage = "explain" if figure == "memory" else figure  # peaks compare only if both include the explanation
-        return min((run[figure] for run in runs if run["solver"] == solver and seconds_of(run, stage)), default=None)
-
-    def cells(runs: list[Run], figure: str, written: Callable[[float], str]) -> Row:
-        found = {solver: least(runs, solver, figure) for solver in RELEASES}
-        texts = [written(x) if x else _failure(best(runs, solver) or {}) for solver, x in found.items()]
-        return " / ".join(texts), _ratio(*found.values())
-
-    rows = [
-        [
-            f"{case['name']}, {_scope(case)}",
-            *cells(case["runs"], "solve", _time),
-            *cells(case["runs"], "explain", _time),
-            *cells(case["runs"], "memory", _bytes),
-            {True: "same", False: "**different**", None: ""}[releases_agree(case["runs"])],
-        ]
-        for case in cases
-    ]
-    figures = ["solve", "ratio", "first explanation", "ratio", "peak memory", "ratio"]
-    return _table(["ours / earlier", *figures, "answers"], rows)
+def _comparison(section: Result) -> list[str]:
+    options = section["options"]
+    caps = f"{options['seconds']:g} s for each stage, and {size(options['max_memory'])}"
+    parts = [f"The caps are {caps}. Runs of a short solve: {options['repeats']}."]
+    if section["earlier"]:
+        parts[0] += f" The earlier release has {_versions(section['earlier'])}."
+    titles = {f.name: [f"### {f.name}: {f.description}, by number of {f.unit}"] for f in FAMILIES}
+    for family in dict.fromkeys(case["family"] for case in section["cases"]):
+        cases = [case for case in section["cases"] if case["family"] == family]
+        parts += [*titles.get(family, []), _solving_table(cases)]
+        if any(best(case["runs"], "ours") for case in cases):
+            parts += ["factored-mse in detail:", _detail_table(cases)]
+        if section["earlier"]:
+            parts += ["Against the earlier release:", _earlier_table(cases), *_mean_speedup(cases)]
+    return parts
 
 
 def _solving_table(cases: list[Result]) -> str:
     def cell(run: Run | None) -> str:
-        if not run or not seconds_of(run, "solve"):
-            return _failure(run) if run else ""
-        return f"{_time(run['solve'])}, {_bytes(run['memory'])}" + (f" ({run['method']})" if run["method"] else "")
+        if not run or not answered(run):
+            return _failure(run)
+        times = f"{duration(run['solve'])} ({duration(run['solve_cpu'])})"
+        return f"{times}, {size(run['memory_after_solve'])}, {run['method'] or run['engine']}"
 
     def answers(runs: list[Run]) -> str:
         wrong = {_label(run) for run in runs if run.get("check") == "wrong"}
@@ -114,7 +141,7 @@ def _solving_table(cases: list[Result]) -> str:
 
     rows = [
         [
-            f"{case['name']}, {_scope(case)}",
+            f"{case['name']}, {'all states' if case['all_states'] else 'from one state'}",
             *(cell(best(case["runs"], solver)) for solver in SOLVERS),
             *(str(speedup(case, peer) or "") for peer in PEERS),
             answers(case["runs"]),
@@ -122,111 +149,114 @@ def _solving_table(cases: list[Result]) -> str:
         for case in cases
     ]
     solvers = [LABELS[solver] for solver in SOLVERS]
-    return _table(["solve time, peak memory", *solvers, "flat / ours", "Storm / ours", "answers"], rows)
+    return table(["solve time (CPU), peak memory, method", *solvers, "flat / ours", "Storm / ours", "answers"], rows)
 
 
 def _detail_table(cases: list[Result]) -> str:
-    rows = []
-    for case in cases:
-        if ours := best(case["runs"], "ours"):
-            times = [_time(ours.get(stage)) for stage in ("read", "solve", "explain", "further")]
-            if ours["status"] != "done" and "" in times:
-                times[times.index("")] = _failure(ours)
-            sizes = [ours.get("statistics", {}).get(key) for key in ("states", "blocks", "nodes", "circuit_terms")]
-            memory = _bytes(ours.get("memory")) if "solve" in ours else ""  # a stopped solve leaves no true figure
-            share = _ratio(ours.get("explain"), ours.get("solve"))
-            why = _why_cells(case["why_runs"])
-            rows.append([case["name"], *times[:2], *why, *times[2:], share, memory, *map(_count, sizes)])
-    stages = ["read", "solve", "first why", "why / solve, time", "why / solve, memory"]
-    stages += ["first explanation", "further explanation", "first explanation / solve"]
-    return _table(["model", *stages, "peak memory", "states", "blocks", "nodes", "circuit terms"], rows)
+    def row(case: Result) -> Row:
+        def question(runs: list[Run], stage: str) -> Row:
+            seconds = least(runs, "ours", stage)
+            stopped = next((run for run in runs if run["solver"] == "ours" and run["stage"] == stage), None)
+            memory = least(runs, "ours", f"memory_after_{stage}")
+            return duration(seconds) or _failure(stopped), ratio(seconds, solve), size(memory)
+
+        runs, ours = case["runs"], best(case["runs"], "ours") or {}
+        solve = least(runs, "ours", "solve")
+        sizes = [ours.get("statistics", {}).get(key) for key in ("states", "blocks", "nodes", "circuit_terms")]
+        return [
+            *(case["name"], duration(ours.get("read")), duration(solve) or _failure(ours)),
+            *question(case["why_runs"], "why"),
+            *question(runs, "explain"),
+            duration(least(runs, "ours", "further")),
+            *map(count, sizes),
+        ]
+
+    questions = ["first why", "why / solve", "memory after why"]
+    questions += ["first explanation", "explanation / solve", "memory after explanation", "further explanation"]
+    return table(["model", "read", "solve", *questions, "states", "blocks", "nodes", "circuit terms"], map(row, cases))
 
 
-def _why_cells(runs: list[Run]) -> Row:
-    if not (done := [run for run in runs if "why" in run]):
-        return [_failure(runs[0]) if runs else "", "", ""]
-    figures = ("why", "solve", "memory_after_why", "memory_after_solve")
-    why, solve, after, before = (min(run[figure] for run in done) for figure in figures)
-    return [_time(why), _ratio(why, solve), f"{_ratio(after, before)} ({_bytes(after)})"]
+def _earlier_table(cases: list[Result]) -> str:
+    def cells(runs: list[Run], figure: str, written: Callable[[float | None], str]) -> Row:
+        ours, earlier = (least(runs, solver, figure) for solver in RELEASES)
+        return f"{written(earlier)} / {written(ours)}" if ours and earlier else "", ratio(earlier, ours)
+
+    def row(case: Result) -> Row:
+        runs = case["runs"]
+        solves = (duration(least(runs, solver, "solve")) or _failure(best(runs, solver)) for solver in RELEASES[::-1])
+        return [
+            *(case["name"], " / ".join(solves), str(speedup(case, "earlier") or "")),
+            *cells(runs, "solve_cpu", duration),
+            *cells(runs, "memory_after_solve", size),
+            *cells(runs, "explain", duration),
+            {True: "same", False: "**different**", None: ""}[releases_agree(runs)],
+        ]
+
+    figures = ["solve", "ratio", "its CPU time", "ratio", "its peak memory", "ratio", "first explanation", "ratio"]
+    return table(["earlier / ours", *figures, "answers"], map(row, cases))
 
 
-def _setting(results: Result) -> str:
-    machine = results["machine"]
-    return (
-        f"`{results['command']}` at commit {machine['commit']}, on {machine['processor']} ({machine['cores']} cores, "
-        f"{_bytes(machine['memory'])}), {machine['system']}, with {_versions(machine['versions'])}."
-    )
+def _mean_speedup(cases: list[Result]) -> list[str]:
+    found = [each for case in cases if case["section"] == "main" and (each := speedup(case, "earlier"))]
+    if not found:
+        return []
+    mean = Speedup(geometric_mean(each.ratio for each in found), any(each.at_least for each in found))
+    files = f"{len(found)} of {len(cases)} files"
+    return [f"The geometric mean of the solve's ratios, over {files}, is **{mean}**. The lowest is {min(found)}."]
 
 
-def _earlier_setting(results: Result) -> str:
-    return f"""\
-The earlier installation has {_versions(results["earlier"])}.
-Here a ratio above 1 is a loss. The two releases take turns, with {results["options"]["repeats"]} runs each on a main
-file and one elsewhere, and each figure is the least of its runs. Answers are the *same* when every action's Q agrees
-within {2 * TOLERANCE:g} (relative, or absolute below 1)."""
+def _threads(section: Result) -> list[str]:
+    """The time of two processes is their harmonic mean, since their rates of work add up."""
+    rows, rates = [], {}
+    for method in (ONE, TWO, APART):
+        trials = [trial for trial in section["trials"] if trial[0]["method"] == method]
+        if done := [trial for trial in trials if all(map(answered, trial))]:
+            seconds, trial = min(((harmonic_mean(run["solve"] for run in t), t) for t in done), key=lambda x: x[0])
+            rates[method] = len(trial) / seconds
+            figures = [duration(seconds), duration(trial[0]["solve_cpu"]), size(trial[0]["memory_after_solve"])]
+            rows.append([method, *figures, ratio(rates[method], rates.get(ONE))])
+        else:
+            rows.append([method, _failure(next(run for run in trials[0] if not answered(run))), "", "", ""])
+    parts = [
+        f"The dense engine on {section['model']}. Figures are for one process, in the best of "
+        f"{section['options']['repeats']} trials. The gain is solves per second, over those of one thread.",
+        table(["arrangement", "solve", "CPU", "peak memory", "gain"], rows),
+    ]
+    if TWO in rates and APART in rates:
+        parts.append(f"Two threads get **{rates[TWO] / rates[APART]:.0%}** of the gain of two processes.")
+    return parts
+
+
+def _reading(section: Result) -> list[str]:
+    runs = section["runs"]
+    load, split = ([run["read"] for run in runs if run["solver"] == s and "read" in run] for s in ("load", "tokenise"))
+    return _overhead(f"reading ver26_15, unpacked ({size(section['bytes'])})", load, "tokenising it with `re`", split)
+
+
+def _start_up(section: Result) -> list[str]:
+    imports = f"importing {', '.join(section['libraries'])}"
+    return _overhead("`explain` on ford, whole process", section["explain"], imports, section["imports"])
+
+
+def _overhead(work: str, ours: list[float], yardstick: str, theirs: list[float]) -> list[str]:
+    own, other = (min(times, default=None) for times in (ours, theirs))
+    row = work, duration(own) or "did not finish", yardstick, duration(other) or "did not finish", ratio(own, other)
+    return [table(["work", "time", "yardstick", "its time", "ratio"], [row])]
 
 
 def _versions(versions: dict[str, str]) -> str:
     return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
-def _method(options: Result) -> str:
-    return f"""\
-- Times are CPU time on one thread, each solver in a fresh process, after its imports. A peer's time over ours
-  is a loss when below 1.
-- Solving excludes reading, and ends with the answer at one state. On the main files, a solve under
-  {SHORT_SECONDS:g} s is run {options["repeats"]} times and the fastest run is shown, whatever the solver.
-- Each stage is stopped after {options["seconds"]:g} s, or at {_bytes(options["max_memory"])} resident. Outside the
-  main files, flat and Storm are stopped after {options["peer_seconds"]:g} s. A method that passes a cap is not run
-  on larger members of the same family. A peer's second method is stopped once it is clearly slower than its first.
-- Flat is this package's flat engine, by the faster of its methods: tensor contraction over all states, or a sparse
-  matrix over the states in question. It shares factored-mse's reachability, stopping rules and policy backups.
-- Storm is the faster of its sparse and hybrid engines, on a PRISM export, over the states reachable from the start.
-  Its time is building plus checking. The export covers undiscounted models with no same-step parents.
-- Answers are *right* when they are within {TOLERANCE:g} (relative, or absolute below 1) of the known ones: every
-  action's Q, or for Storm and the generated models the value. With no known answer they are *agreed* when two solvers
-  give the same. A wrong run's time is never used.
-- Peak memory is the whole process's, and for factored-mse includes the first explanation. A further explanation is the
-  mean over up to 20 sampled states.
-- The first `why` and the first explanation (the proof) each follow a solve in a process of their own, since they share
-  caches. The ratios for `why` are to its own process's solve: its time, and the peak memory when that solve ended."""
-
-
-def _table(header: Row, rows: Iterable[Row]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
 def _label(run: Run) -> str:
-    return f"{LABELS[run['solver']]} {run['method'] or ''}".strip()
+    return f"{LABELS.get(run['solver'], run['solver'])} {run['method'] or ''}".strip()
 
 
-def _scope(case: Result) -> str:
-    return "all states" if case["all_states"] else "from one state"
-
-
-def _ratio(ours: float | None, other: float | None) -> str:
-    return f"{_number(ours / other)}x" if ours and other else ""
-
-
-def _failure(run: Run) -> str:
+def _failure(run: Run | None) -> str:
+    if not run:
+        return ""
     if run.get("check") == "wrong":
         return "wrong answer"
     if "cap" in run:
-        return f"over {_time(run['cap'])}"
-    return f"not exported: {run['detail']}" if run["status"] == "not exported" else str(run["status"])
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def _count(count: int | None) -> str:
-    return "" if count is None else f"{count:,}" if count < 10**12 else f"{count:.2e}"
-
-
-def _time(seconds: float | None) -> str:
-    return "" if seconds is None else f"{_number(seconds)} s" if seconds >= 1 else f"{_number(1000 * seconds)} ms"
-
-
-def _bytes(size: float | None) -> str:
-    return "" if size is None else f"{_number(size / 1e9)} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+        return f"over {duration(run['cap'])}" + ("" if "read" in run else " before solving")
+    return f"{run['status']}: {run['detail']}" if run["status"] in ("not exported", "not run") else str(run["status"])

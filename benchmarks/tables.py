@@ -1,0 +1,40 @@
+"""Markdown tables, and the way that figures are written in them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .processes import Run
+
+Result = dict[str, Any]
+Row = Sequence[str]
+
+
+def table(header: Row, rows: Iterable[Row]) -> str:
+    """Columns with nothing in them are left out."""
+    columns = [column for column in zip(header, ["---"] * len(header), *rows, strict=True) if any(column[2:])]
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def ratio(above: float | None, below: float | None) -> str:
+    return f"{number(above / below)}x" if above and below else ""
+
+
+def count(value: int | None) -> str:
+    return "" if value is None else f"{value:,}" if value < 10**12 else f"{value:.2e}"
+
+
+def duration(seconds: float | None) -> str:
+    return "" if seconds is None else f"{number(seconds)} s" if seconds >= 1 else f"{number(1000 * seconds)} ms"
+
+
+def size(value: float | None) -> str:
+    return "" if value is None else f"{number(value / 1e9)} GB" if value >= 1e9 else f"{value / 1e6:.0f} MB"
+
+
+def cause(run: Run) -> str:
+    """The last line of a run's message, less the path of the file."""
+    return str(run["detail"]).strip().rpartition("\n")[2].rpartition(".rddl: ")[2].replace("|", "\\|")
