@@ -119,7 +119,7 @@ def test_such_names_can_be_compared_too():
         ("n < = 1", "expected a number"),
         ("n <> 1", "expected a number"),
         ("n < 1 < 2", "column 7: expected '&', '[|]' or the end"),
-        ("0 < n", "there is no variable '0'"),
+        ("0 < m", "there is no variable 'm'"),
         ("m<1", "there is no variable 'm'"),
         ("n in ()", "expected a value of n"),
         ("n in (0,)", "expected a value of n"),

@@ -81,11 +81,18 @@ def test_printed_scenarios_read_back(seed):
         ("x = 1 or 3 <= x <= 4", "x in (1, 3, 4)"),
         ("x = 1 or 2, y = 0 or x = 0", "x in (1, 2) & y = 0 | x = 0"),
         ("1 < x < 4 and y>=2,x!=3", "x = 2 & y > 1"),
+        ('1 <= "x" <= 2', "x in (1, 2)"),
+        ("3 >= x > 1, 3 <= y", "x in (2, 3) & y >= 3"),
     ],
 )
 def test_words_bind_as_their_signs_do(printed, plain):
     mdp = with_names({"x": range(5), "y": range(5)}).build()
     assert mdp.list_states(printed) == mdp.list_states(plain)
+
+
+def test_a_misspelt_variable_in_a_range_is_named():
+    with pytest.raises(fm.InputError, match="no variable 'levl'; did you mean 'level'"):
+        with_names({"level": range(9)}).build().list_states("3 <= levl <= 5")
 
 
 def numbered(actions=(1, 2, 3), states=None):

@@ -27,7 +27,7 @@ _LISTED = re.compile(rf'{_QUOTED}|[^\s,()"]+(?:\([^()"]*\))?')
 _OPERATORS = ("=", "!=", "&", "|", "~", "(", ")", "!", '"', "")
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _COMPARISON = re.compile(r"[<>]=?")
-_LOWER_LIMIT = re.compile(rf"({NUMBER.pattern})\s*(?P<sign><=?)")
+_FIRST_LIMIT = re.compile(rf"({NUMBER.pattern})\s*(?P<sign>[<>]=?)")
 _LIST = re.compile(r"in\s*\(")
 _AND, _OR = re.compile(r"[&,]|and(?=[\s(~])"), re.compile(r"\||or(?=[\s(~])")
 _COMMA = re.compile(",")
@@ -208,15 +208,13 @@ class _Parser(_Reader):
         return None
 
     def between(self) -> Add | None:
-        """`1 <= x <= 3`"""
-        back = self.offset
-        if (lower := self.take(_LOWER_LIMIT)) and (name := self.bare_name(self.names.variables, _AFTER_VARIABLE)):
-            x = self.variable(name)
-            if self.text.startswith("<", self.offset):
-                above = [_COMPARISONS[lower["sign"]](float(lower[1]), number) for number in self.numbers(x)]
-                return self.manager.table([x], above) * self.compared(x)
-        self.seek(back)
-        return None
+        """`1 <= x <= 3`, `3 >= x >= 1` or `1 <= x`"""
+        if not (limit := self.take(_FIRST_LIMIT)):
+            return None
+        x = self.variable("a variable")
+        within = [_COMPARISONS[limit["sign"]](float(limit[1]), number) for number in self.numbers(x)]
+        states = self.manager.table([x], within)
+        return states * self.compared(x) if self.text.startswith(limit["sign"][0], self.offset) else states
 
     def numbers(self, x: int) -> list[float]:
         if (numbers := self.names.numbers(x)) is None:
