@@ -98,6 +98,13 @@ def test_a_prohibitive_cost_changes_no_answer(loads, cost, horizon, engine):
     assert "journey: 0.8 more steps where place = home" in str(huge.why())
 
 
+def test_a_huge_q_is_printed_without_false_digits(run, tmp_path, engine):
+    path = tmp_path / "fly.spudd"
+    flying = "action fly place (placehome) boots (drying) cost (1e18) endaction reward [+"
+    path.write_text(FORD.read_text().replace("reward [+", flying))
+    assert ["fly", "-1e+18"] in map(str.split, run("solve", path, "--engine", engine).stdout.splitlines())
+
+
 @pytest.mark.parametrize("as_cost", [False, True])
 @pytest.mark.parametrize("horizon", [None, 6])
 def test_a_jackpot_and_a_cliff_out_of_reach_hide_no_small_cost(as_cost, horizon, engine):

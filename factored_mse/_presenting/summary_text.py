@@ -102,6 +102,11 @@ def no_decision(names: Names, decision: Decision) -> str:
     return f"{state}\nThere is no action to choose. The value is the state's reward, {value}."
 
 
+def _q(q: float) -> str:
+    """A huge Q, such as that of a prohibitive cost, has no true decimals."""
+    return f"{q:.6f}" if abs(q) < 1e12 else f"{q:.12g}"
+
+
 def decided(names: Names, decision: Decision) -> str:
     if not decision.tied:
         return no_decision(names, decision)
@@ -113,7 +118,7 @@ def decided(names: Names, decision: Decision) -> str:
             state_line(names, decision.state, decision.steps_left),
             f"Action: {tied[0]}{ties}",
             f"Value: {number(decision.value, 6)}",
-            *table([("action", "Q"), *((names.actions[action], f"{decision.q[action]:.6f}") for action in ranked)]),
+            *table([("action", "Q"), *((names.actions[action], _q(decision.q[action])) for action in ranked)]),
             precision_line(decision.accuracy),
         ]
     )

@@ -1,5 +1,6 @@
 """The answer to "why", as sentences (docs/why.md)."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -97,7 +98,18 @@ class WhyText:
         )
         if decision.accuracy.coarse:
             return f"{line}; {names} cannot be told from it at this precision."
+        if self._losses_add_up():
+            return f"{line}; {names} would do as well once, but tiny losses can add up."
         return f"{line}; {names} would do as well."
+
+    def _losses_add_up(self) -> bool:
+        """Whether the policy is stricter than the tie here: an action in it may lose much if taken at every step."""
+        decision, accuracy = self.decision, self.decision.accuracy
+        if accuracy.objective.horizon is not None:
+            return False
+        loss = decision.q[decision.action] - min(decision.q[action] for action in decision.tied)
+        harmless = max((1 - accuracy.objective.discount) * accuracy.error_bound, 16 * math.ulp(decision.value))
+        return loss > harmless
 
     def verdict(self) -> str:
         decision, rival, coarse = self.decision, self.why.rival, self.decision.accuracy.coarse
@@ -109,6 +121,8 @@ class WhyText:
             actions = f"the {len(decision.q)} {'allowed ' * (len(decision.q) < len(self.wording.names.actions))}actions"
             if coarse:
                 return f"{actions} cannot be told apart at this precision."
+            if self._losses_add_up():
+                return f"{actions} do equally well for one step, but tiny losses can add up: keep to the advice."
             return f"the choice does not matter here: {actions} all do equally well."
         name = self.wording.action(rival)
         if rival in decision.tied and coarse:

@@ -60,7 +60,10 @@ def _drop_preconditions(model: Model) -> None:
                 f"SPUDD cannot express this model: action {quoted(action)} has a precondition, "
                 "and in SPUDD every action is allowed in every state"
             )
-    message = "the preconditions were left out, since they hold wherever a run from the start has to decide"
+    message = (
+        "the preconditions were left out, as was any mark on states where an expression has no value; "
+        "no run from the start has to decide in a state that this changes"
+    )
     warnings.warn(message, ModelWarning, stacklevel=4)
 
 
