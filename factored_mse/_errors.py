@@ -46,6 +46,10 @@ class ModelWarning(UserWarning):
         return escaped(super().__str__())
 
 
+class OutOfWorkError(Exception):
+    """The kernel took the steps that it was allowed. Its caller catches this."""
+
+
 class ScanError(Exception):
     """The kernel's report of bad SPUDD, which the reader words as a `ParseError`."""
 

@@ -28,6 +28,7 @@ MAX_VALUES = 10_000
 MAX_ARRAY_STATES = 20_000_000
 MAX_ACTIONS = 10_000
 MAX_HORIZON = 1_000_000
+MAX_THREADS = 1_024
 MAX_FILE_BYTES = 1 << 30
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "KI": 2**10, "MI": 2**20, "GI": 2**30, "TI": 2**40}
@@ -38,6 +39,7 @@ class Watch:
     budget: Budget
     time_limit: float = math.inf
     deadline: float = math.inf
+    threads: int | None = None
     stage: str = "starting"
     remedies: tuple[str, ...] = ()
     """What would make the work smaller."""
@@ -103,6 +105,7 @@ def watching(
     max_memory: int | str | Budget | None = None,
     time_limit: float | None = None,
     on_progress: Callable[[str, float | None], None] | None = None,
+    threads: int | None = None,
 ) -> Iterator[Watch]:
     """Put the enclosed work under limits. What is not given comes from the enclosing watch."""
     outer = _watch.get()
@@ -114,6 +117,10 @@ def watching(
             raise InputError(f"time_limit must be a positive number of seconds, not {quoted(time_limit)}")
         if (deadline := time.monotonic() + time_limit) < watch.deadline:
             watch.time_limit, watch.deadline = time_limit, deadline
+    if threads is not None:
+        if isinstance(threads, bool) or not isinstance(threads, numbers.Integral) or not 1 <= threads <= MAX_THREADS:
+            raise InputError(f"threads must be a whole number, from 1 to {MAX_THREADS:,}, not {quoted(threads)}")
+        watch.threads = int(threads)
     watch.on_progress = on_progress or watch.on_progress
     token = _watch.set(watch)
     try:
@@ -131,6 +138,13 @@ def current_budget() -> Budget:
     return watch.budget if watch else Budget(_default_memory())
 
 
+def current_threads() -> int:
+    """By default, one for each core that this process may use."""
+    if (watch := _watch.get()) and watch.threads:
+        return watch.threads
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MAX_THREADS)
+
+
 def checkpoint() -> None:
     """Raise if the time is up. The kernel calls this from its long loops."""
     watch = _watch.get()
@@ -145,6 +159,22 @@ def progress(stage: str, fraction: float | None = None) -> None:
         if watch.on_progress:
             watch.on_progress(stage, fraction)
         checkpoint()
+
+
+class Pace:
+    """Of work that comes in equal steps."""
+
+    def __init__(self, steps: int) -> None:
+        self._steps, self._first = steps, (0, 0.0)
+
+    def time_left(self, done: int) -> str:
+        """To follow other words, once the steps that were timed have taken a second."""
+        if not self._first[1]:
+            self._first = done, time.monotonic()
+        if (taken := time.monotonic() - self._first[1]) < 1 or done == self._first[0]:
+            return ""
+        left = taken * (self._steps - done) / (done - self._first[0])
+        return f", about {left:.0f} s left" if left < 100 else f", about {left / 60:,.0f} min left"
 
 
 def out_of_memory() -> MemoryLimitError:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from .._diagrams import Add
-from .._engines import DEFAULT_ENGINE, ENGINES
+from .._engines import DEFAULT_ENGINE, ENGINE_NAMES
 from .._errors import blaming
 from .._explaining.proof import BoundKind
 from .._formats import saved
@@ -24,7 +24,7 @@ from .loading import load, load_solution
 from .mdp import MDP
 from .solution import Solution
 
-CHOICES = {"engine": tuple(ENGINES), "bound": get_args(BoundKind), "split": get_args(Split)}
+CHOICES = {"engine": ENGINE_NAMES, "bound": get_args(BoundKind), "split": get_args(Split)}
 
 
 def info(mdp: MDP) -> Report:
@@ -123,7 +123,12 @@ class Job:
 
     def _answers(self, solution: Solution, source: ModelFile) -> bool:
         options, own = self._options, solution._workspace.settings
-        asked = (source.discount, source.horizon, options.max_iterations, options.engine)
-        has = (solution.mdp.discount, solution.mdp.horizon, own.max_iterations, own.engine)
+        asked = (source.discount, source.horizon, options.max_iterations)
+        has = (solution.mdp.discount, solution.mdp.horizon, own.max_iterations)
         precise_enough = options.epsilon is None or options.epsilon >= solution.error_bound
-        return precise_enough and all(wanted in (None, value) for wanted, value in zip(asked, has, strict=True))
+        same_engine = options.engine in (None, DEFAULT_ENGINE, solution.engine)
+        return (
+            precise_enough
+            and same_engine
+            and all(wanted in (None, value) for wanted, value in zip(asked, has, strict=True))
+        )

@@ -41,6 +41,7 @@ def solve(
     max_memory: int | str | None = None,
     time_limit: float | None = None,
     engine: str = DEFAULT_ENGINE,
+    threads: int | None = None,
 ) -> "Solution":
     """Find the optimal values, each within `epsilon` or as near as doubles allow.
 
@@ -48,7 +49,8 @@ def solve(
     a model is solved from its own start if it has one and also preconditions or more than 2^20 states. `all_states`
     overrides both. A question about any other state takes a solve of its own, so it costs time, never accuracy.
 
-    The `engine` is "compiled", on decision diagrams, or "flat", which lists every state.
+    The `engine` is "compiled", on decision diagrams; "dense", on a tensor; "flat", which lists every state in numpy; or
+    "auto", which chooses. `threads` defaults to one for each core, and changes no result.
 
     Stopping at `max_iterations` leaves `converged` False. `max_memory` (bytes, or text such as "500MB") covers the
     solution and all that it later computes; `time_limit` (seconds) applies to this call and to each later one.
@@ -60,7 +62,7 @@ def solve(
     state = None if start is None else mdp._problem.state(start).values
     from_state = None if state is None else methodcaller("only", state)
     mdp = mdp if state is None else MDP(mdp._problem.starting_at(state))
-    with watching(max_memory, time_limit):
+    with watching(max_memory, time_limit, threads=threads):
         return Solution(
             mdp, Workspace.solved(mdp._problem, settings, from_state, all_states=all_states, time_limit=time_limit)
         )

@@ -1,7 +1,27 @@
 """Algebraic decision diagrams (ADDs). This layer knows nothing of MDPs."""
 
-from .._kernel import Add, Circuit, Products, Regressor
+from .._kernel import Add, Axis, Circuit, Products, Regressor, Trie, count_sums, project, tabulate
+from .arrays import Factor, joined, number_rows
 from .manager import EPSILON, Floats, Ints, Listing, Manager
 from .partition import Partition
 
-__all__ = ["EPSILON", "Add", "Circuit", "Floats", "Ints", "Listing", "Manager", "Partition", "Products", "Regressor"]
+__all__ = [
+    "EPSILON",
+    "Add",
+    "Axis",
+    "Circuit",
+    "Factor",
+    "Floats",
+    "Ints",
+    "Listing",
+    "Manager",
+    "Partition",
+    "Products",
+    "Regressor",
+    "Trie",
+    "count_sums",
+    "joined",
+    "number_rows",
+    "project",
+    "tabulate",
+]

@@ -4,19 +4,22 @@ from collections.abc import Callable
 
 from .._diagrams import Add
 from .._model.dynamics import Dynamics
-from .._model.listed import ListedMoves
 from .._solving.protocols import Engine
+from .choice import Solved, solve_with_best_engine
 from .compiled import CompiledEngine
+from .dense import DenseEngine
 from .flat import FlatEngine
 
-
-def _suitable(dynamics: Dynamics, labels: Add) -> Engine:
-    return (FlatEngine if isinstance(dynamics.model.moves, ListedMoves) else CompiledEngine)(dynamics, labels)
-
-
 ENGINES: dict[str, Callable[[Dynamics, Add], Engine]] = {
-    "auto": _suitable,
     "compiled": CompiledEngine,
+    "dense": DenseEngine,
     "flat": FlatEngine,
 }
 DEFAULT_ENGINE = "auto"
+ENGINE_NAMES = DEFAULT_ENGINE, *ENGINES
+
+
+def solve_with(name: str, dynamics: Dynamics, states: Add, solve: Callable[[Engine], Solved]) -> Solved:
+    if name == DEFAULT_ENGINE:
+        return solve_with_best_engine(dynamics, states, solve)
+    return solve(ENGINES[name](dynamics, states))

@@ -33,8 +33,12 @@ class SavedValues(NamedTuple):
     labels: Add
     """1 + the number of each solved state's block, and 0 elsewhere."""
     vectors: Floats
-    """By steps left and block."""
+    """By steps left and block. Of so many `steps`, only the multiples of `stride` and the last two have a row."""
+    steps: int
+    stride: int
     engine: str
+    asked_for: str
+    """The engine option, which may have left the choice open."""
     all_states: bool
     epsilon: float
     max_iterations: int | None
@@ -52,7 +56,9 @@ def packed(model: Model, values: SavedValues | None = None) -> Arrays:
         arrays |= pack_diagrams("blocks", manager, [values.labels]) | {"values": values.vectors}
         header["solution"] = {
             "order": manager.order,
+            "stride": values.stride,
             "engine": values.engine,
+            "asked_for": values.asked_for,
             "all_states": values.all_states,
             "epsilon": values.epsilon,
             "max_iterations": values.max_iterations,
@@ -79,7 +85,7 @@ def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues
         (labels,) = unpack_diagrams("blocks", dynamics.manager, arrays)
         states, iterations = labels.minimum(1), whole(header["iterations"], "iterations", 0)
         rows = 1 if horizon is None else min(horizon, iterations) + 1
-        if vectors.ndim != 2 or len(vectors) != rows or not np.abs(vectors).max() < 1e305:
+        if vectors.ndim != 2 or not np.abs(vectors).max() < 1e305:
             raise ValueError("the values have the wrong form")
         if not np.array_equal(np.union1d(labels.leaves(), [0]), np.arange(vectors.shape[1] + 1)):
             raise ValueError("the blocks do not match the values")
@@ -91,7 +97,10 @@ def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues
             dynamics,
             labels,
             vectors,
+            rows,
+            whole(header["stride"], "stride", 1),
             header["engine"],
+            header["asked_for"],
             header["all_states"] is True,
             header["epsilon"],
             header["max_iterations"],
@@ -148,7 +157,7 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     for action in header["model"]["actions"]:
         action["preconditions"] = [(action["allowed"], None)]
     if solution := header.get("solution"):
-        solution |= {"engine": "compiled", "all_states": False}
+        solution |= {"engine": "compiled", "asked_for": "auto", "stride": 1, "all_states": False}
         solution |= {"value_error": solution["error"], "error_bound": solution["precision"]}
     return header
 

@@ -1,14 +1,5 @@
-// The only file that knows Python. Every operation releases the GIL and then takes its manager's lock,
-// and is given the stack that it needs.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/shared_ptr.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
+// The module, and the bindings of diagrams, circuits and the scanner.
+#include "bindings.hpp"
 
 #include <chrono>
 
@@ -16,16 +7,11 @@
 #include "leaves.hpp"
 #include "regression.hpp"
 #include "scanner.hpp"
+#include "slots.hpp"
 
-namespace nb = nanobind;
 using namespace fmse;
 
 namespace {
-
-template <class T, size_t kDimensions>
-using In = nb::ndarray<const T, nb::ndim<kDimensions>, nb::c_contig, nb::device::cpu>;
-template <class T>
-using Out = nb::ndarray<nb::numpy, T>;
 
 nb::object from_package(const char* module, const char* name) { return nb::module_::import_(module).attr(name); }
 
@@ -47,36 +33,13 @@ void translate(const std::exception_ptr& error, void*) {
     std::rethrow_exception(error);
   } catch (const OutOfMemory&) {
     raise(from_package("factored_mse._limits", "out_of_memory")());
+  } catch (const OutOfWork&) {
+    raise(from_package("factored_mse._errors", "OutOfWorkError")());
   } catch (const NotFinite&) {
     raise(from_package("factored_mse._errors", "ModelError")("a result is not a finite number: an overflow, or a division by zero"));
   } catch (const ScanError& e) {
     raise(from_package("factored_mse._errors", "ScanError")(e.kind, e.offset, e.found, e.variable));
   }
-}
-
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
-
-// `operands`, if given, are all the diagrams that the work recurses on: {kZero} if it does not recurse.
-template <class Work>
-auto locked(Manager& manager, Work work, std::initializer_list<Id> operands = {}) {
-  nb::gil_scoped_release no_gil;
-  std::lock_guard lock(manager.mutex);
-  try {
-    return with_stack(operands.size() ? manager.stack_needed(operands) : manager.stack_needed(), [&] {
-      manager.collect_if_due();
-      return work();
-    });
-  } catch (const OutOfMemory&) {
-    with_stack(manager.stack_needed(), [&] { manager.collect(); });  // frees what the failed operation built
-    throw;
-  }
-}
-
-template <class Work>
-Add diagram(Manager& manager, Work work, std::initializer_list<Id> operands = {}) {
-  return locked(manager, [&] { return manager.hold(work()); }, operands);
 }
 
 // For Python code that recurses in C, as CUDD does.
@@ -91,36 +54,6 @@ nb::object call_with_stack(size_t bytes, const nb::callable& work) {
     });
   }
   return result;
-}
-
-Id own(const Manager& manager, const Add& f) {
-  require(f.manager.get() == &manager, "the diagrams belong to different managers");
-  return f.id;
-}
-
-std::vector<Id> own(const Manager& manager, const std::vector<Add>& diagrams) {
-  std::vector<Id> ids;
-  for (const Add& f : diagrams) ids.push_back(own(manager, f));
-  return ids;
-}
-
-// Hands the memory to numpy. It stays charged to the budget until the array dies.
-template <class T>
-Out<T> to_array(Vec<T>&& items, std::optional<std::pair<size_t, size_t>> shape = {}) {
-  items.reserve(1);  // numpy wants an address even for no items
-  auto* held = new Vec<T>(std::move(items));
-  nb::capsule owner(held, [](void* p) noexcept { delete static_cast<Vec<T>*>(p); });
-  return shape ? Out<T>(held->data(), {shape->first, shape->second}, owner) : Out<T>(held->data(), {held->size()}, owner);
-}
-
-template <class T, class Fill>
-Out<T> filled(const SharedBudget& budget, size_t rows, std::optional<size_t> columns, Fill fill) {
-  Vec<T> items(budget);
-  {
-    nb::gil_scoped_release no_gil;
-    fill(items.extend(rows * columns.value_or(1)));
-  }
-  return columns ? to_array(std::move(items), {{rows, *columns}}) : to_array(std::move(items));
 }
 
 void bind_diagrams(nb::module_& m) {
@@ -322,15 +255,15 @@ void bind_circuits(nb::module_& m) {
 
   nb::class_<Regressor>(m, "Regressor")
       .def(nb::init<Products&>(), nb::keep_alive<1, 2>())
-      .def("regress", [](Regressor& self, const Add& partition, size_t blocks, std::optional<In<bool, 2>> wanted, bool single) {
+      .def("regress", [](Regressor& self, const Add& partition, size_t blocks, std::optional<In<bool, 2>> wanted, bool single, double most_steps) {
         Manager& manager = *self.products.manager;
         require(!wanted || (wanted->shape(0) == blocks && wanted->shape(1) == self.products.size()), "wrong shape");
         std::optional<Regression> result;
         Add cells = diagram(manager, [&] {
-          return result.emplace(self.regress(own(manager, partition), blocks, wanted ? wanted->data() : nullptr, single)).cells;
+          return result.emplace(self.regress(own(manager, partition), blocks, wanted ? wanted->data() : nullptr, single, size_t(most_steps))).cells;
         });
-        return std::tuple(cells, to_array(std::move(result->cell_blocks)), std::move(result->circuit), result->work);
-      }, nb::arg("partition"), nb::arg("blocks"), nb::arg("wanted").none(), nb::arg("single"));
+        return std::tuple(cells, to_array(std::move(result->cell_blocks)), std::move(result->circuit), result->work, result->steps);
+      }, nb::arg("partition"), nb::arg("blocks"), nb::arg("wanted").none(), nb::arg("single"), nb::arg("most_steps"));
 
   nb::class_<Circuit>(m, "Circuit")
       .def_prop_ro("inputs", &Circuit::inputs)
@@ -429,5 +362,6 @@ NB_MODULE(_kernel, m) {
   m.def("with_stack", call_with_stack);
   bind_diagrams(m);
   bind_circuits(m);
+  bind_dense(m);
   bind_scanner(m);
 }

@@ -178,7 +178,8 @@ void Circuit::affine(const double* values, size_t columns, const double* immedia
                                      &Circuit::affine_columns<7>, &Circuit::affine_columns<8>};
   for (size_t c = 0, passes = (columns + 7) / 8; c < columns; --passes) {
     size_t width = (columns - c) / passes;
-    (this->*kPasses[width - 1])(values + c, columns, immediate + c, discount, result + c);
+    const Pass pass = kPasses[width - 1];
+    (this->*pass)(values + c, columns, immediate + c, discount, result + c);
     c += width;
   }
 }

@@ -52,11 +52,12 @@ class Regressor::Walk {
     tops_.extend(frames_.size());
   }
 
-  Regression run(Id partition, size_t blocks, const bool* wanted, bool single) {
+  Regression run(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps) {
     if (blocks >= SlotDiagrams::kFirstRow) throw OutOfMemory{};
     wanted_.by_block = wanted;
     slots_.trees = single_ = single;
     work_ = 0;
+    slots_.steps_left = most_steps;
     bool fresh = !cell_blocks_.size();
     Id future = slots_.primed(partition, blocks, single);
     if (single) outputs_.reserve(blocks * lanes_);
@@ -79,7 +80,7 @@ class Regressor::Walk {
       outputs.reserve(used.size() * lanes_);
       for (Word cell : used) outputs.append(&outputs_[cell * lanes_], lanes_);
     }
-    return {cells, std::move(cell_blocks), Circuit(slots_.rows, blocks, std::move(outputs), lanes_), work_};
+    return {cells, std::move(cell_blocks), Circuit(slots_.rows, blocks, std::move(outputs), lanes_), work_, most_steps - slots_.steps_left};
   }
 
   const size_t collections;
@@ -128,6 +129,7 @@ class Regressor::Walk {
   Id split(Id part, size_t frame) {
     const size_t count = lanes_, next_frame = frame + count + 1;
     ++work_;
+    slots_.spend(count + 20);
     manager_.pulse.beat(count);
     const Lane* lanes = &frames_[frame];
     const Level* tops = &tops_[frame];
@@ -184,14 +186,14 @@ class Regressor::Walk {
 Regressor::Regressor(Products& products) : products(products) {}
 Regressor::~Regressor() = default;
 
-Regression Regressor::regress(Id partition, size_t blocks, const bool* wanted, bool single) {
+Regression Regressor::regress(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps) {
   const Manager& manager = *products.manager;
   if (manager.nodes.level(partition) == 0 || manager.nodes.mask(partition)) throw std::invalid_argument("not a partition");
   products.refresh();
   std::unique_ptr<Walk> walk = std::move(walk_);  // so that an exception drops it
   if (single || (walk && walk->collections != manager.collections())) walk.reset();
   if (!walk) walk = std::make_unique<Walk>(products);
-  Regression result = walk->run(partition, blocks, wanted, single);
+  Regression result = walk->run(partition, blocks, wanted, single, most_steps);
   if (!single) walk_ = std::move(walk);
   return result;
 }

@@ -17,6 +17,7 @@ struct Regression {
   Vec<int32_t> cell_blocks;  // the block of each cell
   Circuit circuit;           // from a value for each block to an expectation for each cell and lane
   size_t work;               // how many frames had to be split
+  size_t steps;              // all the work, in units of about one look-up
 };
 
 // Regresses one partition after another. Whatever involves only blocks that kept both their number
@@ -29,7 +30,8 @@ class Regressor {
   // `wanted`, unless null, has a row of flags for each block; a lane that is not wanted gets slot 0.
   // A block number's flags must not change between calls, and wanted lanes must not leave the partition.
   // `single` promises that each block is one state, so that no frame can come up twice.
-  Regression regress(Id partition, size_t blocks, const bool* wanted, bool single);
+  // Past `most_steps`, it throws OutOfWork.
+  Regression regress(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps);
 
   Products& products;
 

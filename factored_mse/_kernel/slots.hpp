@@ -6,6 +6,8 @@
 
 namespace fmse {
 
+struct OutOfWork {};
+
 // Diagrams over next-step variables whose leaves are slots. Slot 0 stands for states outside the
 // partition. No wanted lane gets there, so a sum that touches it is never needed, and is slot 0 too.
 class SlotDiagrams {
@@ -39,6 +41,12 @@ class SlotDiagrams {
     return nodes.level(f) == factor.level ? nodes.child(f, factor.certain) : fix(f, factor);
   }
 
+  void spend(size_t steps) {
+    if (steps > steps_left) throw OutOfWork{};
+    steps_left -= steps;
+  }
+
+  size_t steps_left = SIZE_MAX;
   Nodes nodes;
   Rows rows;
   // Whether no diagram shares a node with itself. Then a sum never meets the same step twice.
@@ -137,6 +145,7 @@ class SlotDiagrams {
 
   Id new_mixture(const Term* terms, Word count) {
     manager_.pulse.beat(count);
+    spend(count + 1);
     Level top = kLeafLevel;
     for (Word i = 0; i < count; ++i) top = std::min({top, nodes.level(terms[i].slots), tables_.level(terms[i].weight)});
     if (top == kLeafLevel) {

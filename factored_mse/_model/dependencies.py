@@ -29,6 +29,11 @@ class Dependencies:
                 path = " -> ".join([*cycle, cycle[0]])
                 raise ModelError(f"action {action}: next-step variables depend on each other in a cycle: {path}")
 
+    @property
+    def same_step_arcs(self) -> list[tuple[int, int]]:
+        """Each parent and child, under any action."""
+        return sorted({arc for arcs in set(self._same_step) for arc in arcs})
+
     def graph(self, action: int) -> nx.DiGraph:
         """An edge from each parent to the next-step variable that it bears on, by name."""
         name, n = self._names.of_diagram_variable, len(self._names.variables)

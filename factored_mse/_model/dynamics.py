@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._diagrams import Add, Manager, Products
 from .._limits import progress
+from .distinct import DistinctActions
 from .listed import ListedMoves, Matrix
 from .model import Model
 from .names import State
@@ -28,8 +29,17 @@ class Dynamics:
         self.allowed = self.manager.transfer(model.allowed)
 
     @cached_property
+    def distinct(self) -> DistinctActions:
+        return DistinctActions.of(self.model)
+
+    @cached_property
+    def distinct_cpts(self) -> list[list[Add]]:
+        """By distinct action and variable."""
+        return [[self._cpts[cpt] for cpt in self.model.cpts[action]] for action in self.distinct.actions]
+
+    @cached_property
     def transitions(self) -> Products:
-        """For each action, the product of its CPTs."""
+        """For each distinct action, the product of its CPTs."""
         return self._products(self._cpts)
 
     @cached_property
@@ -63,13 +73,13 @@ class Dynamics:
             return
         possible = self._products(self._supports)
         reached, before, sweeps = start, None, 0
-        expanded = [self.manager.zero] * len(self.allowed)
+        expanded, lanes = [self.manager.zero] * len(self.allowed), self._by_lane(taken_in or self.allowed)
         while reached != before:
             if sweeps <= _FEW_SWEEPS or sweeps % _FEW_SWEEPS == 0:
                 progress(f"finding the reachable states ({reached.total():,.6g} so far)")
             before, sweeps = reached, sweeps + 1
             # Each action starts from what the last one found. Layers by distance make far larger diagrams.
-            for action, sources in enumerate(taken_in or self.allowed):
+            for action, sources in lanes.items():
                 # But on a long, thin path, going over the old states again would take quadratic time.
                 states = reached
                 if sweeps > _FEW_SWEEPS:
@@ -79,7 +89,9 @@ class Dynamics:
 
     def successors(self, states: Add) -> Add:
         """The states that an allowed action can lead to in one step."""
-        images = (self._possible.successors(action, states * where) for action, where in enumerate(self.allowed))
+        images = (
+            self._possible.successors(action, states * where) for action, where in self._by_lane(self.allowed).items()
+        )
         return self.manager.sum(images).minimum(1)
 
     def predecessors(self, states: Add) -> Add:
@@ -87,9 +99,9 @@ class Dynamics:
         manager, found = self.manager, self.manager.zero
         (targets,) = manager.transfer([states], {x: manager.next(x) for x in range(manager.n)})
         orders = self.model.dependencies.summing_orders(manager.order[::-1])
-        for cpts, order, where in zip(self.model.cpts, orders, self.allowed, strict=True):
-            sources = targets * where
-            for x in order:
+        for action in self.distinct.actions:
+            cpts, sources = self.model.cpts[action], targets * self.allowed[action]
+            for x in orders[action]:
                 sources = sources.sum_product(self._supports[cpts[x]], manager.next(x)).minimum(1)
             found |= sources
         return found
@@ -119,12 +131,21 @@ class Dynamics:
 
     @cached_property
     def _cpts(self) -> dict[Add, Add]:
-        distinct = list(dict.fromkeys(cpt for cpts in self.model.cpts for cpt in cpts))
+        distinct = list(dict.fromkeys(cpt for action in self.distinct.actions for cpt in self.model.cpts[action]))
         return dict(zip(distinct, self.manager.transfer(distinct), strict=True))
 
     def _products(self, tables: dict[Add, Add]) -> Products:
-        per_action = zip(self.model.cpts, self.model.dependencies.summing_orders(self.manager.order), strict=True)
-        return Products(self.manager.kernel, [[(x, tables[cpts[x]]) for x in order] for cpts, order in per_action])
+        cpts, orders = self.model.cpts, self.model.dependencies.summing_orders(self.manager.order)
+        return Products(
+            self.manager.kernel, [[(x, tables[cpts[a][x]]) for x in orders[a]] for a in self.distinct.actions]
+        )
+
+    def _by_lane(self, taken_in: Sequence[Add]) -> dict[int, Add]:
+        """For each distinct action, the states where some copy of it is taken."""
+        lanes: dict[int, Add] = {}
+        for lane, states in dict.fromkeys(zip(self.distinct.number.tolist(), taken_in, strict=True)):
+            lanes[lane] = lanes[lane] | states if lane in lanes else states
+        return lanes
 
 
 def possible_steps(manager: Manager, tables: Sequence[tuple[int, Add]]) -> Products:

@@ -1,6 +1,6 @@
 """The order of the variables in the solver's diagrams, from the dependency graph."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import networkx as nx
 import numpy as np
@@ -43,13 +43,19 @@ def variable_order(model: Model) -> list[int]:
 def _weights(model: Model) -> tuple[Floats, Floats]:
     """How strongly each variable bears on each other one, and how much each pair belongs together."""
     n, actions = len(model.names.variables), len(model.names.actions)
-    influence, rewarded_together = np.zeros((n, n)), np.zeros((n, n))
+    influence, together = np.zeros((n, n)), np.zeros((n, n))
     families = Counter(family for parents in model.dependencies.parents for family in enumerate(parents))
     for (x, parents), count in families.items():
         if others := list({parent % n for parent in parents} - {x}):
             influence[others, x] += (count / actions / len(others)) ** 0.5
     for tested in {tuple(term.support()) for term in model.terms}:
         if len(tested) > 1:
-            rewarded_together[np.ix_(tested, tested)] += 1 / len(tested)
-    np.fill_diagonal(rewarded_together, 0)
-    return influence, influence + influence.T + rewarded_together
+            together[np.ix_(tested, tested)] += 1 / len(tested)
+    changed_by = defaultdict(list)
+    for x, tables in enumerate(zip(*model.cpts, strict=True)):
+        usual = Counter(tables).most_common(1)[0][0]
+        changed_by[tuple(action for action, table in enumerate(tables) if table != usual)].append(x)
+    for by, variables in changed_by.items():
+        together[np.ix_(variables, variables)] += 2 * (bool(by) and len(variables) == 2)
+    np.fill_diagonal(together, 0)
+    return influence, influence + influence.T + together

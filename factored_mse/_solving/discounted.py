@@ -15,8 +15,10 @@ from .protocols import DecisionRule, Engine, Operator
 from .records import DEFAULT_EPSILON, Accuracy
 from .rounding import largest_entry, outward
 from .settings import Settings
+from .steps import Steps
 from .values import Values
 
+_FELT = 100
 _PLAIN_BACKUPS = 100
 _MOST_POLICY_BACKUPS = 2_000
 
@@ -29,7 +31,9 @@ def discounted_values(engine: Engine, settings: Settings) -> Values:
         residual = _Residual.of(engine.operator, values, best)
         if stopping.is_met(residual, iterations):
             accuracy = stopping.accuracy(engine.name, residual.value_error, iterations)
-            return Values(engine.operator, (values + residual.shift)[None, :], accuracy, stopping.epsilon)
+            return Values(
+                engine.operator, Steps(engine.operator, (values + residual.shift)[None, :]), accuracy, stopping.epsilon
+            )
         stage = f"iteration {iterations:,}, {len(values):,} blocks, error at most {residual.value_error:.2g}"
         progress(f"solving ({stage})", stopping.fraction_done(residual))
 
@@ -39,7 +43,7 @@ def discounted_values(engine: Engine, settings: Settings) -> Values:
         if most := stopping.policy_backups_allowed(iterations):
             values, backups = _following_greedy(engine.operator, values, stopping.goal(parent is not None), most)
             iterations += backups
-        values = values - nearest_zero(values)  # the bounds hold for v + c as for v, and small numbers round less
+        values = values - stopping.offset(values)
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,11 @@ class _Stopping:
         self._settled = discount * self._span <= self._aim * (1 - discount) or only_rounding_is_left
         return self._settled or (iterations >= self._cap and residual.value_error <= self._settings.promised)
 
+    def offset(self, values: Floats) -> float:
+        """The bounds hold for v + c as for v, and small numbers round less. But a far larger value would not feel c."""
+        offset = float(nearest_zero(values))
+        return offset if largest_entry(values) <= _FELT * abs(offset) else 0
+
     def start_afresh(self) -> None:
         """On new blocks the span may grow, which is no stall."""
         self._least_span = math.inf
@@ -142,7 +151,7 @@ def _following_greedy(operator: Operator, values: Floats, goal: float, most: int
     return values + correction[:, 0], steps + 1
 
 
-def is_solution(operator: Operator, vectors: Floats, value_error: float) -> bool:
+def is_solution(operator: Operator, vectors: Steps, value_error: float) -> bool:
     """Whether one backup bears out the error that is claimed for these values, as far as its own rounding shows."""
     (values,), discount = vectors, operator.rounding.discount
     residual = largest_entry(operator.maximum(values) - values[operator.block])

@@ -16,6 +16,7 @@ from .enclosure import Enclosure
 from .protocols import Blocks, Chain, DecisionRule, Operator, backed_up
 from .records import Accuracy
 from .rounding import outward
+from .steps import Steps
 
 _HEADROOM = 64
 
@@ -33,7 +34,7 @@ class Errors(Protocol):
         """The policy's action in each cell. It is stricter than a tie, since small losses add up over the steps."""
 
 
-def errors_of(operator: Operator, vectors: Floats, accuracy: Accuracy, epsilon: float) -> Errors:
+def errors_of(operator: Operator, vectors: Steps, accuracy: Accuracy, epsilon: float) -> Errors:
     horizon, uniform = accuracy.objective.horizon, _Uniform(operator, vectors, accuracy)
     finished = accuracy.converged and horizon in (None, len(vectors) - 1)
     if finished and accuracy.error_bound > epsilon and operator.rounding.sizes.are_wide:
@@ -46,7 +47,7 @@ def _policy_tolerance(error_bound: Floats | float, rounding: Floats | float, dis
 
 
 class _Uniform:
-    def __init__(self, operator: Operator, vectors: Floats, accuracy: Accuracy) -> None:
+    def __init__(self, operator: Operator, vectors: Steps, accuracy: Accuracy) -> None:
         self.operator, self.vectors, self.accuracy = operator, vectors, accuracy
 
     def at(self, state: State, row: int, q: Floats, actions: list[int]) -> tuple[Floats, Accuracy]:
@@ -61,7 +62,9 @@ class _Uniform:
     @cached_property
     def _tolerance(self) -> float:
         rounding = self.operator.rounding
-        return float(_policy_tolerance(self.accuracy.error_bound, rounding.of_backup(self.vectors), rounding.discount))
+        return float(
+            _policy_tolerance(self.accuracy.error_bound, rounding.of_backup(self.vectors.kept), rounding.discount)
+        )
 
 
 class _ByState:
@@ -114,15 +117,15 @@ class _ByState:
         """Of `vectors`."""
         operator, vectors, rounding = self._operator, self._vectors, self._rounding
         progress("bounding the error of each value")
-        errors = zeros(*vectors.shape)
+        errors = zeros(len(vectors), operator.blocks.size)
         if self._accuracy.objective.horizon is None:
             enclosure = Enclosure(self._outermost, self._greedy_chain, rounding.discount, rounding.unit)
-            lower, upper = enclosure.around(vectors.T, self._aim * (1 - rounding.discount) / 300)
-            errors[:] = np.maximum(upper - vectors.T, vectors.T - lower).T
+            lower, upper = enclosure.around(column := vectors.kept.T, self._aim * (1 - rounding.discount) / 300)
+            errors[:] = np.maximum(upper - column, column - lower).T
             return errors
         errors[0] = rounding.unit * np.abs(vectors[0]) + self._largest(self._cancelled)
         for t in range(1, len(vectors)):
-            errors[t] = self._largest(self._distance(vectors[t - 1], errors[t - 1], vectors[t, operator.block]))
+            errors[t] = self._largest(self._distance(vectors[t - 1], errors[t - 1], vectors[t][operator.block]))
         return errors
 
     def _distance(self, values: Floats, errors: Floats, by_cell: Floats) -> Floats:

@@ -3,34 +3,36 @@
 import itertools
 import math
 
-from .._diagrams import Floats
-from .._limits import checkpoint, progress, zeros
+from .._limits import Pace, checkpoint, progress
 from .protocols import Engine, Operator, backed_up
 from .records import Accuracy
 from .rounding import largest_entry
 from .settings import Settings
+from .steps import Steps
 from .values import Values
 
 _HEADROOM = 64
 
 
-def finite_horizon_values(engine: Engine, settings: Settings, horizon: int) -> Values:
+def finite_horizon_values(engine: Engine, settings: Settings) -> Values:
     operator = engine.operator
     model, objective = operator.dynamics.model, operator.dynamics.model.objective
+    horizon = objective.horizon or 0
     epsilon = settings.epsilon_for(model, operator.rounding.sizes)
     capped = settings.max_iterations is not None and settings.promised == math.inf
     steps = min(horizon, settings.max_iterations or 0) if capped else horizon
-    vectors = zeros(steps + 1, operator.blocks.size)
-    vectors[0] = operator.last_rewards()
+    vectors, pace = Steps.blank(operator, steps + 1), Pace(steps)
+    vectors[0] = values = operator.last_rewards()
     step_error = value_error = operator.rounding.of_reward(largest_entry(vectors[0]))
     for t in range(1, steps + 1):
-        progress(f"solving (backup {t:,} of {horizon:,}, {operator.blocks.size:,} blocks)", t / steps)
-        rounding = operator.rounding.of_backup(vectors[t - 1])
-        held, operator = engine.hold(backed_up(operator, vectors[t - 1])), engine.operator
+        progress(
+            f"solving (backup {t:,} of {horizon:,}, {operator.blocks.size:,} blocks{pace.time_left(t - 1)})", t / steps
+        )
+        rounding = operator.rounding.of_backup(values)
+        held, operator = engine.hold(backed_up(operator, values)), engine.operator
         if held.parent is not None:
-            vectors, coarser = zeros(steps + 1, operator.blocks.size), vectors
-            vectors[:t] = coarser[:t, held.parent]
-        vectors[t] = held.values
+            vectors, pace = vectors.refined(operator, held.parent, t), Pace(steps)
+        vectors[t] = values = held.values
         step_error = objective.discount * step_error + rounding + held.merge_error
         value_error = max(value_error, step_error)
     error_bound = max(value_error, min(epsilon, _HEADROOM * value_error))
@@ -42,7 +44,7 @@ def finite_horizon_values(engine: Engine, settings: Settings, horizon: int) -> V
     return Values(operator, vectors, accuracy, epsilon)
 
 
-def are_backups(operator: Operator, vectors: Floats, value_error: float) -> bool:
+def are_backups(operator: Operator, vectors: Steps, value_error: float) -> bool:
     """Whether each row is the backup of the one before, within the error that is claimed."""
     rounding = operator.rounding
     step_error = largest_entry(vectors[0] - operator.last_rewards())

@@ -17,8 +17,6 @@ from .counting import Tally, VisitCounter
 from .protocols import Policy
 from .records import DEFAULT_EPSILON, Shares, Visits
 
-_FEW_COLUMNS = 24
-"""So few that a backward pass for them all, which then serves every state, costs no more than a solve."""
 _SMALL_TABLE = 1 << 16
 _USUAL_ROUNDING = 64 * EPSILON
 _TOLD_TO = 1e-4
@@ -65,7 +63,9 @@ class Frequencies:
         for g, group in enumerate(groups):
             group_of[list(group)] = g
         column, split_error = group_of[components.owner], components.split_error(steps_left)
-        if self._by_state or all(_is_small(counter, _FEW_COLUMNS) for counter in self._counters):
+        if self._by_state or all(
+            _is_small(counter, counter.chain.transitions.cheap_columns) for counter in self._counters
+        ):
             visits = self.at(state, steps_left)
             errors = (visits.frequency_error + 4 * EPSILON * visits.frequency) * np.abs(components.leaves)
             share, error = (_summed(x, column, len(groups)) for x in (visits.frequency * components.leaves, errors))

@@ -8,7 +8,7 @@ each *cell*, a finer division. Where each block is a single state, cells and blo
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,8 @@ from .._diagrams import Add, Floats, Ints
 from .._model.dynamics import Dynamics
 from .._model.names import State
 from .rounding import Rounding
+
+Entry = TypeVar("Entry", np.int32, np.float64)
 
 
 class Blocks(Protocol):
@@ -114,6 +116,10 @@ class Transitions(Protocol):
     def depth(self) -> int:
         """An expectation of x is off by at most this many roundings of the expectation of |x|."""
 
+    @property
+    def cheap_columns(self) -> int:
+        """How many columns a policy's chain can carry for about the cost of a solve."""
+
     def expectations(self, state: Sequence[int], columns: Floats, /) -> Floats:
         """The expectation of each column after each action, at one state: actions by columns."""
 
@@ -176,7 +182,7 @@ class Operator(Protocol):
     def q_of(self, action: int, values: Floats, /) -> Floats:
         """One action's Q in each cell."""
 
-    def by_block(self, by_cell: Ints, /) -> Ints:
+    def by_block(self, by_cell: NDArray[Entry], /) -> NDArray[Entry]:
         """The entry of the cell that stands for each block in `Transitions.following`."""
 
     def lumped(self, policy: Policy, functions: Sequence[Add], /) -> tuple[Lumping, Floats]:

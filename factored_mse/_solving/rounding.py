@@ -53,7 +53,7 @@ class RewardSizes:
         gains, losses = reach(1), reach(-1)
         if max(*gains, *losses) * model.objective.whole_mass > _LARGEST_VALUE:
             raise ModelError("the rewards are so large that values could overflow; divide them by a constant")
-        largest, smallest, best = largest_entry(last), 1.0, np.full(len(last), -np.inf)
+        largest, smallest, best = largest_entry(last), 1.0, np.full(len(by_action[0]), -np.inf)
         for rewards in by_action:
             sizes = np.abs(rewards)
             largest = max(largest, float(sizes.max(initial=0, where=sizes < np.inf)))

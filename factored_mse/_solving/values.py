@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from .._diagrams import Add, Floats, Ints
-from .._limits import checkpoint
+from .._diagrams import Add, Ints
+from .._limits import progress
 from .._model.names import State
 from .._model.start import ChosenState
 from .errors import Errors, errors_of
 from .protocols import DecisionRule, Operator, Policy, backed_up
 from .records import Accuracy, Decision, Overview
+from .steps import Steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +20,7 @@ class Values:
     """Each Q is one backup of `vectors`, and V is the greatest Q."""
 
     operator: Operator
-    vectors: Floats
-    """One row without a horizon. With one, row t holds the values with t steps left."""
+    vectors: Steps
     accuracy: Accuracy
     epsilon: float
     _advice: dict[int, Ints] = field(default_factory=dict)
@@ -33,14 +33,14 @@ class Values:
         if steps_left == 0:
             return {}
         operator, actions = self.operator, np.arange(len(self.operator.dynamics.allowed), dtype=np.int32)
-        future = operator.transitions.expectations(state, self.vectors[self._row(steps_left), :, None])[:, 0]
+        future = operator.transitions.expectations(state, self.vectors[self._row(steps_left)][:, None])[:, 0]
         rewards = operator.rewards(np.array([operator.blocks.block_of(state)], dtype=np.int32), actions)
         q = rewards + self.accuracy.objective.discount * future
         return {action: value for action, value in enumerate(q.tolist()) if value > -np.inf}
 
     def value(self, state: State, steps_left: int | None) -> float:
         if steps_left == 0:
-            return float(self.vectors[0, self.operator.blocks.block_of(state)])
+            return float(self.vectors[0][self.operator.blocks.block_of(state)])
         return max(self.q(state, steps_left).values())
 
     def decide(self, chosen: ChosenState, steps_left: int | None) -> Decision:
@@ -66,8 +66,9 @@ class Values:
     def policy(self) -> Policy:
         """Steps that decide alike share one rule."""
         rules: list[DecisionRule] = []
-        for row in range(len(self.vectors[: self.accuracy.objective.horizon])):
-            checkpoint()
+        horizon = self.accuracy.objective.horizon
+        for row in range(count := 1 if horizon is None else min(horizon, len(self.vectors))):
+            progress("finding the policy", row / count)
             actions = self._advice[row] if row in self._advice else self._errors.greedy(row)
             same = rules and np.array_equal(actions, rules[-1].actions[:, 0])
             rules.append(rules[-1] if same else DecisionRule.certain(actions))

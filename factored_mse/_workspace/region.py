@@ -1,9 +1,10 @@
 """A set of states that no allowed action leaves, solved, with what has been derived from its values so far."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from .._diagrams import Add
-from .._engines import DEFAULT_ENGINE, ENGINES
+from .._engines import DEFAULT_ENGINE, ENGINE_NAMES, ENGINES, solve_with
 from .._errors import InputError, quoted, suggestion
 from .._explaining.evidence import Evidence
 from .._formats.saved import SavedValues
@@ -17,12 +18,13 @@ from .._solving.finite_horizon import are_backups, finite_horizon_values
 from .._solving.frequencies import Frequencies
 from .._solving.records import Accuracy, Decision, StepByStep
 from .._solving.settings import Settings
+from .._solving.steps import Steps, kept_steps
 from .._solving.values import Values
 
 
 def checked_settings(engine: object, epsilon: object, max_iterations: object) -> Settings:
-    if not isinstance(engine, str) or engine not in ENGINES:
-        raise InputError(f"there is no engine {quoted(engine)}{suggestion(engine, ENGINES)}")
+    if not isinstance(engine, str) or engine not in ENGINE_NAMES:
+        raise InputError(f"there is no engine {quoted(engine)}{suggestion(engine, ENGINE_NAMES)}")
     cap = None if max_iterations is None else whole(max_iterations, "max_iterations", 1)
     return Settings(engine, positive(epsilon, "epsilon"), cap)
 
@@ -41,25 +43,26 @@ class Region:
             watch.remedies = (
                 *["solve from one state instead of all states"] * (start == dynamics.manager.one),
                 *["shorten the horizon"] * (horizon is not None),
-                *[f"use the {DEFAULT_ENGINE} engine"] * (settings.engine != DEFAULT_ENGINE),
+                *["let the engine be chosen"] * (settings.engine != DEFAULT_ENGINE),
                 "make the model smaller",
             )
             dead_ends = DeadEnds(dynamics, states := dynamics.reachable(start))
             dead_ends.refuse_from(start, steps_left)
-            engine = ENGINES[settings.engine](dynamics, states)
-            if horizon is None:
-                return Region(discounted_values(engine, settings), dead_ends)
-            return Region(finite_horizon_values(engine, settings, horizon), dead_ends)
+            solve = partial(discounted_values if horizon is None else finite_horizon_values, settings=settings)
+            return Region(solve_with(settings.engine, dynamics, states, solve), dead_ends)
 
     @staticmethod
     def restored(saved: SavedValues, settings: Settings) -> "Region":
         model, horizon = saved.dynamics.model, saved.dynamics.model.objective.horizon
         dead_ends = DeadEnds(saved.dynamics, states := saved.labels.minimum(1))
         dead_ends.refuse_from(states, horizon and 0)
+        if len(saved.vectors) != len(kept_steps(saved.steps, saved.stride)):
+            raise ValueError("the values have the wrong form")
         operator = ENGINES[saved.engine](saved.dynamics, saved.labels).operator
         _, ours, labels = operator.blocks.refined([saved.labels])
-        vectors = zeros(len(saved.vectors), operator.blocks.size)
-        vectors[:, ours] = saved.vectors[:, labels[:, 0].astype(int) - 1]
+        kept = zeros(len(saved.vectors), operator.blocks.size)
+        kept[:, ours] = saved.vectors[:, labels[:, 0].astype(int) - 1]
+        vectors = Steps(operator, kept, saved.steps, saved.stride)
         if not (is_solution if horizon is None else are_backups)(operator, vectors, saved.value_error):
             raise ValueError("its values are not those of its model")
         errors = saved.value_error, saved.error_bound
@@ -73,8 +76,11 @@ class Region:
         return SavedValues(
             self.dynamics,
             blocks.diagram(range(1, blocks.size + 1)),
-            self.values.vectors,
+            self.values.vectors.kept,
+            len(self.values.vectors),
+            self.values.vectors.stride,
             accuracy.engine,
+            settings.engine,
             all_states,
             settings.epsilon,
             settings.max_iterations,

@@ -14,7 +14,7 @@ from .._diagrams import Add
 from .._errors import InputError, ModelWarning
 from .._formats import saved
 from .._formats.packed import Arrays
-from .._limits import current_budget, watching
+from .._limits import current_budget, current_threads, watching
 from .._model.dynamics import Dynamics, dynamics_of
 from .._model.names import State
 from .._solving.records import DEFAULT_EPSILON, Decision
@@ -48,7 +48,7 @@ class Recent(Generic[Key, Kept]):
 
 
 class Workspace:
-    """Its memory budget is the one in force when it is made."""
+    """Its memory budget and threads are those in force when it is made."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class Workspace:
         self.problem, self.settings, self.home, self.dynamics = problem, settings, home, home.dynamics
         self.wordings, self._budget, self._time_limit = Wordings(problem), current_budget(), time_limit
         self._reach, self._regions = Recent[Add, Add](), Recent[Add, Region]()
-        self._home_start = home_start
+        self._home_start, self._threads = home_start, current_threads()
 
     @staticmethod
     def solved(
@@ -88,7 +88,7 @@ class Workspace:
     def unpacked(problem: Problem, packed: Arrays, source: object, time_limit: float | None = None) -> "Workspace":
         with watching(), saved.opening(source):
             values = saved.unpacked_values(problem.model, packed, source)
-            settings = checked_settings(values.engine, values.epsilon, values.max_iterations)
+            settings = checked_settings(values.asked_for, values.epsilon, values.max_iterations)
             return Workspace(
                 problem,
                 settings,
@@ -105,7 +105,7 @@ class Workspace:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Every public call runs in this: one memory budget for them all, and the time limit afresh for each."""
-        with watching(self._budget, self._time_limit):
+        with watching(self._budget, self._time_limit, threads=self._threads):
             yield
 
     def reachable(self, start: Add) -> Add:

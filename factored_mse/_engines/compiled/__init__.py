@@ -5,5 +5,6 @@ partition's circuit. Only when it gives the cells of a block different values do
 """
 
 from .engine import CompiledEngine
+from .foresight import require_room_for_cells
 
-__all__ = ["CompiledEngine"]
+__all__ = ["CompiledEngine", "require_room_for_cells"]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..._diagrams import Circuit, Floats, Ints, Partition
 from ..._limits import zeros
+from ..._model.distinct import DistinctActions
 from ..._solving.protocols import DecisionRule
 
 
@@ -47,7 +48,9 @@ class Backup:
     block: Ints
     """The block of each cell."""
     circuit: Circuit
-    actions: int
+    distinct: DistinctActions
+    """The circuit has a lane for each."""
+    cheap_columns = 24
 
     @cached_property
     def representative(self) -> NDArray[np.intp]:
@@ -62,19 +65,23 @@ class Backup:
         return self.cells.size == self.blocks.size
 
     @property
+    def lanes(self) -> int:
+        return len(self.distinct.actions)
+
+    @property
     def depth(self) -> int:
         return self.circuit.depth
 
     def expectations(self, state: Sequence[int], columns: Floats) -> Floats:
-        return self.circuit.cell_outputs(self.cells.block_of(state), columns)
+        return self.circuit.cell_outputs(self.cells.block_of(state), columns)[self.distinct.number]
 
     def after(self, state: Sequence[int], choice: Floats) -> Floats:
-        weights = zeros(self.cells.size, self.actions)
-        weights[self.cells.block_of(state)] = choice
+        weights = zeros(self.cells.size, self.lanes)
+        weights[self.cells.block_of(state)] = np.bincount(self.distinct.number, choice)
         return self.circuit.spread(weights.ravel())
 
     def following(self, rule: DecisionRule) -> CircuitChain:
-        picks = (self.representative[:, None] * self.actions + rule.actions).astype(np.int64)
+        picks = (self.representative[:, None] * self.lanes + self.distinct.numbers_of(rule.actions)).astype(np.int64)
         return CircuitChain(self.circuit.mix(picks, np.ascontiguousarray(rule.probabilities)))
 
     def spread_within_blocks(self, values: Floats) -> Floats:

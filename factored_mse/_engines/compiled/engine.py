@@ -1,5 +1,6 @@
 """The first partition, and the finer ones that the values call for."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from ..._model.model import Term
 from ..._solving.protocols import Held
 from ..._solving.rounding import RewardSizes
 from .operator import CompiledOperator, Rewards
-from .refining import Refiner
+from .refining import Patience, Refiner
 
 _LARGE_SUM = 10_000
 
@@ -22,10 +23,11 @@ class CompiledEngine:
 
     name = "compiled"
 
-    def __init__(self, dynamics: Dynamics, labels: Add) -> None:
+    def __init__(self, dynamics: Dynamics, labels: Add, patience: Patience = lambda _: math.inf) -> None:
         progress("compiling the first backup")
         states = labels.minimum(1)
-        self._refiner = Refiner(dynamics, states)
+        self._refiner = Refiner(dynamics, states, patience)
+        self._refiner.expect_single_states(if_few=True)
         kinds, rewards = _rewards(dynamics, states)
         blocks, kind, _ = kinds.refined([labels])
         blocks, parents = self._refiner.first_partition(blocks)
@@ -46,12 +48,13 @@ class CompiledEngine:
 
 def _rewards(dynamics: Dynamics, states: Add) -> tuple[Partition, Rewards]:
     """The kinds of state, within which every action earns the same, and what it earns in each."""
-    model = dynamics.model
-    functions = [*_sums(dynamics.manager, [model.reward, *model.costs], states), *dynamics.allowed]
+    model, actions = dynamics.model, dynamics.distinct.actions
+    sums = _sums(dynamics.manager, [model.reward, *(model.costs[action] for action in actions)], states)
+    functions = [*sums, *(dynamics.allowed[action] for action in actions)]
     column = {f: i for i, f in enumerate(dict.fromkeys(functions))}
     kinds, table = Partition.of(states, list(column))
     with reserving(32 * len(table) * len(functions)):
-        reward, costs, allowed = np.split(table[:, [column[f] for f in functions]], [1, 1 + len(model.costs)], 1)
+        reward, costs, allowed = np.split(table[:, [column[f] for f in functions]], [1, 1 + len(actions)], 1)
         net, last = np.ascontiguousarray(np.where(allowed > 0, reward - costs, -np.inf)), reward[:, 0].copy()
     return kinds, Rewards(net, last, RewardSizes.of(model, last, list(net.T)), model.has_preconditions)
 

@@ -19,7 +19,7 @@ MAX_VISITED_STATES = 100_000_000
 def lumped(
     policy: Policy, functions: Sequence[Add], solved: Backup, allowed: NDArray[np.bool_] | None
 ) -> tuple[Lumping, Floats]:
-    """Split blocks until their circuit rows agree. `allowed` is by block of `solved`, and action."""
+    """Split blocks until their circuit rows agree. `allowed` is by block of `solved`, and distinct action."""
     dynamics, states = policy.operator.dynamics, policy.operator.states
     alike, stands_for = _deciding_alike(policy, solved)
     blocks, origin, table = alike.refined(functions)
@@ -30,7 +30,7 @@ def lumped(
     origin, refiner = np.arange(blocks.size, dtype=np.int32), Refiner(dynamics, states)
     while not refiner.is_single(blocks):
         progress(f"following the policy ({blocks.size:,} blocks)")
-        backup = refiner.compile(blocks, policy.used[policy_block[origin]])
+        backup = refiner.compile(blocks, _lanes_used(policy)[policy_block[origin]])
         if backup.stable:
             break
         blocks, cells = refiner.split_by_rows(backup)
@@ -50,10 +50,19 @@ def visited(policy: Policy, state: State, first_action: int | None) -> Lumping:
     states = dynamics.reachable(start, taken_in)
     require_within(states.total(), MAX_VISITED_STATES, "the number of states that the policy can visit")
     blocks, policy_block = cast(Partition, policy.blocks).within(states).single_states()
-    wanted = policy.used[policy_block]
+    wanted = _lanes_used(policy)[policy_block]
     if first_action is not None:
-        wanted[blocks.block_of(state), first_action] = True
+        wanted[blocks.block_of(state), dynamics.distinct.number[first_action]] = True
     return Lumping(Refiner(dynamics, states).compile(blocks, wanted), policy_block)
+
+
+def _lanes_used(policy: Policy) -> NDArray[np.bool_]:
+    distinct = policy.operator.dynamics.distinct
+    if len(distinct.actions) == policy.actions:
+        return policy.used
+    used, (blocks, actions) = np.zeros((policy.blocks.size, len(distinct.actions)), dtype=bool), policy.used.nonzero()
+    used[blocks, distinct.number[actions]] = True
+    return used
 
 
 def _deciding_alike(policy: Policy, solved: Backup) -> tuple[Partition, Ints]:

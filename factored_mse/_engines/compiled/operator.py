@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..._diagrams import Add, Floats, Ints, Partition
 from ..._model.dynamics import Dynamics
 from ..._model.names import State
-from ..._solving.protocols import Lumping, Policy
+from ..._solving.protocols import Entry, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
 from . import lumping
 from .backup import Backup
@@ -21,14 +21,14 @@ class Rewards(NamedTuple):
     """Blocks of one kind share a row of these tables."""
 
     net: Floats
-    """reward(s) - cost_a(s) by kind and action, and -inf where the action is forbidden."""
+    """reward(s) - cost_a(s) by kind and distinct action, and -inf where the action is forbidden."""
     last: Floats
     """reward(s) by kind."""
     sizes: RewardSizes
     forbids: bool
 
     def allowed(self, kind: Ints) -> NDArray[np.bool_] | None:
-        """For blocks of these kinds, by block and action; or None if the model forbids nothing."""
+        """For blocks of these kinds, by block and distinct action; or None if the model forbids nothing."""
         return np.isfinite(self.net)[kind] if self.forbids else None
 
 
@@ -65,20 +65,24 @@ class CompiledOperator:
         return self.by_kind.last[self.kind]
 
     def rewards(self, blocks: Ints, actions: Ints) -> Floats:
-        return self.by_kind.net[self.kind[blocks], actions]
+        return self.by_kind.net[self.kind[blocks], self.dynamics.distinct.number[actions]]
 
     def maximum(self, values: Floats) -> Floats:
         return self.transitions.circuit.maximum(self.by_kind.net, self._cell_kind, self._discount, values)
 
     def greedy(self, values: Floats, tolerance: float) -> Ints:
-        return self.transitions.circuit.first_best(self.by_kind.net, self._cell_kind, self._discount, values, tolerance)
+        lanes = self.transitions.circuit.first_best(
+            self.by_kind.net, self._cell_kind, self._discount, values, tolerance
+        )
+        return self.dynamics.distinct.actions_of(lanes)
 
     def q_of(self, action: int, values: Floats) -> Floats:
-        picks = np.arange(self.cells.size, dtype=np.int64)[:, None] * self.transitions.actions + action
+        lane = self.dynamics.distinct.number[action]
+        picks = np.arange(self.cells.size, dtype=np.int64)[:, None] * self.transitions.lanes + lane
         chain = self.transitions.circuit.mix(picks, np.ones(picks.shape))
-        return chain.affine(self.by_kind.net[self._cell_kind, action][:, None], self._discount, values[:, None])[:, 0]
+        return chain.affine(self.by_kind.net[self._cell_kind, lane][:, None], self._discount, values[:, None])[:, 0]
 
-    def by_block(self, by_cell: Ints) -> Ints:
+    def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
         return by_cell[self.transitions.representative]
 
     def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:

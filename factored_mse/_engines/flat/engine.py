@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._diagrams import Add, Floats, Ints
 from ..._limits import checkpoint, current_budget, progress
 from ..._model.dynamics import Dynamics
 from ..._model.listed import ListedMoves
 from ..._model.names import State
-from ..._solving.protocols import Held, Lumping, Policy
+from ..._solving.protocols import Entry, Held, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
 from .contraction import Plan
 from .enumeration import Enumeration
@@ -103,7 +104,7 @@ class FlatOperator:
     def q_of(self, action: int, values: Floats) -> Floats:
         return np.array(self._q(values)[action])
 
-    def by_block(self, by_cell: Ints) -> Ints:
+    def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
         return by_cell
 
     def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:

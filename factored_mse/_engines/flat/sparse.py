@@ -45,6 +45,8 @@ class _MatrixChain(NamedTuple):
 class SparseTransitions:
     """`stacked[a * size + s, t]` is the probability that action a takes state s to state t, or 0 if a is forbidden."""
 
+    cheap_columns = 24
+
     def __init__(self, states: Enumeration, successors: Successors | None = None) -> None:
         model = states.dynamics.model
         self.blocks, self.shape, self._actions = states, (states.size,), len(model.allowed)

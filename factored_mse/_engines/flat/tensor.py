@@ -18,6 +18,8 @@ _PAIRWISE_DEPTH = 48
 class TensorTransitions:
     """The tensor spans all states. Those that are not listed hold 0, and no allowed action leads to them."""
 
+    cheap_columns = 2
+
     def __init__(self, states: Enumeration, successors: Successors, plan: Plan) -> None:
         held_by(self, min(plan.memory, 2**62))
         self.blocks, self._successors, self._contractions = states, successors, Contractions(plan)

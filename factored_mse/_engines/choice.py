@@ -1,0 +1,94 @@
+"""`engine="auto"` (docs/method.md, "Choosing an engine").
+
+What the dense engine costs can be worked out beforehand, and what the compiled one costs cannot. So the compiled one
+starts, and gives way once it is expected to take longer. Times are estimated from counts of work, never read from a
+clock, so that a model gets the same engine on every run.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+from .._diagrams import Add
+from .._errors import LimitError, MemoryLimitError, TimeLimitError
+from .._model.dynamics import Dynamics
+from .._model.listed import ListedMoves
+from .._solving.protocols import Engine
+from .compiled import CompiledEngine, require_room_for_cells
+from .dense import DenseEngine, Plan
+from .flat import FlatEngine
+
+Solved = TypeVar("Solved")
+
+_PLANNING = 1e-4
+"""Seconds for each distinct CPT."""
+_PAIR = 1e-10
+"""A fraction of what the dense engine takes for one state, action and backup."""
+_LONG = 0.3
+"""Seconds. The dense engine may merge states, so past this it is always considered."""
+_MOST_ENTRIES = 1 << 22
+"""In the tables of a plan. More would take long to make, and to no purpose."""
+_THREADS = 2
+"""That the dense engine is assumed to have. The true number must not bear on the result."""
+
+
+class _DenseIsQuickerError(Exception):
+    pass
+
+
+def solve_with_best_engine(dynamics: Dynamics, states: Add, solve: Callable[[Engine], Solved]) -> Solved:
+    if isinstance(dynamics.model.moves, ListedMoves):
+        return solve(FlatEngine(dynamics, states))
+    rival = _Rival(dynamics, states)
+    try:
+        return solve(CompiledEngine(dynamics, states, rival.patience))
+    except _DenseIsQuickerError:
+        full = None
+    except MemoryLimitError as error:
+        full = str(error)
+    if isinstance(plan := rival.plan, str):
+        raise MemoryLimitError(f"{full}; {plan}")
+    try:
+        return solve(DenseEngine(dynamics, states, plan))
+    except MemoryLimitError:
+        if full:
+            raise
+    del rival, plan
+    return solve(CompiledEngine(dynamics, states))
+
+
+class _Rival:
+    def __init__(self, dynamics: Dynamics, states: Add) -> None:
+        self._dynamics, self._states = dynamics, states
+        horizon, actions = dynamics.model.objective.horizon, len(dynamics.distinct.actions)
+        planning = _PLANNING * len({cpt for cpts in dynamics.distinct_cpts for cpt in cpts})
+        at_least = states.total() * actions * (Plan.BACKUPS if horizon is None else horizon) * _PAIR
+        self._worth_planning = max((1 if states == dynamics.manager.one else 10) * planning, min(at_least, _LONG))
+
+    def patience(self, expected: float) -> float:
+        """Told how long compiling is now expected to take, gives the time past which it wants to be told again."""
+        if expected < self._worth_planning:
+            return self._worth_planning
+        if isinstance(self.plan, str):
+            if expected < 10 * _LONG:
+                return 10 * _LONG
+            _ = self._foreseen
+            return math.inf
+        if expected >= self.plan.seconds / _THREADS:
+            raise _DenseIsQuickerError
+        return self.plan.seconds / _THREADS
+
+    @cached_property
+    def plan(self) -> Plan | str:
+        """Or why there is none."""
+        try:
+            return Plan(self._dynamics, self._states, most_entries=_MOST_ENTRIES)
+        except TimeLimitError:
+            raise
+        except LimitError as error:
+            return str(error)
+
+    @cached_property
+    def _foreseen(self) -> None:
+        require_room_for_cells(self._dynamics, self._states)

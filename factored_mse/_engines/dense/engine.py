@@ -1,0 +1,120 @@
+"""The Bellman operator on a tensor."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
+from operator import and_
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._diagrams import Add, Factor, Floats, Ints, Partition
+from ..._limits import held_by, reserving
+from ..._model.dynamics import Dynamics
+from ..._model.names import State
+from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
+from ..._solving.rounding import RewardSizes, Rounding
+from .plan import Plan
+from .transitions import DenseTransitions
+
+
+class DenseEngine:
+    name = "dense"
+
+    def __init__(self, dynamics: Dynamics, labels: Add, plan: Plan | None = None) -> None:
+        plan = plan or Plan(dynamics, labels.minimum(1))
+        if plan.grid.merges and labels != plan.states and plan.grid.refined([labels])[0] is not plan.grid:
+            plan = plan.unmerged
+        self.operator = DenseOperator(plan)
+
+    def hold(self, by_cell: Floats) -> Held:
+        return Held(by_cell, None, 0.0)
+
+
+class DenseOperator:
+    """A reward is the terms that all actions share, by block, plus the action's own, by the block's kind."""
+
+    def __init__(self, plan: Plan, *, portable: bool = False) -> None:
+        self._plan, self.dynamics, self.states = plan, plan.dynamics, plan.states
+        self.blocks = self.cells = plan.grid
+        model, self._distinct = plan.dynamics.model, plan.dynamics.distinct
+        costs = [Counter(term.diagram for term in model.costs[action]) for action in self._distinct.actions]
+        shared = reduce(and_, costs)
+        self._shared = self._total([term.diagram for term in model.reward], list(shared.elements()))
+        self._own, self._kind = self._by_kind([list((own - shared).elements()) for own in costs])
+        held_by(self, self._shared.nbytes + self._own.nbytes + (0 if self._kind is None else self._kind.nbytes))
+        self.transitions = DenseTransitions(plan, self._own, self._kind, portable=portable)
+        self.rounding = Rounding(self._sizes(), model.objective.discount, self.transitions.depth)
+        self.statistics = {"nodes": self.transitions.trie.nodes, "circuit_terms": self.transitions.terms}
+
+    @cached_property
+    def block(self) -> Ints:
+        return np.arange(self.blocks.size, dtype=np.int32)
+
+    def last_rewards(self) -> Floats:
+        return self._total([term.diagram for term in self.dynamics.model.reward], [])
+
+    def rewards(self, blocks: Ints, actions: Ints) -> Floats:
+        kind = 0 if self._kind is None else self._kind[blocks]
+        rewards: Floats = self._shared[blocks] + self._own[kind, self._distinct.number[actions]]
+        return rewards
+
+    def maximum(self, values: Floats) -> Floats:
+        best = self.transitions.trie.maximum(values)
+        best += self._shared
+        return best
+
+    def greedy(self, values: Floats, tolerance: float) -> Ints:
+        return self._distinct.actions_of(self.transitions.trie.first_best(values, tolerance))
+
+    def q_of(self, action: int, values: Floats) -> Floats:
+        actions = np.full(self.blocks.size, action, dtype=np.int32)
+        chain, rewards = self.transitions.following(DecisionRule.certain(actions)), self.rewards(self.block, actions)
+        return chain.affine(rewards[:, None], self.rounding.discount, values[:, None])[:, 0]
+
+    def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
+        return by_cell
+
+    def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
+        blocks, policy_block, table = policy.blocks.refined(functions)
+        return Lumping(self.transitions if blocks is self.blocks else self._single_states, policy_block), table
+
+    def visited(self, policy: Policy, state: State, first_action: int | None) -> Lumping:
+        if policy.blocks is self.blocks and self.blocks.merges:
+            return Lumping(self._single_states, self.blocks.blocks_of(self._single_states.blocks))
+        return self.lumped(policy, [])[0]
+
+    @cached_property
+    def _single_states(self) -> DenseTransitions:
+        return DenseTransitions(self._plan.unmerged, self._own[:1], None)
+
+    def _total(self, rewards: list[Add], costs: list[Add]) -> Floats:
+        moved = self.dynamics.manager.transfer([*rewards, *costs])
+        tables = [self._plan.axes.table(f if i < len(rewards) else -f) for i, f in enumerate(moved)]
+        return self.blocks.total([Factor((), np.zeros(())), *tables])
+
+    def _by_kind(self, costs: list[list[Add]]) -> tuple[Floats, Ints | None]:
+        """Minus each action's cost, or -inf where it is forbidden, by kind; and each block's kind, if they differ."""
+        manager = self.dynamics.manager
+        sums = [manager.sum(manager.transfer(terms)) for terms in costs]
+        allowed = [self.dynamics.allowed[action] for action in self._distinct.actions]
+        column = {f: i for i, f in enumerate(dict.fromkeys([*sums, *allowed]))}
+        kinds, table = Partition.of(manager.one, list(column))
+        with reserving(32 * len(table) * len(sums)):
+            own = np.where(table[:, [column[f] for f in allowed]] > 0, -table[:, [column[f] for f in sums]], -np.inf)
+        tested, labels = self._plan.axes.table(kinds.labels)
+        kind = self.blocks.by_block(Factor(tested, np.asarray(labels.astype(np.int32) - 1)))
+        occurs = np.bincount(kind, minlength=len(own)) > 0
+        renumbered = (np.cumsum(occurs, dtype=np.int32) - 1)[kind] if occurs.sum() > 1 else None
+        return np.ascontiguousarray(own[occurs]), renumbered
+
+    def _sizes(self) -> RewardSizes:
+        """From the least and the greatest shared reward of each kind."""
+        least, greatest = np.full((2, len(self._own)), [[self._shared.max()], [self._shared.min()]])
+        if self._kind is not None:
+            np.minimum.at(least, self._kind, self._shared)
+            np.maximum.at(greatest, self._kind, self._shared)
+        extremes = np.vstack([self._own + least[:, None], self._own + greatest[:, None]])
+        sizes = RewardSizes.of(self.dynamics.model, self.last_rewards(), list(extremes.T))
+        return replace(sizes, smallest=float(np.abs(self._shared).min(initial=sizes.smallest, where=self._shared != 0)))

@@ -1,0 +1,130 @@
+"""The blocks of the dense engine: the points of the tensor at which there is a state."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..._diagrams import Add, Factor, Floats, Ints, Manager, Partition, joined
+from ..._limits import checkpoint, held_by, reserving, zeros
+from .axes import Axes
+
+
+def occupied(manager: Manager, axes: Axes, states: Add) -> Factor:
+    """Whether each point has a state of the set."""
+    for group in (group for group in axes.groups if group.merges and states != manager.one):
+        by_value = [manager.zero] * group.arity
+        for member, value in group.value_of.items():
+            rest = states
+            for x, v in zip(group.variables, member, strict=True):
+                rest = rest.restrict(x, v)
+            by_value[value] |= rest
+        states = manager.sum(rest * group.cube(manager, m) for rest, m in zip(by_value, group.firsts, strict=True))
+    tested, table = axes.table(states)
+    return Factor(tested, table > 0)
+
+
+class Grid:
+    """Blocks are numbered in the tensor's row-major order, with its axes as in `order`."""
+
+    def __init__(
+        self,
+        manager: Manager,
+        states: Add,
+        axes: Axes,
+        order: Sequence[int],
+        has_state: Factor,
+        unmerged: Callable[[], "Grid"],
+    ) -> None:
+        self._manager, self.states, self.axes, self.order, self._unmerged = manager, states, axes, order, unmerged
+        self.shape = [axes.lengths[g] for g in order]
+        self.strides = {g: math.prod(self.shape[j + 1 :]) for j, g in enumerate(order)}
+        self.places: Ints | None = None
+        """The index of each block in the tensor, unless every point is one."""
+        if not has_state.array.all():
+            with reserving(13 * axes.points):
+                self.places = np.flatnonzero(self.by_block(has_state)).astype(np.int32)
+            held_by(self, self.places.nbytes)
+        self.size = axes.points if self.places is None else len(self.places)
+        self.merges = any(group.merges for group in axes.groups)
+
+    def by_block(self, factor: Factor) -> NDArray[Any]:
+        checkpoint()
+        with reserving(factor.array.itemsize * self.axes.points):
+            entries = np.broadcast_to(factor.along(self.order), self.shape).flatten()
+            return entries if self.places is None else entries[self.places]
+
+    def total(self, factors: Sequence[Factor]) -> NDArray[Any]:
+        """The sum in each block. Those on late axes are added first, so that the sum is large only at the end."""
+        place = {g: j for j, g in enumerate(self.order)}
+        moved = [
+            Factor(axes := tuple(sorted(place[g] for g in factor.axes)), factor.along([self.order[j] for j in axes]))
+            for factor in factors
+        ]
+        with reserving(16 * self.axes.points):
+            axes, array = joined(np.add, sorted(moved, key=lambda factor: -min(factor.axes, default=len(place))))
+            named = [self.order[j] for j in axes]
+            return self.by_block(Factor(tuple(sorted(named)), array.transpose(np.argsort(named))))
+
+    def block_of(self, state: Sequence[int]) -> int:
+        if not self.states.at(state):
+            return -1
+        groups = ((self.axes.groups[g], stride) for g, stride in self.strides.items())
+        place = sum(stride * group.value_of[tuple(state[x] for x in group.variables)] for group, stride in groups)
+        return place if self.places is None else int(self.places.searchsorted(np.int32(place)))
+
+    def diagram(self, values: ArrayLike) -> Add:
+        manager, groups = self._manager, self.axes.groups
+        if self.states != manager.one or self.merges or len(groups) < manager.n:
+            return self._partition.diagram(values)
+        top_down = sorted(range(len(self.order)), key=self.order.__getitem__)
+        with reserving(16 * self.size):
+            tensor = np.asarray(values).reshape(self.shape).transpose(top_down)
+            return manager.table([groups[self.order[j]].variables[0] for j in top_down], tensor)
+
+    def refined(self, functions: Sequence[Add]) -> tuple["Grid", Ints, Floats]:
+        table, every = zeros(self.size, len(functions)), np.arange(self.size, dtype=np.int32)
+        if self.merges and not all(map(self._ignores_merges, functions)):
+            finer, block, values = self._partition.refined(functions)
+            if finer.size == self.size:
+                table[block] = values
+                return self, every, table
+            return (unmerged := self._unmerged()), self.blocks_of(unmerged), unmerged.refined(functions)[2]
+        for column, f in zip(table.T, functions, strict=True):
+            column[:] = self.by_block(self.axes.table(f))
+        return self, every, table
+
+    def blocks_of(self, unmerged: "Grid") -> Ints:
+        """Our block for each of its."""
+        offsets = [Factor((g,), self.axes.groups[g].value * self.strides.get(g, 0)) for g in unmerged.order]
+        places: Ints = unmerged.total(offsets)
+        return places if self.places is None else self.places.searchsorted(places).astype(np.int32)
+
+    def _ignores_merges(self, f: Add) -> bool:
+        """Whether members of one value leave the same function. If not, it may still be constant on each block."""
+        tested = set(f.support())
+        for group in self.axes.groups:
+            left: dict[int, Add] = {}
+            for member, value in group.value_of.items() if group.merges and tested & {*group.variables} else ():
+                rest = f
+                for x, v in zip(group.variables, member, strict=True):
+                    rest = rest.restrict(x, v) if x in tested else rest
+                if left.setdefault(value, rest) != rest:
+                    return False
+        return True
+
+    @cached_property
+    def _partition(self) -> Partition:
+        manager, labels = self._manager, self.states
+        for g in sorted(self.order):
+            group, stride = self.axes.groups[g], self.strides[g]
+            offset = manager.sum(group.cube(manager, m) * (v * stride) for m, v in enumerate(group.value.tolist()) if v)
+            labels += offset * self.states
+        if self.places is not None:
+            numbers = zeros(self.axes.points)
+            numbers[self.places] = np.arange(1, self.size + 1)
+            labels = labels.fill_blocks(numbers)
+        return Partition(labels, self.size)

@@ -1,0 +1,115 @@
+"""All that the dense engine settles before it takes much memory, and what it will then cost."""
+
+import math
+from functools import cached_property
+
+from ..._diagrams import Add
+from ..._errors import LimitError, MemoryLimitError
+from ..._limits import counted, current_budget, progress
+from ..._model.dynamics import Dynamics
+from .axes import MAX_POINTS, Axes, Group
+from .grid import Grid, occupied
+from .grouping import groups_in
+from .merging import merged
+from .ordering import Order, Search
+from .tables import Distributions, distinct_cpts, joint_tables, on_merged
+
+_BYTES_A_BLOCK, _BYTES_A_POINT = 64, 16
+"""About: the trie and a few vectors; the tensor, and one thread's partial sums."""
+
+
+class Plan:
+    """Raises LimitError if the tensor or a table is too large."""
+
+    BACKUPS = 200
+    """About what a solve takes without a horizon."""
+
+    def __init__(
+        self,
+        dynamics: Dynamics,
+        states: Add,
+        groups: list[Group] | None = None,
+        *,
+        merge: bool = True,
+        most_entries: float = math.inf,
+    ) -> None:
+        progress("planning the dense engine")
+        self.dynamics, self.states, manager, model = dynamics, states, dynamics.manager, dynamics.model
+        self._groups = groups_in(dynamics, states) if groups is None else groups
+        members = Axes(manager, self._groups)
+        cpts = [distinct_cpts(dynamics.distinct_cpts, group.variables) for group in self._groups]
+        sizes = [_entries(members, g, own) for g, (own, _) in enumerate(cpts) if members.lengths[g] > 1]
+        if (entries := sum(sizes)) > (room := min(most_entries, current_budget().limit / 64)):
+            need = f"the dense engine would need {counted(entries)} entries in its tables"
+            raise (LimitError if room == most_entries else MemoryLimitError)(
+                f"{need}, past the {counted(room)} that it can take"
+            )
+        tables = [joint_tables(members, g, own) if members.lengths[g] > 1 else [] for g, (own, _) in enumerate(cpts)]
+        functions = [*manager.transfer(model.terms), *dict.fromkeys(dynamics.allowed)]
+        self.axes = axes = Axes(manager, merged(members, functions, tables)) if merge else members
+        _require_room(axes.points, _BYTES_A_POINT * axes.points)
+        self.rows = {
+            g: Distributions.of(axes, g, [on_merged(axes, g, table) for table in tables[g]], cpts[g][1])
+            for g in range(axes.count)
+            if axes.lengths[g] > 1
+        } or {0: Distributions.constant(len(dynamics.distinct_cpts))}
+        read = {axis - axes.count for rows in self.rows.values() for axis in rows.same_step}
+        self.rows |= {g: rows.by_afterstate() for g, rows in self.rows.items() if g not in read}
+        self._has_state = occupied(manager, axes, states)
+        self._search = Search(axes, self.rows, self._has_state)
+        _require_room(axes.points, _BYTES_A_POINT * axes.points + _BYTES_A_BLOCK * self._search.blocks)
+        self._greedy, horizon = self._search.greedy(), model.objective.horizon
+        self._backups = self.BACKUPS if horizon is None else horizon
+
+    @property
+    def seconds(self) -> float:
+        """For the whole solve on one thread. It is estimated from sizes, so it is the same on every machine."""
+        return self.order.nanoseconds * (self._backups + 10) / 1e9
+
+    @cached_property
+    def order(self) -> Order:
+        return self._search.improved(self._greedy, self._backups)
+
+    @cached_property
+    def grid(self) -> Grid:
+        order = [level.axis for level in self.order.levels]
+        return Grid(self.dynamics.manager, self.states, self.axes, order, self._has_state, self._unmerged)
+
+    @cached_property
+    def _unmerged(self) -> "_Unmerged":
+        return _Unmerged(self.dynamics, self.states, self._groups)
+
+    @property
+    def unmerged(self) -> "Plan":
+        """With a block for each state."""
+        return self._unmerged.plan if self.grid.merges else self
+
+
+class _Unmerged:
+    """Made only if a question tells merged states apart. It holds no reference back, so memory is freed at once."""
+
+    def __init__(self, dynamics: Dynamics, states: Add, groups: list[Group]) -> None:
+        self._arguments = dynamics, states, groups
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(*self._arguments, merge=False)
+
+    def __call__(self) -> Grid:
+        return self.plan.grid
+
+
+def _entries(axes: Axes, g: int, cpts: list[tuple[Add, ...]]) -> int:
+    tested = [{axes.count + g}.union(*map(axes.tested_by, own)) for own in cpts]
+    parents = [axis for axis in set().union(*tested) if axis < axes.count]
+    return sum(axes.size(list(own)) for own in tested) + axes.size(parents) * len(cpts)
+
+
+def _require_room(points: int, size: int) -> None:
+    budget = current_budget()
+    if size <= budget.limit - budget.used and points <= MAX_POINTS:
+        return
+    need = f"the dense engine would need about {size // 10**6:,} MB, for a tensor of {points:,} values"
+    if points > MAX_POINTS:
+        raise LimitError(f"{need}, past its limit of {MAX_POINTS:,}")
+    raise MemoryLimitError(f"{need}, past the memory limit of {budget.limit / 1e6:,.6g} MB")

@@ -1,0 +1,124 @@
+"""A plan as the kernel's trie."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._diagrams import Axis, Factor, Floats, Ints, Trie
+from ..._limits import current_budget, current_threads, held_by, progress, zeros
+from ..._solving.protocols import DecisionRule
+from .plan import Plan
+
+_WORTH_A_THREAD = 200_000
+"""Nanoseconds of one backup."""
+_COLUMNS, _NUMBERS_AT_ONCE = 16, 1 << 23
+
+
+class DenseTransitions:
+    """The kernel's actions are the distinct ones. `rewards` is by kind and such action, and `kind` by block."""
+
+    cheap_columns = 4
+
+    def __init__(self, plan: Plan, rewards: Floats, kind: Ints | None, *, portable: bool = False) -> None:
+        progress("sorting the states by their distributions")
+        self.blocks, self._distinct = plan.grid, plan.dynamics.distinct
+        lanes, axes = np.zeros(len(self._distinct.actions), dtype=np.int64), []
+        for j, g in enumerate(plan.grid.order):
+            tables = plan.rows[g].row_of.shape[1]
+            pairs, lanes = np.unique(lanes * tables + plan.rows[g].table_of, return_inverse=True)
+            axes.append(_axis(plan, j, *np.divmod(pairs, tables)))
+        held_by(self, sum(_bytes(plan, j, len(lanes)) for j in range(len(axes))))
+        threads = max(1, min(current_threads(), int(plan.order.nanoseconds / _WORTH_A_THREAD)))
+        discount, first_wide = plan.dynamics.model.objective.discount, plan.order.first_wide
+        self.trie = Trie(
+            current_budget(),
+            axes,
+            first_wide,
+            plan.grid.places,
+            lanes.tolist(),
+            rewards,
+            kind,
+            discount,
+            threads,
+            portable,
+        )
+        groups = (plan.axes.groups[g] for g in plan.rows)
+        self.depth = sum(len(group.members) + len(group.variables) for group in groups)
+        self.terms = round(sum(level.nodes * level.lanes * level.rest for level in plan.order.levels))
+
+    def expectations(self, state: Sequence[int], columns: Floats) -> Floats:
+        block = self.blocks.block_of(state)
+        parts = [self.trie.expect_at(block, np.ascontiguousarray(columns[:, part])) for part in self.batches(columns)]
+        return np.hstack([np.empty((len(self._distinct.actions), 0)), *parts])[self._distinct.number]
+
+    def after(self, state: Sequence[int], choice: Floats) -> Floats:
+        weights = np.bincount(self._distinct.number, choice).astype(float)
+        return self.trie.spread_at(self.blocks.block_of(state), weights)
+
+    def following(self, rule: DecisionRule) -> "_TrieChain":
+        probabilities = np.ascontiguousarray(rule.probabilities) if rule.actions.shape[1] > 1 else None
+        return _TrieChain(self, self._distinct.numbers_of(rule.actions), probabilities)
+
+    def batches(self, columns: Floats) -> list[slice]:
+        """Columns are summed together, as far as memory is spared."""
+        most, count = max(1, min(_COLUMNS, _NUMBERS_AT_ONCE // self.blocks.axes.points)), columns.shape[1]
+        return [slice(first, first + most) for first in range(0, count, most)]
+
+
+class _TrieChain(NamedTuple):
+    transitions: DenseTransitions
+    actions: Ints
+    probabilities: Floats | None
+
+    def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
+        trie, batches = self.transitions.trie, self.transitions.batches(x)
+        if len(batches) == 1:
+            result = trie.expect(np.ascontiguousarray(x), self.actions, self.probabilities)
+        else:
+            result = zeros(*x.shape)
+            for part in batches:
+                result[:, part] = trie.expect(np.ascontiguousarray(x[:, part]), self.actions, self.probabilities)
+        result *= discount
+        result += b
+        return result
+
+    def spread(self, d: Floats) -> Floats:
+        return self.transitions.trie.spread(d, self.actions, self.probabilities)
+
+    def reached_from(self, seeds: Ints) -> tuple["_TrieChain", Ints]:
+        """A tensor cannot leave points out."""
+        return self, np.arange(len(self.actions), dtype=np.int32)
+
+    def equations(self) -> None:
+        return None
+
+
+def _axis(plan: Plan, j: int, parent: Ints, table: Ints) -> Axis:
+    grid, axes = plan.grid, plan.axes
+    rows, later = plan.rows[grid.order[j]], grid.order[j + 1 :]
+    parents, classes = rows.classes
+    strides = {g: math.prod(classes.shape[place + 1 :]) for place, g in enumerate(parents)}
+    context = np.empty(0, dtype=np.int32)
+    if rows.same_step:
+        numbers = np.arange(axes.size(rows.same_step), dtype=np.int32).reshape(
+            [axes.lengths[a] for a in rows.same_step]
+        )
+        by_later = Factor(tuple(axis - axes.count for axis in rows.same_step), numbers).along(later)
+        context = np.broadcast_to(by_later, grid.shape[j + 1 :]).flatten()
+    noise = np.empty(0) if rows.noise is None else rows.noise.ravel()
+    by_axis = [strides.get(g, 0) for g in grid.order]
+    return Axis(by_axis, classes.ravel(), rows.row_of, rows.rows, context, noise, parent.tolist(), table.tolist())
+
+
+def _bytes(plan: Plan, j: int, actions: int) -> int:
+    """Of the kernel's tables for one level."""
+    rows, level = plan.rows[plan.grid.order[j]], plan.order.levels[j]
+    wide = 8 * (actions + 4) * int(rows.wide_terms.sum()) if j >= plan.order.first_wide else 0
+    return (
+        3 * (rows.rows.nbytes + rows.row_of.nbytes)
+        + rows.classes.array.nbytes
+        + 4 * level.rest * bool(rows.same_step)
+        + wide
+    )

@@ -1,0 +1,31 @@
+"""One copy of actions that do and cost exactly the same, as the many groundings of a move with no road do."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._diagrams import Ints
+from .model import Model
+
+
+class DistinctActions(NamedTuple):
+    actions: list[int]
+    """The first declared of each."""
+    number: Ints
+    """For every action, the place of its copy among those."""
+
+    @staticmethod
+    def of(model: Model) -> "DistinctActions":
+        first: dict[object, int] = {}
+        each = zip(model.cpts, model.costs, model.allowed, strict=True)
+        copies = [
+            first.setdefault((cpts, *(t.diagram for t in costs), ok), a) for a, (cpts, costs, ok) in enumerate(each)
+        ]
+        actions = list(first.values())
+        return DistinctActions(actions, np.searchsorted(actions, copies).astype(np.int32))
+
+    def numbers_of(self, actions: Ints) -> Ints:
+        return np.ascontiguousarray(actions) if len(self.actions) == len(self.number) else self.number[actions]
+
+    def actions_of(self, numbers: Ints) -> Ints:
+        return numbers if len(self.actions) == len(self.number) else np.array(self.actions, dtype=np.int32)[numbers]

@@ -1,0 +1,78 @@
+"""The values for each number of steps left. Where all would not fit, some are kept and the others computed again."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._diagrams import Floats, Ints
+from .._limits import checkpoint, current_budget, zeros
+from .protocols import Operator, backed_up
+
+_WORTH_THINNING = 1 << 28
+"""Bytes."""
+
+
+def kept_steps(count: int, stride: int) -> Ints:
+    """The checkpoints, and the last two, which the first decision needs."""
+    return np.union1d(np.arange(0, count, stride), np.arange(max(count - 2, 0), count)).astype(np.int32)
+
+
+def stride_for(count: int, blocks: int, at_least: int = 1) -> int:
+    """Beyond the square root of `count`, the steps between two checkpoints would outnumber the checkpoints."""
+    stride, room = at_least, min(_WORTH_THINNING, current_budget().limit // 4)
+    while 8 * blocks * count > stride * room and stride**2 < count:
+        stride *= 2
+    return stride
+
+
+class Steps:
+    """Item t holds the values with t steps left. Without a horizon there is one item."""
+
+    def __init__(self, operator: Operator, kept: Floats, count: int = 1, stride: int = 1) -> None:
+        self._operator, self.kept, self._count, self.stride = operator, kept, count, stride
+        self._steps = kept_steps(count, stride)
+        self._again: dict[int, Floats] = {}
+
+    @staticmethod
+    def blank(operator: Operator, count: int, stride: int = 1) -> "Steps":
+        stride = stride_for(count, operator.blocks.size, stride)
+        return Steps(operator, zeros(len(kept_steps(count, stride)), operator.blocks.size), count, stride)
+
+    def refined(self, operator: Operator, parent: Ints, done: int) -> "Steps":
+        """The first `done` items, on finer blocks."""
+        finer = Steps.blank(operator, self._count, self.stride)
+        wanted = finer._steps[finer._steps < done]
+        finer.kept[: len(wanted)] = self.kept[np.ix_(self._steps.searchsorted(wanted), parent)]
+        return finer
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Floats]:
+        return map(self.__getitem__, range(self._count))
+
+    def __setitem__(self, t: int, values: Floats) -> None:
+        if (row := self._row(t)) is not None:
+            self.kept[row] = values
+
+    def __getitem__(self, t: int) -> Floats:
+        if (row := self._row(t)) is not None:
+            return np.asarray(self.kept[row])
+        if (known := self._again.get(t)) is not None:
+            return known
+        first, budget = t - t % self.stride, current_budget()
+        if 2 * budget.used > budget.limit:
+            self._again = {step: values for step, values in self._again.items() if first < step < t}
+        values, operator = self[first], self._operator
+        for step in range(first + 1, t + 1):
+            if (known := self._again.get(step)) is None:
+                checkpoint()
+                known = self._again[step] = zeros(operator.blocks.size)
+                known[:] = operator.by_block(backed_up(operator, values))
+            values = known
+        return values
+
+    def _row(self, t: int) -> int | None:
+        if t >= self._count - 2:
+            return len(self.kept) - (self._count - t)
+        return None if t % self.stride else t // self.stride
