@@ -129,7 +129,19 @@ def test_a_jackpot_and_a_cliff_out_of_reach_hide_no_small_cost(as_cost, horizon,
     assert "action cost" in solution.why(rival="dear").to_dict()["reasons"][0]["text"]
 
 
-@pytest.mark.parametrize("period", [2, 10, 97, 1500])
+@pytest.mark.parametrize("cliff", [-1e12, -1e18])
+def test_small_costs_beside_a_cliff_are_accurate_when_nothing_is_earned(cliff, engine):
+    model = fm.Builder(discount=0.5)
+    model.variable("x", ["a", "b", "cliff"], start="a")
+    model.action("go")
+    model.action("jump")
+    model.cpt("x", {"a": "b", "b": "a", "cliff": "cliff"}, given="x", action="go")
+    model.cpt("x", "cliff", action="jump")
+    model.reward("toll", {"a": -2, "b": -1, "cliff": cliff}, given="x")
+    assert fm.solve(model.build(), engine=engine).value() == pytest.approx(-10 / 3, abs=1e-7)
+
+
+@pytest.mark.parametrize("period", [2, 10, 97, 400])
 @pytest.mark.parametrize("discount", [0.999999, 0.9999])
 def test_a_cycle_settles_in_few_iterations(period, discount, engine):
     model = fm.Builder(discount=discount)

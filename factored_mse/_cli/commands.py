@@ -36,7 +36,7 @@ def info(as_json: bool, **options: Any) -> None:
     Example:
       factored-mse info domains/ford.spudd
     """
-    with running(options["max_memory"], options["time_limit"]):
+    with running(options["max_memory"], options["time_limit"], options.get("threads")):
         output = rendered(jobs.info(opening.source(options).load()), as_json)
     click.echo(output)
 
@@ -59,7 +59,7 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
       factored-mse solve domains/ford.spudd --state place=bridge --horizon 5 --json
       factored-mse solve domains/ford.spudd --save ford.npz
     """
-    with running(options["max_memory"], options["time_limit"]):
+    with running(options["max_memory"], options["time_limit"], options.get("threads")):
         opening.refuse_overwriting(options, save)
         output = rendered(opening.job(options).solved(steps_left, save), as_json)
     click.echo(output)
@@ -85,7 +85,7 @@ def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, 
       factored-mse why domains/ford.spudd --why-not wade --tipping
       factored-mse why example:hazard --weight pit=0.5
     """
-    with running(options["max_memory"], options["time_limit"]):
+    with running(options["max_memory"], options["time_limit"], options.get("threads")):
         opening.refuse_overwriting(options, html, save)
         job, how = opening.job(options), {key: options[key] for key in ("steps_left", "phrases")}
         job.check_action(why_not)
@@ -120,7 +120,7 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
       factored-mse explain domains/ford.spudd --state boots=wet --bound tight
       factored-mse explain domains/ford.spudd --why-not wade --steps 6
     """
-    with running(options["max_memory"], options["time_limit"]):
+    with running(options["max_memory"], options["time_limit"], options.get("threads")):
         opening.refuse_overwriting(options, html)
         job, policy = opening.job(options), options["policy"]
         how = {key: options[key] for key in ("steps_left", "split", "phrases")}
@@ -164,7 +164,7 @@ def survey(as_json: bool, plot: str | None, **options: Any) -> None:
     Example:
       factored-mse survey domains/ford.spudd --bound tight
     """
-    with running(options["max_memory"], options["time_limit"]):
+    with running(options["max_memory"], options["time_limit"], options.get("threads")):
         opening.refuse_overwriting(options, plot)
         if plot is not None:
             jobs.check_plot_path(plot)  # a slip should not cost a survey
@@ -187,6 +187,6 @@ def convert(out: str, **options: Any) -> None:
     Example:
       factored-mse convert example:hazard hazard.spudd
     """
-    with running(options["max_memory"], options["time_limit"]):
+    with running(options["max_memory"], options["time_limit"], options.get("threads")):
         opening.refuse_overwriting(options, out)
         opening.source(options).load().to_spudd(out)

@@ -31,6 +31,7 @@ solver = _together(
         type=click.Choice(CHOICES["engine"]),
         help="How to solve: docs/method.md describes each engine.  [default: auto]",
     ),
+    click.option("--threads", type=int, metavar="N", help="They change no result.  [default: one for each core]"),
     click.option("--all-states", is_flag=True, help="Solve every state, not only those that can be reached."),
     click.option("--epsilon", type=float, metavar="E", help="The largest error allowed in a value.  [default: 1e-6]"),
     click.option("--max-iterations", type=int, metavar="N", help="Stop after N backups, and say if that was too few."),

@@ -58,7 +58,7 @@ class _ProgressBar:
 
 
 @contextmanager
-def running(max_memory: str | None, time_limit: float | None) -> Iterator[None]:
+def running(max_memory: str | None, time_limit: float | None, threads: int | None) -> Iterator[None]:
     bar = _ProgressBar()
 
     def tell(kind: str, message: object) -> None:
@@ -67,7 +67,7 @@ def running(max_memory: str | None, time_limit: float | None) -> Iterator[None]:
 
     try:
         _interrupts.raise_as_usual()
-        with warnings.catch_warnings(), watching(max_memory, time_limit, bar.show):
+        with warnings.catch_warnings(), watching(max_memory, time_limit, bar.show, threads):
             warnings.simplefilter("always", ModelWarning)
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             yield

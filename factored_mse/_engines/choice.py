@@ -29,8 +29,8 @@ _LONG = 0.3
 """Seconds. The dense engine may merge states, so past this it is always considered."""
 _MOST_ENTRIES = 1 << 22
 """In the tables of a plan. More would take long to make, and to no purpose."""
-_THREADS = 2
-"""That the dense engine is assumed to have. The true number must not bear on the result."""
+_GAIN = 1.5
+"""That the dense engine is assumed to get from threads. Their true number must not bear on the result."""
 
 
 class _DenseIsQuickerError(Exception):
@@ -61,10 +61,9 @@ def solve_with_best_engine(dynamics: Dynamics, states: Add, solve: Callable[[Eng
 class _Rival:
     def __init__(self, dynamics: Dynamics, states: Add) -> None:
         self._dynamics, self._states = dynamics, states
-        horizon, actions = dynamics.model.objective.horizon, len(dynamics.distinct.actions)
         planning = _PLANNING * len({cpt for cpts in dynamics.distinct_cpts for cpt in cpts})
-        at_least = states.total() * actions * (Plan.BACKUPS if horizon is None else horizon) * _PAIR
-        self._worth_planning = max((1 if states == dynamics.manager.one else 10) * planning, min(at_least, _LONG))
+        at_least = states.total() * len(dynamics.distinct.actions) * dynamics.model.objective.backups * _PAIR
+        self._worth_planning = max((0.5 if states == dynamics.manager.one else 10) * planning, min(at_least, _LONG))
 
     def patience(self, expected: float) -> float:
         """Told how long compiling is now expected to take, gives the time past which it wants to be told again."""
@@ -75,9 +74,9 @@ class _Rival:
                 return 10 * _LONG
             _ = self._foreseen
             return math.inf
-        if expected >= self.plan.seconds / _THREADS:
+        if expected >= self.plan.seconds / _GAIN:
             raise _DenseIsQuickerError
-        return self.plan.seconds / _THREADS
+        return self.plan.seconds / _GAIN
 
     @cached_property
     def plan(self) -> Plan | str:

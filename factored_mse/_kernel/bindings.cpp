@@ -269,14 +269,14 @@ void bind_circuits(nb::module_& m) {
       .def_prop_ro("inputs", &Circuit::inputs)
       .def_prop_ro("terms", &Circuit::terms)
       .def_prop_ro("depth", &Circuit::depth)
-      .def("maximum", [](const Circuit& self, In<double, 2> table, In<int32_t, 1> kinds, double discount, In<double, 1> values) {
+      .def("maximum", [](const Circuit& self, In<double, 2> table, In<int32_t, 1> kinds, double discount, In<double, 1> values, size_t threads) {
         Rewards rewards = checked_rewards(self, values, table, kinds);
-        return filled<double>(self.budget(), self.cells(), {}, [&](double* out) { self.maximum(values.data(), rewards, discount, out); });
+        return filled<double>(self.budget(), self.cells(), {}, [&](double* out) { self.maximum(values.data(), rewards, discount, out, threads); });
       })
-      .def("first_best", [](const Circuit& self, In<double, 2> table, In<int32_t, 1> kinds, double discount, In<double, 1> values, double tolerance) {
+      .def("first_best", [](const Circuit& self, In<double, 2> table, In<int32_t, 1> kinds, double discount, In<double, 1> values, double tolerance, size_t threads) {
         Rewards rewards = checked_rewards(self, values, table, kinds);
         return filled<int32_t>(self.budget(), self.cells(), {}, [&](int32_t* out) {
-          self.first_best(values.data(), rewards, discount, tolerance, out);
+          self.first_best(values.data(), rewards, discount, tolerance, out, threads);
         });
       })
       .def("affine", [](const Circuit& self, In<double, 2> immediate, double discount, In<double, 2> values) {

@@ -3,6 +3,8 @@
 #include <bitset>
 #include <cmath>
 
+#include "workers.hpp"
+
 namespace fmse {
 
 Circuit::Circuit(const Rows& rows, size_t inputs, Vec<Word> outputs, size_t lanes)
@@ -139,22 +141,31 @@ static inline double best_lane(const double* reward, const Word* output, const d
   return std::max(std::max(best[0], best[1]), std::max(best[2], best[3]));
 }
 
-void Circuit::maximum(const double* values, Rewards rewards, double discount, double* best) const {
-  Vec<double> slots = evaluate(values, discount);
-  for (size_t cell = 0, count = cells(); cell < count; ++cell)
-    best[cell] = best_lane(rewards.table + rewards.kinds[cell] * lanes_, &outputs_[cell * lanes_], slots.data(), lanes_);
+template <class Work>
+static void each_cell(size_t cells, size_t lanes, size_t threads, Work work) {
+  const size_t tasks = cells * lanes / (1 << 17) + 1;
+  run_tasks(threads, tasks, [&](size_t, size_t task) {
+    for (size_t cell = cells * task / tasks, end = cells * (task + 1) / tasks; cell < end; ++cell) work(cell);
+  });
 }
 
-void Circuit::first_best(const double* values, Rewards rewards, double discount, double tolerance, int32_t* chosen) const {
+void Circuit::maximum(const double* values, Rewards rewards, double discount, double* best, size_t threads) const {
   Vec<double> slots = evaluate(values, discount);
-  for (size_t cell = 0, count = cells(); cell < count; ++cell) {
+  each_cell(cells(), lanes_, threads, [&](size_t cell) {
+    best[cell] = best_lane(rewards.table + rewards.kinds[cell] * lanes_, &outputs_[cell * lanes_], slots.data(), lanes_);
+  });
+}
+
+void Circuit::first_best(const double* values, Rewards rewards, double discount, double tolerance, int32_t* chosen, size_t threads) const {
+  Vec<double> slots = evaluate(values, discount);
+  each_cell(cells(), lanes_, threads, [&](size_t cell) {
     const double* reward = rewards.table + rewards.kinds[cell] * lanes_;
     const Word* output = &outputs_[cell * lanes_];
     double enough = best_lane(reward, output, slots.data(), lanes_) - tolerance;
     int32_t first = 0;  // found without a branch, which would be mispredicted in most cells
     for (size_t lane = lanes_; lane-- > 0;) first = reward[lane] + slots[output[lane]] >= enough ? int32_t(lane) : first;
     chosen[cell] = first;
-  }
+  });
 }
 
 template <size_t kColumns>

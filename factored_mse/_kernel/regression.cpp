@@ -46,10 +46,10 @@ class Regressor::Walk {
   explicit Walk(Products& products)
       : collections(products.manager->collections()), products_(products), manager_(*products.manager),
         lanes_(products.size()), slots_(manager_), wanted_(manager_, lanes_), visited_(manager_.budget),
-        recent_(manager_.budget, kRecent), frames_(manager_.budget), tops_(manager_.budget),
+        recent_(manager_.budget, kRecent), frames_(manager_.budget), tops_(manager_.budget), moving_(manager_.budget),
         cell_blocks_(manager_.budget), outputs_(manager_.budget) {
     frames_.extend((lanes_ + 1) * (manager_.state_variables() + 1));
-    tops_.extend(frames_.size());
+    tops_.extend(frames_.size()), moving_.extend(frames_.size());
   }
 
   Regression run(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps) {
@@ -91,12 +91,13 @@ class Regressor::Walk {
     Products::Product product;
   };
   struct Recent {
-    Id future;
-    Word step;
+    Lane from;
+    Word value;
+    Level top;
     Lane result;
   };
   static constexpr Lane kIdle{kZero, Products::kEmpty};
-  static constexpr size_t kRecent = 1 << 13;
+  static constexpr size_t kRecent = 1 << 12;
 
   Lane advance(Id future, Products::Step step) {
     for (bool dropped = false;; dropped = true) {
@@ -109,12 +110,13 @@ class Regressor::Walk {
   }
 
   // Lanes often take a step that a neighbouring lane or frame has just taken.
-  Lane advance(Lane from, Word value) {
-    Word step = products_.steps_of(from.product) + value;
-    Recent& recent = recent_[stir(from.future, uint64_t(step) << 32) % kRecent];
-    if (recent.future != from.future || recent.step != step)
-      recent = {from.future, step, advance(from.future, products_.step(from.product, value))};
-    return recent.result;
+  const Recent& advance(Lane from, Word value) {
+    Recent& recent = recent_[(stir(from.future, uint64_t(from.product) << 32) + value) % kRecent];
+    if (recent.from.future != from.future || recent.from.product != from.product || recent.value != value) {
+      const Lane result = advance(from.future, products_.step(from.product, value));
+      recent = {from, value, products_.top(result.product), result};
+    }
+    return recent;
   }
 
   // A frame is the lanes and then the partition's node, which together decide the result.
@@ -138,21 +140,21 @@ class Regressor::Walk {
     if (top == kLeafLevel) return new_cell(part, lanes);
     Lane* next = &frames_[next_frame];
     Level* next_tops = &tops_[next_frame];
+    // Only the lanes that test this variable differ from one value to the next.
+    Word *moving = &moving_[frame], movers = 0;
+    for (size_t lane = 0; lane < count; ++lane) moving[movers] = Word(lane), movers += tops[lane] == top;
+    bool copied = false;
     return manager_.nodes.build(top, [&](Word v) {
       Id below = manager_.nodes.cofactor(part, top, v);
       if (below == kZero) return kZero;
       const bool* flags = wanted_.by_block ? wanted_.below(below) : nullptr;
-      for (size_t lane = 0; lane < count; ++lane) {
-        if (flags && !flags[lane]) {
-          next[lane] = kIdle;
-          next_tops[lane] = kLeafLevel;
-        } else if (tops[lane] != top) {
-          next[lane] = lanes[lane];
-          next_tops[lane] = tops[lane];
-        } else {
-          next[lane] = advance(lanes[lane], v);
-          next_tops[lane] = products_.top(next[lane].product);
-        }
+      if (!std::exchange(copied, !flags)) std::copy_n(lanes, count, next), std::copy_n(tops, count, next_tops);
+      for (size_t lane = 0; flags && lane < count; ++lane)
+        if (!flags[lane]) next[lane] = kIdle, next_tops[lane] = kLeafLevel;
+      for (Word i = 0; i < movers; ++i) {
+        if (flags && !flags[moving[i]]) continue;
+        const Recent& step = advance(lanes[moving[i]], v);
+        next[moving[i]] = step.result, next_tops[moving[i]] = step.top;
       }
       return visit(below, next_frame);
     });
@@ -179,6 +181,7 @@ class Regressor::Walk {
   Vec<Recent> recent_;
   Vec<Lane> frames_;  // one frame for each depth of the recursion
   Vec<Level> tops_;   // the top variable of each lane's product
+  Vec<Word> moving_;
   Vec<int32_t> cell_blocks_;
   Vec<Word> outputs_;
 };

@@ -57,3 +57,8 @@ class Objective:
     def whole_mass(self) -> float:
         """The most by which a change of 1 in every reward can change a value."""
         return self.reward_mass(self.horizon)
+
+    @property
+    def backups(self) -> float:
+        """About how many a solve takes."""
+        return min(20 / (1 - self.discount), 2_000) if self.horizon is None else self.horizon

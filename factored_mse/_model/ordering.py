@@ -18,8 +18,9 @@ def variable_order(model: Model) -> list[int]:
     """
     influence, affinity = _weights(model)
     n = len(influence)
-    graph = nx.DiGraph(np.argwhere(influence).tolist())
+    graph = nx.DiGraph()
     graph.add_nodes_from(range(n))
+    graph.add_edges_from(np.argwhere(influence).tolist())
     group = np.empty(n, dtype=int)
     for number, members in enumerate(nx.strongly_connected_components(graph)):
         group[list(members)] = number
@@ -47,15 +48,20 @@ def _weights(model: Model) -> tuple[Floats, Floats]:
     families = Counter(family for parents in model.dependencies.parents for family in enumerate(parents))
     for (x, parents), count in families.items():
         if others := list({parent % n for parent in parents} - {x}):
-            influence[others, x] += (count / actions / len(others)) ** 0.5
+            weight = (count / actions / len(others)) ** 0.5
+            for other in others:
+                influence[other, x] += weight
     for tested in {tuple(term.support()) for term in model.terms}:
         if len(tested) > 1:
             together[np.ix_(tested, tested)] += 1 / len(tested)
-    changed_by = defaultdict(list)
-    for x, tables in enumerate(zip(*model.cpts, strict=True)):
-        usual = Counter(tables).most_common(1)[0][0]
-        changed_by[tuple(action for action, table in enumerate(tables) if table != usual)].append(x)
-    for by, variables in changed_by.items():
-        together[np.ix_(variables, variables)] += 2 * (bool(by) and len(variables) == 2)
+    if len(apart := np.flatnonzero(~(influence.any(axis=0) | influence.any(axis=1)))):
+        # These have no arcs, but may record what the same few actions do to another, as "taken" does for "passed".
+        changed_by = defaultdict(list)
+        for x, tables in enumerate(zip(*model.cpts, strict=True)):
+            usual = Counter(tables).most_common(1)[0][0]
+            changed_by[tuple(action for action, table in enumerate(tables) if table != usual)].append(x)
+        for by, pair in changed_by.items():
+            if by and len(pair) == 2 and set(pair).intersection(apart):
+                together[pair, pair[::-1]] += 2
     np.fill_diagonal(together, 0)
     return influence, influence + influence.T + together

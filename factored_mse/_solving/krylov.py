@@ -1,7 +1,8 @@
 """GMRES (Saad and Schultz 1986) with an incomplete LU factorisation, for chains that iteration cannot settle.
 
-A chain of period p has p modes that fade no faster than the discount. Such chains are mostly so sparse that the
-factorisation is complete, and one step solves them. scipy is imported where it is used, to keep it out of start-up.
+A chain of period p has p modes that fade no faster than the discount, and GMRES needs about p steps for them.
+Chains with long periods are mostly so sparse that the factorisation is complete, and then one step solves them.
+scipy is imported where it is used, to keep it out of start-up.
 """
 
 from collections.abc import Callable
@@ -14,8 +15,8 @@ from .._diagrams import Floats
 from .._limits import checkpoint, current_budget, held_by, reserving
 from .protocols import Chain
 
-_RESTART, _RESTARTS = 60, 4
-MOST_KRYLOV_STEPS = (_RESTART + 1) * _RESTARTS
+_RESTART, _RESTARTS = 100, 2
+MOST_KRYLOV_STEPS = 2 * (_RESTART + 1) * _RESTARTS
 _FILL = 10
 _BYTES_A_TERM = 24 * _FILL
 _MOST_TERMS = 5_000_000
@@ -25,9 +26,19 @@ _MOST_TERMS = 5_000_000
 class Krylov:
     def __init__(self, chain: Chain, discount: float, transposed: bool) -> None:
         self._chain, self._discount, self._transposed = chain, discount, transposed
+        self._preconditioned = False
 
     def solve(self, future: Callable[[Floats], Floats], b: Floats, goal: float) -> tuple[Floats, int]:
         """Nearly x = b + future(x) for one column, where `future` is discount * P or its transpose. And the steps."""
+        x, steps, settled = self._restarted(future, b, goal)
+        if not settled and not self._preconditioned:
+            self._preconditioned = True
+            if self._factors is not None:
+                x, more, _ = self._restarted(future, b, goal)
+                steps += more
+        return x, steps
+
+    def _restarted(self, future: Callable[[Floats], Floats], b: Floats, goal: float) -> tuple[Floats, int, bool]:
         from scipy.sparse.linalg import LinearOperator, gmres
 
         steps, size = 0, len(b)
@@ -39,15 +50,15 @@ class Krylov:
             return x - future(x)
 
         if not (scale := float(np.abs(b).max())):
-            return b, 0
+            return b, 0, True
         restart = int(np.clip(self._room() // (4 * b.nbytes), 1, _RESTART))
         with reserving((restart + 6) * b.nbytes):
             system = LinearOperator((size, size), left_side, dtype=float)
-            y, _ = gmres(system, b / scale, rtol=1e-9, atol=goal / scale, restart=restart, maxiter=_RESTARTS)
-        return scale * self._nearly_solved(y), steps
+            y, unsettled = gmres(system, b / scale, rtol=1e-7, atol=goal / scale, restart=restart, maxiter=_RESTARTS)
+        return scale * self._nearly_solved(y), steps, not unsettled
 
     def _nearly_solved(self, b: Floats) -> Floats:
-        if self._factors is None:
+        if not self._preconditioned or self._factors is None:
             return b
         x: Floats = self._factors.solve(np.pad(b, (0, self._factors.shape[0] - len(b))), "NT"[self._transposed])
         return x[: len(b)]
@@ -57,11 +68,13 @@ class Krylov:
         from scipy.sparse import diags_array, eye_array
         from scipy.sparse.linalg import spilu
 
-        if (equations := self._chain.equations()) is None:
+        if (
+            equations := self._chain.equations(most := int(min(_MOST_TERMS, self._room() / _BYTES_A_TERM / 2)))
+        ) is None:
             return None
         matrix, blocks = equations
         terms = matrix.nnz + matrix.shape[0]
-        if terms > min(_MOST_TERMS, self._room() / _BYTES_A_TERM / 2):
+        if terms > most:
             return None
         held_by(self, terms * _BYTES_A_TERM)
         discounts = diags_array(np.where(np.arange(matrix.shape[0]) < blocks, self._discount, 1))

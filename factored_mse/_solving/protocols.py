@@ -99,8 +99,8 @@ class Chain(Protocol):
     def reached_from(self, seeds: Ints, /) -> tuple["Chain", Ints]:
         """The chain on some blocks, ascending, that include all that the seeds can lead to, and lead to no others."""
 
-    def equations(self) -> tuple[Any, int] | None:
-        """If P is stored: a square sparse matrix, and the number n of blocks.
+    def equations(self, most: int, /) -> tuple[Any, int] | None:
+        """A square sparse matrix, and the number n of blocks; or None, if it would have over `most` entries.
 
         Its first n rows give P x. They may read helper unknowns after the n of x, which the later rows define.
         """

@@ -14,7 +14,8 @@ _WORTH_THINNING = 1 << 28
 
 def kept_steps(count: int, stride: int) -> Ints:
     """The checkpoints, and the last two, which the first decision needs."""
-    return np.union1d(np.arange(0, count, stride), np.arange(max(count - 2, 0), count)).astype(np.int32)
+    last = max(count - 2, 0)
+    return np.concatenate([np.arange(0, last, stride, dtype=np.int32), np.arange(last, count, dtype=np.int32)])
 
 
 def stride_for(count: int, blocks: int, at_least: int = 1) -> int:
@@ -42,7 +43,8 @@ class Steps:
         """The first `done` items, on finer blocks."""
         finer = Steps.blank(operator, self._count, self.stride)
         wanted = finer._steps[finer._steps < done]
-        finer.kept[: len(wanted)] = self.kept[np.ix_(self._steps.searchsorted(wanted), parent)]
+        rows = slice(len(wanted)) if finer.stride == self.stride else self._steps.searchsorted(wanted)
+        self.kept[rows].take(parent, axis=1, out=finer.kept[: len(wanted)], mode="clip")
         return finer
 
     def __len__(self) -> int:

@@ -29,9 +29,11 @@ class CircuitChain(NamedTuple):
         part, blocks = self.circuit.reached_from(seeds)
         return CircuitChain(part), blocks
 
-    def equations(self) -> tuple[Any, int]:
+    def equations(self, most: int) -> tuple[Any, int] | None:
         from scipy.sparse import csr_array
 
+        if self.circuit.terms > most:
+            return None
         weights, sources, ends = self.circuit.equations()
         return csr_array((weights, sources, ends), shape=(len(ends) - 1,) * 2), self.circuit.inputs
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._diagrams import Add, Floats, Ints, Partition
+from ..._limits import current_threads
 from ..._model.dynamics import Dynamics
 from ..._model.names import State
 from ..._solving.protocols import Entry, Lumping, Policy
@@ -68,11 +69,13 @@ class CompiledOperator:
         return self.by_kind.net[self.kind[blocks], self.dynamics.distinct.number[actions]]
 
     def maximum(self, values: Floats) -> Floats:
-        return self.transitions.circuit.maximum(self.by_kind.net, self._cell_kind, self._discount, values)
+        return self.transitions.circuit.maximum(
+            self.by_kind.net, self._cell_kind, self._discount, values, current_threads()
+        )
 
     def greedy(self, values: Floats, tolerance: float) -> Ints:
         lanes = self.transitions.circuit.first_best(
-            self.by_kind.net, self._cell_kind, self._discount, values, tolerance
+            self.by_kind.net, self._cell_kind, self._discount, values, tolerance, current_threads()
         )
         return self.dynamics.distinct.actions_of(lanes)
 

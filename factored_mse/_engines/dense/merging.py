@@ -15,6 +15,8 @@ from .axes import Axes, Group
 
 _LARGEST_TABLE = 1 << 20
 """The groups that a larger function tests are not merged."""
+_MOST_ROUNDS = 12
+"""Nor is one that keeps splitting, as a long counter does at one value a round."""
 
 
 def merged(axes: Axes, functions: Sequence[Add], tables: Sequence[Sequence[Factor]]) -> list[Group]:
@@ -43,9 +45,13 @@ def merged(axes: Axes, functions: Sequence[Add], tables: Sequence[Sequence[Facto
             continue
         for g in open_to_merging.intersection(tested):
             split(g, axes.groups[g].value)
+    rounds = [0] * count
     while changed and open_to_merging:
         checkpoint()
-        changed.remove(g := min(changed))
+        rounds[g := min(changed)] += 1
+        if rounds[g] > _MOST_ROUNDS and g in open_to_merging:
+            split(g, axes.groups[g].value)
+        changed.remove(g)
         for table in tables[g] if values[g].any() else ():
             if open_to_merging.intersection(axis % count for axis in table.axes):
                 respect(by_next_value(table, count + g, values[g]), count + g)

@@ -14,15 +14,14 @@ from .merging import merged
 from .ordering import Order, Search
 from .tables import Distributions, distinct_cpts, joint_tables, on_merged
 
+_FOLLOWING = 35
+"""Nanoseconds for a block in a backup of one policy."""
 _BYTES_A_BLOCK, _BYTES_A_POINT = 64, 16
 """About: the trie and a few vectors; the tensor, and one thread's partial sums."""
 
 
 class Plan:
     """Raises LimitError if the tensor or a table is too large."""
-
-    BACKUPS = 200
-    """About what a solve takes without a horizon."""
 
     def __init__(
         self,
@@ -58,13 +57,13 @@ class Plan:
         self._has_state = occupied(manager, axes, states)
         self._search = Search(axes, self.rows, self._has_state)
         _require_room(axes.points, _BYTES_A_POINT * axes.points + _BYTES_A_BLOCK * self._search.blocks)
-        self._greedy, horizon = self._search.greedy(), model.objective.horizon
-        self._backups = self.BACKUPS if horizon is None else horizon
+        self._greedy, self._backups = self._search.greedy(), model.objective.backups
 
     @property
     def seconds(self) -> float:
         """For the whole solve on one thread. It is estimated from sizes, so it is the same on every machine."""
-        return self.order.nanoseconds * (self._backups + 10) / 1e9
+        following = self._search.blocks * _FOLLOWING * (self.dynamics.model.objective.horizon is None)
+        return max(self.order.nanoseconds, following) * (self._backups + 10) / 1e9
 
     @cached_property
     def order(self) -> Order:

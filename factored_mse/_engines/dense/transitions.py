@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class DenseTransitions:
 
     def __init__(self, plan: Plan, rewards: Floats, kind: Ints | None, *, portable: bool = False) -> None:
         progress("sorting the states by their distributions")
-        self.blocks, self._distinct = plan.grid, plan.dynamics.distinct
+        self.plan, self.blocks, self._distinct = plan, plan.grid, plan.dynamics.distinct
         lanes, axes = np.zeros(len(self._distinct.actions), dtype=np.int64), []
         for j, g in enumerate(plan.grid.order):
             tables = plan.rows[g].row_of.shape[1]
@@ -91,8 +91,32 @@ class _TrieChain(NamedTuple):
         """A tensor cannot leave points out."""
         return self, np.arange(len(self.actions), dtype=np.int32)
 
-    def equations(self) -> None:
-        return None
+    def equations(self, most: int) -> tuple[Any, int] | None:
+        """Each block's next points, found one axis at a time with same-step parents first."""
+        from scipy.sparse import csr_array
+
+        plan, grid = self.transitions.plan, self.transitions.blocks
+        chance = np.ones(self.actions.shape) if self.probabilities is None else self.probabilities
+        block, choice = np.nonzero(chance)
+        action, chance, place = self.actions[block, choice], chance[block, choice], np.zeros_like(block)
+        for g in reversed(grid.order):
+            rows, context = plan.rows[g], np.zeros_like(block)
+            for parent in (axis - plan.axes.count for axis in rows.same_step):
+                context = (
+                    context * plan.axes.lengths[parent] + place // grid.strides[parent] % plan.axes.lengths[parent]
+                )
+            true_rows = rows.rows if rows.noise is None else rows.noise[: len(rows.rows), None]
+            table, row = (
+                csr_array(true_rows.reshape(-1, true_rows.shape[2])),
+                rows.row_of[grid.by_block(rows.classes)[block], rows.table_of[action]],
+            )
+            if np.diff(table.indptr)[picks := row * true_rows.shape[1] + context].sum() > most:
+                return None
+            outcomes = table[picks].tocoo()
+            block, action, chance = block[outcomes.row], action[outcomes.row], chance[outcomes.row] * outcomes.data
+            place = place[outcomes.row] + outcomes.col * grid.strides[g]
+        matrix = csr_array((chance, (block, place)), shape=(grid.size, plan.axes.points))
+        return matrix if grid.places is None else matrix[:, grid.places], grid.size
 
 
 def _axis(plan: Plan, j: int, parent: Ints, table: Ints) -> Axis:

@@ -38,7 +38,7 @@ class _MatrixChain(NamedTuple):
         reached = np.flatnonzero(np.isfinite(distances)).astype(np.int32)
         return _MatrixChain(self.matrix[reached][:, reached]), reached
 
-    def equations(self) -> tuple[Matrix, int]:
+    def equations(self, most: int) -> tuple[Matrix, int]:
         return self.matrix, self.matrix.shape[0]
 
 

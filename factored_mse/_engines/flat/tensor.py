@@ -6,9 +6,11 @@ import numpy as np
 
 from ..._diagrams import Floats, Ints
 from ..._limits import checkpoint, held_by
+from ..._model.listed import Matrix
 from ..._solving.protocols import DecisionRule
 from .contraction import Contractions, Plan
 from .enumeration import Enumeration
+from .sparse import SparseTransitions
 from .successors import Batch, Successors
 
 _PAIRWISE_DEPTH = 48
@@ -22,7 +24,7 @@ class TensorTransitions:
 
     def __init__(self, states: Enumeration, successors: Successors, plan: Plan) -> None:
         held_by(self, min(plan.memory, 2**62))
-        self.blocks, self._successors, self._contractions = states, successors, Contractions(plan)
+        self.blocks, self.successors, self._contractions = states, successors, Contractions(plan)
         self.shape = plan.shape if states.whole else (states.size,)
         self.terms, self.depth = plan.work, max(sum(plan.shape), len(plan.shape) + _PAIRWISE_DEPTH)
         self._full = plan.shape
@@ -63,7 +65,7 @@ class TensorTransitions:
     def _rows(self, state: Sequence[int]) -> Iterator[tuple[Ints, Floats]]:
         """For each action, the next states and their probabilities."""
         batch = Batch(self.blocks.packing, self.blocks.packing.pack(np.array([state], dtype=np.int32)))
-        for cpts, allowed in zip(self._successors.cpts, self._successors.allowed, strict=True):
+        for cpts, allowed in zip(self.successors.cpts, self.successors.allowed, strict=True):
             _, codes, probabilities = batch.successors(cpts, allowed)
             yield self.blocks.numbers(codes), probabilities
 
@@ -89,5 +91,12 @@ class _TensorChain:
         """A contraction cannot leave states out."""
         return self, np.arange(self._transitions.blocks.size, dtype=np.int32)
 
-    def equations(self) -> None:
-        return None
+    def equations(self, most: int) -> tuple[Matrix, int] | None:
+        from scipy.sparse import diags_array
+
+        states, successors = self._transitions.blocks, self._transitions.successors
+        if successors.mean_count(states.states) * states.size > most:
+            return None
+        stacked, size = SparseTransitions(states, successors).stacked, states.size
+        parts = (diags_array(chance) @ stacked[a * size : (a + 1) * size] for a, chance in self._chances.items())
+        return sum(parts, next(parts)), size
