@@ -58,6 +58,9 @@ class SlotDiagrams {
     Id slots, weight;
   };
 
+  // In steps. Large tables miss the cache.
+  size_t look_up() const { return mixtures_.words() > 1 << 22 ? 8 : 2; }
+
   // Slot 0 may stand for anything, so a node with only one other child need not test its variable.
   template <class ChildFor>
   Id build(Level level, ChildFor child_for) {
@@ -100,6 +103,7 @@ class SlotDiagrams {
       }
       return (recent = {key, mixture(terms.data(), used, false)}).value;
     }
+    spend(look_up());
     if (Id known = sums_.find(key)) return known;
     manager_.pulse.beat();
     return sums_.insert(key, build(top, [&](Word v) {
@@ -138,6 +142,7 @@ class SlotDiagrams {
     Mask below = nodes.mask(terms[0].slots);
     below &= below - 1;
     if (inner && trees && !(below & (below - 1))) return new_mixture(terms, count);
+    spend(look_up());
     SequenceMemo::Key key(&terms[0].slots, 2 * count);
     if (Id known = mixtures_.find(key)) return known;
     return mixtures_.insert(key, new_mixture(terms, count));

@@ -57,7 +57,7 @@ Trie::Trie(SharedBudget budget, std::vector<Axis> axes, size_t first_wide, const
   }
   narrow_.resize(width_);
   lay_out(all_actions_, first_wide), lay_out(by_lane_, axes_.size());
-  spare_.reserve(threads);
+  spare_.reserve(threads + 2);
   build(actions.kind);
 }
 

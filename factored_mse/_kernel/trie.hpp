@@ -10,6 +10,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "tables.hpp"
@@ -72,6 +73,7 @@ class Trie {
     walks::Shape shape;
     size_t scratch = 0;
   };
+  class Borrowed;
   class Walker;
   struct Leaf;
 
@@ -87,7 +89,7 @@ class Trie {
   walks::Task task(size_t number) const;
   template <class Work>
   void walk(const Layout& layout, size_t columns, Work work) const;
-  double* as_tensor(const double* values, size_t columns, Vec<double>& storage) const;
+  double* as_tensor(const double* values, size_t columns, std::optional<Borrowed>& storage) const;
   void from_tensor(Vec<double>& tensor, double* result) const;
   void add_noise(double* tensor, size_t columns, bool transposed) const;
 
@@ -101,7 +103,7 @@ class Trie {
   std::vector<Vec<uint16_t>> streams_;
   size_t size_ = 1, low_size_ = 1, nodes_ = 0, width_, packs_, threads_;
   double discount_;
-  mutable std::vector<Vec<double>> spare_;  // scratch space from earlier walks, since fresh pages are slow
+  mutable std::vector<Vec<double>> spare_;
   mutable std::mutex spare_mutex_;
   const walks::Functions& walks_;
 };

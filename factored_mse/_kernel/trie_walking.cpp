@@ -1,6 +1,4 @@
 // Using a trie: scratch space, threads, and the noise that is applied to the whole tensor first.
-#include <optional>
-
 #include "trie.hpp"
 #include "workers.hpp"
 
@@ -18,30 +16,44 @@ void in_chunks(size_t threads, size_t count, Work work) {
 
 }  // namespace
 
+// Unset numbers, from an earlier walk if one left enough, since fresh pages are slow.
+class Trie::Borrowed {
+ public:
+  Borrowed(const Trie& trie, size_t size) : trie_(trie), numbers_(trie.budget()) {
+    {
+      std::lock_guard lock(trie.spare_mutex_);
+      auto fits = std::find_if(trie.spare_.begin(), trie.spare_.end(), [&](const Vec<double>& spare) { return spare.size() == size; });
+      if (fits != trie.spare_.end()) numbers_ = std::move(*fits), trie.spare_.erase(fits);
+      else if (trie.spare_.size() > trie.threads_ || !affordable()) trie.spare_.clear();
+    }
+    if (!numbers_.size()) numbers_ = Vec<double>(trie.budget(), size);
+  }
+  ~Borrowed() {
+    std::lock_guard lock(trie_.spare_mutex_);
+    if (affordable() && trie_.spare_.size() < trie_.spare_.capacity()) trie_.spare_.push_back(std::move(numbers_));
+  }
+
+  double* data() const { return numbers_.data(); }
+
+ private:
+  bool affordable() const { return trie_.budget()->used < trie_.budget()->limit / 4 * 3; }
+
+  const Trie& trie_;
+  Vec<double> numbers_;
+};
+
 class Trie::Walker {
  public:
   Walker(const Trie& trie, const Layout& layout, size_t columns)
-      : trie_(trie), scratch_(trie.budget()), slots_(trie.budget(), layout.shape.lanes), stamps_(trie.budget(), layout.shape.lanes) {
-    if (std::lock_guard lock(trie.spare_mutex_); !trie.spare_.empty()) scratch_ = std::move(trie.spare_.back()), trie.spare_.pop_back();
-    if (const size_t size = layout.scratch * columns + 8; scratch_.size() < size) {
-      scratch_ = Vec<double>(trie.budget());
-      scratch_ = Vec<double>(trie.budget(), size);
-    }
+      : scratch_(trie, layout.scratch * columns + 8), slots_(trie.budget(), layout.shape.lanes), stamps_(trie.budget(), layout.shape.lanes) {
     path.scratch = scratch_.data() + (64 - reinterpret_cast<uintptr_t>(scratch_.data()) % 64) % 64 / sizeof(double);
     path.slots = slots_.data(), path.stamps = stamps_.data();
-  }
-
-  ~Walker() {
-    std::lock_guard lock(trie_.spare_mutex_);
-    const bool affordable = trie_.budget()->used < trie_.budget()->limit / 4 * 3;
-    if (affordable && trie_.spare_.size() < trie_.spare_.capacity()) trie_.spare_.push_back(std::move(scratch_));
   }
 
   alignas(128) walks::Path path{};
 
  private:
-  const Trie& trie_;
-  Vec<double> scratch_;
+  Borrowed scratch_;
   Vec<double*> slots_;
   Vec<uint64_t> stamps_;
 };
@@ -69,19 +81,18 @@ template <class Work>
 void Trie::walk(const Layout& layout, size_t columns, Work work) const {
   // Scratch space may be several tensors, so a thread that would not have room is not started.
   const size_t room = budget()->limit - budget()->used, each = layout.scratch * columns * sizeof(double) + (4 << 20);
-  const size_t spare = (std::lock_guard(spare_mutex_), spare_.size());
-  std::vector<std::optional<Walker>> walkers(std::clamp<size_t>(room / each + spare, 1, threads_));
+  std::vector<std::optional<Walker>> walkers(std::clamp<size_t>(room / each, 1, threads_));
   run_tasks(walkers.size(), ranges_.size(), [&](size_t thread, size_t number) {
     if (!walkers[thread]) walkers[thread].emplace(*this, layout, columns);
     work(task(number), walkers[thread]->path);
   });
 }
 
-double* Trie::as_tensor(const double* values, size_t columns, Vec<double>& storage) const {
+double* Trie::as_tensor(const double* values, size_t columns, std::optional<Borrowed>& storage) const {
   const bool noisy = std::any_of(axes_.begin(), axes_.end(), [](const Axis& axis) { return !axis.noise.empty(); });
   if (!noisy && !places_.size()) return const_cast<double*>(values);  // expectations only read it
-  storage = Vec<double>(budget(), size_ * columns);
-  double* tensor = storage.data();
+  double* tensor = storage.emplace(*this, size_ * columns).data();
+  if (places_.size()) in_chunks(threads_, size_ * columns, [&](size_t first, size_t end) { std::fill(tensor + first, tensor + end, 0.0); });
   in_chunks(threads_, blocks(), [&](size_t first, size_t end) {
     if (!places_.size()) std::copy(values + first * columns, values + end * columns, tensor + first * columns);
     else if (columns == 1) for (size_t b = first; b < end; ++b) tensor[places_[b]] = values[b];
@@ -126,7 +137,7 @@ void Trie::add_noise(double* tensor, size_t columns, bool transposed) const {
 }
 
 void Trie::best(const double* values, double* maxima, int32_t* chosen, double tolerance) const {
-  Vec<double> storage(budget());
+  std::optional<Borrowed> storage;
   double* tensor = as_tensor(values, 1, storage);
   walk(all_actions_, 1, [&](const walks::Task& task, walks::Path& path) {
     walks_.best(all_actions_.shape, task, path, tensor, maxima, chosen, tolerance);
@@ -134,7 +145,7 @@ void Trie::best(const double* values, double* maxima, int32_t* chosen, double to
 }
 
 void Trie::expect(const double* values, size_t columns, const walks::Rule& rule, double* result) const {
-  Vec<double> storage(budget());
+  std::optional<Borrowed> storage;
   double* tensor = as_tensor(values, columns, storage);
   walk(by_lane_, columns, [&](const walks::Task& task, walks::Path& path) {
     walks_.expect(by_lane_.shape, task, path, tensor, columns, rule, result);
@@ -158,7 +169,7 @@ void Trie::spread(const double* weights, const walks::Rule& rule, double* result
 }
 
 void Trie::expect_at(size_t block, const double* values, size_t columns, double* result) const {
-  Vec<double> storage(budget());
+  std::optional<Borrowed> storage;
   const Leaf leaf(*this, block);
   Walker walker(*this, by_lane_, columns);
   walks_.expect(by_lane_.shape, leaf.task(), walker.path, as_tensor(values, columns, storage), columns, leaf.rule(), result);

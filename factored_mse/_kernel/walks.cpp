@@ -18,6 +18,7 @@ inline void store(double* to, Pack a) { _mm256_storeu_pd(to, a.x); }
 inline Pack operator+(Pack a, Pack b) { return {_mm256_add_pd(a.x, b.x)}; }
 inline Pack operator*(Pack a, Pack b) { return {_mm256_mul_pd(a.x, b.x)}; }
 inline Pack greater(Pack a, Pack b) { return {_mm256_max_pd(a.x, b.x)}; }
+inline void fetch(const double* soon) { _mm_prefetch(reinterpret_cast<const char*>(soon), _MM_HINT_T0); }
 inline double greatest(Pack a) {
   __m128d two = _mm_max_pd(_mm256_castpd256_pd128(a.x), _mm256_extractf128_pd(a.x, 1));
   return _mm_cvtsd_f64(_mm_max_sd(two, _mm_unpackhi_pd(two, two)));
@@ -34,10 +35,11 @@ inline Pack operator+(Pack p, Pack q) { return {p.a + q.a, p.b + q.b, p.c + q.c,
 inline Pack operator*(Pack p, Pack q) { return {p.a * q.a, p.b * q.b, p.c * q.c, p.d * q.d}; }
 inline double greater(double x, double y) { return x > y ? x : y; }
 inline Pack greater(Pack p, Pack q) { return {greater(p.a, q.a), greater(p.b, q.b), greater(p.c, q.c), greater(p.d, q.d)}; }
+inline void fetch(const double*) {}
 inline double greatest(Pack p) { return greater(greater(p.a, p.b), greater(p.c, p.d)); }
 #endif
 
-constexpr size_t kLeavesBetweenPolls = 1 << 10, kLongSlice = 1 << 16;
+constexpr size_t kLeavesBetweenPolls = 1 << 10, kLongSlice = 1 << 16, kAhead = 24;
 
 // out = the sum over a row's terms of weight * that value's slice of `in`.
 inline void mix(const Level& level, Row row, const double* in, size_t columns, double* out) {
@@ -200,7 +202,7 @@ void best_of(const Shape& shape, const Task& task, Path& path, double* tensor, d
           for (size_t a = shape.actions; a-- > 0;) action = rewards[a] + discount * expected[a] >= most - tolerance ? int32_t(a) : action;
       }
       if (chosen) chosen[blocks[i] & ~kNewLeaf] = action;
-      else maxima[blocks[i] & ~kNewLeaf] = most;
+      else maxima[blocks[i] & ~kNewLeaf] = most, fetch(maxima + (blocks[i + kAhead < count ? i + kAhead : i] & ~kNewLeaf));
     } while (++i < count && !(blocks[i] & kNewLeaf));
   }
 }

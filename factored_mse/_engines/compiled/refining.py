@@ -28,7 +28,7 @@ _ROUND_OVERHEAD = 200
 
 _STEP, _PAIR = 2e-8, 1.2e-7
 """Seconds for one of the kernel's steps, and for a single state and an action when few variables are uncertain."""
-_OVERRUN = 8
+_OVERRUN = 16
 """A compilation that was cut short is expected to take this many times as long."""
 
 Patience = Callable[[float], float]
@@ -68,7 +68,7 @@ class Refiner:
                 self._expected, self._last_seconds = _OVERRUN * allowance * 1.01, 2 * allowance
         self._last_seconds = steps * _STEP + _ROUND_OVERHEAD * 1e-6
         self._spent += self._last_seconds
-        self._expected = self._last_seconds * min(1 + 2 * math.log2(len(block) / blocks.size), _OVERRUN)
+        self._expected = self._last_seconds * min(1 + 2 * math.log2(len(block) / blocks.size), _OVERRUN / 2)
         self._last_size, self._last_work = blocks.size, work + _ROUND_OVERHEAD
         self._total_work += self._last_work
         return Backup(blocks, Partition(labels, len(block)), block, circuit, self._distinct)
