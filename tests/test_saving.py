@@ -130,3 +130,16 @@ def test_values_that_are_not_the_models_are_refused(tmp_path, horizon, spoil):
         np.savez(tmp_path / "spoilt.npz", **{**archive, "values": spoil(archive["values"])})
     with pytest.raises(fm.InputError, match="its values are not those of its model"):
         fm.load_solution(tmp_path / "spoilt.npz")
+
+
+@pytest.mark.parametrize("name", ["compiled", "dense", "checkpoints", "arrays"])
+def test_files_of_format_2_give_the_answers_that_they_gave(name):
+    """Never write these files again."""
+    then = json.loads((ROOT / "tests" / "saved" / "answers-format-2.json").read_text())[name]
+    solution = fm.load_solution(ROOT / "tests" / "saved" / f"{name}-format-2.npz")
+    assert solution.engine == then["engine"]
+    assert solution.q_values() == pytest.approx(then["q"], abs=1e-9)
+    if then["early"]:
+        assert solution.q_values(steps_left=3) == pytest.approx(then["early"], abs=1e-9)
+    if "caveats" in then:
+        assert solution.why().to_dict()["caveats"] == then["caveats"]

@@ -104,7 +104,10 @@ class Solution:
 
     @property
     def statistics(self) -> dict[str, float]:
-        """The "states" covered, their "blocks", the "nodes" that tell those apart, and the "circuit_terms"."""
+        """The "states" covered, their "blocks", the "nodes" that tell those apart, and the "circuit_terms".
+
+        For the dense engine, the last two are the nodes of its trie and about how many numbers one backup computes.
+        """
         return self._workspace.home.statistics
 
     def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | Any:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._diagrams import EPSILON, Add, Floats, Ints
 from .._limits import checkpoint, progress, zeros
@@ -14,6 +15,10 @@ from .chain import PolicyChain
 from .enclosure import Enclosure
 from .fixed_point import backward
 from .protocols import Chain, DecisionRule, Policy
+
+Chosen = slice | NDArray[np.bool_]
+"""Some of the components."""
+_ALL = slice(None)
 
 _WORTH_KEEPING = 1 << 21
 """A table of this many numbers."""
@@ -50,10 +55,12 @@ class VisitCounter:
         self.free_scenarios = len(self._counted)
         self._futures: dict[tuple[Tally, float, int | None], tuple[Floats, Floats]] = {}
 
-    def _scenarios(self, blocks: Ints, actions: Ints) -> Ints:
+    def _scenarios(self, blocks: Ints, actions: Ints, only: Chosen = _ALL) -> Ints:
         """The scenario that each component is in, for each pair of a block and an action."""
-        scenarios: Ints = self._table.take(blocks[:, None] * np.intp(self._table.shape[1]) + self._function[actions])
-        scenarios += self._first
+        scenarios: Ints = self._table.take(
+            blocks[:, None] * np.intp(self._table.shape[1]) + self._function[:, only][actions]
+        )
+        scenarios += self._first[only]
         return scenarios
 
     # Backward
@@ -172,10 +179,9 @@ class VisitCounter:
         (frequency, error), discount = np.zeros((2, self._actions, self.size)), self._objective.discount
         steps = self.probabilities(state, actions, steps_left)
         if steps_left is not None and actions:
-            frequency[actions] = sum(discount**t * now for t, now in enumerate(steps))
-            return frequency, frequency * (
-                self.chain.unit_rounding * (steps_left + 1) + EPSILON * self.chain.blocks.size
-            )
+            frequency[actions] = next(steps) + [self._later(state, action, steps_left) for action in actions]
+            rounding = (self.chain.unit_rounding + EPSILON) * (steps_left + 1) + EPSILON * self.chain.blocks.size
+            return frequency, frequency * rounding
         for action, now in zip(actions, next(steps), strict=True) if actions else ():
             progress("counting visits to scenarios")
             visits, error[action] = self.chain.visits(first := self._after(state, action), tolerance)
@@ -198,15 +204,30 @@ class VisitCounter:
             checkpoint()
             yield np.array([self._tally(distribution, left) for left, distribution in step])
 
+    def _later(self, state: State, action: int, steps_left: int) -> Floats:
+        """The frequencies from the second step on. Components that ignore the action are tallied only once."""
+        by_action = (self._function != self._function[0]).any(axis=0)
+        frequency, visits, weight = np.zeros(self.size), np.zeros(self.chain.blocks.size), 1.0
+        for left, distribution in self.chain.distributions(self._after(state, action), steps_left - 1):
+            weight *= self._objective.discount
+            if left == 0:
+                frequency += weight * self._tally(distribution, 0)
+            else:
+                visits += weight * distribution
+                frequency += weight * self._tally(distribution, left, by_action)
+        return frequency + self._tally(visits, 1, ~by_action)
+
     def _after(self, state: State, action: int) -> Floats:
         return self.chain.transitions.after(state, (np.arange(self._actions) == action).astype(float))
 
-    def _tally(self, weights: Floats, steps_left: int | None) -> Floats:
-        """Each scenario's share of the weights on the blocks. The last state pays no cost."""
+    def _tally(self, weights: Floats, steps_left: int | None, only: Chosen = _ALL) -> Floats:
+        """Each scenario's share of the weights on the blocks, for some components. The last state pays no cost."""
+        if not (count := len(self._first[only])):
+            return np.zeros(self.size)
         blocks = np.flatnonzero(weights).astype(np.int32)
         rule = self.chain.policy.rule(steps_left)[self.chain.policy_block[blocks]]
         tally = np.zeros(self.size)
         for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True):
-            shares = np.repeat(weights[blocks] * probabilities, len(self._first))
-            tally += np.bincount(self._scenarios(blocks, actions).ravel(), shares, self.size)
+            shares = np.repeat(weights[blocks] * probabilities, count)
+            tally += np.bincount(self._scenarios(blocks, actions, only).ravel(), shares, self.size)
         return tally * self._is_reward if steps_left == 0 else tally
