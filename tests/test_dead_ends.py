@@ -35,6 +35,7 @@ def test_a_dead_end_with_no_decision_left_is_no_error(engine):
         assert solution.occupancy().to_numpy().tolist() == [1, 1, 1]
         assert solution.evaluate("rest").loss() == 1.5
         assert "loses up to 1.5" in repr(solution.evaluate("rest"))
+        assert solution.sample_states(5) == [{"day": "0"}] * 5
         assert solution.survey().to_dict()["states"] == 1
         np.testing.assert_array_equal(solution.value_diagram().to_numpy(), [2, np.nan, np.nan])
         np.testing.assert_array_equal(solution.q_diagram("rest", steps_left=1).to_numpy(), [0.25, 0.25, np.nan])

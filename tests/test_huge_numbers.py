@@ -161,3 +161,19 @@ def test_a_cycle_settles_in_few_iterations(period, discount, engine):
     assert solution.explain().to_dict()["components"][0]["scenarios"][1]["frequency"]["go"] == pytest.approx(bells)
     assert solution.evaluate("go").value() == pytest.approx(solution.value(), abs=1e-5)
     assert solution.occupancy()({"x": 0, "coin": False}) == pytest.approx(1 + 0.7 * (bells - 1))
+
+
+def test_a_cycle_beside_much_noise_settles(engine):
+    model = fm.Builder(discount=0.999999)
+    model.variable("x", range(10), start=0)
+    model.action("go")
+    model.cpt("x", lambda x: (x + 1) % 10)
+    model.reward("bell", 1, when="x = 0")
+    for i in range(8):
+        model.variable(f"coin{i}", [False, True], start=False)
+        model.cpt(f"coin{i}", {True: {True: 0.75, False: 0.25}, False: {True: 0.25, False: 0.75}}, given=f"coin{i}")
+        model.reward(f"heads{i}", 2.0**-i, when=f"coin{i} = true")
+    solution, g = fm.solve(model.build(), engine=engine, max_iterations=10_000), 0.999999
+    heads = (2 - 2**-7) * (0.5 / (1 - g) - 0.5 / (1 - g / 2))
+    assert solution.converged
+    assert solution.value() == pytest.approx(heads - 1 / np.expm1(10 * np.log(g)), abs=solution.error_bound + 1e-8)

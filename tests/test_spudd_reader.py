@@ -59,7 +59,7 @@ def test_integer_values_quoted_actions_and_constant_costs(loads):
         '(variables (n 1 0)) action "go on" 0.5 n (n (0 (1 0)) (1 (1 0))) cost (1) endaction '
         "reward (n (0 (7)) (1 (0))) discount 0"
     )
-    assert fm.solve(mdp).q_values({"n": 0}) == {"go on": 5.5}
+    assert fm.solve(mdp).q_values({"n": "0"}) == {"go on": 5.5}
 
 
 @pytest.mark.parametrize("declared", ["(o hi lo)", "(o' hi lo)", "(o' hi lo) (x' a b)"])

@@ -258,7 +258,8 @@ class Solution:
         names = self._mdp._model.names
         shape = limited(count, "count", 0, 10**6), len(names.variables)
         uniforms = np.random.default_rng(whole(seed, "seed", 0)).random(shape)
-        return [names.named(row) for row in self._workspace.home.states.draw(uniforms).tolist()]
+        states = self._workspace.home.dead_ends.safe(self._mdp.horizon)
+        return [names.named(row) for row in states.draw(uniforms).tolist()]
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
         home, steps_left = self._workspace.home, self._mdp._model.objective.steps_left(steps_left)

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from .._diagrams import Add
 from .._errors import LimitError, MemoryLimitError, TimeLimitError
+from .._limits import watching
 from .._model.dynamics import Dynamics
 from .._model.listed import ListedMoves
 from .._solving.protocols import Engine
@@ -46,7 +47,7 @@ def solve_with_best_engine(dynamics: Dynamics, states: Add, solve: Callable[[Eng
     except _DenseIsQuickerError:
         full = None
     except MemoryLimitError as error:
-        full = str(error)
+        full, rival = str(error), _Rival(dynamics, states)  # a plan may fit now that memory is free
     if isinstance(plan := rival.plan, str):
         raise MemoryLimitError(f"{full}; {plan}")
     try:
@@ -60,7 +61,7 @@ def solve_with_best_engine(dynamics: Dynamics, states: Add, solve: Callable[[Eng
 
 class _Rival:
     def __init__(self, dynamics: Dynamics, states: Add) -> None:
-        self._dynamics, self._states = dynamics, states
+        self._dynamics, self._states, self._looked_ahead = dynamics, states, False
         planning = _PLANNING * len({cpt for cpts in dynamics.distinct_cpts for cpt in cpts})
         at_least = states.total() * len(dynamics.distinct.actions) * dynamics.model.objective.backups * _PAIR
         self._worth_planning = max((0.5 if states == dynamics.manager.one else 10) * planning, min(at_least, _LONG))
@@ -72,7 +73,9 @@ class _Rival:
         if isinstance(self.plan, str):
             if expected < 10 * _LONG:
                 return 10 * _LONG
-            _ = self._foreseen
+            if not self._looked_ahead:
+                self._looked_ahead = True
+                require_room_for_cells(self._dynamics, self._states)
             return math.inf
         if expected >= self.plan.seconds / _GAIN:
             raise _DenseIsQuickerError
@@ -82,12 +85,9 @@ class _Rival:
     def plan(self) -> Plan | str:
         """Or why there is none."""
         try:
-            return Plan(self._dynamics, self._states, most_entries=_MOST_ENTRIES)
+            with watching():  # so that the stage is afterwards what it was
+                return Plan(self._dynamics, self._states, most_entries=_MOST_ENTRIES)
         except TimeLimitError:
             raise
         except LimitError as error:
             return str(error)
-
-    @cached_property
-    def _foreseen(self) -> None:
-        require_room_for_cells(self._dynamics, self._states)

@@ -1,6 +1,5 @@
 """The first partition, and the finer ones that the values call for."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,8 +11,9 @@ from ..._model.dynamics import Dynamics
 from ..._model.model import Term
 from ..._solving.protocols import Held
 from ..._solving.rounding import RewardSizes
+from .effort import Patience, unlimited
 from .operator import CompiledOperator, Rewards
-from .refining import Patience, Refiner
+from .refining import Refiner
 
 _LARGE_SUM = 10_000
 
@@ -23,11 +23,10 @@ class CompiledEngine:
 
     name = "compiled"
 
-    def __init__(self, dynamics: Dynamics, labels: Add, patience: Patience = lambda _: math.inf) -> None:
+    def __init__(self, dynamics: Dynamics, labels: Add, patience: Patience = unlimited) -> None:
         progress("compiling the first backup")
         states = labels.minimum(1)
         self._refiner = Refiner(dynamics, states, patience)
-        self._refiner.expect_single_states(if_few=True)
         kinds, rewards = _rewards(dynamics, states)
         blocks, kind, _ = kinds.refined([labels])
         blocks, parents = self._refiner.first_partition(blocks)

@@ -18,10 +18,8 @@ _BYTES_A_CELL = 48
 
 def require_room_for_cells(dynamics: Dynamics, states: Add) -> None:
     model, manager, budget = dynamics.model, dynamics.manager, current_budget()
-    supports = (
-        [term.diagram.support() for term in (*model.reward, *model.costs[0])] if model.objective.horizon != 1 else []
-    )
-    paid = {tested[0] for tested in supports if len(tested) == 1}
+    supports = {term.diagram: term.diagram.support() for term in (*model.reward, *model.costs[0])}
+    paid = {x[0] for term, x in supports.items() if len(x) == 1 and len(term.leaves()) == manager.arities[x[0]]}
     paid -= {x for arc in model.dependencies.same_step_arcs for x in arc}
     if not paid or manager.n > _MOST_VARIABLES or model.has_preconditions:
         return

@@ -3,9 +3,6 @@
 When and how far blocks are split decides only the time taken, never the values.
 """
 
-import math
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +10,7 @@ from ..._diagrams import EPSILON, Add, Floats, Ints, Partition, Regressor
 from ..._errors import OutOfWorkError
 from ..._model.dynamics import Dynamics
 from .backup import Backup
+from .effort import Effort, Patience, unlimited
 
 _MERGEABLE = 16 * EPSILON
 """Cells whose values differ by no more than this share of them may stay in one block."""
@@ -26,25 +24,17 @@ _REUSE_UP_TO = 1.5
 _ROUND_OVERHEAD = 200
 """What one return to the diagrams costs in Python, in units of the kernel's work."""
 
-_STEP, _PAIR = 2e-8, 1.2e-7
-"""Seconds for one of the kernel's steps, and for a single state and an action when few variables are uncertain."""
-_OVERRUN = 16
-"""A compilation that was cut short is expected to take this many times as long."""
-
-Patience = Callable[[float], float]
-"""Is told how many seconds compiling is expected to take in all. It raises, or says how many it would accept."""
-
 
 class Refiner:
     """Compiles a partition, and then ever finer ones, reusing what a split leaves unchanged."""
 
-    def __init__(self, dynamics: Dynamics, states: Add, patience: Patience = lambda _: math.inf) -> None:
-        self._transitions, self._distinct, self._patience = dynamics.transitions, dynamics.distinct, patience
-        self._spent = self._expected = self._last_seconds = 0.0
-        """Seconds, estimated from the work: so far, still to come, and of the last compilation."""
+    def __init__(self, dynamics: Dynamics, states: Add, patience: Patience = unlimited) -> None:
+        self._transitions, self._distinct, self._effort = dynamics.transitions, dynamics.distinct, Effort(patience)
         self._regressor = Regressor(self._transitions)
         self._states = states.total()
         self._last_size = self._last_work = self._total_work = 0
+        if self._states <= _SINGLE_STATES_UP_TO:
+            self._effort.expect_single_states(self._states, len(self._distinct.actions))
         self.merge_error = 0.0
         """The most by which the last `split_by_values` let values within one block differ."""
 
@@ -56,19 +46,16 @@ class Refiner:
         """The backup for every action, or for those `wanted` in each block."""
         if blocks.size > _REUSE_UP_TO * self._last_size:
             self._regressor = Regressor(self._transitions)
+        single = self.is_single(blocks)
         while True:
-            accepted = self._patience(self._spent + self._expected) - self._spent
-            allowance = max(accepted / _OVERRUN, 2 * self._last_seconds, 2 * self._expected * self.is_single(blocks))
             try:
                 labels, block, circuit, work, steps = self._regressor.regress(
-                    blocks.labels, blocks.size, wanted, self.is_single(blocks), min(allowance / _STEP, 1e18)
+                    blocks.labels, blocks.size, wanted, single, self._effort.steps_allowed(single)
                 )
                 break
             except OutOfWorkError:
-                self._expected, self._last_seconds = _OVERRUN * allowance * 1.01, 2 * allowance
-        self._last_seconds = steps * _STEP + _ROUND_OVERHEAD * 1e-6
-        self._spent += self._last_seconds
-        self._expected = self._last_seconds * min(1 + 2 * math.log2(len(block) / blocks.size), _OVERRUN / 2)
+                self._effort.cut_short()
+        self._effort.finished(steps, len(block) / blocks.size)
         self._last_size, self._last_work = blocks.size, work + _ROUND_OVERHEAD
         self._total_work += self._last_work
         return Backup(blocks, Partition(labels, len(block)), block, circuit, self._distinct)
@@ -76,7 +63,7 @@ class Refiner:
     def split_by_rows(self, backup: Backup) -> tuple[Partition, Ints]:
         """The next partition, and a cell for each of its blocks to take after."""
         if self._single_states_are_cheaper(backup):
-            self.expect_single_states()
+            self._effort.expect_single_states(self._states, len(self._distinct.actions))
             return backup.cells.single_states()
         if backup.cells.size > _REUSE_UP_TO * backup.blocks.size:
             return backup.cells, np.arange(backup.cells.size, dtype=np.int32)
@@ -112,11 +99,6 @@ class Refiner:
             np.add.reduceat(np.where(starts, 0, np.append(0, gaps)), np.flatnonzero(starts)).max()
         )
         return _numbered(backup, groups, count)
-
-    def expect_single_states(self, *, if_few: bool = False) -> None:
-        if self._states <= _SINGLE_STATES_UP_TO or not if_few:
-            self._expected = self._states * (len(self._distinct.actions) + 10) * _PAIR
-            self._patience(self._spent + self._expected)
 
     def first_partition(self, blocks: Partition) -> tuple[Partition, Ints]:
         """Where to start from these blocks, and the one that each new block lies in."""
