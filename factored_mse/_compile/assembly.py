@@ -22,7 +22,7 @@ OBSERVATIONS_IGNORED = "This POMDP's observations were ignored: the state is tak
 class Part(NamedTuple):
     """The part of a model that an error is about."""
 
-    kind: Literal["cpt", "reward", "cost", "precondition", "start", "whole"]
+    kind: Literal["cpt", "reward", "cost", "precondition", "goal", "start", "whole"]
     action: int | None = None
     variable: int | None = None
 
@@ -36,6 +36,7 @@ def assemble(
     reward: Sequence[Term],
     costs: Sequence[Sequence[Term]],
     preconditions: Sequence[Sequence[Precondition]] | None = None,
+    goal: Add | None = None,
     start: Sequence[Add] | None = None,
     tolerance: float | None = None,
     phrases: Mapping[str, Any] | None = None,
@@ -83,6 +84,9 @@ def assemble(
             functions.setdefault(term.diagram, (Part("cost", action), f"the cost of action {name}"))
         for holds, _ in own:
             functions.setdefault(holds, (Part("precondition", action), f"the precondition of action {name}"))
+    if goal is not None:
+        functions.setdefault(goal := 1 - goal.equals(0), (Part("goal"), "the goal"))
+    going_on = manager.one if goal is None else 1 - goal
     for function, (part, what) in functions.items():
         with checking(part):
             checks.require_current(names, function, what)
@@ -99,14 +103,22 @@ def assemble(
             moves=FactoredMoves(names, manager, checked_cpts) if isinstance(cpts, Sequence) else cpts,
             reward=tuple(reward),
             costs=tuple(map(tuple, costs)),
-            allowed=tuple(math.prod((holds for holds, _ in own), start=manager.one) for own in guards),
+            allowed=tuple(math.prod((holds for holds, _ in own), start=manager.one) * going_on for own in guards),
             preconditions=guards,
+            goal=goal,
             start=factors,
-            objective=objective,
+            objective=Objective.checked(objective.discount, objective.horizon, ends=goal is not None),
             tolerance=tolerance,
             phrases=phrases or {},
             caveats=tuple(caveats),
         )
+
+
+def revised(model: Model, **changes: Any) -> Model:
+    """The model with some of the arguments of `assemble` replaced."""
+    kept = ("names", "manager", "objective", "reward", "costs", "preconditions", "goal", "start", "tolerance")
+    own: dict[str, Any] = {name: getattr(model, name) for name in (*kept, "phrases", "caveats")}
+    return assemble(**own | {"cpts": model.moves} | changes)
 
 
 def require_sound_names(names: Names, *, listed: bool = False) -> None:

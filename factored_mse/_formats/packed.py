@@ -57,6 +57,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
             )
         ],
         "reward": terms(model.reward),
+        "goal": None if model.goal is None else root(model.goal),
         "start": None if model.start is None else list(map(root, model.start)),
         "discount": model.objective.discount,
         "horizon": model.objective.horizon,
@@ -70,7 +71,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
 
 def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
     """Data of the wrong form raises ValueError, TypeError or LookupError."""
-    variables, actions = header["variables"], header["actions"]
+    variables, actions, goal = header["variables"], header["actions"], header.get("goal")
     names = Names(
         tuple(name for name, _ in variables),
         tuple(tuple(values) for _, values in variables),
@@ -89,7 +90,7 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
     return assemble(
         names,
         manager,
-        Objective.checked(header["discount"], header["horizon"]),
+        Objective.checked(header["discount"], header["horizon"], ends=goal is not None),
         cpts=ListedMoves(names, manager, [_matrix(arrays, a, names.states) for a in range(len(actions))])
         if listed
         else [[roots[index] for index in action["cpts"]] for action in actions],
@@ -98,6 +99,7 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         preconditions=[
             [Precondition(roots[i], text and _text(text)) for i, text in a["preconditions"]] for a in actions
         ],
+        goal=None if goal is None else roots[goal],
         start=None if header["start"] is None else [roots[index] for index in header["start"]],
         tolerance=header["tolerance"],
         phrases=header["phrases"],

@@ -45,7 +45,9 @@ class Model:
     allowed: tuple[Add, ...]
     """For each action, 1 in the states where it may be taken."""
     preconditions: tuple[tuple[Precondition, ...], ...]
-    """For each action, the factors of `allowed`."""
+    """For each action, the factors of `allowed`, apart from the goal."""
+    goal: Add | None
+    """1 in the states where the run has arrived. No action is allowed there."""
     start: tuple[Add, ...] | None
     """Independent factors of the start distribution, each up to a scale."""
     objective: Objective
@@ -75,6 +77,8 @@ class Model:
 
     def why_forbidden(self, action: int, state: State) -> str:
         """The first precondition that fails, and facts of the state that are enough to make it fail."""
+        if self.goal is not None and self.goal.at(state):
+            return "the goal has been reached"
         holds, description = next(p for p in self.preconditions[action] if not p.holds.at(state))
         facts = {x: state[x] for x in holds.support()}
         for x in list(facts):

@@ -1,4 +1,4 @@
-"""What is maximised: the discounted sum of rewards, for ever or up to a horizon."""
+"""What is maximised: the discounted sum of rewards, for ever, up to a horizon, or until the run ends."""
 
 import math
 from dataclasses import dataclass
@@ -14,24 +14,28 @@ from .._options import whole
 class Objective:
     discount: float
     horizon: int | None
+    ends: bool = False
+    """Whether the model has a goal. A run then ends there, or wherever else no action is allowed."""
 
     @staticmethod
-    def checked(discount: float, horizon: float | None) -> "Objective":
+    def checked(discount: float, horizon: float | None, *, ends: bool = False) -> "Objective":
         if not isinstance(discount, int | float | np.number) or not 0 <= float(discount) <= 1:
             raise ModelError(f"the discount must be a number from 0 to 1, not {quoted(discount)}")
         if horizon is None:
-            if discount == 1:
-                raise ModelError("a discount of 1 needs a horizon: without one the values need not be finite")
-            return Objective(float(discount), None)
+            if discount == 1 and not ends:
+                raise ModelError("a discount of 1 needs a horizon or a goal: otherwise the values need not be finite")
+            return Objective(float(discount), None, ends)
         if not isinstance(horizon, int | float | np.number) or horizon < 0 or horizon % 1 != 0:
             raise ModelError(f"the horizon must be a whole number, 0 or more, not {quoted(horizon)}")
         require_within(int(horizon), MAX_HORIZON, "the horizon")
-        return Objective(float(discount), int(horizon))
+        return Objective(float(discount), int(horizon), ends)
 
     def overridden(self, discount: float | None, horizon: int | None) -> "Objective":
-        return Objective.checked(
-            self.discount if discount is None else discount, self.horizon if horizon is None else horizon
+        discount, horizon = (
+            self.discount if discount is None else discount,
+            self.horizon if horizon is None else horizon,
         )
+        return Objective.checked(discount, horizon, ends=self.ends)
 
     def steps_left(self, asked: int | None) -> int | None:
         """What a user asked for, checked. The default is the whole horizon."""
@@ -44,7 +48,7 @@ class Objective:
     def mass(self, steps: int | None) -> float:
         """The discounted number of `steps`, or of all steps."""
         if steps is None:
-            return 1 / (1 - self.discount)
+            return 1 / (1 - self.discount) if self.discount < 1 else math.inf
         if self.discount in (0, 1):
             return float(steps if self.discount else min(steps, 1))
         return -math.expm1(steps * math.log(self.discount)) / (1 - self.discount)
@@ -61,4 +65,4 @@ class Objective:
     @property
     def backups(self) -> float:
         """About how many a solve takes."""
-        return min(20 / (1 - self.discount), 2_000) if self.horizon is None else self.horizon
+        return min(20 * self.mass(None), 2_000) if self.horizon is None else self.horizon

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from .._compile.assembly import assemble
+from .._compile.assembly import revised
 from .._diagrams import Add
 from .._errors import InputError, quoted, suggestion
 from .._model.model import Model
@@ -84,16 +84,10 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
     topic_of = {c: topic.name for topic in topics for c in topic.components}
     reward, costs = components.reweighted_terms(factors, [topic_of[c] for c in range(len(factors))])
     changes = ", ".join(f"{name} by {float(weight):g}" for name, weight in weights.items() if weight != 1)
-    return assemble(
-        model.names,
-        model.manager,
-        model.objective,
-        cpts=model.moves,
+    return revised(
+        model,
         reward=reward,
         costs=costs,
-        preconditions=model.preconditions,
-        start=model.start,
-        tolerance=model.tolerance,
         phrases={table: entries for table, entries in model.phrases.items() if table != "topics"},
         caveats=[*model.caveats, *[f"The model's rewards were multiplied: {changes}."] * bool(changes)],
     )
