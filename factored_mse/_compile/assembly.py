@@ -118,7 +118,7 @@ def revised(model: Model, **changes: Any) -> Model:
     """The model with some of the arguments of `assemble` replaced."""
     kept = ("names", "manager", "objective", "reward", "costs", "preconditions", "goal", "start", "tolerance")
     own: dict[str, Any] = {name: getattr(model, name) for name in (*kept, "phrases", "caveats")}
-    return assemble(**own | {"cpts": model.moves} | changes)
+    return assemble(**{**own, "cpts": model.moves, **changes})
 
 
 def require_sound_names(names: Names, *, listed: bool = False) -> None:
