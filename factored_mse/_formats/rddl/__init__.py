@@ -18,11 +18,20 @@ def is_rddl(text: str) -> bool:
 
 
 def read_rddl(
-    domain: PathLike, instance: PathLike | None, *, discount: float | None = None, horizon: int | None = None
+    domain: PathLike,
+    instance: PathLike | None,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    ends: bool = False,
 ) -> Model:
-    """Without `instance`, the one file holds every block. `discount` and `horizon` replace the instance's."""
+    """Without `instance`, the one file holds every block. `discount` and `horizon` replace the instance's.
+
+    `ends` says that the caller will add a goal, so a discount of 1 needs no horizon. The model then has a goal, if
+    only one that no state meets.
+    """
     progress(f"reading {domain}")
     import_pyrddlgym()
     from .translation import translated
 
-    return translated([domain] if instance is None else [domain, instance], discount, horizon)
+    return translated([domain] if instance is None else [domain, instance], discount, horizon, ends)

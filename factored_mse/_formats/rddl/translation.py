@@ -32,13 +32,13 @@ from .task import Task
 _NO_ACTION = "the constraints allow no action in any state"
 
 
-def translated(paths: Sequence[PathLike], discount: float | None, horizon: int | None) -> Model:
+def translated(paths: Sequence[PathLike], discount: float | None, horizon: int | None, ends: bool) -> Model:
     tree, place = parsed(paths), " with ".join(map(str, paths))
     progress("grounding the fluents")
     try:
         task = Task(tree)
         translation = _Translation(task)
-        model = translation.model(_objective(task, discount, horizon))
+        model = translation.model(_objective(task, discount, horizon, ends))
     except (ModelError, LimitError) as error:
         raise type(error)(f"{place}: {error}") from None
     except RecursionError:
@@ -51,12 +51,12 @@ def translated(paths: Sequence[PathLike], discount: float | None, horizon: int |
     return model
 
 
-def _objective(task: Task, discount: float | None, horizon: int | None) -> Objective:
+def _objective(task: Task, discount: float | None, horizon: int | None, ends: bool) -> Objective:
     if (discount := task.discount if discount is None else discount) is None:
         raise ModelError("the instance gives no discount")
     if horizon is None and task.horizon != "pos-inf":
         horizon = task.horizon
-    return Objective.checked(discount, horizon)
+    return Objective.checked(discount, horizon, ends=ends)
 
 
 class _Translation:
@@ -225,6 +225,7 @@ class _Translation:
             preconditions=[
                 [g._replace(holds=moved[f]) for g, f in zip(guards, row[first_guard:], strict=True)] for row in rows
             ],
+            goal=manager.zero if objective.ends else None,
             caveats=[OBSERVATIONS_IGNORED] * bool(self.task.lifted.observ_fluents),
             start=[manager.indicator(x, v) for x, v in enumerate(self.start)],
         )
