@@ -414,7 +414,10 @@ def test_only_a_domain_takes_an_instance(path, tmp_path):
     path.write_text(text())
     fm.solve(fm.load(path)).save(tmp_path / "saved")
     (tmp_path / "empty").touch()
-    for other, complaint in [("saved", "only an RDDL domain takes an instance"), ("empty", "the file is empty")]:
+    for other, complaint in [
+        ("saved", "only an RDDL or PPDDL domain takes an instance"),
+        ("empty", "the file is empty"),
+    ]:
         with pytest.raises(fm.InputError, match=complaint):
             load(tmp_path / other, path)
 

@@ -4,6 +4,7 @@ from .._errors import InputError
 from .._model.model import Model
 from . import saved
 from .files import PathLike, read_text
+from .ppddl import is_ppddl, read_ppddl
 from .rddl import is_rddl, read_rddl
 from .spudd.reader import parse_spudd
 
@@ -13,11 +14,13 @@ def read_model(path: PathLike, instance: PathLike | None, discount: float | None
     if saved.is_saved(path):
         refuse_instance(path, instance)
         return saved.unpacked_model(saved.read(path), path).overridden(discount, horizon)
-    if instance is not None or is_rddl(text := read_text(path)):
+    if is_ppddl(text := read_text(path)):
+        return read_ppddl(text, path, instance, discount=discount, horizon=horizon)
+    if instance is not None or is_rddl(text):
         return read_rddl(path, instance, discount=discount, horizon=horizon)
     return parse_spudd(text, str(path), discount=discount, horizon=horizon)
 
 
 def refuse_instance(path: PathLike, instance: PathLike | None) -> None:
     if instance is not None:
-        raise InputError(f"{path}: only an RDDL domain takes an instance")
+        raise InputError(f"{path}: only an RDDL or PPDDL domain takes an instance")

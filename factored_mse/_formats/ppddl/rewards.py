@@ -1,0 +1,119 @@
+"""The expected reward of each action, as cost terms with names that the domain's author would know."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+
+from ..._diagrams import Add, Manager
+from ..._errors import ModelError
+from ..._limits import checkpoint
+from ..._model.model import Term
+from .effects import GroundEffect
+from .formulas import REWARD, TOTAL_COST
+from .syntax import Chance, Effect, Increase, Literal, Metric, Task, When, conjoined, inner, leaves
+
+ACTION_COST, GOAL_REWARD = "action cost", "goal reward"
+
+_FACTS_NAMED = 2
+
+Label = tuple[str, tuple[str, ...]]
+"""A topic, and the objects of one of its groundings."""
+
+
+class Rewards:
+    def __init__(self, task: Task, manager: Manager) -> None:
+        self._manager = manager
+        written = (leaf for schema in task.schemas for leaf in leaves(schema.effect))
+        changed = {leaf.fluent for leaf in written if isinstance(leaf, Increase)}
+        if len(changed) > 1 and not task.metric:
+            raise ModelError(f"actions change both ({REWARD}) and ({TOTAL_COST}), so a :metric must say which counts")
+        self._metric = task.metric or (Metric(TOTAL_COST, -1) if TOTAL_COST in changed else Metric(REWARD, 1))
+        self._unit_costs = not changed
+        counts = self._metric.fluent == REWARD and not self._unit_costs
+        self._goal_reward = task.goal_reward if counts else Fraction(0)
+        self._topics = {
+            increase: topic
+            for schema in task.schemas
+            for increase, topic in self._named(schema.effect, schema.name, None)
+        }
+        ignored = [f"({fluent})" for fluent in changed - {self._metric.fluent}]
+        ignored += [":goal-reward"] * (task.goal_reward != self._goal_reward)
+        ignoring = f"{' and '.join(ignored)} {'were' if ignored[1:] else 'was'} ignored"
+        self.caveats: list[str] = []
+        if self._unit_costs:
+            unit = f"No action changes ({REWARD}) or ({TOTAL_COST}), so each action costs 1"
+            self.caveats.append(f"{unit}, and {ignoring}." if ignored else f"{unit}.")
+        elif ignored:
+            self.caveats.append(f"Only ({self._metric.fluent}) counts, so {ignoring}.")
+
+    def costs(self, effect: GroundEffect, cpts: Mapping[int, Add], allowed: Add, goal: Add | None) -> dict[Label, Add]:
+        """`cpts` are the effect's tables."""
+        manager, sign = self._manager, self._metric.sign
+        if self._unit_costs:
+            return {(ACTION_COST, ()): manager.one}
+        amounts = defaultdict[tuple[Label, Add], Fraction](Fraction)
+        for written, objects, where, probability in effect.payments:
+            if written.fluent == self._metric.fluent:
+                topic = self._topics[written]
+                amounts[(topic, objects), where] -= sign * written.amount * probability
+        costs = defaultdict[Label, Add](lambda: manager.zero)
+        for (label, where), amount in amounts.items():
+            costs[label] += where * float(amount)
+        if self._goal_reward and goal is not None:
+            arrives = _expected(manager, goal, cpts, effect.known)
+            if not (arrives * allowed * (1 - goal)).is_zero:
+                costs[GOAL_REWARD, ()] = arrives * float(-sign * self._goal_reward)
+        return costs
+
+    def terms(self, costs: Sequence[Mapping[Label, Add]]) -> list[list[Term]]:
+        """Every action gets the same terms, each in its topic, so that they become the components as they are."""
+        labels = dict.fromkeys(label for own in costs for label, cost in own.items() if not cost.is_zero)
+        unpaid = {
+            (topic, objects): Term(
+                self._manager.zero, f"{topic} ({','.join(objects)})" if objects else topic, topic, topic
+            )
+            for topic, objects in labels
+        }
+        rows = []
+        for own in costs:
+            checkpoint()
+            rows.append([term._replace(diagram=own[at]) if at in own else term for at, term in unpaid.items()])
+        return rows
+
+    def _named(self, effect: Effect, action: str, occasion: str | None) -> Iterator[tuple[Increase, str]]:
+        """After what else happens in the same outcome, or else the nearest condition, or else the action."""
+        if isinstance(effect, Increase):
+            gains = effect.amount * self._metric.sign > 0
+            if occasion is None:
+                yield effect, f"reward for {action}" if gains else ACTION_COST
+            else:
+                yield effect, f"{'reward' if gains else 'penalty' if effect.fluent == REWARD else 'cost'} {occasion}"
+        for part in inner(effect):
+            own = occasion
+            if isinstance(effect, When | Chance):
+                tested = list(conjoined(effect.condition)) if isinstance(effect, When) else []
+                own = _facts("when", list(conjoined(part)), "becomes") or _facts("while", tested, "is") or occasion
+                own = own or f"for {action}"
+            yield from self._named(part, action, own)
+
+
+def _facts(opening: str, literals: Sequence[Literal], verb: str) -> str:
+    """Where a predicate is both added and deleted, as in a move, it only "changes"."""
+    values = defaultdict[str, set[bool]](set)
+    for atom, value in literals:
+        if atom[0] != "=":
+            values[atom[0]].add(value)
+    facts = [f"{name} {verb} {str(*each).lower()}" for name, each in values.items() if len(each) == 1]
+    facts += [f"{name} changes" for name, each in values.items() if len(each) > 1 and verb == "becomes"]
+    return f"{opening} {' and '.join(facts[:_FACTS_NAMED])}" if facts else ""
+
+
+def _expected(manager: Manager, f: Add, cpts: Mapping[int, Add], known: Mapping[int, int]) -> Add:
+    """E[f(s') | s], where some variables of s are known."""
+    (f,) = manager.transfer([f], {x: manager.next(x) for x in cpts})
+    for x in reversed(list(cpts)):
+        if manager.next(x) in f.support():
+            f = f.sum_product(cpts[x], manager.next(x))
+    for x, value in known.items():
+        f = f.restrict(x, value)
+    return f
