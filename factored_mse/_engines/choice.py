@@ -16,7 +16,7 @@ from .._limits import watching
 from .._model.dynamics import Dynamics
 from .._model.listed import ListedMoves
 from .._solving.protocols import Engine
-from .compiled import CompiledEngine, require_room_for_cells
+from .compiled import OVERRUN, CompiledEngine, require_room_for_cells
 from .dense import DenseEngine, Plan
 from .flat import FlatEngine
 
@@ -26,6 +26,8 @@ _PLANNING = 1e-4
 """Seconds for each distinct CPT."""
 _PAIR = 1e-10
 """A fraction of what the dense engine takes for one state, action and backup."""
+_AS_A_POLICY = 40
+"""A backup of one policy takes it about as long as a full one with this many actions."""
 _LONG = 0.3
 """Seconds. The dense engine may merge states, so past this it is always considered."""
 _MOST_ENTRIES = 1 << 22
@@ -63,23 +65,25 @@ class _Rival:
     def __init__(self, dynamics: Dynamics, states: Add) -> None:
         self._dynamics, self._states, self._looked_ahead = dynamics, states, False
         planning = _PLANNING * len({cpt for cpts in dynamics.distinct_cpts for cpt in cpts})
-        at_least = states.total() * len(dynamics.distinct.actions) * dynamics.model.objective.backups * _PAIR
+        objective = dynamics.model.objective
+        actions = max(len(dynamics.distinct.actions), _AS_A_POLICY if objective.horizon is None else 0)
+        at_least = states.total() * actions * objective.backups * _PAIR
         self._worth_planning = max((0.5 if states == dynamics.manager.one else 10) * planning, min(at_least, _LONG))
 
     def patience(self, expected: float) -> float:
-        """Told how long compiling is now expected to take, gives the time past which it wants to be told again."""
+        """A compilation that is cut short is lost, so that is done only when it is likely to settle the choice."""
         if expected < self._worth_planning:
-            return self._worth_planning
+            return 2 * self._worth_planning
         if isinstance(self.plan, str):
             if expected < 10 * _LONG:
-                return 10 * _LONG
+                return 3 * _LONG
             if not self._looked_ahead:
                 self._looked_ahead = True
                 require_room_for_cells(self._dynamics, self._states)
             return math.inf
         if expected >= self.plan.seconds / _GAIN:
             raise _DenseIsQuickerError
-        return self.plan.seconds / _GAIN
+        return self.plan.seconds / _GAIN / OVERRUN
 
     @cached_property
     def plan(self) -> Plan | str:

@@ -4,11 +4,11 @@ namespace fmse {
 namespace {
 
 template <class NewLeaf>
-Id with_leaves(Manager& manager, Id f, NewLeaf& new_leaf, Memo& done) {
+Id with_leaves(Manager& manager, Id f, NewLeaf& new_leaf, NodeMemo& done) {
   if (is_leaf(f)) return new_leaf(f);
-  if (Id known = done.find({f})) return known;
+  if (Id known = done.find(f)) return known;
   manager.pulse.beat();
-  return done.insert({f}, manager.nodes.build(manager.nodes.level(f), f, f, [&](Word v) {
+  return done.insert(f, manager.nodes.build(manager.nodes.level(f), f, f, [&](Word v) {
     return with_leaves(manager, manager.nodes.child(f, v), new_leaf, done);
   }));
 }
@@ -17,12 +17,12 @@ Id with_leaves(Manager& manager, Id f, NewLeaf& new_leaf, Memo& done) {
 
 Listing list_nodes(Manager& manager, const std::vector<Id>& roots, bool with_children) {
   Listing listing(manager.budget);
-  Memo numbers(manager.budget);  // one more than each node's or leaf's place in the listing
+  NodeMemo numbers(manager.budget);  // one more than each node's or leaf's place in the listing
   auto visit = [&](auto& self, Id f) -> int32_t {
-    Word number = numbers.find({f});
+    Word number = numbers.find(f);
     if (!number && is_leaf(f)) {
       listing.leaves.push(manager.value(f));
-      number = numbers.insert({f}, Word(listing.leaves.size()));
+      number = numbers.insert(f, Word(listing.leaves.size()));
     } else if (!number) {
       manager.pulse.beat();
       Level level = manager.nodes.level(f);
@@ -32,7 +32,7 @@ Listing list_nodes(Manager& manager, const std::vector<Id>& roots, bool with_chi
         children[v] = self(self, manager.nodes.child(f, v));
       if (with_children) listing.children.append(children.data(), count);
       listing.variables.push(int32_t(manager.variable_at(level)));
-      number = numbers.insert({f}, Word(listing.variables.size()));
+      number = numbers.insert(f, Word(listing.variables.size()));
     }
     return is_leaf(f) ? -int32_t(number) : int32_t(number - 1);
   };
@@ -93,7 +93,7 @@ Id map_leaves(Manager& manager, Id f, const double* from, const double* to, size
     if (found == from + count || *found != manager.value(leaf)) throw std::invalid_argument("a leaf has no image");
     return manager.leaf(to[found - from]);
   };
-  Memo done(manager.budget);
+  NodeMemo done(manager.budget);
   return with_leaves(manager, f, new_leaf, done);
 }
 
@@ -102,17 +102,17 @@ Id fill_blocks(Manager& manager, Id partition, const double* values, size_t coun
     if (!is_whole(leaf) || whole_value(leaf) > count) throw std::invalid_argument("a block has no value");
     return leaf == kZero ? kZero : manager.leaf(values[whole_value(leaf) - 1]);
   };
-  Memo done(manager.budget);
+  NodeMemo done(manager.budget);
   return with_leaves(manager, partition, new_leaf, done);
 }
 
 Id renumber_blocks(Manager& manager, Id partition, Vec<Word>& used) {
-  Memo done(manager.budget);
+  NodeMemo done(manager.budget);
   auto new_leaf = [&](Id leaf) {
     if (leaf == kZero) return kZero;
-    if (Id known = done.find({leaf})) return known;
+    if (Id known = done.find(leaf)) return known;
     used.push(whole_value(leaf) - 1);
-    return done.insert({leaf}, whole_leaf(used.size()));
+    return done.insert(leaf, whole_leaf(used.size()));
   };
   return with_leaves(manager, partition, new_leaf, done);
 }

@@ -18,7 +18,7 @@ class WantedLanes {
   const bool* below(Id f) {
     if (f == kZero) return unions_.data();
     if (is_leaf(f)) return by_block + (whole_value(f) - 1) * lanes_;
-    Word row = known_.find({f});
+    Word row = known_.find(f);
     if (!row) {
       row = Word(unions_.size() / lanes_);
       std::fill_n(unions_.extend(lanes_), lanes_, false);
@@ -27,7 +27,7 @@ class WantedLanes {
         bool* all = &unions_[row * lanes_];
         for (size_t lane = 0; lane < lanes_; ++lane) all[lane] |= flags[lane];
       }
-      known_.insert({f}, row);
+      known_.insert(f, row);
     }
     return &unions_[row * lanes_];
   }
@@ -35,7 +35,7 @@ class WantedLanes {
  private:
   const Nodes& nodes_;
   size_t lanes_;
-  Memo known_;
+  NodeMemo known_;
   Vec<bool> unions_;
 };
 
@@ -48,7 +48,7 @@ class Regressor::Walk {
         lanes_(products.size()), slots_(manager_), wanted_(manager_, lanes_), visited_(manager_.budget),
         recent_(manager_.budget, kRecent), frames_(manager_.budget), tops_(manager_.budget), moving_(manager_.budget),
         cell_blocks_(manager_.budget), outputs_(manager_.budget) {
-    frames_.extend((lanes_ + 1) * (manager_.state_variables() + 1));
+    frames_.extend(kAhead * (lanes_ + 1) * (manager_.state_variables() + 1));
     tops_.extend(frames_.size()), moving_.extend(frames_.size());
   }
 
@@ -66,7 +66,7 @@ class Regressor::Walk {
       frames_[lane] = idle ? kIdle : advance(future, products_.start(lane));
       tops_[lane] = products_.top(frames_[lane].product);
     }
-    Id cells = partition == kZero ? kZero : visit(partition, 0);
+    Id cells = partition == kZero ? kZero : split(partition, 0, 0);
 
     // Cells of earlier partitions are still numbered, so number again those that this one uses.
     Vec<Word> used(manager_.budget), outputs(manager_.budget);
@@ -97,7 +97,7 @@ class Regressor::Walk {
     Lane result;
   };
   static constexpr Lane kIdle{kZero, Products::kEmpty};
-  static constexpr size_t kRecent = 1 << 12;
+  static constexpr size_t kRecent = 1 << 12, kAhead = 4;
 
   Lane advance(Id future, Products::Step step) {
     for (bool dropped = false;; dropped = true) {
@@ -120,16 +120,8 @@ class Regressor::Walk {
   }
 
   // A frame is the lanes and then the partition's node, which together decide the result.
-  Id visit(Id part, size_t frame) {
-    if (single_) return split(part, frame);
-    frames_[frame + lanes_].future = part;
-    SequenceMemo::Key key(&frames_[frame].future, 2 * lanes_ + 1);
-    if (Id known = visited_.find(key)) return known;
-    return visited_.insert(key, split(part, frame));
-  }
-
-  Id split(Id part, size_t frame) {
-    const size_t count = lanes_, next_frame = frame + count + 1;
+  Id split(Id part, size_t frame, size_t depth) {
+    const size_t count = lanes_, first_below = (depth + 1) * kAhead * (count + 1);
     ++work_;
     slots_.spend(count + 20);
     manager_.pulse.beat(count);
@@ -138,17 +130,17 @@ class Regressor::Walk {
     Level top = manager_.nodes.level(part);
     for (size_t lane = 0; lane < count; ++lane) top = std::min(top, tops[lane]);
     if (top == kLeafLevel) return new_cell(part, lanes);
-    Lane* next = &frames_[next_frame];
-    Level* next_tops = &tops_[next_frame];
     // Only the lanes that test this variable differ from one value to the next.
     Word *moving = &moving_[frame], movers = 0;
     for (size_t lane = 0; lane < count; ++lane) moving[movers] = Word(lane), movers += tops[lane] == top;
-    bool copied = false;
-    return manager_.nodes.build(top, [&](Word v) {
-      Id below = manager_.nodes.cofactor(part, top, v);
-      if (below == kZero) return kZero;
+    SequenceMemo::Key keys[kAhead];
+    auto prepare = [&](Word v) {
+      const Id below = manager_.nodes.cofactor(part, top, v);
+      if (below == kZero) return;
+      Lane* next = &frames_[first_below + v % kAhead * (count + 1)];
+      Level* next_tops = &tops_[first_below + v % kAhead * (count + 1)];
       const bool* flags = wanted_.by_block ? wanted_.below(below) : nullptr;
-      if (!std::exchange(copied, !flags)) std::copy_n(lanes, count, next), std::copy_n(tops, count, next_tops);
+      std::copy_n(lanes, count, next), std::copy_n(tops, count, next_tops);
       for (size_t lane = 0; flags && lane < count; ++lane)
         if (!flags[lane]) next[lane] = kIdle, next_tops[lane] = kLeafLevel;
       for (Word i = 0; i < movers; ++i) {
@@ -156,7 +148,18 @@ class Regressor::Walk {
         const Recent& step = advance(lanes[moving[i]], v);
         next[moving[i]] = step.result, next_tops[moving[i]] = step.top;
       }
-      return visit(below, next_frame);
+      next[count].future = below;
+      if (!single_) visited_.prefetch(keys[v % kAhead] = {&next->future, 2 * count + 1});
+    };
+    // A look-up misses the cache, so the frames of a few values are made before the first is looked up.
+    return manager_.nodes.build(top, [&](Word v) {
+      if (v % kAhead == 0)
+        for (Word ahead = v; ahead < std::min<Word>(v + kAhead, manager_.nodes.arity(top)); ++ahead) prepare(ahead);
+      const Id below = manager_.nodes.cofactor(part, top, v);
+      if (below == kZero) return kZero;
+      if (Id known = single_ ? 0 : visited_.find(keys[v % kAhead])) return known;
+      const Id cells = split(below, first_below + v % kAhead * (count + 1), depth + 1);
+      return single_ ? cells : visited_.insert(keys[v % kAhead], cells);
     });
   }
 
@@ -179,7 +182,7 @@ class Regressor::Walk {
   WantedLanes wanted_;
   SequenceMemo visited_;
   Vec<Recent> recent_;
-  Vec<Lane> frames_;  // one frame for each depth of the recursion
+  Vec<Lane> frames_;  // kAhead frames for each depth of the recursion
   Vec<Level> tops_;   // the top variable of each lane's product
   Vec<Word> moving_;
   Vec<int32_t> cell_blocks_;

@@ -26,11 +26,11 @@ class SlotDiagrams {
       if (!is_whole(partition) || whole_value(partition) > blocks) throw std::invalid_argument("not a partition");
       return partition;
     }
-    if (Id known = tree ? 0 : primed_.find({partition})) return known;
+    if (Id known = tree ? 0 : primed_.find(partition)) return known;
     manager_.pulse.beat();
     Id f = build(tables_.level(partition) + manager_.state_variables(),
                  [&](Word v) { return primed(tables_.child(partition, v), blocks, tree); });
-    return tree ? f : primed_.insert({partition}, f);
+    return tree ? f : primed_.insert(partition, f);
   }
 
   Id sum_out(Id f, Products::Factor factor) {
@@ -167,7 +167,8 @@ class SlotDiagrams {
 
   Manager& manager_;
   const Nodes& tables_;
-  Memo primed_, sums_;
+  NodeMemo primed_;
+  Memo sums_;
   SequenceMemo mixtures_;
   Vec<Memo::Slot> recent_;  // a lossy cache that stays near the processor, in front of `mixtures_`
 };

@@ -15,6 +15,12 @@ inline uint64_t stir(uint64_t hash, uint64_t word) {
 inline Word hash_words(uint64_t seed, const Word* words, size_t count) {
   uint64_t hash = stir(0x243F6A8885A308D3ull, seed);
   size_t i = 0;
+  if (count >= 8) {  // four chains, which the processor follows at once
+    uint64_t chains[4] = {hash, ~hash, hash + 1, ~hash - 1};
+    for (; i + 8 <= count; i += 8)
+      for (size_t c = 0; c < 4; ++c) chains[c] = stir(chains[c], words[i + 2 * c] | uint64_t(words[i + 2 * c + 1]) << 32);
+    hash = stir(stir(0, chains[0]), chains[1]) + 3 * stir(stir(1, chains[2]), chains[3]);
+  }
   for (; i + 1 < count; i += 2) hash = stir(hash, words[i] | uint64_t(words[i + 1]) << 32);
   if (i < count) hash = stir(hash, words[i]);
   return Word(stir(hash, 0));
@@ -38,6 +44,12 @@ class Index {
     for (size_t i = hash & mask; slots_[i].reference; i = (i + 1) & mask)
       if (slots_[i].hash == hash && matches(slots_[i].reference)) return slots_[i].reference;
     return 0;
+  }
+
+  void prefetch([[maybe_unused]] Word hash) const {
+#ifdef __GNUC__
+    __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]);
+#endif
   }
 
   // After this, the next insertion cannot fail.
@@ -125,10 +137,44 @@ class Memo {
   size_t count_ = 0;
 };
 
+// A map from a node or leaf to a nonzero word. Nodes that were made together are mostly visited together, so they
+// share a cache line. 8 bytes a slot.
+class NodeMemo {
+ public:
+  explicit NodeMemo(const SharedBudget& budget) : slots_(budget, 256) {}
+
+  Word find(Word node) const { return slots_[locate(node)].value; }
+
+  Word insert(Word node, Word value) {
+    if (2 * ++count_ > slots_.size()) {
+      Vec<Slot> old(slots_.budget(), slots_.size() * (slots_.size() < (1 << 17) ? 8 : 2));
+      std::swap(old, slots_);
+      for (const Slot& slot : old)
+        if (slot.value) slots_[locate(slot.node)] = slot;
+    }
+    slots_[locate(node)] = {node, value};
+    return value;
+  }
+
+ private:
+  struct Slot {
+    Word node, value;
+  };
+  size_t locate(Word node) const {
+    size_t mask = slots_.size() - 1, i = (stir(0, node >> 31 ? node : node / 32) * 8 + node / 4 % 8) & mask;
+    while (slots_[i].value && slots_[i].node != node) i = (i + 1) & mask;
+    return i;
+  }
+
+  Vec<Slot> slots_;
+  size_t count_ = 0;
+};
+
 // A map from sequences of words to a nonzero word. A record is its value, its length and its words.
 class SequenceMemo {
  public:
   struct Key {
+    Key() = default;
     Key(const Word* words, size_t count) : words(words), count(Word(count)), hash(hash_words(count, words, count)) {}
     const Word* words;
     Word count, hash;
@@ -141,6 +187,8 @@ class SequenceMemo {
       return records_[at + 1] == key.count && same_words(&records_[at + 2], key.words, key.count);
     })];
   }
+
+  void prefetch(const Key& key) const { index_.prefetch(key.hash); }
 
   Word insert(const Key& key, Word value) {
     size_t at = records_.size();

@@ -4,7 +4,8 @@ V is a partition of the states and a vector with a number for each block. A back
 partition's circuit. Only when it gives the cells of a block different values do we return to the diagrams.
 """
 
+from .effort import OVERRUN
 from .engine import CompiledEngine
 from .foresight import require_room_for_cells
 
-__all__ = ["CompiledEngine", "require_room_for_cells"]
+__all__ = ["OVERRUN", "CompiledEngine", "require_room_for_cells"]

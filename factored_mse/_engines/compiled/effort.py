@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 
 Patience = Callable[[float], float]
-"""Is told how long compiling is expected to take in all. It raises, or says how long it would accept."""
+"""Is told how long compiling is expected to take in all. It raises, or says how long the next compilation may take."""
 
 _STEP, _ROUND = 2e-8, 2e-4
 """One of the kernel's steps, and one return to the diagrams."""
 _PAIR = 1.2e-7
 """A single state and an action, when few variables are uncertain."""
-_OVERRUN = 16
+OVERRUN = 16
 """A compilation that was cut short is expected to take this many times as long."""
 _MOST_ROUNDS = 8
 
@@ -30,12 +30,12 @@ class Effort:
 
     def steps_allowed(self, single_states: bool) -> float:
         """For the next compilation."""
-        accepted = self._patience(self._spent + self._to_come) - self._spent
-        self._allowance = max(accepted / _OVERRUN, 2 * self._last, 2 * self._to_come if single_states else 0)
+        accepted = self._patience(self._spent + self._to_come)
+        self._allowance = max(accepted, 2 * self._last, 2 * self._to_come if single_states else 0)
         return min(self._allowance / _STEP, 1e18)
 
     def cut_short(self) -> None:
-        self._to_come, self._last = 1.01 * _OVERRUN * self._allowance, 2 * self._allowance
+        self._to_come, self._last = 1.01 * OVERRUN * self._allowance, 2 * self._allowance
 
     def finished(self, steps: int, cells_a_block: float) -> None:
         """The more cells there are to a block, the more rounds are still to come."""
