@@ -306,14 +306,13 @@ def test_an_unreachable_state_may_have_no_value_but_is_given_none(small):
         ({"start": "non-fluents { W(c); };"}, "W(c) is of type real, so it cannot be true"),
         ({"start": "non-fluents { PAY(@low) = 0.5; };"}, "PAY(@low) is of type int, so it cannot be 0.5"),
         ({"start": "non-fluents { W(a) = 0.3; };"}, "<W(a)>"),
-        ({"horizon": "terminate-when (x) //"}, "terminate-when"),
         (
             {"pvariables": "h : {state-fluent, real, default = 0};", "cpfs": "h' = h;"},
             "h is a real-valued state-fluent",
         ),
         ({"pvariables": "n : {action-fluent, int, default = 0};"}, "n is an int-valued action-fluent"),
         (
-            {"pvariables": "n : {interm-fluent, int};", "cpfs": "n = 2 * Bernoulli(0.5);", "x": "n > 1"},
+            {"pvariables": "n : {interm-fluent, real};", "cpfs": "n = 2 * Bernoulli(0.5);", "x": "n > 1"},
             "n: a random intermediate fluent must be Boolean or enumerated",
         ),
         ({"sections": "action-preconditions { go; ~go; };"}, "allow no action"),

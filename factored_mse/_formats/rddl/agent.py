@@ -36,11 +36,12 @@ class _Agent:
     def reset(self) -> None:
         self._steps_left = self._horizon
 
-    def sample_action(self, state: Mapping[str, Any]) -> dict[str, bool | str]:
+    def sample_action(self, state: Mapping[str, Any]) -> dict[str, bool | int | str]:
         """The action fluents that the recommended action takes off their defaults."""
         action = self._advice(self._named(state), steps_left=self._steps_left)
         if action is None:
-            raise InputError("the horizon is used up: call reset() before each episode")
+            cause = "the horizon is used up" if self._steps_left == 0 else "the run has ended in this state"
+            raise InputError(f"{cause}: call reset() before each episode")
         if self._steps_left is not None:
             self._steps_left -= 1
         return {simulator_name(fluent): simulator_value(value) for fluent, value in changed_by(action).items()}

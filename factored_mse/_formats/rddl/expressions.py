@@ -11,13 +11,14 @@ from ..._limits import checkpoint
 from . import rounding
 from .faults import Fault
 from .syntax import Divisor, Expr, cases, within
-from .task import INTERMEDIATE, Binding, Fluent, Task
-from .values import BINARY, UNARY, Arithmetic, Value
+from .task import INTERMEDIATE, Binding, Fluent, Task, ground_fluent
+from .values import BINARY, UNARY, Arithmetic, Distribution, Value
 
 _AGGREGATIONS = {"sum": "+", "avg": "+", "prod": "*", "min": "min", "max": "max", "forall": "^", "exists": "|"}
 _LOGICAL = ("^", "|", "<=>")
 _DECISIVE = {"^": 0, "*": 0, "|": 1}
 """The operand that makes the others not matter."""
+_RANDOM_NUMBER = "a random intermediate fluent must be Boolean or enumerated, or an int that the next state depends on"
 
 
 class Compiler:
@@ -32,6 +33,8 @@ class Compiler:
         self.arithmetic = Arithmetic(manager)
         self.tables: dict[int, Add] = {}
         """The CPT of each of `variables` that has been compiled, with parents before their children."""
+        self.escapes: dict[Fluent, Distribution] = {}
+        """The outcomes of an int fluent that are not among its values. Its CPT lacks their probability."""
         self.close_calls: list[str] = []
         """The places where a result hangs on rounding."""
         self._orders, self._rounds_as_simulator = rounding.orders(task), True
@@ -73,17 +76,19 @@ class Compiler:
         self._check_int(fluent, value)
         if fluent not in self.variables:
             if isinstance(value, dict):
-                raise ModelError("a random intermediate fluent must be Boolean or enumerated, not int or real")
+                raise ModelError(_RANDOM_NUMBER)
             return value
         variable, outcomes = self.variables[fluent], self.arithmetic.outcomes(value)
-        if not set(outcomes) <= set(task.numbers(fluent)):
-            raise ModelError("its value can be outside its type")
+        if outside := sorted(outcomes.keys() - task.numbers(fluent)):
+            if not task.is_int(fluent):
+                raise ModelError("its value can be outside its type")
+            self.escapes[fluent] = {outcome: outcomes[outcome] for outcome in outside}
         self.tables[variable] = manager.branch(variable, [outcomes.get(v, manager.zero) for v in task.numbers(fluent)])
         return manager.table([variable], task.numbers(fluent)) if isinstance(value, dict) else value
 
     def _check_int(self, fluent: Fluent, value: Value) -> None:
         """The simulator does not round an int: it stops with an error."""
-        if self.task.lifted.variable_ranges[fluent.name] == "int" and not rounding.is_whole(value):
+        if self.task.is_int(fluent) and not rounding.is_whole(value):
             arithmetic = self.arithmetic
             fraction = arithmetic.mean(arithmetic.binary("fmod", value, self.manager.one))
             complaint = "it is an int, so it needs round[...] or floor[...], as its value is not a whole number"
@@ -116,14 +121,14 @@ class Compiler:
             count = sum(1 for _ in self.task.bindings(typed, binding)) if operator == "avg" else 1
             for inner in self.task.bindings(typed, binding):
                 yield from self.terms(body, inner, scale / count)
-        elif operator == "*" and len(operands) == 2 and (factor := self._constant(operands[0], binding)):
+        elif operator == "*" and len(operands) == 2 and (factor := self.constant(operands[0], binding)):
             yield from self.terms(operands[1], binding, scale * factor)
-        elif operator in ("*", "/") and len(operands) == 2 and (factor := self._constant(operands[1], binding)):
+        elif operator in ("*", "/") and len(operands) == 2 and (factor := self.constant(operands[1], binding)):
             yield from self.terms(operands[0], binding, scale * factor if operator == "*" else scale / factor)
         elif operator == "pvar_expr" and (quantity := self._quantity(operands[0], operands[1] or (), binding)):
             with self.compiling(self.task.name(quantity)):
                 definition, inner = self.task.definition(quantity)
-                if self.task.lifted.variable_ranges[quantity.name] == "int" and self.task.may_be_fractional(definition):
+                if self.task.is_int(quantity) and self.task.may_be_fractional(definition):
                     self._check_int(quantity, self.value(definition, inner))
                 yield from self.terms(definition, inner, scale)
         elif not (term := self.arithmetic.mean(self.value(expr, binding)) * scale).is_zero:
@@ -133,10 +138,11 @@ class Compiler:
         """The numeric intermediate fluent that this names, if it names one."""
         if self.task.kinds.get(name) not in INTERMEDIATE or not all(isinstance(a, str) for a in arguments):
             return None
-        fluent = _bound(name, arguments, binding)
+        fluent = ground_fluent(name, arguments, binding)
         return None if self.task.is_finite(fluent) else fluent
 
-    def _constant(self, expr: Expr, binding: Binding) -> float | None:
+    def constant(self, expr: Expr, binding: Binding) -> float | None:
+        """Its value, if it has one and the non-fluents decide it."""
         if not self.task.is_constant(expr):
             return None
         value, faults = self._apart(expr, binding)
@@ -269,7 +275,7 @@ class Compiler:
         for i, argument in enumerate(arguments):
             if not isinstance(argument, str):
                 return self._nested(name, arguments, i, binding)
-        return self.fluent(_bound(name, arguments, binding))
+        return self.fluent(ground_fluent(name, arguments, binding))
 
     def _nested(self, name: str, arguments: Sequence[Any], i: int, binding: Binding) -> Value:
         """A fluent whose argument i is an expression, as in COST(gear)."""
@@ -331,7 +337,3 @@ class Compiler:
         for i, value in enumerate(others, 1):
             place, best = place.maximum(best.below(value) * i), best.maximum(value)
         return place
-
-
-def _bound(name: str, arguments: Sequence[str], binding: Binding) -> Fluent:
-    return Fluent(name, tuple(binding.get(argument) or argument.removeprefix("@") for argument in arguments))

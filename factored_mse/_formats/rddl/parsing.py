@@ -108,6 +108,9 @@ class _File:
             checkpoint()
             if token.type == "SEMI" and (previous == "SEMI" or depth == 0):
                 continue
+            if (token.type, previous, depth, block) == ("SEMI", "RPAREN", 1, "INSTANCE"):  # after terminate-when (...)
+                previous = "SEMI"
+                continue
             if token.type == "PLUS" and previous == "ASSIGN_EQUAL":  # A constant cannot have this sign in the grammar.
                 continue
             if token.type in ("INTEGER", "DOUBLE"):

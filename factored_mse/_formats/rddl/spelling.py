@@ -31,5 +31,7 @@ def simulator_name(fluent: str) -> str:
     return re.sub("[@)]", "", fluent).replace("(", "___").replace(",", "__")
 
 
-def simulator_value(value: str) -> bool | str:
+def simulator_value(value: str) -> bool | int | str:
+    if value.removeprefix("-").isdigit():
+        return int(value)
     return value == "true" if value in BOOLEAN else value.removeprefix("@")

@@ -45,6 +45,10 @@ class Fluent(NamedTuple):
         return Fluent(self.name + "'", self.objects)
 
 
+def ground_fluent(name: str, arguments: Sequence[str], binding: Binding) -> Fluent:
+    return Fluent(name, tuple(binding.get(argument) or argument.removeprefix("@") for argument in arguments))
+
+
 class _Lifted(RDDLLiftedModel):  # type: ignore[misc]
     """pyRDDLGym's model, whose grounding can be stopped."""
 
@@ -59,7 +63,7 @@ class Task:
         domain, instance = tree.domain, tree.instance
         self.discount, self.horizon = getattr(instance, "discount", None), getattr(instance, "horizon", None)
         if isinstance(self.horizon, Expression):
-            raise ModelError("a horizon of terminate-when is not supported: use a termination section")
+            domain.terminals, self.horizon = [*domain.terminals, self.horizon], None
         instance.discount, instance.horizon = 1.0, 0  # pyRDDLGym insists on numbers; ours may come from options
         rewrite(domain)
         groundings = _checked_size(tree)
@@ -80,10 +84,14 @@ class Task:
         self.invariants = _numbered("state invariant", domain.invariants)
         self.terminations = _numbered("termination condition", domain.terminals)
         self.states, self.actions = self.ground("state-fluent"), self.ground("action-fluent")
+        self.integers: dict[Fluent, Sequence[int]] = {}
+        """The values of each int fluent that has a variable, ascending, once `find_integers` has run."""
+        causes = self._causes_of_the_next_state()
         self.drawn = [
             fluent
             for fluent in self.ground(*INTERMEDIATE)
-            if self.is_finite(fluent) and _draws(lifted.cpfs[fluent.name][1])
+            if (self.is_finite(fluent) or (self.is_int(fluent) and fluent.name in causes))
+            and _draws(lifted.cpfs[fluent.name][1])
         ]
         """The intermediate fluents that may be random, and so need a variable while the model is compiled."""
         require_within(len(self.drawn), MAX_VARIABLES, "the number of random intermediate fluents")
@@ -97,6 +105,15 @@ class Task:
                 raise ModelError(
                     f"{fluent_name(name, objects or ())} is of type {kind}, so it cannot be {spelt(value)}"
                 )
+
+    def _causes_of_the_next_state(self) -> set[str]:
+        """The intermediate fluents that it depends on."""
+        causes, waiting = set[str](), {fluent.primed.name for fluent in self.states}
+        while waiting:
+            names = {e[1][0] for e in within(self.lifted.cpfs[waiting.pop()][1]) if e[0] == "pvar_expr"}
+            waiting |= (new := {name for name in names - causes if self.kinds.get(name) in INTERMEDIATE})
+            causes |= new
+        return causes
 
     def ground(self, *kinds: str) -> list[Fluent]:
         return [fluent for name, kind in self.kinds.items() if kind in kinds for fluent in self._ground(name)]
@@ -141,16 +158,23 @@ class Task:
     def is_finite(self, fluent: Fluent) -> bool:
         return self.lifted.variable_ranges[fluent.name] not in ("int", "real")
 
+    def is_int(self, fluent: Fluent) -> bool:
+        return bool(self.lifted.variable_ranges[fluent.name] == "int")
+
     def name(self, fluent: Fluent) -> str:
         return fluent_name(fluent.name, [self._spelt(obj) for obj in fluent.objects])
 
     def values(self, fluent: Fluent) -> tuple[str, ...]:
         kind = self.lifted.variable_ranges[fluent.name]
+        if kind == "int":
+            return tuple(map(str, self.numbers(fluent)))
         return BOOLEAN if kind == "bool" else tuple(map(self._spelt, self.objects[kind]))
 
     def numbers(self, fluent: Fluent) -> Sequence[int]:
         """What each of its values is in an expression: true is 1, and an object is its place in its type."""
         kind = self.lifted.variable_ranges[fluent.name]
+        if kind == "int":
+            return self.integers[Fluent(fluent.name.removesuffix("'"), fluent.objects)]
         return (1, 0) if kind == "bool" else range(len(self.objects[kind]))
 
     def given_number(self, fluent: Fluent) -> float:
@@ -186,10 +210,9 @@ def _checked_size(tree: Any) -> int:
     for p in domain.pvariables:
         if p.range not in ("bool", "int", "real"):
             require_within(size([p.range], p.name), MAX_VALUES, f"the number of values of {p.name}")
-        elif p.range != "bool" and p.fluent_type in ("state-fluent", "action-fluent"):
+        elif p.range == "real" and p.fluent_type in ("state-fluent", "action-fluent"):
             raise ModelError(
-                f"{p.name} is {'a real' if p.range == 'real' else 'an int'}-valued {p.fluent_type}, "
-                "and only Boolean and enumerated ones are supported"
+                f"{p.name} is a real-valued {p.fluent_type}, and only bool, int and enumerated ones are supported"
             )
     for kind, limit in (("state-fluent", MAX_VARIABLES), ("action-fluent", MAX_ACTIONS)):
         count = sum(counts[p.name] for p in domain.pvariables if p.fluent_type == kind)

@@ -24,12 +24,14 @@ from . import network
 from .actions import joint_actions
 from .expressions import Compiler
 from .faults import Fault, reached, refuse
+from .integers import find_integers
 from .parsing import parsed
 from .spelling import action_name
 from .syntax import Expr
 from .task import Task
 
 _NO_ACTION = "the constraints allow no action in any state"
+_UNDEFINED_ENDS = "Some states that init-state does not lead to have no defined next step, and count as dead ends."
 
 
 def translated(paths: Sequence[PathLike], discount: float | None, horizon: int | None, ends: bool) -> Model:
@@ -37,8 +39,10 @@ def translated(paths: Sequence[PathLike], discount: float | None, horizon: int |
     progress("grounding the fluents")
     try:
         task = Task(tree)
+        objective = _objective(task, discount, horizon, ends)
+        find_integers(task)
         translation = _Translation(task)
-        model = translation.model(_objective(task, discount, horizon, ends))
+        model = translation.model(objective)
     except (ModelError, LimitError) as error:
         raise type(error)(f"{place}: {error}") from None
     except RecursionError:
@@ -56,7 +60,7 @@ def _objective(task: Task, discount: float | None, horizon: int | None, ends: bo
         raise ModelError("the instance gives no discount")
     if horizon is None and task.horizon != "pos-inf":
         horizon = task.horizon
-    return Objective.checked(discount, horizon, ends=ends)
+    return Objective.checked(discount, horizon, ends=ends or (horizon is None and bool(task.terminations)))
 
 
 class _Translation:
@@ -97,6 +101,7 @@ class _Translation:
         for subject, expr in task.terminations:
             with compiler.compiling(subject):
                 ended |= compiler.condition(expr, {})
+        goal = ended if objective.horizon is None else manager.zero
         faults = self._faults(manager.one)
         allowed, constraints, unsure = manager.one, dict[str, Add](), list[Fault]()
         unrefuted = 1 - ended  # One constraint guards the others, where it has a value itself.
@@ -111,6 +116,7 @@ class _Translation:
         for x, fluent in enumerate(task.states):
             progress(f"compiling {task.name(fluent.primed)}", x / len(task.states))
             compiler.fluent(fluent.primed)
+        self._fault_the_escapes()
         progress("compiling the reward")
         with compiler.compiling("the reward"):
             families: dict[int, str] = {}
@@ -134,13 +140,16 @@ class _Translation:
         for variable in reversed(list(tables)):
             if variable in self.hidden:
                 tables = network.without(variable, tables)
-        cpts = [ended * manager.same(x) + (1 - ended) * tables[manager.next(x)] for x in range(len(task.states))]
-        costs = [term._replace(diagram=-term.diagram * (1 - ended)) for term in terms]
-        # Once the episode has ended, any action will do. Where the model is undefined, none will.
+        # Where the episode has ended, a goal problem allows no action. Any other allows all, which do nothing.
+        idle = manager.zero if objective.ends and objective.horizon is None else ended
+        cpts = [idle * manager.same(x) + (1 - idle) * tables[manager.next(x)] for x in range(len(task.states))]
+        costs = [term._replace(diagram=-term.diagram * (1 - idle)) for term in terms]
         kept = [a for a in range(len(self.actions)) if not allowed.restrict(manager.selector, a).is_zero]
         guards = [Precondition(holds | ended, task.described(subject)) for subject, holds in constraints.items()]
-        guards.append(Precondition(1 - undefined, "the condition that every expression has a value"))
-        model = self._by_action(kept, cpts, costs, guards, objective)
+        guards.append(Precondition(1 - ended + idle, "the condition that the episode has not ended"))
+        in_range = " in its range" if compiler.escapes else ""
+        guards.append(Precondition(1 - undefined, f"the condition that every expression has a value{in_range}"))
+        model = self._by_action(kept, cpts, costs, guards, goal, objective)
         (suspects,) = self._moved([undefined * valid], model.manager)
         if not suspects.is_zero and (state := reached(model, suspects)):
             self._refuse(faults, state)
@@ -153,7 +162,19 @@ class _Translation:
                 allowed=tuple(allowed * reachable for allowed in model.allowed),
                 preconditions=tuple((*own, guard) for own in model.preconditions),
             )
+        if objective.ends and (self.only_for_reachable or not suspects.is_zero):
+            model = replace(model, caveats=(*model.caveats, _UNDEFINED_ENDS))
         return model
+
+    def _fault_the_escapes(self) -> None:
+        """A step that takes an int out of its range has no value. The CPT is made whole with the first value."""
+        compiler, manager = self.compiler, self.manager
+        for fluent, escapes in compiler.escapes.items():
+            values, variable = self.task.numbers(fluent), compiler.variables[fluent]
+            complaint = f"{self.task.name(fluent)} leaves its range, {values[0]:,} to {values[-1]:,}"
+            for value, p in escapes.items():
+                compiler.arithmetic.fault(f"{complaint}: it can be {value:.15g}", 1 - p.equals(0))
+            compiler.tables[variable] += manager.sum(escapes.values()) * manager.indicator(variable, 0)
 
     def _conjuncts(self, constraints: Sequence[tuple[str, Expr]]) -> Iterator[tuple[str, Add]]:
         for subject, constraint in constraints:
@@ -197,13 +218,21 @@ class _Translation:
         return manager.build_nodes(listing._replace(variables=variables))
 
     def _by_action(
-        self, kept: list[int], cpts: list[Add], costs: list[Term], guards: list[Precondition], objective: Objective
+        self,
+        kept: list[int],
+        cpts: list[Add],
+        costs: list[Term],
+        guards: list[Precondition],
+        goal: Add,
+        objective: Objective,
     ) -> Model:
         if not kept:
             raise ModelError(_NO_ACTION)
         progress("separating the actions")
         selector, n = self.manager.selector, len(cpts)
-        names = Names(self.names.variables[:n], self.names.values[:n], tuple(self.names.actions[a] for a in kept))
+        actions = tuple(self.names.actions[a] for a in kept)
+        integers = frozenset(x for x, fluent in enumerate(self.task.states) if self.task.is_int(fluent))
+        names = Names(self.names.variables[:n], self.names.values[:n], actions, integers)
         wholes = [*cpts, *(term.diagram for term in costs), *(guard.holds for guard in guards)]
         manager, rows, first_guard = Manager(names.arities), [], n + len(costs)
         for action in kept:
@@ -225,7 +254,7 @@ class _Translation:
             preconditions=[
                 [g._replace(holds=moved[f]) for g, f in zip(guards, row[first_guard:], strict=True)] for row in rows
             ],
-            goal=manager.zero if objective.ends else None,
+            goal=self._moved([goal], manager)[0] if objective.ends else None,
             caveats=[OBSERVATIONS_IGNORED] * bool(self.task.lifted.observ_fluents),
             start=[manager.indicator(x, v) for x, v in enumerate(self.start)],
         )
