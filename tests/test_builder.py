@@ -253,8 +253,11 @@ def test_mistakes_that_take_two_calls(model):
 
 
 def test_incomplete_models_and_limits(model):
+    endless = fm.Builder()
+    endless.variable("x", [0])
+    endless.action("wait")
     with pytest.raises(fm.ModelError, match="needs a horizon"):
-        fm.Builder()
+        endless.build()
     with pytest.raises(fm.ModelError, match="at least one variable"):
         fm.Builder(horizon=1).build()
     with pytest.raises(fm.LimitError, match="the number of values"):

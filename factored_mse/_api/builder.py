@@ -13,6 +13,7 @@ import numpy as np
 
 from .._compile import checks, tabulating
 from .._compile.assembly import assemble
+from .._compile.goals import with_goal
 from .._compile.tabulating import Parent, Rule, Scope
 from .._diagrams import Add, Floats, Manager
 from .._errors import Error, InputError, ModelError, ModelWarning, quoted
@@ -45,11 +46,12 @@ class Builder:
     states; it may test any number of variables, since their values are not enumerated.
 
     Each call checks and copies its arguments. It raises InputError (ModelError, ParseError) or LimitError,
-    and then leaves the builder as it was. A discount of 1 needs a horizon.
+    and then leaves the builder as it was. A discount of 1 needs a horizon or a goal.
     """
 
     def __init__(self, *, discount: float = 1.0, horizon: int | None = None) -> None:
-        self._objective = Objective.checked(discount, horizon)
+        self._objective = Objective.checked(discount, horizon, ends=True)
+        """Only `build` can tell whether there is a goal."""
         self._scope = Scope(Names((), (), ()), ())
         self._actions: dict[str, int] = {}
         self._start: dict[int, Floats] = {}
@@ -58,6 +60,7 @@ class Builder:
         self._rewards: dict[str, Rule] = {}
         self._costs: dict[int | None, list[tuple[Rule, str | None]]] = defaultdict(list)
         self._preconditions: dict[int, list[Rule]] = defaultdict(list)
+        self._goals: list[Rule] = []
         self._phrases: dict[str, dict[str, Any]] = {}
 
     def variable(self, name: str, values: Iterable[Value], *, start: Outcome | None = None) -> None:
@@ -155,14 +158,22 @@ class Builder:
         """Allow these actions only where a condition holds, or a rule gives True. Several must all hold."""
         actions = self._numbers(action)
         with _about(f"the precondition of {self._listed(actions)}"):
-            if not isinstance(condition, str):
-                tabulated = self._of_current_state(condition, given, None, tabulating.truth)
-            elif given is None:
-                tabulated = self._of_current_state(True, None, condition, tabulating.truth)
-            else:
-                raise InputError("a condition names its own variables, so it takes no given=")
+            tabulated = self._condition(condition, given)
         for a in actions:
             self._preconditions[a].append(tabulated)
+
+    def goal(
+        self, condition: str | Mapping[Any, bool] | Callable[..., bool], *, given: NameOrNames | None = None
+    ) -> None:
+        """End the run where a condition holds, or a rule gives True. Several are alternatives.
+
+        A goal state earns nothing, not even its reward. With a goal, a run also ends where no action is allowed.
+        """
+        with _about("the goal"):
+            tabulated = self._condition(condition, given)
+            if not tabulated.table.any():
+                raise ModelError("no state meets it")
+        self._goals.append(tabulated)
 
     def phrases(self, phrases: Mapping[str, Any] | PathLike) -> None:
         """Give the domain's own words, as a mapping or a TOML file. Later phrases replace earlier ones."""
@@ -204,9 +215,12 @@ class Builder:
                 [Precondition(function(rule), _described(names, rule)) for rule in self._preconditions[a]]
                 for a in actions
             ],
+            goal=manager.zero if self._goals else None,
             start=start or None,
             phrases=_merged({}, self._phrases),
         )
+        if self._goals:
+            model = with_goal(model, 1 - manager.sum(map(function, self._goals)).equals(0))
         if self._phrases.get("topics"):
             with _about("phrases"):
                 find_topics(Components(model, "costs"), Phrases.checked(names, manager, model.phrases).topics)
@@ -245,6 +259,13 @@ class Builder:
         if not parents and isinstance(rule, Mapping):
             raise InputError("a table needs given=, to name the variables of its keys")
         return self._scope.tabulated(rule, parents, when, entry)
+
+    def _condition(self, condition: object, given: NameOrNames | None) -> Rule:
+        if not isinstance(condition, str):
+            return self._of_current_state(condition, given, None, tabulating.truth)
+        if given is not None:
+            raise InputError("a condition names its own variables, so it takes no given=")
+        return self._of_current_state(True, None, condition, tabulating.truth)
 
     def _layers(self, action: int | None, x: int) -> tuple[Rule, ...]:
         """The rules for x under an action, from the bottom up."""

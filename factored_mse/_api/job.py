@@ -42,11 +42,12 @@ class ModelFile:
     instance: str | None
     discount: float | None
     horizon: int | None
+    goal: str | None
     weights: dict[str, float]
     phrases: str | None
 
     def load(self) -> MDP:
-        mdp = load(self.file, instance=self.instance, discount=self.discount, horizon=self.horizon)
+        mdp = load(self.file, instance=self.instance, discount=self.discount, horizon=self.horizon, goal=self.goal)
         return mdp.reweighted(self.weights, phrases=self.phrases) if self.weights else mdp
 
 
@@ -68,7 +69,7 @@ class Job:
 
     def __init__(self, source: ModelFile, options: SolverOptions, state: str) -> None:
         self._options, self._saved = options, None
-        if source.instance is None and not source.weights and saved.is_saved(source.file):
+        if source.instance is None and source.goal is None and not source.weights and saved.is_saved(source.file):
             self._saved = load_solution(source.file)
         own = self._saved._workspace.settings if self._saved else None
         self._settings = checked_settings(

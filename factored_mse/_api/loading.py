@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .._errors import InputError, quoted
+from .._compile.goals import awaiting_goal, with_goal
+from .._errors import InputError, blaming, quoted
 from .._formats import saved
 from .._formats.arrays import model_from_arrays
 from .._formats.files import PathLike
 from .._formats.reading import read_model, refuse_instance
 from .._limits import progress, watching
+from .._model.conditions import states_where
 from .examples import example
 from .mdp import MDP
 from .solution import Solution, opened
@@ -23,13 +25,14 @@ def load(
     instance: PathLike | None = None,
     discount: float | None = None,
     horizon: int | None = None,
+    goal: str | None = None,
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
     """Read a SPUDD file, an RDDL domain with its `instance`, `example:NAME`, or a saved solution's model.
 
-    Files may be gzipped. `discount` and `horizon` replace the model's own. Raises InputError (ParseError or
-    ModelError, if the file could be read) or LimitError.
+    Files may be gzipped. `discount` and `horizon` replace the model's own, and so does `goal`, a condition such as
+    "place = home". Raises InputError (ParseError or ModelError, if the file could be read) or LimitError.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes a path, not {quoted(path)}")
@@ -37,8 +40,15 @@ def load(
         progress(f"reading {path}")
         if isinstance(path, str) and path.startswith(EXAMPLE):
             refuse_instance(path, instance)
-            return MDP(example(path.removeprefix(EXAMPLE))._model.overridden(discount, horizon))
-        return MDP(read_model(path, instance, discount, horizon))
+            model = example(path.removeprefix(EXAMPLE))._model
+            model = (model if goal is None else awaiting_goal(model)).overridden(discount, horizon)
+        else:
+            model = read_model(path, instance, discount, horizon, ends=goal is not None)
+        if goal is not None:
+            with blaming("the goal"):
+                states = states_where(model.names, model.manager, goal)
+            model = with_goal(model, states)
+        return MDP(model)
 
 
 def load_solution(path: PathLike, *, max_memory: int | str | None = None, time_limit: float | None = None) -> Solution:
@@ -52,18 +62,20 @@ def from_arrays(
     transitions: Any,
     rewards: Any,
     *,
-    discount: float,
+    discount: float = 1.0,
     horizon: int | None = None,
     states: Sequence[str] | None = None,
     actions: Sequence[str] | None = None,
     variables: Mapping[str, Iterable[object]] | None = None,
     start: Any = None,
+    goal: Any = None,
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
     """A flat MDP in pymdptoolbox's convention, dense or sparse (docs/arrays.md). A reward of -inf forbids the action.
 
     It has one variable, "state", unless the states are the product of `variables`, the last changing fastest.
+    `goal` is a condition, names or indices of states, or a boolean mask. A discount of 1 needs a goal or a horizon.
     """
     with watching(max_memory, time_limit):
         return MDP(
@@ -76,5 +88,6 @@ def from_arrays(
                 actions=actions,
                 variables=variables,
                 start=start,
+                goal=goal,
             )
         )

@@ -23,6 +23,7 @@ model = _together(
     click.option("--instance", metavar="FILE", help="The instance, when FILE is an RDDL domain."),
     click.option("--discount", type=float, metavar="G", help="Replace the model's discount."),
     click.option("--horizon", type=int, metavar="H", help="Replace the model's horizon, or give it one."),
+    click.option("--goal", metavar="CONDITION", help="End the run where this holds, in place of the model's own goal."),
     click.option("--weight", multiple=True, metavar="TOPIC=X", help="Count a topic X times as much. May be repeated."),
 )
 solver = _together(

@@ -16,6 +16,7 @@ def source(options: Options) -> ModelFile:
         options["instance"],
         options["discount"],
         options["horizon"],
+        options["goal"],
         _weights(options["weight"]),
         options.get("phrases"),
     )

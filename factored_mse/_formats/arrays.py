@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._compile.assembly import assemble, require_sound_names
 from .._compile.checks import AUTHOR_ROUNDING, PROGRAM_ROUNDING
+from .._compile.goals import with_goal
 from .._diagrams import Floats, Manager
 from .._errors import InputError, ModelError, ModelWarning, quoted
 from .._limits import MAX_ACTIONS, MAX_ARRAY_STATES, checkpoint, progress, require_within, reserving
@@ -23,13 +24,14 @@ from .._model.listed import ListedMoves, sources
 from .._model.model import Model, Precondition, Term
 from .._model.names import Names, printable, spelt
 from .._model.objective import Objective
-from .._model.start import completed
+from .array_states import described, goal_mask, is_one_state, state_number
 
 Matrix = Any
 """A numpy array, or one of scipy's sparse arrays or matrices."""
 
 _BYTES_A_NONZERO = 40
 _NOT_FORBIDDEN = "the rule that its reward is above -inf"
+_HAS_A_ROW = "the rule that it has transitions"
 
 
 def model_from_arrays(
@@ -42,27 +44,28 @@ def model_from_arrays(
     actions: Iterable[object] | None = None,
     variables: Mapping[str, Iterable[object]] | None = None,
     start: str | int | Mapping[str, object] | ArrayLike | None = None,
+    goal: Any = None,
 ) -> Model:
     """The model shares no memory with the arguments, and never changes them."""
-    objective = Objective.checked(discount, horizon)
+    objective = Objective.checked(discount, horizon, ends=goal is not None)
     progress("reading the arrays")
     given = _transition_matrices(transitions)
     by_variable = _variables(variables, states, given[0].shape[0])
     names = Names(tuple(by_variable), tuple(by_variable.values()), _names(actions, len(given), "actions"))
     require_sound_names(names, listed=True)
-    notes: list[str] = []
+    manager, notes = Manager(names.arities), list[str]()
+    arrived = np.zeros(names.states, dtype=bool) if goal is None else goal_mask(names, manager, goal)
     with reserving(_BYTES_A_NONZERO * sum(map(_nonzeros, given))):
         matrices, stack = list(map(_own_copy, given)), _reward_stack(names, rewards)
         forbidden = _forbidden(stack, matrices)
+        rowless = [arrived & (np.diff(matrix.indptr) == 0) for matrix in matrices]
         for action, matrix in enumerate(matrices):
-            matrices[action] = _stochastic(
-                names, action, _idle(matrix, forbidden[:, action]), given[action].dtype, notes
-            )
+            matrix = _idle(matrix, forbidden[:, action] | rowless[action])
+            matrices[action] = _stochastic(names, action, matrix, given[action].dtype, notes)
         del notes[1:]
         expected = _expected_rewards(names, stack, matrices, forbidden)
         _check_axes(rewards, stack, notes)
         first = None if start is None else _start_distribution(names, start)
-    manager = Manager(names.arities)
     table, by_state = partial(manager.table, range(manager.n)), expected.ndim == 1
     model = assemble(
         names,
@@ -71,12 +74,19 @@ def model_from_arrays(
         cpts=ListedMoves(names, manager, matrices),
         reward=[Term(table(expected))] if by_state else [],
         costs=[[] if by_state else [Term(table(-expected[:, a]))] for a in range(len(given))],
-        preconditions=[[Precondition(table(~where), _NOT_FORBIDDEN)] for where in forbidden.T],
+        preconditions=[
+            [
+                Precondition(table(~where), _NOT_FORBIDDEN),
+                *([Precondition(table(~empty), _HAS_A_ROW)] if empty.any() else []),
+            ]
+            for where, empty in zip(forbidden.T, rowless, strict=True)
+        ],
+        goal=None if goal is None else manager.zero,
         start=None if first is None else [table(first)],
     )
     for note in notes:
         warnings.warn(note, ModelWarning, stacklevel=3)
-    return model
+    return model if goal is None else with_goal(model, table(arrived))
 
 
 def _is_sparse(given: object) -> bool:
@@ -149,14 +159,6 @@ def _variables(variables: object, states: Iterable[object] | None, count: int) -
     return values
 
 
-def _state(names: Names, number: int) -> str:
-    """For a message."""
-    values = names.named(list(map(int, np.unravel_index(number, names.arities))))
-    if names.variables == ("state",):
-        return quoted(values["state"])
-    return f"{number} ({', '.join(f'{name} = {value}' for name, value in values.items())})"
-
-
 def _names(given: Iterable[object] | None, count: int | None, what: str) -> tuple[str, ...]:
     if given is None and count is not None:
         return tuple(map(str, range(count)))
@@ -203,13 +205,13 @@ def _stochastic(names: Names, action: int, matrix: Matrix, dtype: np.dtype[Any],
     rows, subject = sources(matrix), f"action {quoted(names.actions[action])}"
     for entry in np.flatnonzero(~np.isfinite(matrix.data) | (matrix.data < 0))[:1]:
         raise ModelError(
-            f"{subject}: the probability of going from state {_state(names, rows[entry])} to state "
-            f"{_state(names, matrix.indices[entry])} is {matrix.data[entry]:.10g}, but must be from 0 to 1"
+            f"{subject}: the probability of going from state {described(names, rows[entry])} to state "
+            f"{described(names, matrix.indices[entry])} is {matrix.data[entry]:.10g}, but must be from 0 to 1"
         )
     sums = np.bincount(rows, matrix.data, minlength=names.states)
     errors = np.abs(sums - 1)
     row = int(np.argmax(errors > AUTHOR_ROUNDING if errors.max() > AUTHOR_ROUNDING else errors))
-    fault = f"{subject}: the probabilities from state {_state(names, row)} sum to {sums[row]:.10g}"
+    fault = f"{subject}: the probabilities from state {described(names, row)} sum to {sums[row]:.10g}"
     if errors[row] > AUTHOR_ROUNDING:
         columns = np.bincount(matrix.indices, matrix.data, minlength=names.states)
         if np.abs(columns - 1).max() <= AUTHOR_ROUNDING:
@@ -269,7 +271,8 @@ def _expected_rewards(
     for place in np.argwhere(~(np.isfinite(expected) | excused))[:1]:
         of_action = "".join(f" of action {quoted(names.actions[a])}" for a in place[1:])
         raise ModelError(
-            f"the reward{of_action} in state {_state(names, place[0])} is {expected[tuple(place)]}, but must be finite"
+            f"the reward{of_action} in state {described(names, place[0])} is {expected[tuple(place)]}, "
+            + "but must be finite"
             + ", or -inf to forbid the action" * (expected.ndim == 2)
         )
     if not forbidden.any():
@@ -304,30 +307,16 @@ def _expectation(matrix: Matrix, rewards: Matrix) -> Floats:
 
 
 def _start_distribution(names: Names, start: Any) -> Floats:
-    count, states = names.states, names.values[0] if len(names.variables) == 1 else ()
-    if isinstance(start, Mapping):
-        start = np.ravel_multi_index(completed(names, start, None).values, names.arities)
-    elif isinstance(start, str):
-        if not states:
-            raise InputError(f"with several variables, start must give the value of each, not {quoted(start)}")
-        start = names.value(0, start)
-    elif isinstance(start, int | np.integer) and not isinstance(start, bool):
-        if str(start) in states and (index := states.index(str(start))) != start:
-            raise InputError(
-                f"start {start} is ambiguous: a number is an index, but it is also the name of the state at index "
-                f"{index}; pass the name as text, such as '{start}'"
-            )
-        if not 0 <= start < count:
-            raise InputError(f"start must be an index from 0 to {count - 1}, not {start}")
-    else:
-        given = _numbers(start, "start")
-        if given.shape != (count,):
-            found = f"shape {given.shape}" if given.shape else quoted(start)
-            raise InputError(f"start must be a state's name, its index or {count} probabilities, not {found}")
-        weights = np.array(given.toarray() if _is_sparse(given) else given, dtype=float)
-        for s in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
-            raise ModelError(f"the start gives state {_state(names, int(s))} the probability {weights[s]:.10g}")
-        if abs(weights.sum() - 1) > AUTHOR_ROUNDING:
-            raise ModelError(f"the probabilities of the start sum to {weights.sum():.10g}, not 1")
-        return weights
-    return np.where(np.arange(count) == int(start), 1.0, 0.0)
+    count = names.states
+    if is_one_state(start):
+        return np.where(np.arange(count) == state_number(names, start, "start"), 1.0, 0.0)
+    given = _numbers(start, "start")
+    if given.shape != (count,):
+        found = f"shape {given.shape}" if given.shape else quoted(start)
+        raise InputError(f"start must be a state's name, its index or {count} probabilities, not {found}")
+    weights = np.array(given.toarray() if _is_sparse(given) else given, dtype=float)
+    for s in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+        raise ModelError(f"the start gives state {described(names, int(s))} the probability {weights[s]:.10g}")
+    if abs(weights.sum() - 1) > AUTHOR_ROUNDING:
+        raise ModelError(f"the probabilities of the start sum to {weights.sum():.10g}, not 1")
+    return weights

@@ -1,5 +1,6 @@
 """Reading a model from a file in any of the formats, each of which recognises its own files."""
 
+from .._compile.goals import awaiting_goal
 from .._errors import InputError
 from .._model.model import Model
 from . import saved
@@ -9,16 +10,22 @@ from .rddl import is_rddl, read_rddl
 from .spudd.reader import parse_spudd
 
 
-def read_model(path: PathLike, instance: PathLike | None, discount: float | None, horizon: int | None) -> Model:
-    """`discount` and `horizon` replace the model's own. What no other format claims is taken for SPUDD."""
+def read_model(
+    path: PathLike, instance: PathLike | None, discount: float | None, horizon: int | None, *, ends: bool = False
+) -> Model:
+    """`discount` and `horizon` replace the model's own. What no other format claims is taken for SPUDD.
+
+    `ends` says that the caller will add a goal, so a discount of 1 needs no horizon.
+    """
     if saved.is_saved(path):
         refuse_instance(path, instance)
-        return saved.unpacked_model(saved.read(path), path).overridden(discount, horizon)
+        model = saved.unpacked_model(saved.read(path), path)
+        return (awaiting_goal(model) if ends else model).overridden(discount, horizon)
     if is_ppddl(text := read_text(path)):
         return read_ppddl(text, path, instance, discount=discount, horizon=horizon)
     if instance is not None or is_rddl(text):
-        return read_rddl(path, instance, discount=discount, horizon=horizon)
-    return parse_spudd(text, str(path), discount=discount, horizon=horizon)
+        return read_rddl(path, instance, discount=discount, horizon=horizon, ends=ends)
+    return parse_spudd(text, str(path), discount=discount, horizon=horizon, ends=ends)
 
 
 def refuse_instance(path: PathLike, instance: PathLike | None) -> None:

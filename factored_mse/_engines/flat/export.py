@@ -28,12 +28,14 @@ def to_arrays(model: Model, *, sparse: bool) -> tuple[Any, Floats]:
     """P as one array or as a list of `csr_matrix`, and R[s, a], with states in row-major declared order.
 
     Where an action is forbidden it moves as the first allowed one does, and pays less, so it is never best.
+    Goals and dead ends stay where they are, and pay 0.
     """
     _require_exportable(model, sparse)
     from scipy.sparse import csr_matrix
 
     dynamics = dynamics_of(model, model.manager.order)
-    refuse_dead_ends(dynamics)
+    if model.goal is None:
+        refuse_dead_ends(dynamics)
     states = Enumeration(dynamics, dynamics.manager.one, model.manager.order)
     stacked, size = SparseTransitions(states).stacked, states.size
     last, by_action = immediate_rewards(model, states.columns())
@@ -41,7 +43,13 @@ def to_arrays(model: Model, *, sparse: bool) -> tuple[Any, Floats]:
     if model.objective.horizon is not None and last.any():
         message = "the arrays leave out the reward of the last state, which this model earns at the end of its horizon"
         warnings.warn(message, ModelWarning, stacklevel=3)
+    ends = np.isinf(rewards).all(axis=1)
     matrices, rewards = _with_stand_ins(stacked, rewards)
+    if model.goal is not None:
+        rewards[ends] = 0
+        if model.objective.horizon is None and model.objective.discount == 1 and ends.sum() > model.goal.total():
+            message = "in the arrays a dead end is as good as the goal, so a solver must be told which states are goals"
+            warnings.warn(message, ModelWarning, stacklevel=3)
     if sparse:
         for matrix in matrices:
             matrix.sort_indices()
@@ -78,7 +86,7 @@ def _with_stand_ins(stacked: Matrix, rewards: Floats) -> tuple[list[Matrix], Flo
     from scipy.sparse import eye_array
 
     every = np.arange(len(rewards))
-    if (stuck := np.isinf(rewards).all(axis=1)).any():  # no run meets these, so they may as well stay where they are
+    if (stuck := np.isinf(rewards).all(axis=1)).any():  # a run ends in these, or never meets them
         rewards[stuck, 0] = 0
         stacked = stacked + eye_array(*stacked.shape, format="csr").multiply(stuck).tocsr()
     allowed = np.isfinite(rewards)

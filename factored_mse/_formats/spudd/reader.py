@@ -20,11 +20,16 @@ _EXTENSIONS = ("costobjective", "IRaction")
 _NO_VECTOR = -1
 
 
-def parse_spudd(text: str, source: str, *, discount: float | None = None, horizon: int | None = None) -> Model:
-    """`source` names the text in messages. `discount` and `horizon` replace its own."""
+def parse_spudd(
+    text: str, source: str, *, discount: float | None = None, horizon: int | None = None, ends: bool = False
+) -> Model:
+    """`source` names the text in messages. `discount` and `horizon` replace its own.
+
+    `ends` says that the caller will add a goal. Until then the model has one that no state meets.
+    """
     reader = _Reader(text, source)
     with reserving(len(text)):
-        model = reader.read(discount, horizon)
+        model = reader.read(discount, horizon, ends)
     for note in reader.notes:
         warnings.warn(note, ModelWarning, stacklevel=4)
     return model
@@ -47,7 +52,7 @@ class _Reader:
         self.numbers: dict[str, float] = {}
         self.seen: set[str] = set()
 
-    def read(self, discount: float | None, horizon: int | None) -> Model:
+    def read(self, discount: float | None, horizon: int | None, ends: bool) -> Model:
         self.read_variables()
         try:
             self.read_sections()
@@ -58,7 +63,7 @@ class _Reader:
             self.fail(error.offset, message)
         if not self.tables:
             self.expected("an action")
-        return self.assembled(discount, horizon)
+        return self.assembled(discount, horizon, ends)
 
     # Errors
 
@@ -307,13 +312,14 @@ class _Reader:
 
     # The whole model
 
-    def assembled(self, discount: float | None, horizon: int | None) -> Model:
+    def assembled(self, discount: float | None, horizon: int | None, ends: bool) -> Model:
         """CPTs are checked last, since `unnormalised` may come anywhere."""
         steps = self.numbers.get("horizon") if horizon is None else horizon
-        if discount is None and "discount" not in self.numbers and steps is None:
+        if discount is None and "discount" not in self.numbers and steps is None and not ends:
             self.expected("a discount or a horizon")
         with self.blaming(None):
-            objective = Objective.checked(self.numbers.get("discount", 1.0) if discount is None else discount, steps)
+            discount = self.numbers.get("discount", 1.0) if discount is None else discount
+            objective = Objective.checked(discount, steps, ends=ends)
         rescaled: dict[Part, float] = {}
         model = assemble(
             Names(self.names.variables, self.names.values, tuple(self.tables)),
@@ -322,6 +328,7 @@ class _Reader:
             cpts=[[tables[x] for x in range(self.manager.n)] for tables in self.tables.values()],
             reward=self.reward,
             costs=self.costs,
+            goal=self.manager.zero if ends else None,
             start=self.start,
             tolerance=self.numbers.get("tolerance") or None,
             caveats=[OBSERVATIONS_IGNORED] * self.partially_observed,

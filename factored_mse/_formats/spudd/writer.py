@@ -31,7 +31,9 @@ _LINE = 100
 
 
 def spudd_text(model: Model) -> str:
-    """Raises ModelError if a run can meet a precondition that fails. Warns once if names had to change."""
+    """Raises ModelError for a goal, or if a run can meet a precondition that fails. Warns once if names change."""
+    if model.goal is not None:
+        raise ModelError("SPUDD cannot express this model: it has a goal, and in SPUDD a run cannot end in a state")
     if model.has_preconditions:
         _drop_preconditions(model)
     progress("writing SPUDD")
