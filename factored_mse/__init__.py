@@ -18,7 +18,7 @@ from ._api.diagram import Diagram, Occupancy
 from ._api.evaluation import Evaluation
 from ._api.explanation import Explanation, Report, Why
 from ._api.following import Step
-from ._api.loading import from_arrays, load, load_solution
+from ._api.loading import from_arrays, from_gymnasium, load, load_solution
 from ._api.mdp import MDP
 from ._api.solution import Solution, solve
 from ._api.survey import Survey
@@ -54,6 +54,7 @@ __all__ = [
     "TimeLimitError",
     "Why",
     "from_arrays",
+    "from_gymnasium",
     "load",
     "load_solution",
     "solve",

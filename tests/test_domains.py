@@ -1,5 +1,6 @@
 from functools import cache
 
+import numpy as np
 import pytest
 from factored_mse.domains import course_advising, handwashing, hazard, sysadmin
 
@@ -41,12 +42,24 @@ def test_small_sizes_agree_with_the_flat_solver(domain, size):
         assert solution.q_values(state) == pytest.approx(flat.q_values(state), abs=2e-6)
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "road"])
 def test_the_start_is_explained_in_the_domains_words_on_one_screen(name):
     explanation = solved(name).explain()
     assert explanation.optimal
     assert sum(1 + len(line) // 120 for line in str(explanation).splitlines()) <= 24
     assert explanation.terms and not any("=" in term["text"] for term in explanation.terms)
+
+
+def test_the_road_is_long_and_sure_or_short_and_risky():
+    mdp = example("road")
+    with pytest.warns(fm.ModelWarning, match="dead end"):
+        (drive, shortcut, bridge), rewards = mdp.to_arrays()
+    home, mile5, mile9, town, ditch = map(mdp.variables["place"].index, ["home", "mile5", "mile9", "town", "ditch"])
+    assert [np.linalg.matrix_power(drive, steps)[home, town] for steps in (10, 11)] == [0, 1]
+    assert shortcut[home, [town, ditch]] == pytest.approx([0.9, 0.1])
+    assert bridge[mile5, mile9] == 1 and rewards[mile5, [0, 2]].tolist() == [-1, -5]
+    with pytest.warns(fm.ModelWarning, match="dead end"):
+        assert mdp.reweighted({"time on the road": 2, "the toll": 0.25}).to_arrays()[1][mile5, 2] == -3
 
 
 def test_sizes():

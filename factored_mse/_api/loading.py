@@ -9,6 +9,7 @@ from .._errors import InputError, blaming, quoted
 from .._formats import saved
 from .._formats.arrays import model_from_arrays
 from .._formats.files import PathLike
+from .._formats.gymnasium import model_from_gymnasium
 from .._formats.reading import read_model, refuse_instance
 from .._limits import progress, watching
 from .._model.conditions import states_where
@@ -91,3 +92,13 @@ def from_arrays(
                 goal=goal,
             )
         )
+
+
+def from_gymnasium(env: Any, *, discount: float = 1.0, horizon: int | None = None, goal: Any = None) -> MDP:
+    """The model in a Gymnasium environment's transition table, `env.unwrapped.P` (docs/gymnasium.md).
+
+    States and actions keep Gymnasium's order. The goal is to end the episode, but not in one of FrozenLake's holes.
+    `goal`, in any form that `from_arrays` takes, replaces that. A time limit is no horizon unless you pass it as one.
+    """
+    with watching():
+        return MDP(model_from_gymnasium(env, discount=discount, horizon=horizon, goal=goal))

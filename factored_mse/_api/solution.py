@@ -10,6 +10,7 @@ from .._errors import InputError
 from .._explaining.proof import BoundKind
 from .._formats import saved
 from .._formats.files import PathLike, write_text
+from .._formats.gymnasium import ObservationPolicy
 from .._formats.packed import Arrays
 from .._formats.rddl.agent import agent_for
 from .._limits import watching
@@ -231,6 +232,10 @@ class Solution:
     def rddl_agent(self) -> Any:
         """The policy of a model read from RDDL, as a pyRDDLGym agent. Needs the `rddl` extra."""
         return agent_for(self._mdp._model.names, self._mdp.horizon, self.action)
+
+    def gymnasium_policy(self) -> ObservationPolicy:
+        """For a model from Gymnasium: a function from an observation, and any `steps_left`, to an action's number."""
+        return ObservationPolicy(self._mdp._model.names, self.action)
 
     def evaluate(self, policy: PolicyLike) -> Evaluation:
         """Evaluate a policy that does not change with time, to compare it with the optimal one.

@@ -1,0 +1,196 @@
+"""Models read from Gymnasium have the values of its own tables, where a transition ends the episode."""
+
+import pickle
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import factored_mse as fm
+from factored_mse._rewards.components import Components
+from factored_mse._rewards.topics import find_topics
+
+gym = pytest.importorskip("gymnasium")
+
+TAXI = next(name for name in gym.registry if name.startswith("Taxi-"))
+ENVIRONMENTS = [
+    (TAXI, {}),
+    (TAXI, {"is_rainy": True}),
+    ("FrozenLake-v1", {}),
+    ("FrozenLake-v1", {"map_name": "8x8", "success_rate": 0.8, "reward_schedule": (10, -1, -1)}),
+    ("FrozenLake-v1", {"desc": ["SFHG", "FSFG"], "success_rate": 1.0}),
+    ("CliffWalking-v1", {}),
+    ("CliffWalking-v1", {"is_slippery": True}),
+]
+
+
+def tabular(table, start=None):
+    env = SimpleNamespace(P=table, initial_state_distrib=start)
+    env.unwrapped = env
+    return env
+
+
+def random_environment(seed):
+    """For odd seeds, whether an outcome ends the episode has nothing to do with where it leads."""
+    random = np.random.default_rng(seed)
+
+    def outcomes():
+        pairs = zip(random.dirichlet(np.ones(3)), random.integers(6, size=3), strict=True)
+        return [(p, t, random.integers(-2, 3), random.random() < 0.2 if seed % 2 else t > 3) for p, t in pairs]
+
+    return tabular([[outcomes() for _ in range(2)] for _ in range(6)], np.eye(6)[seed % 6])
+
+
+def q_of_table(env, discount, steps):
+    table = env.unwrapped.P
+    states, actions = len(table), len(table[0])
+    listed = [(s * actions + a, *outcome) for s in range(states) for a in range(actions) for outcome in table[s][a]]
+    pair, probability, target, reward, terminated = map(np.array, zip(*listed, strict=True))
+    q = np.zeros((states, actions))
+    for _ in range(steps):
+        q = np.bincount(pair, probability * (reward + discount * ~terminated * q.max(1)[target])).reshape(q.shape)
+    return q
+
+
+def q_of_model(mdp, steps):
+    moves, rewards = mdp.to_arrays(sparse=True)
+    q = np.zeros_like(rewards)
+    for _ in range(steps):
+        q = rewards + mdp.discount * np.column_stack([matrix @ q.max(1) for matrix in moves])
+    return q
+
+
+def mask(mdp, states):
+    return mdp._model.manager.to_table(states, range(len(mdp.variables))).ravel() > 0
+
+
+def goals(mdp):
+    return np.flatnonzero(mask(mdp, mdp._model.goal)).tolist()
+
+
+def topics(mdp):
+    return {topic.name for topic in find_topics(Components(mdp._model, "costs"), []) if topic.named}
+
+
+def returns(env, policy, episodes):
+    totals = np.zeros(episodes)
+    for episode in range(episodes):
+        (observation, _), terminated = env.reset(seed=None if episode else 0), False
+        while not terminated:
+            observation, reward, terminated, _, _ = env.step(policy(observation))
+            totals[episode] += reward
+    return totals
+
+
+@pytest.mark.parametrize(("name", "options"), ENVIRONMENTS)
+def test_known_environments_keep_their_values_and_their_start(name, options):
+    env = gym.make(name, **options)
+    mdp, start = fm.from_gymnasium(env, horizon=40), env.unwrapped.initial_state_distrib
+    going_on, q = mask(mdp, mdp._model.allowed[0]), q_of_model(mdp, 40)
+    assert mdp.state_count == env.observation_space.n and going_on[start > 0].all()
+    assert q[going_on] == pytest.approx(q_of_table(env, 1, 40)[going_on]) and not q[~going_on].any()
+    assert (mask(mdp, mdp._model.start[0]) == (start > 0)).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_table_keeps_its_values(seed):
+    env = random_environment(seed)
+    mdp = fm.from_gymnasium(env, discount=0.9)
+    flagged = bool(seed % 2) or seed % 6 > 3
+    assert list(mdp.variables) == ["ended"] * flagged + ["state"]
+    going_on = 6 if flagged else 4
+    assert q_of_model(mdp, 30)[:going_on] == pytest.approx(q_of_table(env, 0.9, 30)[:going_on])
+    assert topics(mdp) <= {f"reward of {level}" for level in (-2, -1, 1, 2)} and topics(mdp)
+
+
+def test_taxi_has_its_own_words():
+    env = gym.make(TAXI)
+    mdp = fm.from_gymnasium(env)
+    assert list(mdp.variables) == ["row", "column", "passenger", "destination"]
+    assert mdp.actions == ("south", "north", "east", "west", "pickup", "dropoff")
+    assert topics(mdp) == {"each step", "illegal pick-up or drop-off", "delivery"}
+    assert mdp.list_states(mdp.states_where())[env.unwrapped.encode(3, 1, 4, 2)] == {
+        "row": "3",
+        "column": "1",
+        "passenger": "aboard",
+        "destination": "yellow",
+    }
+    assert goals(mdp) == [s for s in range(500) if len(set(list(env.unwrapped.decode(s))[2:])) == 1]
+
+
+def test_holes_are_dead_ends_and_equal_rewards_keep_their_own_topics():
+    lake = fm.from_gymnasium(gym.make("FrozenLake-v1"))
+    assert goals(lake) == [15] and topics(lake) == {"reaching the goal"}
+    assert np.flatnonzero(~mask(lake, lake._model.allowed[0])).tolist() == [5, 7, 11, 12, 15]
+    env = gym.make("FrozenLake-v1", reward_schedule=(1, -1, -1))
+    assert topics(fm.from_gymnasium(env)) == {"reaching the goal", "falling into a hole", "each step"}
+    assert "best return" in fm.from_gymnasium(env)._model.caveats[-1] and "best return" not in lake._model.caveats[-1]
+    either = fm.from_gymnasium(env, goal=np.isin(env.unwrapped.desc, [b"G", b"H"]))
+    assert goals(either) == [5, 7, 11, 12, 15] and "best return" not in either._model.caveats[-1]
+    assert topics(fm.from_gymnasium(gym.make("CliffWalking-v1"))) == {"each step", "falling off the cliff"}
+
+
+def test_another_goal_leaves_the_episodes_own_ends():
+    lake = fm.from_gymnasium(gym.make("FrozenLake-v1"), goal="row = 0 & column = 3")
+    assert goals(lake) == [3] and not mask(lake, lake._model.allowed[0])[[3, 5, 15]].any()
+    exits = tabular([[[(0.5, 1, 0, False), (0.5, 2, 0, False)]], [[(1, 1, 5, True)]], [[(1, 2, -5, True)]]])
+    assert goals(fm.from_gymnasium(exits)) == [4, 5]
+    chosen = fm.from_gymnasium(exits, goal=1, discount=0.5)
+    assert goals(chosen) == [4] and q_of_model(chosen, 3)[:3, 0].tolist() == [0, 5, -5]
+
+
+def test_many_reward_levels_make_two_topics():
+    env = tabular([[[(1, (s + 1) % 20, s - 7.5, False)]] for s in range(20)])
+    mdp = fm.from_gymnasium(env, discount=0.5)
+    assert topics(mdp) == {"positive rewards", "negative rewards"} and mdp._model.goal is None
+    assert fm.solve(mdp).value({"state": 3}) == pytest.approx(q_of_table(env, 0.5, 50)[3, 0], abs=1e-6)
+
+
+def test_wrappers_that_matter_get_a_caveat():
+    env = gym.make("FrozenLake-v1")
+    assert "after 100 steps" in fm.from_gymnasium(env)._model.caveats[0]
+    assert fm.from_gymnasium(env, horizon=100)._model.caveats == fm.from_gymnasium(env.unwrapped)._model.caveats == ()
+    (caveat,) = fm.from_gymnasium(gym.wrappers.ClipReward(env, 0, 0.5), horizon=100)._model.caveats
+    assert "ClipReward was ignored" in caveat
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (TAXI, "such as gymnasium.make returns"),
+        (gym.make("Blackjack-v1"), "no transition table"),
+        (gym.make(TAXI, fickle_passenger=True), "fickle_passenger=False"),
+        (tabular({1: [[(1, 0, 0, True)]]}), "P lacks the state 0"),
+        (tabular([[[(1, 1, 0, True)]]]), r"P\[0\]\[0\] .* from 0 to 0"),
+        (tabular([[[(1, 0, 0)]]]), "an outcome must be"),
+        (tabular([[[(-1, 0, 0, True)]]]), "the probability must be"),
+        (tabular([[[(1, 0, np.nan, True)]]]), "finite number"),
+        (tabular([[[(0.5, 1, 0, True)]], [[]]]), "sum to 0.5"),
+        (tabular([[[(1, 0, 0, False)]]]), "needs a horizon or a goal"),
+        (tabular([[[(1, 0, 0, True)]]], [0.5, 0.5]), "the start distribution"),
+    ],
+)
+def test_what_cannot_be_read(env, message):
+    with pytest.raises(fm.InputError, match=message):
+        fm.from_gymnasium(env)
+
+
+def test_the_policy_speaks_in_the_environments_numbers_even_when_saved(tmp_path):
+    env = gym.make(TAXI).unwrapped
+    taxi = fm.from_gymnasium(env, discount=0.99)
+    endless = fm.from_arrays(*taxi.to_arrays(), discount=0.99, variables=taxi.variables, actions=taxi.actions)
+    fm.solve(endless).save(tmp_path / "taxi.npz")
+    policy = pickle.loads(pickle.dumps(fm.load_solution(tmp_path / "taxi.npz").gymnasium_policy()))
+    q, starts = q_of_table(env, 0.99, 100), np.flatnonzero(env.initial_state_distrib)
+    assert q[starts, list(map(policy, starts))] == pytest.approx(q[starts].max(1))
+    assert returns(env, policy, 20).min() >= 3
+    with pytest.raises(fm.InputError, match="from 0 to 499"):
+        policy(500)
+
+
+def test_the_policy_takes_the_steps_left():
+    env = tabular([[[(1, 0, 1, False)], [(1, 1, 0, False)]], [[(1, 1, 3, False)]] * 2])
+    policy = fm.solve(fm.from_gymnasium(env, horizon=2)).gymnasium_policy()
+    assert (policy(0), policy(0, steps_left=1)) == (1, 0)
+    with pytest.raises(fm.InputError, match="the run has ended"):
+        policy(0, 0)
