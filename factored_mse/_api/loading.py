@@ -30,7 +30,7 @@ def load(
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
-    """Read a SPUDD file, an RDDL domain with its `instance`, `example:NAME`, or a saved solution's model.
+    """Read a SPUDD file, an RDDL or PPDDL domain with its `instance`, `example:NAME`, or a saved solution's model.
 
     Files may be gzipped. `discount` and `horizon` replace the model's own, and so does `goal`, a condition such as
     "place = home". Raises InputError (ParseError or ModelError, if the file could be read) or LimitError.

@@ -17,9 +17,9 @@ from .running import Commands, rendered, running
 def main() -> None:
     """Solve a factored Markov decision process, and say why its best action is best.
 
-    FILE is a SPUDD file in any dialect, plain or gzipped; an RDDL domain, with --instance; a solution saved by
-    solve --save; or one of example:ford, example:road, example:hazard, example:sysadmin, example:handwashing and
-    example:course-advising.
+    FILE is a SPUDD file in any dialect, plain or gzipped; an RDDL or PPDDL domain, with --instance; a solution
+    saved by solve --save; or one of example:ford, example:road, example:hazard, example:sysadmin,
+    example:handwashing and example:course-advising.
 
     Exit codes: 0 done, 2 bad usage or input, 3 a limit on memory, time or size was reached.
     """

@@ -20,7 +20,7 @@ def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], 
 
 model = _together(
     click.argument("file"),
-    click.option("--instance", metavar="FILE", help="The instance, when FILE is an RDDL domain."),
+    click.option("--instance", metavar="FILE", help="The instance, when FILE is an RDDL or PPDDL domain."),
     click.option("--discount", type=float, metavar="G", help="Replace the model's discount."),
     click.option("--horizon", type=int, metavar="H", help="Replace the model's horizon, or give it one."),
     click.option("--goal", metavar="CONDITION", help="End the run where this holds, in place of the model's own goal."),

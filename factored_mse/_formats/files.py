@@ -8,6 +8,7 @@ import tomllib
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,8 +21,24 @@ PathLike = str | os.PathLike[str]
 _CHUNK = 1 << 24
 
 
+@dataclass(frozen=True)
+class AlreadyRead:
+    """A path with its text, since a pipe can be read only once."""
+
+    path: PathLike
+    text: str
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
 def read_text(path: PathLike) -> str:
     """The text of a plain or gzipped UTF-8 file. Other bytes become U+FFFD, which is harmless in a comment."""
+    if isinstance(path, AlreadyRead):
+        return path.text
     data, budget = bytearray(), current_budget()
     try:
         with open(path, "rb") as raw:

@@ -4,7 +4,7 @@ from .._compile.goals import awaiting_goal
 from .._errors import InputError
 from .._model.model import Model
 from . import saved
-from .files import PathLike, read_text
+from .files import AlreadyRead, PathLike, read_text
 from .ppddl import is_ppddl, read_ppddl
 from .rddl import is_rddl, read_rddl
 from .spudd.reader import parse_spudd
@@ -21,8 +21,9 @@ def read_model(
         refuse_instance(path, instance)
         model = saved.unpacked_model(saved.read(path), path)
         return (awaiting_goal(model) if ends else model).overridden(discount, horizon)
-    if is_ppddl(text := read_text(path)):
-        return read_ppddl(text, path, instance, discount=discount, horizon=horizon)
+    path = AlreadyRead(path, text := read_text(path))
+    if is_ppddl(text):
+        return read_ppddl(path, instance, discount=discount, horizon=horizon, ends=ends)
     if instance is not None or is_rddl(text):
         return read_rddl(path, instance, discount=discount, horizon=horizon, ends=ends)
     return parse_spudd(text, str(path), discount=discount, horizon=horizon, ends=ends)

@@ -24,7 +24,7 @@ class Term(NamedTuple):
     family: str | None = None
     """Shared by the groundings of one term of a lifted language."""
     topic: str | None = None
-    """Set by reweighting, whose terms already are the components: those of one name are one, in this topic."""
+    """Set where the terms already are the components, as in PPDDL and reweighting: those of one name are one."""
 
 
 class Precondition(NamedTuple):

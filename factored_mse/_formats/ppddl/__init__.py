@@ -20,10 +20,11 @@ def is_ppddl(text: str) -> bool:
 
 
 def read_ppddl(
-    text: str, path: PathLike, instance: PathLike | None, *, discount: float | None = None, horizon: int | None = None
+    path: PathLike, instance: PathLike | None, *, discount: float | None, horizon: int | None, ends: bool
 ) -> Model:
-    """`text` is that of `path`. Between them, the two files hold a domain and a problem."""
-    files = [forms(text, str(path))]
-    if instance is not None:
-        files.append(forms(read_text(instance), str(instance)))
-    return translated(task_of(files), discount, horizon)
+    """Between them, the two files hold a domain and a problem.
+
+    `ends` says that the caller will add a goal, in place of the problem's own and its reward.
+    """
+    files = [forms(read_text(each), str(each)) for each in (path, instance) if each is not None]
+    return translated(task_of(files), discount, horizon, ends)

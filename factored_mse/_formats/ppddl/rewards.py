@@ -29,7 +29,7 @@ class Rewards:
             raise ModelError(f"actions change both ({REWARD}) and ({TOTAL_COST}), so a :metric must say which counts")
         self._metric = task.metric or (Metric(TOTAL_COST, -1) if TOTAL_COST in changed else Metric(REWARD, 1))
         self._unit_costs = not changed
-        counts = self._metric.fluent == REWARD and not self._unit_costs
+        counts = self._metric.fluent == REWARD and not self._unit_costs and task.goal is not None
         self._goal_reward = task.goal_reward if counts else Fraction(0)
         self._topics = {
             increase: topic
@@ -43,6 +43,8 @@ class Rewards:
         if self._unit_costs:
             unit = f"No action changes ({REWARD}) or ({TOTAL_COST}), so each action costs 1"
             self.caveats.append(f"{unit}, and {ignoring}." if ignored else f"{unit}.")
+        elif ignored == [":goal-reward"] and task.goal is None:
+            self.caveats.append(f"No :goal of the problem's own is in use, so {ignoring}.")
         elif ignored:
             self.caveats.append(f"Only ({self._metric.fluent}) counts, so {ignoring}.")
 

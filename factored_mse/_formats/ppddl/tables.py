@@ -19,8 +19,11 @@ from fractions import Fraction
 import numpy as np
 
 from ..._diagrams import Add, Manager
+from ..._errors import LimitError
 from ..._limits import checkpoint
 from .effects import TRUE, GroundEffect
+
+MAX_NODES = 200_000
 
 
 class _Fractions:
@@ -52,7 +55,7 @@ class _Fractions:
         return f.map_leaves(f.leaves(), np.array([max(float(p), math.ulp(0) * bool(p)) for p in exact]))
 
 
-def tables(manager: Manager, effect: GroundEffect) -> dict[int, Add]:
+def tables(manager: Manager, effect: GroundEffect, subject: str) -> dict[int, Add]:
     """By variable, with same-step parents before their children. Those that surely stay as they are are left out."""
     if not effect.changes:
         return {}
@@ -69,7 +72,7 @@ def tables(manager: Manager, effect: GroundEffect) -> dict[int, Add]:
         if (becomes := happens[True] | was * (1 - happens[False])) != was:
             certain[v] = local.branch(local.next(v), [becomes, 1 - becomes])
     priors = {v: effect.draws[draw] for draw, v in draw_of.items()}
-    cpts = _without_draws(local, certain, priors) if priors else certain
+    cpts = _without_draws(local, certain, priors, subject) if priors else certain
     return {outwards[v]: _copied(cpt, local, manager, outwards) for v, cpt in cpts.items()}
 
 
@@ -91,7 +94,9 @@ def _local_manager(effect: GroundEffect) -> tuple[Manager, dict[int, int], dict[
     )
 
 
-def _without_draws(local: Manager, certain: dict[int, Add], priors: Mapping[int, Sequence[Fraction]]) -> dict[int, Add]:
+def _without_draws(
+    local: Manager, certain: dict[int, Add], priors: Mapping[int, Sequence[Fraction]], subject: str
+) -> dict[int, Add]:
     exact, cpts = _Fractions(), dict[int, Add]()
     tested = {v: table.support() for v, table in certain.items()}
     draws = {v: priors.keys() & tested[v] for v in certain}
@@ -104,6 +109,11 @@ def _without_draws(local: Manager, certain: dict[int, Add], priors: Mapping[int,
         joint, kept = certain[v], set[int]()
         for over, belief in (factor for factor in beliefs if factor[0] & draws[v]):
             joint = exact.apply(operator.mul, joint, belief)
+            if joint.size() > MAX_NODES:
+                raise LimitError(
+                    f"{subject} changes too many atoms together by chance: their table passes the limit of "
+                    f"{MAX_NODES:,} nodes; it helps to fix their earlier values, by a precondition or a deletion"
+                )
             for draw in over:
                 if needed[draw]:
                     kept.add(draw)

@@ -12,18 +12,20 @@ from ..._model.names import Names
 from ..._model.objective import Objective
 from .effects import FALSE, TRUE, VALUES, Atoms, GroundEffect
 from .grounding import Grounding
+from .ordering import ordered
 from .rewards import Rewards
-from .syntax import Atom, Task, named
+from .syntax import Task, named
 from .tables import tables
 
 _NO_ACTION = "no action is allowed at the start, so there is nothing to decide"
 
 
-def translated(task: Task, discount: float | None, horizon: int | None) -> Model:
+def translated(task: Task, discount: float | None, horizon: int | None, ends: bool) -> Model:
+    task, ends = task._replace(goal=None) if ends else task, ends or task.goal is not None
     try:
-        if task.goal is None and discount is None and horizon is None:
+        if not ends and discount is None and horizon is None:
             raise ModelError("the problem has no :goal, so it needs a discount or a horizon")
-        return _model(task, Objective.checked(1 if discount is None else discount, horizon, ends=task.goal is not None))
+        return _model(task, Objective.checked(1 if discount is None else discount, horizon, ends=ends))
     except (MemoryLimitError, TimeLimitError):
         raise
     except (ModelError, LimitError) as error:
@@ -37,7 +39,7 @@ def _model(task: Task, objective: Objective) -> Model:
         raise ModelError(_NO_ACTION)
     if not grounding.changing:
         raise ModelError("no action that is allowed at the start changes any atom, so there is only one state")
-    variables = _ordered(task, grounding.changing)
+    variables = ordered(task, grounding.changing)
     atoms = Atoms(variables, grounding.initial)
     manager, rewards = atoms.manager, Rewards(task, atoms.manager)
     goal = None if task.goal is None else atoms.holds(task.goal, {})
@@ -53,8 +55,8 @@ def _model(task: Task, objective: Objective) -> Model:
         if (allowed := math.prod(parts, start=manager.one)).is_zero:
             continue
         effect = GroundEffect(atoms, schema.effect, binding, _forced(allowed))
-        changed = tables(manager, effect)
         actions.append(named((schema.name, *binding.values())))
+        changed = tables(manager, effect, f"the action {actions[-1]}")
         cpts.append([changed.get(x, unchanged) for x, unchanged in enumerate(same)])
         costs.append(rewards.costs(effect, changed, allowed, goal))
         texts = (textwrap.shorten(form.spelt(binding), 120, placeholder=" ...)") for form in schema.written)
@@ -70,16 +72,11 @@ def _model(task: Task, objective: Objective) -> Model:
         reward=(),
         costs=rewards.terms(costs),
         preconditions=preconditions,
-        goal=goal,
+        goal=manager.zero if goal is None and objective.ends else goal,
         start=_start(task, atoms),
         caveats=rewards.caveats,
         rows="exact",
     )
-
-
-def _ordered(task: Task, atoms: set[Atom]) -> list[Atom]:
-    rank = {predicate: number for number, predicate in enumerate(task.predicates)}
-    return sorted(atoms, key=lambda atom: (rank[atom[0]], [task.objects[name] for name in atom[1:]]))
 
 
 def _forced(allowed: Add) -> dict[int, int]:
@@ -90,6 +87,6 @@ def _forced(allowed: Add) -> dict[int, int]:
 
 def _start(task: Task, atoms: Atoms) -> list[Add]:
     manager = atoms.manager
-    drawn = tables(manager, GroundEffect(atoms, task.init, {}, dict.fromkeys(range(manager.n), FALSE)))
+    drawn = tables(manager, GroundEffect(atoms, task.init, {}, dict.fromkeys(range(manager.n), FALSE)), ":init")
     factors = [drawn.get(x, manager.indicator(manager.next(x), FALSE)) for x in range(manager.n)]
     return manager.transfer(factors, {manager.next(x): x for x in range(manager.n)})
