@@ -182,7 +182,7 @@ def test_bin_packing_earns_its_value_in_the_simulator(tmp_path):
             CAPACITY(a) = 6; CAPACITY(b) = 7; CAPACITY(c) = 7; }; }
         instance one { domain = bin_packing; non-fluents = small; init-state { current-size = 2; };
             max-nondef-actions = 1; horizon = 5; discount = 1.0; }""")
-    with pytest.raises(fm.ModelError, match=r"total-size'\(a\) leaves its range, 0 to 6"):
+    with pytest.raises(fm.ModelError, match=r"total-size'\(a\) can leave its range \(0 to 6\)"):
         fm.load(paths[0], instance=paths[1])  # The domain overfills the emptiest bin, even if it is the smallest.
     paths[1].write_text(paths[1].read_text().replace("CAPACITY(a) = 6", "CAPACITY(a) = 7"))
     assert_agrees_with_simulator(fm.solve(fm.load(paths[0], instance=paths[1])), simulator(*paths), episodes=100)
@@ -194,12 +194,12 @@ def test_bin_packing_earns_its_value_in_the_simulator(tmp_path):
         (
             {"n": "n + go", "sections": "state-invariants { n >= 0; n <= 3; };"},
             fm.ModelError,
-            "n' leaves its range, 0 to 3: it can be 4 under go where n = 3",
+            "n' can leave its range (0 to 3) under go where n = 3",
         ),
         (
             {"n": "n - Bernoulli(0.001)", "sections": "state-invariants { n >= 0; };"},
             fm.ModelError,
-            "it can be -1",
+            "n' can leave its range",
         ),
         ({"n": "min[n + 0.5, 3]"}, fm.ModelError, "n': it is an int, so it needs round"),
         ({"n": "n + go"}, fm.LimitError, "the int fluent n runs from 0 to 1,000 or further"),

@@ -3,7 +3,9 @@
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..._diagrams import Add, Manager
 from ..._errors import ModelError, quoted, suggestion
@@ -12,13 +14,20 @@ from . import rounding
 from .faults import Fault
 from .syntax import Divisor, Expr, cases, within
 from .task import INTERMEDIATE, Binding, Fluent, Task, ground_fluent
-from .values import BINARY, UNARY, Arithmetic, Distribution, Value
+from .values import BINARY, UNARY, Arithmetic, Value
 
 _AGGREGATIONS = {"sum": "+", "avg": "+", "prod": "*", "min": "min", "max": "max", "forall": "^", "exists": "|"}
 _LOGICAL = ("^", "|", "<=>")
 _DECISIVE = {"^": 0, "*": 0, "|": 1}
 """The operand that makes the others not matter."""
 _RANDOM_NUMBER = "a random intermediate fluent must be Boolean or enumerated, or an int that the next state depends on"
+
+
+class Escape(NamedTuple):
+    """An outcome of an int fluent that is not among its values."""
+
+    probability: Add
+    value: Add
 
 
 class Compiler:
@@ -33,8 +42,8 @@ class Compiler:
         self.arithmetic = Arithmetic(manager)
         self.tables: dict[int, Add] = {}
         """The CPT of each of `variables` that has been compiled, with parents before their children."""
-        self.escapes: dict[Fluent, Distribution] = {}
-        """The outcomes of an int fluent that are not among its values. Its CPT lacks their probability."""
+        self.escapes: dict[Fluent, list[Escape]] = {}
+        """Their probability is missing from the fluent's CPT."""
         self.close_calls: list[str] = []
         """The places where a result hangs on rounding."""
         self._orders, self._rounds_as_simulator = rounding.orders(task), True
@@ -78,13 +87,21 @@ class Compiler:
             if isinstance(value, dict):
                 raise ModelError(_RANDOM_NUMBER)
             return value
-        variable, outcomes = self.variables[fluent], self.arithmetic.outcomes(value)
-        if outside := sorted(outcomes.keys() - task.numbers(fluent)):
+        variable, numbers = self.variables[fluent], task.numbers(fluent)
+        drawn = manager.table([variable], numbers)
+        if isinstance(value, dict):
+            self.tables[variable] = manager.branch(variable, [value.get(v, manager.zero) for v in numbers])
+            escapes = [Escape(value[v], manager.constant(v)) for v in sorted(value.keys() - numbers)]
+        else:
+            self.tables[variable] = value.equals(drawn)
+            leaves = value.leaves()
+            outside = value.map_leaves(leaves, np.isin(leaves, numbers, invert=True).astype(float))
+            escapes = [] if outside.is_zero else [Escape(outside, value)]
+        if escapes:
             if not task.is_int(fluent):
                 raise ModelError("its value can be outside its type")
-            self.escapes[fluent] = {outcome: outcomes[outcome] for outcome in outside}
-        self.tables[variable] = manager.branch(variable, [outcomes.get(v, manager.zero) for v in task.numbers(fluent)])
-        return manager.table([variable], task.numbers(fluent)) if isinstance(value, dict) else value
+            self.escapes[fluent] = escapes
+        return drawn if isinstance(value, dict) else value
 
     def _check_int(self, fluent: Fluent, value: Value) -> None:
         """The simulator does not round an int: it stops with an error."""

@@ -12,6 +12,7 @@ from ..._errors import LimitError, ModelError
 from ..._limits import MAX_VALUES, counted, progress, require_within
 from . import network
 from .bounds import Bounds, bounds_of
+from .expressions import Escape
 from .pairs import MOST_NODES, Pairs
 from .task import Fluent, Task
 
@@ -86,16 +87,25 @@ def _guess(name: str, seen: Collection[int], bounds: Bounds) -> list[int]:
 
 def _has_every_draw(pairs: Pairs) -> bool:
     """Whether each random int intermediate fluent had all of its outcomes as values. It has them afterwards."""
-    task, escapes = pairs.task, pairs.network.escapes
-    lacking = [fluent for fluent in task.drawn if any(map(_is_whole, escapes.get(fluent, ())))]
-    for fluent in lacking:
-        task.integers[fluent] = sorted({*task.integers[fluent], *map(int, filter(_is_whole, escapes[fluent]))})
-        require_within(len(task.integers[fluent]), MAX_VALUES, f"the number of values of {task.name(fluent)}")
-    return not lacking
+    task, is_complete = pairs.task, True
+    for fluent in task.drawn:
+        for escape in pairs.network.escapes.get(fluent, ()):
+            if lacking := _values_in(_whole_within(escape, Bounds()), escape.value):
+                task.integers[fluent], is_complete = sorted({*task.integers[fluent], *lacking}), False
+                require_within(len(task.integers[fluent]), MAX_VALUES, f"the number of values of {task.name(fluent)}")
+    return is_complete
 
 
-def _is_whole(number: float) -> bool:
-    return number % 1 == 0
+def _whole_within(escape: Escape, bounds: Bounds) -> Add:
+    """Where it can happen, with a value that the fluent may have. Any other value is a fault of the model."""
+    leaves = escape.value.leaves()
+    fits = (leaves % 1 == 0) & (bounds.low <= leaves) & (leaves <= bounds.high)
+    return (1 - escape.probability.equals(0)) * escape.value.map_leaves(leaves, fits.astype(float))
+
+
+def _values_in(where: Add, value: Add) -> list[int]:
+    """The whole numbers that `value` is, somewhere in the set."""
+    return [int(leaf) for leaf in (where * value + (1 - where) / 2).leaves().tolist() if leaf % 1 == 0]
 
 
 class _Search:
@@ -105,16 +115,16 @@ class _Search:
         self.pairs, self.seen, self.task, self.manager = pairs, seen, pairs.task, pairs.manager
         self.variables = {pairs.fluents[x]: x for x in pairs.states if pairs.fluents[x] in seen}
         self.conditions = [pairs.within_concurrency, *pairs.conditions_for_a_step()]
+        self.tables, escapes = pairs.network.tables, pairs.network.escapes
         self.escapes = {
-            fluent: {
-                int(value): network.possible(1 - p.equals(0), pairs.network.tables)
-                for value, p in pairs.network.escapes.get(fluent.primed, {}).items()
-                if _is_whole(value) and bounds[fluent].low <= value <= bounds[fluent].high
-            }
+            fluent: [(_whole_within(e, bounds[fluent]), e.value) for e in escapes.get(fluent.primed, ())]
             for fluent in seen
         }
-        """The steps that lead to each value outside the guess. Other such values are faults of the model."""
-        self.leaving = {fluent: self.manager.sum(own.values()).minimum(1) for fluent, own in self.escapes.items()}
+        self.leaving = {
+            fluent: network.possible(self.manager.sum(where for where, _ in own).minimum(1), self.tables)
+            for fluent, own in self.escapes.items()
+        }
+        """The steps that can take each fluent to a value outside the guess."""
 
     def completes(self) -> bool:
         """Whether every value has been seen. If not, a step has left the guess."""
@@ -145,13 +155,18 @@ class _Search:
     def _leaves_the_guess(self, steps: Add) -> bool:
         leaving = [fluent for fluent, where in self.leaving.items() if not (where * steps).is_zero]
         for fluent in leaving:
-            self.seen[fluent].update(v for v, where in self.escapes[fluent].items() if not (where * steps).is_zero)
+            for where, value in self.escapes[fluent]:
+                met = where * steps
+                is_sure = self.tables.keys().isdisjoint([*met.support(), *value.support()])
+                for v in _values_in(met, value):
+                    if is_sure or not network.possible(met * value.equals(v), self.tables).is_zero:
+                        self.seen[fluent].add(v)
         return bool(leaving)
 
     def _may_grow(self, fluent: Fluent) -> bool:
         """Whether any state of values already seen, reachable or not, leads to a new value of this fluent."""
         unseen = 1 - self._is_seen(fluent, self.manager.next(self.variables[fluent]))
-        steps = network.possible(unseen, self.pairs.network.tables) | self.leaving[fluent]
+        steps = network.possible(unseen, self.tables) | self.leaving[fluent]
         within = (self._is_seen(other, x) for other, x in self.variables.items())
         return not math.prod([*within, *self.conditions], start=steps).is_zero
 

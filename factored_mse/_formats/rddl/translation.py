@@ -171,10 +171,10 @@ class _Translation:
         compiler, manager = self.compiler, self.manager
         for fluent, escapes in compiler.escapes.items():
             values, variable = self.task.numbers(fluent), compiler.variables[fluent]
-            complaint = f"{self.task.name(fluent)} leaves its range, {values[0]:,} to {values[-1]:,}"
-            for value, p in escapes.items():
-                compiler.arithmetic.fault(f"{complaint}: it can be {value:.15g}", 1 - p.equals(0))
-            compiler.tables[variable] += manager.sum(escapes.values()) * manager.indicator(variable, 0)
+            p = manager.sum(escape.probability for escape in escapes)
+            complaint = f"{self.task.name(fluent)} can leave its range ({values[0]:,} to {values[-1]:,})"
+            compiler.arithmetic.fault(complaint, 1 - p.equals(0))
+            compiler.tables[variable] += p * manager.indicator(variable, 0)
 
     def _conjuncts(self, constraints: Sequence[tuple[str, Expr]]) -> Iterator[tuple[str, Add]]:
         for subject, constraint in constraints:
