@@ -222,6 +222,12 @@ def test_an_int_is_never_clipped(written, parts, error, complaint):
     assert complaint in str(caught.value)
 
 
+def test_a_random_int_has_all_its_outcomes_even_where_only_the_reward_sees_them(written):
+    parts = {"pvariables": "d : {interm-fluent, int};", "cpfs": "d = 3 * Bernoulli(0.25);"}
+    mdp = fm.load(written(**parts, n="if (n < 5) then 1 else d", reward="d * d"))
+    assert fm.solve(mdp).value() == pytest.approx(6 * 9 / 4)
+
+
 def test_a_range_may_be_left_after_the_horizon(written):
     mdp = fm.load(written(n="n + 1", sections="state-invariants { n >= 0; n <= 6; };"))
     assert fm.solve(mdp).value() == sum(range(6))

@@ -66,9 +66,11 @@ class Pairs:
 
     @functools.cached_property
     def network(self) -> Compiler:
-        """The compiler, once it has the CPTs of the next state and of the draws that those use."""
+        """The compiler, once it has the CPTs of the next state, of the draws that those use, and of every int draw."""
         for fluent in self.task.states:
             self.compiler.fluent(fluent.primed)
+        for fluent in filter(self.task.is_int, self.task.drawn):
+            self.compiler.fluent(fluent)
         return self.compiler
 
     def successors(self, steps: Add) -> Add:

@@ -116,7 +116,6 @@ class _Translation:
         for x, fluent in enumerate(task.states):
             progress(f"compiling {task.name(fluent.primed)}", x / len(task.states))
             compiler.fluent(fluent.primed)
-        self._fault_the_escapes()
         progress("compiling the reward")
         with compiler.compiling("the reward"):
             families: dict[int, str] = {}
@@ -126,6 +125,7 @@ class _Translation:
                 )
                 for term, expr in compiler.terms(task.lifted.reward, {})
             ]
+        self._fault_the_escapes()
 
         # pyRDDLGym ends an episode where an invariant fails. That costs speed, so it is done only if one can.
         valid = math.prod(invariants, start=manager.one)
