@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from factored_mse._diagrams import Add
+from factored_mse._diagrams import Add, Manager
 from factored_mse._model.model import Model
 from factored_mse._model.names import State
 
@@ -16,11 +17,21 @@ class UnsupportedError(Exception):
     """The model is outside what this export covers."""
 
 
-def to_prism(model: Model, start: State, *, all_states: bool, by_stopping: bool) -> tuple[str, str]:
-    """The program, and the property whose value is V. The state `start` has the label "start".
+class Export(NamedTuple):
+    program: str
+    question: str
+    sign: int
+    offset: float
+    """V = sign * (the answer to the question - offset)."""
 
-    `by_stopping` writes a discount as a chance that the run stops, for the engines that lack `Cdiscount`.
+
+def to_prism(model: Model, start: State, *, all_states: bool, engine: str) -> Export:
+    """The state `start` has the label "start".
+
+    Storm's hybrid and dd engines lack `Cdiscount`, so for them a discount is a chance that the run stops. They go wrong
+    on negative rewards, so those are raised. The dd engine may minimise costs instead, which the hybrid one gets wrong.
     """
+    symbolic = engine != "sparse"
     manager, arities = model.manager, model.names.arities
     discount, horizon = model.objective.discount, model.objective.horizon
     rewards = [term.diagram for term in model.reward if not term.diagram.is_zero]
@@ -49,9 +60,9 @@ def to_prism(model: Model, start: State, *, all_states: bool, by_stopping: bool)
         changing = [a for a in actions if model.cpts[a][x] != same] or [0]  # the symbolic builder needs one command
         lines += [f"  [a{a}] true -> {update(x, model.cpts[a][x])};" for a in changing]
         lines.append("endmodule")
-    total = ("C" if discount == 1 else f"Cdiscount={discount!r}") + ("" if horizon is None else f"<={horizon}")
+    total = "C" + f"<={horizon}" * (horizon is not None) + f"discount={discount!r}" * (discount < 1)
     live = "true"
-    if by_stopping and discount < 1:
+    if symbolic and discount < 1:
         live, total = "live", "F !live" if horizon is None else f"C<={horizon}"
         lines += ["module stopping", f"  live : bool{initially('true')};"]
         lines += [f"  [a{a}] live -> {discount:.17f} : true + 1 - {discount:.17f} : (live'=false);" for a in actions]
@@ -59,16 +70,34 @@ def to_prism(model: Model, start: State, *, all_states: bool, by_stopping: bool)
     lines += [f"init {live} endinit"] if all_states else []
     lines.append(f'label "start" = {" & ".join([live, *(f"x{x}={value}" for x, value in enumerate(start))])};')
 
-    costs = [[term.diagram for term in terms] for terms in model.costs]
+    own = [[-term.diagram for term in terms] for terms in model.costs]
+    for gain in list(own[0]):
+        if all(gain in gains for gains in own):  # what every action pays is evaluated once a state
+            rewards.append(gain)
+            for gains in own:
+                gains.remove(gain)
+    sign, shift = 1, 0.0
+    if symbolic:
+        sign = min([1, -1] if engine == "dd" else [1], key=lambda sign: _not_negative(manager, rewards, own, sign)[2])
+        rewards, own, shift = _not_negative(manager, rewards, own, sign)
     lines.append('rewards "gain"')
-    lines += [f"  {live} : {_expression(model, diagram)};" for diagram in rewards]
-    for diagram in list(costs[0]):
-        if all(diagram in own for own in costs):  # what every action pays is evaluated once a state
-            lines.append(f"  {live} : {_expression(model, -diagram)};")
-            for own in costs:
-                own.remove(diagram)
-    lines += [f"  [a{a}] true : {_expression(model, -diagram)};" for a in actions for diagram in costs[a]]
-    return "\n".join([*lines, "endrewards", ""]), f'R{{"gain"}}max=? [{total}]'
+    lines += [f"  {live} : {_expression(model, gain)};" for gain in rewards]
+    lines += [f"  [a{a}] true : {_expression(model, gain)};" for a in actions for gain in own[a]]
+    question = f'R{{"gain"}}{"max" if sign > 0 else "min"}=? [{total}]'
+    return Export("\n".join([*lines, "endrewards", ""]), question, sign, shift * model.objective.mass(horizon))
+
+
+def _not_negative(manager: Manager, shared: list[Add], own: list[list[Add]], sign: int) -> tuple[list[Add], list[list[Add]], float]:
+    """The terms times `sign`, raised so that every step gains the same amount; and that amount."""
+
+    def raised(terms: list[Add]) -> tuple[list[Add], float]:
+        lifts = [max(0.0, -float((sign * term).leaves().min())) for term in terms]
+        return [sign * term + lift for term, lift in zip(terms, lifts, strict=True)], sum(lifts)
+
+    (shared, shared_lift), by_action = raised(shared), [raised(terms) for terms in own]
+    most = max(lift for _, lift in by_action)
+    own = [terms + [manager.constant(most - lift)] * (lift < most) for terms, lift in by_action]
+    return shared, own, shared_lift + most
 
 
 def _expression(model: Model, function: Add, number: Callable[[float], str] = "{:.17f}".format) -> str:

@@ -42,6 +42,8 @@ _METHOD = f"""\
   model that stops at each step with probability 1 - discount. Each is asked for an absolute error of {TOLERANCE:g}, as
   we are. Same-step parents are not exported: a PRISM update sees only the current state, so one command would have to
   list every joint outcome of the linked variables.
+- Storm's hybrid and dd engines go wrong on negative rewards. So they get rewards raised by a constant, which is taken
+  off the answer, and dd gets costs to minimise where that needs a smaller constant.
 - Answers are *right* when they are within {TOLERANCE:g} (relative, or absolute below 1) of the known ones: every
   action's Q where those are known and given, or else the value. With no known answer they are *agreed* when two solvers
   give the same. A wrong run's time is never used. Two releases are the *same* within {2 * TOLERANCE:g} in every Q.

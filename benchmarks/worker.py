@@ -27,9 +27,9 @@ def storm(job: Job) -> None:
     engine, symbolic = stormpy.Engine(name), name != "sparse"
     mdp = fm.load(job["path"], instance=job["instance"])
     start = mdp._problem.state(job["state"]).values
-    text, question = to_prism(mdp._model, start, all_states=job["all_states"], by_stopping=symbolic)
+    export = to_prism(mdp._model, start, all_states=job["all_states"], engine=name)
     path = Path(sys.argv[2]).with_suffix(".prism")
-    path.write_text(text)
+    path.write_text(export.program)
     environment = stormpy.Environment()
     if one_thread:
         environment.dd().sylvan().number_of_threads = 1
@@ -39,7 +39,7 @@ def storm(job: Job) -> None:
     iteration.precision = stormpy.Rational(TOLERANCE * scale)
     with timed("read"):
         program = stormpy.parse_prism_program(path)
-        goal = stormpy.parse_property(question, program)
+        goal = stormpy.parse_property(export.question, program)
         at_start = stormpy.parse_property('"start"', program)
     with timed("solve"):
         built = stormpy.build_model(
@@ -47,7 +47,7 @@ def storm(job: Job) -> None:
         )
         result = stormpy.model_checking(built, goal, only_initial_states=True, engine=engine, environment=environment)
     result.filter(stormpy.model_checking(built, at_start, engine=engine, environment=environment))
-    record(value=float(result.get_max()), statistics={"states": built.nr_states})
+    record(value=export.sign * (float(result.get_max()) - export.offset), statistics={"states": built.nr_states})
 
 
 def main() -> None:
