@@ -18,15 +18,17 @@ from factored_mse._model.dynamics import Dynamics
 
 
 @functools.cache
-def network(size, horizon=6, discount=1.0):
+def network(size, horizon=6, discount=1.0, idle=0):
     """Machines in a ring, each likelier to fail beside a broken one. No two states are alike."""
     model = fm.Builder(horizon=horizon, discount=discount)
     names = [f"m{i}" for i in range(size)]
     model.action("wait")
     for name in names:
         model.variable(name, [False, True], start=True)
+    for i in range(idle):
+        model.variable(f"idle{i}", [False, True], start=False)
     for i, name in enumerate(names):
-        chance = {(True, True): 0.95, (True, False): 0.6 + i / 200, (False, True): 0.1, (False, False): 0.05}
+        chance = {(True, True): 0.95, (True, False): 0.6 + i / 400, (False, True): 0.1, (False, False): 0.05}
         model.cpt(name, lambda *up, c=chance: {True: c[up], False: 1 - c[up]}, given=[name, names[i - 1]])
         model.reward(name, 1 + i / 64, when=f"{name} = true")
     for name in names[:3]:
@@ -74,6 +76,20 @@ def test_groups_and_merges_change_no_answer(tmp_path):
         assert str(solution.why()) == str(flat.why())
         assert str(solution.explain()) == str(flat.explain())
         assert str(solution.evaluate(policy).explain()) == str(flat.evaluate(policy).explain())
+
+
+@pytest.mark.parametrize("objective", [(6, 1.0), (None, 0.5)])
+def test_a_question_splits_only_the_merges_that_it_needs(objective):
+    mdp = network(4, *objective, idle=40)
+    dense, compiled = (fm.solve(mdp, all_states=True, engine=engine) for engine in ("dense", "compiled"))
+    policy = {"idle3 = true": "wait", "otherwise": "mend m1"}
+    for state in mdp.start, mdp.start | {"idle3": "true", "m2": "false"}:
+        for asked in (
+            lambda s, at: s.occupancy(at, first_action="mend m0")(at),
+            lambda s, at: s.evaluate(policy).value(at),
+            lambda s, at: s.evaluate(policy).occupancy(at)(at),
+        ):
+            assert asked(dense, state) == pytest.approx(asked(compiled, state), rel=1e-7)
 
 
 @pytest.mark.parametrize("name", [*SMALL, *list(LARGE)[::3]])
@@ -142,8 +158,15 @@ def test_auto_fits_where_the_compiled_engine_does_not():
 
 
 def test_a_model_that_no_engine_can_hold_is_refused_with_the_sizes():
-    with pytest.raises(fm.MemoryLimitError, match=r"no engine fits.* MB.*dense engine would need about [\d,]+ MB"):
+    with pytest.raises(fm.MemoryLimitError, match=r"no engine fits.* MB.*dense engine would need at least [\d,]+ MB"):
         fm.solve(network(40), max_memory="2GB")
+
+
+def test_the_size_that_would_be_needed_counts_the_states_and_can_be_read():
+    with pytest.raises(fm.MemoryLimitError, match="at least 85,899 MB"):
+        fm.solve(network(30), engine="dense", max_memory="8GB")
+    with pytest.raises(fm.LimitError, match=r"a tensor of about 10\^33 values"):
+        fm.solve(network(110), engine="dense")
 
 
 def test_threads_are_an_option(run):

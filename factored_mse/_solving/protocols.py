@@ -81,6 +81,14 @@ class Policy:
             used[blocks, rule.actions[blocks, choices]] = True
         return used
 
+    def reach(self, state: State, first_action: int | None) -> Add:
+        """The states that its rules can lead to from this one, after this first action."""
+        dynamics = self.operator.dynamics
+        start, taken_in = dynamics.only(state), [self.blocks.diagram(used) for used in self.used.T]
+        if first_action is not None:
+            taken_in[first_action] |= start
+        return dynamics.reachable(start, taken_in)
+
     def choice(self, state: Sequence[int], steps_left: int | None) -> Floats:
         """The probability of each action."""
         rule, block = self.rule(steps_left), self.blocks.block_of(state)

@@ -43,11 +43,7 @@ def lumped(
 
 
 def visited(policy: Policy, state: State, first_action: int | None) -> Lumping:
-    dynamics = policy.operator.dynamics
-    start, taken_in = dynamics.only(state), [policy.blocks.diagram(used) for used in policy.used.T]
-    if first_action is not None:
-        taken_in[first_action] |= start
-    states = dynamics.reachable(start, taken_in)
+    dynamics, states = policy.operator.dynamics, policy.reach(state, first_action)
     require_within(states.total(), MAX_VISITED_STATES, "the number of states that the policy can visit")
     blocks, policy_block = cast(Partition, policy.blocks).within(states).single_states()
     wanted = _lanes_used(policy)[policy_block]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import and_
+from typing import cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ from ..._model.dynamics import Dynamics
 from ..._model.names import State
 from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
+from .grid import Grid
 from .plan import Plan
 from .transitions import DenseTransitions
 
@@ -25,7 +28,7 @@ class DenseEngine:
     def __init__(self, dynamics: Dynamics, labels: Add, plan: Plan | None = None) -> None:
         plan = plan or Plan(dynamics, labels.minimum(1))
         if plan.grid.merges and labels != plan.states and plan.grid.refined([labels])[0] is not plan.grid:
-            plan = plan.unmerged
+            plan = Plan(dynamics, plan.states, plan.axes.groups, [labels])
         self.operator = DenseOperator(plan)
 
     def hold(self, by_cell: Floats) -> Held:
@@ -45,6 +48,7 @@ class DenseOperator:
         self._own, self._kind = self._by_kind([list((own - shared).elements()) for own in costs])
         held_by(self, self._shared.nbytes + self._own.nbytes + (0 if self._kind is None else self._kind.nbytes))
         self.transitions = DenseTransitions(plan, self._own, self._kind, portable=portable)
+        self._finer: WeakKeyDictionary[Grid, DenseTransitions] = WeakKeyDictionary()
         self.rounding = Rounding(self._sizes(), model.objective.discount, self.transitions.depth)
         self.statistics = {"nodes": self.transitions.trie.nodes, "circuit_terms": self.transitions.terms}
 
@@ -78,16 +82,20 @@ class DenseOperator:
 
     def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         blocks, policy_block, table = policy.blocks.refined(functions)
-        return Lumping(self.transitions if blocks is self.blocks else self._single_states, policy_block), table
+        if (grid := cast(Grid, blocks)) is not self.blocks and grid not in self._finer:
+            self._finer[grid] = self._transitions_of(Plan(self.dynamics, self.states, grid.axes.groups))
+        return Lumping(self._finer.get(grid, self.transitions), policy_block), table
 
     def visited(self, policy: Policy, state: State, first_action: int | None) -> Lumping:
-        if policy.blocks is self.blocks and self.blocks.merges:
-            return Lumping(self._single_states, self.blocks.blocks_of(self._single_states.blocks))
-        return self.lumped(policy, [])[0]
+        if not cast(Grid, policy.blocks).merges:
+            return self.lumped(policy, [])[0]
+        singles = self._transitions_of(Plan(self.dynamics, policy.reach(state, first_action), merge=False))
+        numbers = singles.blocks.refined([policy.blocks.diagram(np.arange(policy.blocks.size))])[2]
+        return Lumping(singles, numbers[:, 0].astype(np.int32))
 
-    @cached_property
-    def _single_states(self) -> DenseTransitions:
-        return DenseTransitions(self._plan.unmerged, self._own[:1], None)
+    def _transitions_of(self, plan: Plan) -> DenseTransitions:
+        """For following a policy, which needs no rewards."""
+        return DenseTransitions(plan, self._own[:1], None)
 
     def _total(self, rewards: list[Add], costs: list[Add]) -> Floats:
         moved = self.dynamics.manager.transfer([*rewards, *costs])

@@ -37,9 +37,9 @@ class Grid:
         axes: Axes,
         order: Sequence[int],
         has_state: Factor,
-        unmerged: Callable[[], "Grid"],
+        finer: Callable[[Sequence[Add]], "Grid"],
     ) -> None:
-        self._manager, self.states, self.axes, self.order, self._unmerged = manager, states, axes, order, unmerged
+        self._manager, self.states, self.axes, self.order, self._finer = manager, states, axes, order, finer
         self.shape = [axes.lengths[g] for g in order]
         self.strides = {g: math.prod(self.shape[j + 1 :]) for j, g in enumerate(order)}
         self.places: Ints | None = None
@@ -86,21 +86,26 @@ class Grid:
             return manager.table([groups[self.order[j]].variables[0] for j in top_down], tensor)
 
     def refined(self, functions: Sequence[Add]) -> tuple["Grid", Ints, Floats]:
-        table, every = zeros(self.size, len(functions)), np.arange(self.size, dtype=np.int32)
-        if self.merges and not all(map(self._ignores_merges, functions)):
-            finer, block, values = self._partition.refined(functions)
-            if finer.size == self.size:
-                table[block] = values
-                return self, every, table
-            return (unmerged := self._unmerged()), self.blocks_of(unmerged), unmerged.refined(functions)[2]
+        every = np.arange(self.size, dtype=np.int32)
+        if not self.merges or all(map(self._ignores_merges, functions)):
+            return self, every, self._values_of(functions)
+        split, block, values = self._partition.refined(functions)
+        if split.size == self.size:
+            return self, every, values[np.argsort(block)]
+        finer = self._finer(functions)
+        return finer, self._blocks_of(finer), finer._values_of(functions)
+
+    def _values_of(self, functions: Sequence[Add]) -> Floats:
+        table = zeros(self.size, len(functions))
         for column, f in zip(table.T, functions, strict=True):
             column[:] = self.by_block(self.axes.table(f))
-        return self, every, table
+        return table
 
-    def blocks_of(self, unmerged: "Grid") -> Ints:
+    def _blocks_of(self, finer: "Grid") -> Ints:
         """Our block for each of its."""
-        offsets = [Factor((g,), self.axes.groups[g].value * self.strides.get(g, 0)) for g in unmerged.order]
-        places: Ints = unmerged.total(offsets)
+        ours, theirs = self.axes.groups, finer.axes.groups
+        offsets = [Factor((g,), ours[g].value[theirs[g].firsts] * self.strides.get(g, 0)) for g in finer.order]
+        places: Ints = finer.total(offsets)
         return places if self.places is None else self.places.searchsorted(places).astype(np.int32)
 
     def _ignores_merges(self, f: Add) -> bool:

@@ -19,10 +19,12 @@ _MOST_ROUNDS = 12
 """Nor is one that keeps splitting, as a long counter does at one value a round."""
 
 
-def merged(axes: Axes, functions: Sequence[Add], tables: Sequence[Sequence[Factor]]) -> list[Group]:
-    """`axes` has a value for each member, and `tables[g]` are the distinct CPTs of group g on them."""
-    count = axes.count
-    values = [np.zeros(group.arity, dtype=np.int32) for group in axes.groups]
+def merged(axes: Axes, functions: Sequence[Add], tables: Sequence[Sequence[Factor]], values: list[Ints]) -> list[Group]:
+    """`axes` has a value for each member, and `tables[g]` are the distinct CPTs of group g on them.
+
+    Members that `values` tells apart stay apart.
+    """
+    count, values = axes.count, list(values)
     open_to_merging = {g for g in range(count) if axes.lengths[g] > 1}
     changed = set(open_to_merging)
 

@@ -1,7 +1,8 @@
 """All that the dense engine settles before it takes much memory, and what it will then cost."""
 
 import math
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 
 from ..._diagrams import Add
 from ..._errors import LimitError, MemoryLimitError
@@ -21,22 +22,27 @@ _BYTES_A_BLOCK, _BYTES_A_POINT = 64, 16
 
 
 class Plan:
-    """Raises LimitError if the tensor or a table is too large."""
+    """Raises LimitError if the tensor or a table is too large.
+
+    Given `groups` keep their values, and are split only so that the functions in `apart` are constant on each block.
+    """
 
     def __init__(
         self,
         dynamics: Dynamics,
         states: Add,
-        groups: list[Group] | None = None,
+        groups: Sequence[Group] | None = None,
+        apart: Sequence[Add] = (),
         *,
         merge: bool = True,
         most_entries: float = math.inf,
     ) -> None:
         progress("planning the dense engine")
         self.dynamics, self.states, manager, model = dynamics, states, dynamics.manager, dynamics.model
-        self._groups = groups_in(dynamics, states) if groups is None else groups
-        members = Axes(manager, self._groups)
-        cpts = [distinct_cpts(dynamics.distinct_cpts, group.variables) for group in self._groups]
+        merge = merge and groups is None
+        groups = groups_in(dynamics, states) if groups is None else groups
+        members = Axes(manager, [Group.of(group.variables, group.members) for group in groups])
+        cpts = [distinct_cpts(dynamics.distinct_cpts, group.variables) for group in groups]
         sizes = [_entries(members, g, own) for g, (own, _) in enumerate(cpts) if members.lengths[g] > 1]
         if (entries := sum(sizes)) > (room := min(most_entries, current_budget().limit / 64)):
             need = f"the dense engine would need {counted(entries)} entries in its tables"
@@ -44,9 +50,12 @@ class Plan:
                 f"{need}, past the {counted(room)} that it can take"
             )
         tables = [joint_tables(members, g, own) if members.lengths[g] > 1 else [] for g, (own, _) in enumerate(cpts)]
-        functions = [*manager.transfer(model.terms), *dict.fromkeys(dynamics.allowed)]
-        self.axes = axes = Axes(manager, merged(members, functions, tables)) if merge else members
-        _require_room(axes.points, _BYTES_A_POINT * axes.points)
+        if merge or apart:
+            functions = [*manager.transfer(model.terms), *dict.fromkeys(dynamics.allowed), *apart]
+            groups = merged(members, functions, tables, [group.value * (not merge) for group in groups])
+        self.axes = axes = Axes(manager, groups)
+        singles = 0 if axes.points < members.points else int(min(states.total(), 2.0**62))
+        _require_room(axes.points, axes.points if states == manager.one else singles)
         self.rows = {
             g: Distributions.of(axes, g, [on_merged(axes, g, table) for table in tables[g]], cpts[g][1])
             for g in range(axes.count)
@@ -56,7 +65,7 @@ class Plan:
         self.rows |= {g: rows.by_afterstate() for g, rows in self.rows.items() if g not in read}
         self._has_state = occupied(manager, axes, states)
         self._search = Search(axes, self.rows, self._has_state)
-        _require_room(axes.points, _BYTES_A_POINT * axes.points + _BYTES_A_BLOCK * self._search.blocks)
+        _require_room(axes.points, self._search.blocks)
         self._greedy, self._backups = self._search.greedy(), model.objective.backups
 
     @property
@@ -72,30 +81,12 @@ class Plan:
     @cached_property
     def grid(self) -> Grid:
         order = [level.axis for level in self.order.levels]
-        return Grid(self.dynamics.manager, self.states, self.axes, order, self._has_state, self._unmerged)
-
-    @cached_property
-    def _unmerged(self) -> "_Unmerged":
-        return _Unmerged(self.dynamics, self.states, self._groups)
-
-    @property
-    def unmerged(self) -> "Plan":
-        """With a block for each state."""
-        return self._unmerged.plan if self.grid.merges else self
+        finer = partial(_finer_grid, self.dynamics, self.states, self.axes.groups)  # no cycle, so it is freed at once
+        return Grid(self.dynamics.manager, self.states, self.axes, order, self._has_state, finer)
 
 
-class _Unmerged:
-    """Made only if a question tells merged states apart. It holds no reference back, so memory is freed at once."""
-
-    def __init__(self, dynamics: Dynamics, states: Add, groups: list[Group]) -> None:
-        self._arguments = dynamics, states, groups
-
-    @cached_property
-    def plan(self) -> Plan:
-        return Plan(*self._arguments, merge=False)
-
-    def __call__(self) -> Grid:
-        return self.plan.grid
+def _finer_grid(dynamics: Dynamics, states: Add, groups: Sequence[Group], apart: Sequence[Add]) -> Grid:
+    return Plan(dynamics, states, groups, apart).grid
 
 
 def _entries(axes: Axes, g: int, cpts: list[tuple[Add, ...]]) -> int:
@@ -104,11 +95,13 @@ def _entries(axes: Axes, g: int, cpts: list[tuple[Add, ...]]) -> int:
     return sum(axes.size(list(own)) for own in tested) + axes.size(parents) * len(cpts)
 
 
-def _require_room(points: int, size: int) -> None:
-    budget = current_budget()
+def _require_room(points: int, blocks: int) -> None:
+    """There are at least so many `blocks`."""
+    budget, size = current_budget(), _BYTES_A_POINT * points + _BYTES_A_BLOCK * blocks
     if size <= budget.limit - budget.used and points <= MAX_POINTS:
         return
-    need = f"the dense engine would need about {size // 10**6:,} MB, for a tensor of {points:,} values"
+    need = f"the dense engine would need at least {counted(size // 10**6)} MB, for a tensor of {counted(points)} values"
     if points > MAX_POINTS:
         raise LimitError(f"{need}, past its limit of {MAX_POINTS:,}")
-    raise MemoryLimitError(f"{need}, past the memory limit of {budget.limit / 1e6:,.6g} MB")
+    left = "what is left of " * (size <= budget.limit)
+    raise MemoryLimitError(f"{need}, past {left}the memory limit of {budget.limit / 1e6:,.6g} MB")
