@@ -87,7 +87,9 @@ def to_prism(model: Model, start: State, *, all_states: bool, engine: str) -> Ex
     return Export("\n".join([*lines, "endrewards", ""]), question, sign, shift * model.objective.mass(horizon))
 
 
-def _not_negative(manager: Manager, shared: list[Add], own: list[list[Add]], sign: int) -> tuple[list[Add], list[list[Add]], float]:
+def _not_negative(
+    manager: Manager, shared: list[Add], own: list[list[Add]], sign: int
+) -> tuple[list[Add], list[list[Add]], float]:
     """The terms times `sign`, raised so that every step gains the same amount; and that amount."""
 
     def raised(terms: list[Add]) -> tuple[list[Add], float]:

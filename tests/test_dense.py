@@ -13,6 +13,7 @@ from factored_mse._engines import ENGINES as REGISTERED
 from factored_mse._engines.dense import DenseEngine, Plan
 from factored_mse._engines.dense.axes import Group
 from factored_mse._engines.dense.engine import DenseOperator
+from factored_mse._engines.dense.transitions import DenseTransitions
 from factored_mse._limits import watching
 from factored_mse._model.dynamics import Dynamics
 
@@ -142,6 +143,15 @@ def test_steps_that_do_not_fit_are_computed_again(engine):
     for solution in thinned, pickle.loads(pickle.dumps(thinned)):
         for steps in 3001, 3000, 2999, 1500, 6, 3, 2, 1:
             assert solution.q_values(steps_left=steps) == pytest.approx(whole.q_values(steps_left=steps), rel=1e-12)
+
+
+def test_an_agent_looks_its_actions_up(monkeypatch):
+    solution = fm.solve(network(7), engine="dense")
+    asked = [(state, steps) for state in solution.sample_states(20) for steps in (6, 2)]
+    wanted = [solution.why(state, steps_left=steps).action for state, steps in asked]
+    monkeypatch.delattr(DenseTransitions, "expectations")
+    assert [solution.action(state, steps_left=steps) for state, steps in asked] == wanted
+    assert len(set(wanted)) > 2
 
 
 def test_auto_takes_the_dense_engine_only_where_little_merges():

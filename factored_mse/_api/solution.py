@@ -113,8 +113,8 @@ class Solution:
 
     def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | Any:
         """The policy's action, which is one of the tied best. None when no step is left, which the type omits."""
-        tied = self._workspace.decide(state, steps_left)[1].tied
-        return self._mdp.actions[tied[0]] if tied else None
+        action = self._workspace.action(state, steps_left)
+        return None if action is None else self._mdp.actions[action]
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         region, values, steps_left = self._workspace.locate(state, steps_left)

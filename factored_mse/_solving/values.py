@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._diagrams import Add, Ints
-from .._limits import progress
+from .._limits import current_budget, progress
 from .._model.names import State
 from .._model.start import ChosenState
 from .errors import Errors, errors_of
@@ -23,7 +24,7 @@ class Values:
     vectors: Steps
     accuracy: Accuracy
     epsilon: float
-    _advice: dict[int, Ints] = field(default_factory=dict)
+    _advice: dict[int, NDArray[np.unsignedinteger]] = field(default_factory=dict)
 
     def covers(self, state: State) -> bool:
         return self.operator.blocks.block_of(state) >= 0
@@ -52,14 +53,27 @@ class Values:
         errors, accuracy = self._errors.at(state, self._row(steps_left), np.array(list(q.values())), list(q))
         tied = [action for action in q if q[action] >= best - 2 * accuracy.error_bound]
         if tied[1:]:
-            advice = int(self.advice(steps_left)[self.operator.cells.block_of(state)])
+            advice = int(self._table(self._row(steps_left))[self.operator.cells.block_of(state)])
             tied = [advice, *(action for action in tied if action != advice)]
         return Decision(chosen, steps_left, best, q, dict(zip(q, errors.tolist(), strict=True)), tuple(tied), accuracy)
 
+    def action(self, chosen: ChosenState, steps_left: int | None) -> int | None:
+        """An agent asks often, and one Q can take a pass over all the values. So it is looked up, given room."""
+        operator, row = self.operator, self._row(steps_left)
+        has_room = 4 * len(self._advice) * operator.cells.size < current_budget().limit
+        if steps_left != 0 and (row in self._advice or has_room):
+            action = int(self._table(row)[operator.cells.block_of(chosen.values)])
+            if operator.dynamics.allowed[action].at(chosen.values):
+                return action
+        return next(iter(self.decide(chosen, steps_left).tied), None)
+
     def advice(self, steps_left: int | None) -> Ints:
         """The policy's action in each cell."""
-        if (row := self._row(steps_left)) not in self._advice:
-            self._advice[row] = self._errors.greedy(row)
+        return self._table(self._row(steps_left)).astype(np.int32)
+
+    def _table(self, row: int) -> NDArray[np.unsignedinteger]:
+        if row not in self._advice:
+            self._advice[row] = self._errors.greedy(row).astype(np.min_scalar_type(len(self.operator.dynamics.allowed)))
         return self._advice[row]
 
     @cached_property
@@ -69,7 +83,7 @@ class Values:
         horizon = self.accuracy.objective.horizon
         for row in range(count := 1 if horizon is None else min(horizon, len(self.vectors))):
             progress("finding the policy", row / count)
-            actions = self._advice[row] if row in self._advice else self._errors.greedy(row)
+            actions = self._advice[row].astype(np.int32) if row in self._advice else self._errors.greedy(row)
             same = rules and np.array_equal(actions, rules[-1].actions[:, 0])
             rules.append(rules[-1] if same else DecisionRule.certain(actions))
         return Policy(self.operator, self.operator.cells, self.operator.block, rules)

@@ -146,6 +146,12 @@ class Workspace:
         with self.working():
             return region, region.values.decide(chosen, steps_left)
 
+    def action(self, state: StateLike, steps_left: int | None) -> int | None:
+        chosen, steps_left = self.problem.state(state), self.problem.objective.steps_left(steps_left)
+        region = self.region_of(chosen.values, steps_left)
+        with self.working():
+            return region.values.action(chosen, steps_left)
+
     def steps_to_decide(self, steps_left: int | None) -> int | None:
         if (steps_left := self.problem.objective.steps_left(steps_left)) == 0:
             raise InputError("no step is left, so there is no action to choose or to explain")
