@@ -118,6 +118,23 @@ def test_no_result_depends_on_the_threads(objective):
     assert one.why().to_dict() == three.why().to_dict()
 
 
+@pytest.mark.parametrize(("engine", "size", "actions"), [("dense", 17, 2), ("compiled", 10, 256)])
+def test_threads_share_the_noise_and_the_compiled_maxima(engine, size, actions):
+    """Each lamp flickers after a sure switch. At much smaller sizes that work is not divided."""
+    model = fm.Builder(horizon=2)
+    for i in range(size):
+        model.variable(f"lamp{i}", [False, True], start=True)
+        model.reward(f"light{i}", 2**i, when=f"lamp{i} = true")
+    for a in range(actions):
+        model.action(f"a{a}")
+        model.cost(a - actions / 2, action=f"a{a}", when=f"lamp{a % size} = true")
+    for i in range(size):
+        model.cpt(f"lamp{i}", lambda on: {on: 0.9, not on: 0.1}, given=f"lamp{(i + 1) % size}")
+    one, three = (fm.solve(model.build(), engine=engine, threads=threads) for threads in (1, 3))
+    np.testing.assert_array_equal(one.value_diagram().to_numpy(), three.value_diagram().to_numpy())
+    np.testing.assert_array_equal(one.policy_diagram().to_numpy(), three.policy_diagram().to_numpy())
+
+
 def test_no_result_depends_on_the_instruction_set():
     dynamics = Dynamics(network(11)._model)
     plan, values = Plan(dynamics, dynamics.manager.one), np.random.default_rng(0).random(2**11)
