@@ -9,7 +9,16 @@ from pathlib import Path
 import click
 
 from . import overheads
-from .cases import LARGEST_FILE, Case, dense_case, dense_cases, generated_cases, have_competitions, public_cases
+from .cases import (
+    LARGEST_FILE,
+    Case,
+    dense_case,
+    dense_cases,
+    generated_cases,
+    goal_cases,
+    have_competitions,
+    public_cases,
+)
 from .comparison import SOLVERS, Comparison, releases_agree
 from .earlier import prepared
 from .families import FAMILIES
@@ -19,7 +28,7 @@ from .results import Results, setting
 from .tables import Result
 from .threads import threads
 
-_OF_MODELS = ("main", "large", "families", "dense")
+_OF_MODELS = ("main", "large", "families", "dense", "goals")
 SECTIONS = (*_OF_MODELS, "threads", "reading", "start-up", "frontier")
 _POSITIVE = click.FloatRange(0, min_open=True)
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
@@ -36,6 +45,7 @@ _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--gigabytes", default=8.0, type=_POSITIVE, help="The cap on a process's resident memory.")
 @click.option("--repeats", default=3, type=click.IntRange(1), help="Runs of each short solve.")
 @click.option("--files", default="../shared/spudd", type=_FOLDER, help="The public SPUDD files and expected.json.")
+@click.option("--ppddl", default="../shared/ppddl", type=_FOLDER, help="The public PPDDL files and expected.json.")
 @click.option("--output", default="build/benchmark", type=_FOLDER, help="For benchmark.md, .json and .png.")
 def main(
     sections: tuple[str, ...],
@@ -48,6 +58,7 @@ def main(
     gigabytes: float,
     repeats: int,
     files: Path,
+    ppddl: Path,
     output: Path,
 ) -> None:
     """Time factored-mse, flat enumeration and Storm, and check their answers.
@@ -69,13 +80,17 @@ def main(
         if earlier:
             raise click.UsageError("--earlier is compared with ours: add --solver ours")
         chosen -= {"threads", "reading", "start-up", *([] if "flat" in solvers else ["dense"])}
+        chosen -= set() if "storm" in solvers else {"goals"}
     try:
         python, versions = prepared(earlier) if earlier else (None, None)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--earlier") from error
-    if not (have_files := (files / "expected.json").exists()):
+    if not (have_files := (files / "expected.json").exists()) and chosen & {"main", "large", "frontier", "reading"}:
         click.echo(f"The public files are left out, since {files} has no expected.json.", err=True)
         chosen -= {"reading"}
+    if "goals" in chosen and not (ppddl / "expected.json").exists():
+        click.echo(f"The goal problems are left out, since {ppddl} has no expected.json.", err=True)
+        chosen -= {"goals"}
     if not have_competitions():
         click.echo("The RDDL models are left out, since pyRDDLGym or rddlrepository is not installed.", err=True)
         chosen -= {"dense", "threads"}
@@ -94,6 +109,7 @@ def main(
         cases = public_cases(files) if have_files else []
         cases += [case for family in FAMILIES for case in generated_cases(family, Path(scratch), tenfold=tenfold)]
         cases += dense_cases() if "dense" in chosen else []
+        cases += goal_cases(ppddl) if "goals" in chosen else []
         for case in _matching([case for case in cases if case.section in chosen], patterns):
             save(case.section, {"cases": [*measured.get(case.section, {}).get("cases", ()), comparison.run_case(case)]})
         if "threads" in chosen:

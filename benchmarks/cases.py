@@ -52,11 +52,14 @@ class Case:
     family: str | None = None
     size: int | None = None
     instance: Path | None = None
+    jani: Path | None = None
+    """A goal problem's twin, for Storm. With one, `value` is the probability of reaching the goal."""
 
     @property
     def job(self) -> dict[str, Any]:
-        instance = self.instance and str(self.instance)
-        return {"path": str(self.path), "instance": instance, "state": self.state, "all_states": self.all_states}
+        paths = {"path": self.path, "instance": self.instance, "jani": self.jani}
+        job = {key: path and str(path) for key, path in paths.items()}
+        return job | {"state": self.state, "all_states": self.all_states}
 
 
 def public_cases(folder: Path) -> list[Case]:
@@ -74,6 +77,17 @@ def public_cases(folder: Path) -> list[Case]:
         cases.append(case)
         if file == _ALL_STATES_ON_FRONTIER:
             cases.append(replace(case, name=f"{name}_all_states", section="frontier", all_states=True))
+    return cases
+
+
+def goal_cases(folder: Path) -> list[Case]:
+    """The large and frontier PPDDL problems, each named after its JANI twin."""
+    cases = []
+    for entry in json.loads((folder / "expected.json").read_text()):
+        if entry["tier"] in ("large", "frontier"):
+            domain, problem, jani = (folder / file for file in (*entry["files"], entry["jani"]))
+            name, value = jani.name.removesuffix(".jani.gz"), entry.get("goal_probability")
+            cases.append(Case(name, "goals", domain, None, value=value, instance=problem, jani=jani))
     return cases
 
 

@@ -18,6 +18,9 @@ SHORT_SECONDS = 3.0
 
 _GRACE_SECONDS = 0.1
 """How far a method may fall behind the same peer's best before it is stopped."""
+_LEFT_OUT = {"dense": {"storm"}, "goals": {"flat", "earlier"}}
+"""The solvers that a section does not run."""
+_WITHOUT_PROOF = ("dense", "goals")
 
 
 def answered(run: Run) -> bool:
@@ -73,11 +76,11 @@ class Comparison:
     """A family, a solver and its method."""
 
     def run_case(self, case: Case) -> dict[str, Any]:
-        """Questions are repeated only on the main files. Dense models get no proof, and are beyond Storm."""
-        dense, main = case.section == "dense", case.section == "main"
-        wanted = {*self.solvers, *(["earlier"] if self.runner.earlier else [])} - ({"storm"} if dense else set())
+        """Questions are repeated only on the main files."""
+        main = case.section == "main"
+        wanted = {*self.solvers, *(["earlier"] if self.runner.earlier else [])} - _LEFT_OUT.get(case.section, set())
         solvers = [solver for solver in (*RELEASES, *PEERS) if solver in wanted]
-        proof = case.job if dense else case.job | {"question": "explain"}
+        proof = case.job if case.section in _WITHOUT_PROOF else case.job | {"question": "explain"}
         runs: list[Run] = []
         for solver in solvers:
             self._try_methods(case, proof | {"solver": solver}, runs)
@@ -88,8 +91,11 @@ class Comparison:
             runs += [self.runner.measure(case.name, (proof if main else case.job) | who) for who in short]
         check(case, runs)
         solves = sum(run["solver"] == "ours" and answered(run) for run in runs)
+        whys = solves if main else min(solves, 1)
+        if case.section == "goals" and "ours" in solvers:
+            whys = 1  # its objective differs, so it may finish where the solves above did not
         why = case.job | {"solver": "ours", "question": "why"}
-        why_runs = [self.runner.measure(case.name, why) for _ in range(solves if main else min(solves, 1))]
+        why_runs = [self.runner.measure(case.name, why) for _ in range(whys)]
         check(case, why_runs)
         facts = {key: getattr(case, key) for key in ("name", "section", "all_states", "value", "family", "size")}
         return facts | {"runs": runs, "why_runs": why_runs}

@@ -53,7 +53,7 @@ class Runner:
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
             log = Path(folder, "log")
             log.write_text(json.dumps({"stage": "starting", "stage_began": time.monotonic()}) + "\n")
-            command = [*self._worker(job["solver"]), json.dumps(job | {"max_memory": self.max_memory}), str(log)]
+            command = [*self._worker(job), json.dumps(job | {"max_memory": self.max_memory}), str(log)]
             process = psutil.Popen(command, cwd=ROOT, stdout=output, stderr=output)
             stopped: Run = {}
             try:
@@ -77,7 +77,10 @@ class Runner:
         del run["stage_began"]
         return run
 
-    def _worker(self, solver: str) -> list[str]:
+    def _worker(self, job: dict[str, Any]) -> list[str]:
+        solver = job["solver"]
+        if job.get("jani"):
+            return [sys.executable, "-m", "benchmarks.goal_worker"]
         if solver == "earlier":
             return [str(self.earlier), "-I", "-c", _RUN_EARLIER]
         return [sys.executable, "-m", "benchmarks.worker" if solver in _NEED_INTERNALS else "benchmarks.public_worker"]

@@ -8,7 +8,7 @@ from . import competition_report
 from .comparison import PEERS, RELEASES, SHORT_SECONDS, SOLVERS, TOLERANCE, answered, best, releases_agree
 from .families import FAMILIES
 from .processes import Run
-from .tables import Result, Row, cause, count, duration, number, ratio, size, table
+from .tables import Result, Row, cause, count, duration, number, ratio, size, table, without_paths
 from .threads import APART, ONE, TWO
 
 LABELS = {"ours": "factored-mse", "earlier": "earlier release", "flat": "flat", "storm": "Storm"}
@@ -17,6 +17,7 @@ TITLES = {
     "large": "Other large files",
     "families": "Generated families",
     "dense": "Dense models",
+    "goals": "Goal problems",
     "threads": "Threads",
     "reading": "Reading",
     "start-up": "Start-up",
@@ -50,6 +51,12 @@ _METHOD = f"""\
 - Peak memory is the whole process's, when the stage ended. The first `why` and the first explanation (the proof) each
   follow a solve in a process of their own, since they share caches. A further explanation is the mean over up to 20
   sampled states."""
+_GOALS = """\
+Each solver finds the highest probability of reaching the goal: we from the PPDDL files, and Storm from their JANI twin.
+Storm's time is building plus checking, and its builder is given the property, so that it can stop at the goal. Reading
+is in neither time. Ours includes grounding the problem and making each action's diagrams, and the twin is already
+ground. The zenotravel twin lacks a `forall` precondition of the PPDDL, and so has more states. The twins' published
+counts for elevators and tireworld 45 are higher than those here, since they let goal states go on."""
 
 
 class Speedup(NamedTuple):
@@ -92,6 +99,7 @@ def markdown(sections: Mapping[str, Result]) -> str:
 
 def section_markdown(name: str, section: Result) -> str:
     special = {
+        "goals": _goals,
         "threads": _threads,
         "reading": _reading,
         "start-up": _start_up,
@@ -107,15 +115,19 @@ def section_markdown(name: str, section: Result) -> str:
 def _setting(setting: Result) -> str:
     machine = setting["machine"]
     return (
-        f"`{setting['command']}` at commit {machine['commit']}, on {machine['processor']} ({machine['cores']} cores, "
-        f"{size(machine['memory'])}), {machine['system']}, with {_versions(machine['versions'])}."
+        f"`{without_paths(setting['command'])}` at commit {machine['commit']}, on {machine['processor']} "
+        f"({machine['cores']} cores, {size(machine['memory'])}), {machine['system']}, "
+        f"with {_versions(machine['versions'])}."
     )
 
 
-def _comparison(section: Result) -> list[str]:
-    options = section["options"]
+def _caps(options: Result) -> str:
     caps = f"{options['seconds']:g} s for each stage, and {size(options['max_memory'])}"
-    parts = [f"The caps are {caps}. Runs of a short solve: {options['repeats']}."]
+    return f"The caps are {caps}. Runs of a short solve: {options['repeats']}."
+
+
+def _comparison(section: Result) -> list[str]:
+    parts = [_caps(section["options"])]
     if section["earlier"]:
         parts[0] += f" The earlier release has {_versions(section['earlier'])}."
     titles = {f.name: [f"### {f.name}: {f.description}, by number of {f.unit}"] for f in FAMILIES}
@@ -205,6 +217,32 @@ def _mean_speedup(cases: list[Result]) -> list[str]:
     mean = Speedup(geometric_mean(each.ratio for each in found), any(each.at_least for each in found))
     files = f"{len(found)} of {len(cases)} files"
     return [f"The geometric mean of the solve's ratios, over {files}, is **{mean}**. The lowest is {min(found)}."]
+
+
+def _goals(section: Result) -> list[str]:
+    def sizes(case: Result) -> Row:
+        ours, storm = (best(case["runs"], solver) or {} for solver in ("ours", "storm"))
+        value = next((f"{run['value']:.6f}" for run in (ours, storm) if answered(run)), "")
+        states = (count(run.get("statistics", {}).get("states")) for run in (ours, storm))
+        return [case["name"], value, *states, duration(ours.get("read")), duration(storm.get("read"))]
+
+    def asked(name: str, run: Run) -> Row:
+        cells = [name, run.get("objective", "")]
+        for stage in ("solve", "why"):
+            if stage in run and run.get("check") != "wrong":
+                cells += [duration(run[stage]), size(run[f"memory_after_{stage}"])]
+            else:
+                cells += [_failure(run) if stage == "solve" or "solve" in run else "", ""]
+        return [*cells, run.get("check", "")]
+
+    cases = section["cases"]
+    parts = [_caps(section["options"]), _GOALS, _solving_table(cases)]
+    columns = ["model", "goal probability", "our states", "Storm's states", "our reading", "Storm's reading"]
+    parts.append(table(columns, map(sizes, cases)))
+    if rows := [asked(case["name"], run) for case in cases for run in case["why_runs"]]:
+        columns = ["model", "objective", "solve", "memory after solve", "first why", "memory after why", "answer"]
+        parts += ["factored-mse under its default objective:", table(columns, rows)]
+    return parts
 
 
 def _threads(section: Result) -> list[str]:

@@ -1,12 +1,17 @@
 """Markdown tables, and the way that figures are written in them."""
 
+import shlex
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from .processes import Run
 
 Result = dict[str, Any]
 Row = Sequence[str]
+
+_PLACEHOLDERS = {"--files": "SPUDD", "--ppddl": "PPDDL", "--earlier": "EARLIER", "--output": "OUTPUT"}
 
 
 def table(header: Row, rows: Iterable[Row]) -> str:
@@ -33,6 +38,19 @@ def duration(seconds: float | None) -> str:
 
 def size(value: float | None) -> str:
     return "" if value is None else f"{number(value / 1e9)} GB" if value >= 1e9 else f"{value / 1e6:.0f} MB"
+
+
+def without_paths(command: str) -> str:
+    """Paths mean nothing on another machine. A commit stays, and so does an output folder below the current one."""
+
+    def shown(option: str, value: str) -> str:
+        path = Path(value)
+        commit = option == "--earlier" and path.name == value
+        below = option == "--output" and not path.is_absolute() and ".." not in path.parts
+        return value if commit or below else _PLACEHOLDERS.get(option, value)
+
+    words = [word for each in shlex.split(command) for word in (each.split("=", 1) if each[:2] == "--" else [each])]
+    return shlex.join(shown(option, value) for option, value in pairwise(["", *words]))
 
 
 def cause(run: Run) -> str:
