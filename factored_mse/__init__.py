@@ -20,6 +20,7 @@ from ._api.explanation import Explanation, Report, Why
 from ._api.following import Step
 from ._api.loading import from_arrays, from_gymnasium, load, load_solution
 from ._api.mdp import MDP
+from ._api.policies import batched, greedy
 from ._api.solution import Solution, solve
 from ._api.survey import Survey
 from ._errors import (
@@ -53,8 +54,10 @@ __all__ = [
     "Survey",
     "TimeLimitError",
     "Why",
+    "batched",
     "from_arrays",
     "from_gymnasium",
+    "greedy",
     "load",
     "load_solution",
     "solve",

@@ -2,6 +2,7 @@
 
 from .._kernel import Add, Axis, Circuit, Products, Regressor, Trie, count_sums, project, tabulate
 from .arrays import Factor, joined, number_rows
+from .forest import Forest, Keys, uniforms
 from .manager import EPSILON, Floats, Ints, Listing, Manager
 from .partition import Partition
 
@@ -12,7 +13,9 @@ __all__ = [
     "Circuit",
     "Factor",
     "Floats",
+    "Forest",
     "Ints",
+    "Keys",
     "Listing",
     "Manager",
     "Partition",
@@ -24,4 +27,5 @@ __all__ = [
     "number_rows",
     "project",
     "tabulate",
+    "uniforms",
 ]

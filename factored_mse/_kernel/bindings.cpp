@@ -363,5 +363,6 @@ NB_MODULE(_kernel, m) {
   bind_diagrams(m);
   bind_circuits(m);
   bind_dense(m);
+  bind_forest(m);
   bind_scanner(m);
 }

@@ -82,5 +82,6 @@ Out<T> filled(const SharedBudget& budget, size_t rows, std::optional<size_t> col
 }
 
 void bind_dense(nb::module_& m);
+void bind_forest(nb::module_& m);
 
 }  // namespace fmse

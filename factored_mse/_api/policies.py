@@ -1,0 +1,66 @@
+"""Policies as people have them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._errors import InputError, quoted
+from .._formats.gymnasium import ObservationPolicy
+from .._formats.rddl.agent import as_function
+from .._model.asked_policy import AskedPolicy, BatchedPolicy, FunctionPolicy, TabulatedPolicy
+from .._model.asking import Batched
+from .._model.batches import Batches
+from .._model.greedy import Greedy, GreedyInQ, GreedyInValues
+from .evaluation import action_probabilities
+from .mdp import MDP
+
+
+def batched(function: Callable[..., Any]) -> Batched:
+    """Mark a function as one that takes many states at once. It also serves as a decorator.
+
+    It is given a dict with a numpy array for each variable: of booleans if the values are true and false, of integers
+    if they are whole numbers, and otherwise of their names. If it takes `steps_left`, that is one integer. As a policy
+    it returns an action's name or index for each state, or a row of probabilities for each.
+    """
+    if not callable(function):
+        raise InputError(f"batched takes a function, not {quoted(function)}")
+    return Batched(function)
+
+
+def greedy(*, q: Any = None, values: Any = None) -> Greedy:
+    """The policy that takes the best allowed action by a learned function; among equals, the first declared.
+
+    `q` is an array (states, actions), in the order of `to_arrays`; a function of a state and an action; or a function
+    of a state that gives a number for each action, as a mapping or in declared order. `values` is an array (states,)
+    or a function of a state, and the policy then looks one step ahead on the model. A function may be `batched`.
+    """
+    if (q is None) == (values is None):
+        raise InputError("greedy takes either q or values")
+    return Greedy(q, values)
+
+
+def is_tabulated(policy: Any) -> bool:
+    """Whether `action_probabilities` takes it, so that no state need be asked about."""
+    return not (callable(policy) or isinstance(policy, Batched | Greedy) or hasattr(policy, "sample_action"))
+
+
+def asked(mdp: MDP, policy: Any, *, memory: int | None = None) -> AskedPolicy:
+    """Whatever a user passes as a policy. A function's answers are remembered: all, or up to `memory` bytes."""
+    model, batches = mdp._model, Batches(mdp._model)
+    if hasattr(policy, "q_values"):
+        raise InputError(f"this {type(policy).__name__} is not a policy: for a solution's, pass solution.action")
+    if is_tabulated(policy):
+        return TabulatedPolicy(batches, model.manager, action_probabilities(mdp, policy))
+    if isinstance(policy, Batched):
+        return BatchedPolicy(batches, policy)
+    if isinstance(policy, Greedy):
+        if policy.q is None:
+            return GreedyInValues(batches, policy.values, memory)
+        return GreedyInQ(batches, policy.q, memory)
+    if isinstance(policy, ObservationPolicy):
+        return FunctionPolicy(batches, policy._advice, memory)
+    if hasattr(policy, "sample_action"):
+        function, caveats = as_function(policy, model.names, mdp.horizon)
+        found = FunctionPolicy(batches, function, memory)
+        found.caveats = caveats
+        return found
+    return FunctionPolicy(batches, policy, memory)

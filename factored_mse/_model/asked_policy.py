@@ -1,0 +1,165 @@
+"""Policies as people have them, behind one face: ask it about many states at once.
+
+`_api.policies.asked` makes one of whatever a user passes. Never ask about a state where the run has ended
+(`Batches.ended`), or with no step left.
+"""
+
+import math
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._diagrams import Add, Floats, Forest, Ints, Manager
+from .._errors import InputError, quoted
+from .asking import Batched, Memory, UserFunction, at_state
+from .batches import Batches
+from .names import NUMBER, Names, spelt
+
+Choices = NDArray[Any]
+"""An action's number for each state, or else a row of probabilities for each."""
+
+_SUM_TOLERANCE = 1e-6
+
+
+class AskedPolicy(ABC):
+    uses_steps_left = False
+    """If not, `steps_left` is ignored."""
+    is_slow = False
+    """Whether each state takes a call in Python, or as long."""
+    caveats: tuple[str, ...] = ()
+    """Sentences that must go with every answer about it."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches, self.names = batches, batches.names
+
+    def choices(self, states: Ints, steps_left: int | None) -> Choices:
+        """Raises InputError, naming the state, unless each is sound and allowed."""
+        if not len(states):
+            return np.zeros(0, np.int32)
+        steps_left = steps_left if self.uses_steps_left else None
+        chosen = self._choose(states, steps_left)
+        rows, actions = (np.arange(len(states)), chosen) if chosen.ndim == 1 else np.nonzero(chosen)
+        if not (fine := self.batches.allows(states if chosen.ndim == 1 else states[rows], actions)).all():
+            state, action = states[rows[fine.argmin()]], self.names.actions[actions[fine.argmin()]]
+            others = "" if self.batches.allowed(state[None]).any() else ", nor is any other action"
+            place = at_state(self.names, state, steps_left)
+            raise InputError(f"the policy takes {action} {place}, where it is not allowed{others}")
+        return chosen
+
+    def probabilities(self, states: Ints, steps_left: int | None) -> Floats:
+        """A row for each state, and a column for each action."""
+        chosen = self.choices(states, steps_left)
+        return chosen if chosen.ndim == 2 else (chosen[:, None] == np.arange(len(self.names.actions))).astype(float)
+
+    @abstractmethod
+    def _choose(self, states: Ints, steps_left: int | None) -> Choices: ...
+
+
+class TabulatedPolicy(AskedPolicy):
+    """From each action's probability as a diagram, which is what rules, arrays and policy diagrams become."""
+
+    def __init__(self, batches: Batches, manager: Manager, probabilities: Sequence[Add]) -> None:
+        super().__init__(batches)
+        self._certain = all({0, 1}.issuperset(p.leaves().tolist()) for p in probabilities)
+        if self._certain:
+            probabilities = [manager.sum(p * number for number, p in enumerate(probabilities, 1))]
+        self._forest = Forest(manager, [probabilities])
+
+    def _choose(self, states: Ints, steps_left: int | None) -> Choices:
+        rows = self._forest.at(states)
+        if not (covered := np.any(rows, axis=1)).all():
+            raise InputError(f"the policy gives no action {at_state(self.names, states[covered.argmin()], None)}")
+        return rows[:, 0].astype(np.int32) - 1 if self._certain else rows
+
+
+class FunctionPolicy(AskedPolicy):
+    """A function of one state, which gives an action's name or a mapping from names to probabilities."""
+
+    is_slow = True
+
+    def __init__(self, batches: Batches, function: Callable[..., Any], memory: int | None) -> None:
+        super().__init__(batches)
+        self._function = UserFunction(batches, function, "the policy")
+        self._memory, self.uses_steps_left = Memory(self.names, memory), self._function.uses_steps_left
+        self._numbers = {name: number for number, name in enumerate(self.names.actions)}
+
+    def _choose(self, states: Ints, steps_left: int | None) -> Choices:
+        answers = self._memory.recall(states, steps_left, lambda new: self._function.each(new, steps_left, self._read))
+        if dict not in set(map(type, answers)):
+            return np.array(answers, np.int32)
+        rows = np.zeros((len(states), len(self.names.actions)))
+        for row, answer in zip(rows, answers, strict=True):
+            for action, probability in answer.items() if isinstance(answer, dict) else [(answer, 1)]:
+                row[action] = probability
+        return rows
+
+    def _read(self, answer: object) -> int | dict[int, float]:
+        if isinstance(answer, str) and answer in self._numbers:
+            return self._numbers[answer]
+        if not isinstance(answer, Mapping):
+            return action_named(self.names, answer)
+        shares = list(answer.values())
+        sound = all(isinstance(p, numbers.Real) and float(p) >= 0 for p in shares)
+        if not sound or not abs((total := math.fsum(shares)) - 1) <= _SUM_TOLERANCE:
+            raise InputError(f"probabilities must be 0 or more and sum to 1, unlike {quoted(answer)}")
+        found: dict[int, float] = {}
+        for name, probability in answer.items():
+            action = action_named(self.names, name)
+            found[action] = found.get(action, 0.0) + float(probability) / total
+        return found
+
+
+class BatchedPolicy(AskedPolicy):
+    """A function of columns, which gives names, indices, or rows of probabilities."""
+
+    def __init__(self, batches: Batches, function: Batched) -> None:
+        super().__init__(batches)
+        self._function = UserFunction(batches, function.function, "the policy")
+        self.uses_steps_left = self._function.uses_steps_left
+
+    def _choose(self, states: Ints, steps_left: int | None) -> Choices:
+        actions, count = self.names.actions, len(states)
+        given = self._function.all(states, steps_left, [(count,), (count, len(actions))])
+
+        def refuse(faulty: Any, complaint: str) -> None:
+            if np.any(faulty):
+                row = int(np.argmax(faulty))
+                place, answer = at_state(self.names, states[row], steps_left), quoted(given[row : row + 1].tolist()[0])
+                raise InputError(f"the policy gave {answer} {place}: {complaint}")
+
+        if given.ndim == 2:
+            rows = given.astype(float) if given.dtype.kind in "biuf" else np.full(given.shape, np.nan)
+            sound = (rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) <= _SUM_TOLERANCE)
+            refuse(~sound, "probabilities must be 0 or more and sum to 1; for scores, use greedy(q=batched(...))")
+            return np.asarray(rows / rows.sum(axis=1, keepdims=True))
+        if given.dtype.kind in "iu":
+            refuse((given < 0) | (given >= len(actions)), f"an action's index is from 0 to {len(actions) - 1}")
+            ambiguous = [NUMBER.fullmatch(name) is not None and float(name) != a for a, name in enumerate(actions)]
+            if any(ambiguous):
+                refuse(np.isin(given.astype(str), np.array(actions)[ambiguous]), _INDEX_OR_NAME)
+            return given.astype(np.int32)
+        refuse(given.dtype.kind not in "UOT", "expected the names of actions, or their indices as integers")
+        entries, known = list(map(str, given.tolist())), dict[str, int]()
+        for entry in dict.fromkeys(entries):
+            try:
+                known[entry] = action_named(self.names, given[entries.index(entry)])
+            except InputError as error:
+                refuse(np.array(entries) == entry, str(error))
+        return np.fromiter(map(known.__getitem__, entries), np.int32, count)
+
+
+_INDEX_OR_NAME = "that is one action's index and another's name, so give names, as text"
+
+
+def action_named(names: Names, answer: object) -> int:
+    """An integer is a name, as everywhere, and never an index."""
+    if isinstance(answer, str):
+        return names.action(str(answer))
+    if isinstance(answer, numbers.Integral | np.bool_) and spelt(answer) in names.actions:
+        return names.action(answer)  # type: ignore[arg-type]
+    hint = "; for an index i, return mdp.actions[i]" if isinstance(answer, numbers.Integral) else ""
+    raise InputError(f"expected an action's name, or a mapping from names to probabilities, not {quoted(answer)}{hint}")
