@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from .._diagrams import Add, Manager
@@ -96,6 +97,7 @@ def assemble(
     with checking(Part("whole")):
         if tolerance is not None and not 0 < tolerance < math.inf:
             raise ModelError(f"the tolerance must be a positive number, not {quoted(tolerance)}")
+        Objective.checked(objective.discount, objective.horizon, ends=goal is not None)
         Phrases.checked(names, manager, phrases or {})
         return Model(
             names=names,
@@ -107,7 +109,7 @@ def assemble(
             preconditions=guards,
             goal=goal,
             start=factors,
-            objective=Objective.checked(objective.discount, objective.horizon, ends=goal is not None),
+            objective=replace(objective, ends=goal is not None),
             tolerance=tolerance,
             phrases=phrases or {},
             caveats=tuple(caveats),

@@ -1,6 +1,7 @@
 """Algebraic decision diagrams (ADDs). This layer knows nothing of MDPs."""
 
-from .._kernel import Add, Axis, Circuit, Products, Regressor, Trie, count_sums, project, tabulate
+from .._kernel import Add, Axis, Circuit, Products, Ranking, Regressor, Trie, count_sums, project, tabulate
+from .._kernel import Graph as KernelGraph
 from .arrays import Factor, joined, number_rows
 from .forest import Forest, Keys, uniforms
 from .manager import EPSILON, Floats, Ints, Listing, Manager
@@ -16,10 +17,12 @@ __all__ = [
     "Forest",
     "Ints",
     "Keys",
+    "KernelGraph",
     "Listing",
     "Manager",
     "Partition",
     "Products",
+    "Ranking",
     "Regressor",
     "Trie",
     "count_sums",

@@ -8,18 +8,20 @@ from .._solving.protocols import Engine
 from .choice import Solved, solve_with_best_engine
 from .compiled import CompiledEngine
 from .dense import DenseEngine
+from .explicit import ExplicitEngine
 from .flat import FlatEngine
 
 ENGINES: dict[str, Callable[[Dynamics, Add], Engine]] = {
     "compiled": CompiledEngine,
     "dense": DenseEngine,
+    "explicit": ExplicitEngine,
     "flat": FlatEngine,
 }
 DEFAULT_ENGINE = "auto"
 ENGINE_NAMES = DEFAULT_ENGINE, *ENGINES
 
 
-def solve_with(name: str, dynamics: Dynamics, states: Add, solve: Callable[[Engine], Solved]) -> Solved:
+def solve_with(name: str, dynamics: Dynamics, labels: Add, solve: Callable[[Engine], Solved]) -> Solved:
     if name == DEFAULT_ENGINE:
-        return solve_with_best_engine(dynamics, states, solve)
-    return solve(ENGINES[name](dynamics, states))
+        return solve_with_best_engine(dynamics, labels, solve)
+    return solve(ENGINES[name](dynamics, labels))

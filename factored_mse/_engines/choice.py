@@ -18,6 +18,7 @@ from .._model.listed import ListedMoves
 from .._solving.protocols import Engine
 from .compiled import OVERRUN, CompiledEngine, require_room_for_cells
 from .dense import DenseEngine, Plan
+from .explicit import ExplicitEngine, ListingCost
 from .flat import FlatEngine
 
 Solved = TypeVar("Solved")
@@ -36,29 +37,55 @@ _GAIN = 1.5
 """That the dense engine is assumed to get from threads. Their true number must not bear on the result."""
 
 
-class _DenseIsQuickerError(Exception):
+class _RivalIsQuickerError(Exception):
     pass
 
 
-def solve_with_best_engine(dynamics: Dynamics, states: Add, solve: Callable[[Engine], Solved]) -> Solved:
+def solve_with_best_engine(dynamics: Dynamics, labels: Add, solve: Callable[[Engine], Solved]) -> Solved:
     if isinstance(dynamics.model.moves, ListedMoves):
-        return solve(FlatEngine(dynamics, states))
-    rival = _Rival(dynamics, states)
+        return solve(FlatEngine(dynamics, labels))
+    if dynamics.model.objective.ends and (solved := _solve_with_a_goal(dynamics, labels, solve)):
+        return solved[0]
+    rival = _Rival(dynamics, states := labels.minimum(1))
     try:
-        return solve(CompiledEngine(dynamics, states, rival.patience))
-    except _DenseIsQuickerError:
+        return solve(CompiledEngine(dynamics, labels, rival.patience))
+    except _RivalIsQuickerError:
         full = None
     except MemoryLimitError as error:
         full, rival = str(error), _Rival(dynamics, states)  # a plan may fit now that memory is free
     if isinstance(plan := rival.plan, str):
         raise MemoryLimitError(f"{full}; {plan}")
     try:
-        return solve(DenseEngine(dynamics, states, plan))
+        return solve(DenseEngine(dynamics, labels, plan))
     except MemoryLimitError:
         if full:
             raise
     del rival, plan
-    return solve(CompiledEngine(dynamics, states))
+    return solve(CompiledEngine(dynamics, labels))
+
+
+def _solve_with_a_goal(dynamics: Dynamics, labels: Add, solve: Callable[[Engine], Solved]) -> tuple[Solved] | None:
+    """Planning problems have many actions, of which a state allows few. So here the rival is the explicit engine."""
+    listing = ListingCost.of(dynamics, labels.minimum(1))
+    if not dynamics.model.objective.is_goal and not listing.is_sparse:
+        return None
+
+    def patience(expected: float) -> float:
+        if not listing.fits:
+            return math.inf
+        if expected >= listing.seconds / 3:
+            raise _RivalIsQuickerError
+        return listing.seconds / 3
+
+    if not (listing.fits and listing.little_merges):
+        try:
+            return (solve(CompiledEngine(dynamics, labels, patience)),)
+        except _RivalIsQuickerError:
+            pass
+        except MemoryLimitError:
+            if not listing.fits:
+                raise
+    return (solve(ExplicitEngine(dynamics, labels)),)
 
 
 class _Rival:
@@ -82,7 +109,7 @@ class _Rival:
                 require_room_for_cells(self._dynamics, self._states)
             return math.inf
         if expected >= self.plan.seconds / _GAIN:
-            raise _DenseIsQuickerError
+            raise _RivalIsQuickerError
         return self.plan.seconds / _GAIN / OVERRUN
 
     @cached_property

@@ -364,5 +364,6 @@ NB_MODULE(_kernel, m) {
   bind_circuits(m);
   bind_dense(m);
   bind_forest(m);
+  bind_listed(m);
   bind_scanner(m);
 }

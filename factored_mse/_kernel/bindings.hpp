@@ -27,6 +27,18 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
+template <class T>
+bool all_below(const T* numbers, size_t count, size_t limit) {
+  Word largest = 0;
+  for (size_t i = 0; i < count; ++i) largest = std::max(largest, Word(numbers[i]));
+  return count == 0 || largest < limit;
+}
+
+template <class Numbers>
+bool all_below(const Numbers& numbers, size_t limit) {
+  return all_below(numbers.data(), numbers.size(), limit);
+}
+
 // `operands`, if given, are all the diagrams that the work recurses on: {kZero} if it does not recurse.
 template <class Work>
 auto locked(Manager& manager, Work work, std::initializer_list<Id> operands = {}) {
@@ -83,5 +95,6 @@ Out<T> filled(const SharedBudget& budget, size_t rows, std::optional<size_t> col
 
 void bind_dense(nb::module_& m);
 void bind_forest(nb::module_& m);
+void bind_listed(nb::module_& m);
 
 }  // namespace fmse

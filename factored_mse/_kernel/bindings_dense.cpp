@@ -6,18 +6,6 @@
 namespace fmse {
 namespace {
 
-template <class T>
-bool all_below(const T* numbers, size_t count, size_t limit) {
-  Word largest = 0;
-  for (size_t i = 0; i < count; ++i) largest = std::max(largest, Word(numbers[i]));
-  return count == 0 || largest < limit;
-}
-
-template <class Numbers>
-bool all_below(const Numbers& numbers, size_t limit) {
-  return all_below(numbers.data(), numbers.size(), limit);
-}
-
 template <class Array>
 auto copied(const Array& array) {
   return std::vector(array.data(), array.data() + array.size());

@@ -1,4 +1,7 @@
-"""States that allow no action. They are an error only where a run can meet one with a decision left."""
+"""States that allow no action. They are an error only where a run can meet one with a decision left.
+
+In a model with a goal they are no error: the run ends there.
+"""
 
 from .._diagrams import Add
 from .._errors import ModelError
@@ -14,7 +17,7 @@ class DeadEnds:
 
     def __init__(self, dynamics: Dynamics, states: Add) -> None:
         self._dynamics, self._states = dynamics, states
-        self._within = [dynamics.dead_ends * states]
+        self._within = [dynamics.manager.zero if dynamics.model.objective.ends else dynamics.dead_ends * states]
         """`_within[k]` holds the states that can reach one in at most k steps. The last serves for every greater k."""
         while not self._within[0].is_zero and len(self._within) < (dynamics.model.objective.horizon or 0):
             progress("finding the states that can run out of actions")

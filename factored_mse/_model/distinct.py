@@ -19,7 +19,8 @@ class DistinctActions(NamedTuple):
         first: dict[object, int] = {}
         each = zip(model.cpts, model.costs, model.allowed, strict=True)
         copies = [
-            first.setdefault((cpts, *(t.diagram for t in costs), ok), a) for a, (cpts, costs, ok) in enumerate(each)
+            first.setdefault((cpts, *(t.diagram for t in costs), ok, a == model.objective.giving_up), a)
+            for a, (cpts, costs, ok) in enumerate(each)
         ]
         actions = list(first.values())
         return DistinctActions(actions, np.searchsorted(actions, copies).astype(np.int32))

@@ -3,7 +3,9 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from copy import copy
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,9 +50,19 @@ class Dynamics:
         return self.manager.transfer([start_states(self.model)])[0]
 
     @cached_property
+    def goal(self) -> Add:
+        return self.manager.zero if self.model.goal is None else self.manager.transfer([self.model.goal])[0]
+
+    @cached_property
     def dead_ends(self) -> Add:
-        """The states that allow no action."""
-        return self.manager.sum(set(self.allowed)).equals(0)
+        """The states that allow no action, the goal's among them."""
+        return 1 - reduce(or_, dict.fromkeys(self.allowed))
+
+    def rewarded_as(self, model: Model) -> "Dynamics":
+        """For a model that differs only in its rewards, and tells no more actions apart. Sets of states serve both."""
+        other = copy(self)
+        other.model = model
+        return other
 
     def only(self, state: State) -> Add:
         return self.manager.cube(dict(enumerate(state)))

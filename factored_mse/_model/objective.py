@@ -9,6 +9,8 @@ from .._errors import InputError, ModelError, quoted
 from .._limits import MAX_HORIZON, require_within
 from .._options import whole
 
+_LONG_RUN = 1e4
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -16,6 +18,10 @@ class Objective:
     horizon: int | None
     ends: bool = False
     """Whether the model has a goal. A run then ends there, or wherever else no action is allowed."""
+    by_probability: bool = False
+    """Whether the value is the probability of arriving. The state in which a run ends then earns its reward."""
+    giving_up: int | None = None
+    """The action that ends a run anywhere, if there is one."""
 
     @staticmethod
     def checked(discount: float, horizon: float | None, *, ends: bool = False) -> "Objective":
@@ -36,6 +42,11 @@ class Objective:
             self.horizon if horizon is None else horizon,
         )
         return Objective.checked(discount, horizon, ends=self.ends)
+
+    @property
+    def is_goal(self) -> bool:
+        """Whether only the end of a run keeps its value finite."""
+        return self.discount == 1 and self.horizon is None
 
     def steps_left(self, asked: int | None) -> int | None:
         """What a user asked for, checked. The default is the whole horizon."""
@@ -59,8 +70,8 @@ class Objective:
 
     @property
     def whole_mass(self) -> float:
-        """The most by which a change of 1 in every reward can change a value."""
-        return self.reward_mass(self.horizon)
+        """The most by which a change of 1 in every reward can change a value. For a goal, that of a long run."""
+        return _LONG_RUN if self.is_goal else self.reward_mass(self.horizon)
 
     @property
     def backups(self) -> float:

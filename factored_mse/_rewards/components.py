@@ -111,10 +111,6 @@ class Components:
         mass = {"cost": objective.mass(steps_left), "reward": objective.reward_mass(steps_left)}
         return np.array([mass[part.source] for part in self.parts])
 
-    def split_error(self, steps_left: int | None) -> float:
-        """What the components leave out of a value."""
-        return self.step_split_error * float(self.masses(steps_left).max(initial=0))
-
     def locate(self, scenario: int) -> tuple[int, int]:
         """A scenario's component, and its number within that."""
         component = int(self.owner[scenario])

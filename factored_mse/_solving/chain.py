@@ -1,30 +1,64 @@
 """The Markov chain that a policy makes of the model, on blocks of states that it cannot tell apart."""
 
+import sys
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from .._diagrams import EPSILON, Floats, Ints
 from .._limits import checkpoint
-from .fixed_point import forward
+from .choices import Mask
+from .ending import Ending, GivingUp, longest_run
+from .fixed_point import backward, forward, until_the_end
+from .goal.graph import Graph
 from .protocols import Chain, DecisionRule, Lumping, Policy
 
 
 class PolicyChain:
     def __init__(self, policy: Policy, lumping: Lumping) -> None:
-        self.policy, (self.transitions, self.policy_block) = policy, lumping
-        self.blocks, self.discount = self.transitions.blocks, policy.operator.rounding.discount
+        self.policy, (transitions, self.policy_block) = policy, lumping
+        self._objective = objective = policy.operator.dynamics.model.objective
+        self.transitions = transitions if objective.giving_up is None else GivingUp(transitions, objective.giving_up)
+        self.blocks, self.discount = self.transitions.blocks, objective.discount
         self.unit_rounding = EPSILON * (self.transitions.depth + 1 + int(policy.rules[0].actions.shape[1]))
         """A bound on the relative rounding error of one step."""
         self._last: tuple[DecisionRule, DecisionRule, Chain] | None = None
+        self.ended = self.arrived = np.zeros(self.blocks.size, dtype=bool)
+        if policy.ends:
+            self.ended, self.arrived = (mask[policy.parent[self.policy_block]] for mask in policy.ends)
+        if objective.is_goal:  # a run that can no longer arrive is lost, and we follow it no further
+            self.ended, self._last = self.ended | ~self.can_reach(self.arrived | self.gives_up), None
+
+    def rule(self, steps_left: int | None, blocks: Ints | slice = slice(None)) -> DecisionRule:
+        """The choices that earn a reward, in some of our blocks. Once the run has ended, only an arrival can."""
+        rule = self.policy.rule(steps_left)[self.policy_block[blocks]]
+        if not self.policy.ends:
+            return rule
+        probabilities = rule.probabilities * ~self.ended[blocks, None]
+        probabilities[self.ended[blocks], 0] = self._objective.by_probability
+        return DecisionRule(rule.actions, probabilities)
+
+    def moving(self, steps_left: int | None) -> DecisionRule:
+        """The choices after which the run goes on."""
+        rule = self.rule(steps_left)
+        going = ~self.ended[:, None] & (rule.actions != self._objective.giving_up)
+        return DecisionRule(rule.actions, rule.probabilities * going)
+
+    @property
+    def gives_up(self) -> Mask:
+        rule = self.rule(None)
+        blocks: Mask = ((rule.actions == self._objective.giving_up) & (rule.probabilities > 0)).any(axis=1)
+        return blocks
 
     def step(self, steps_left: int | None) -> tuple[DecisionRule, Chain]:
         """The policy's rule on our blocks, and its transition matrix."""
         rule, last = self.policy.rule(steps_left), self._last
         if last is None or last[0] is not rule:
             checkpoint()
-            ours = rule[self.policy_block]
-            last = self._last = rule, ours, self.transitions.following(ours)
+            ours = self.rule(steps_left)
+            chain = self.transitions.following(moving := self.moving(steps_left) if self.policy.ends else ours)
+            last = self._last = rule, ours, Ending(chain, moving.probabilities.any(1)) if self.policy.ends else chain
         return last[1:]
 
     def distributions(self, first: Floats, steps_left: int | None) -> Iterator[tuple[int | None, Floats]]:
@@ -38,12 +72,38 @@ class PolicyChain:
             distribution = self.step(steps_left)[1].spread(distribution)
             steps_left = None if steps_left is None else steps_left - 1
 
+    # Without a horizon
+
+    @cached_property
+    def longest(self) -> float:
+        """A bound on the expected discounted number of states in a run."""
+        if self.discount < 1:
+            return 1 / (1 - self.discount)
+        return longest_run(self.step(None)[1], self.blocks.size, self.unit_rounding)
+
+    def can_reach(self, targets: Mask) -> Mask:
+        if not targets.any():
+            return targets
+        equations = self.step(None)[1].equations(sys.maxsize)
+        assert equations is not None
+        rows = np.arange(size := equations[0].shape[0], dtype=np.int32)
+        return Graph(rows, equations[0]).can_reach(np.pad(targets, (0, size - len(targets))), rows >= 0)[: len(targets)]
+
     def beyond(self, first: Floats) -> tuple[Chain, Ints]:
-        """Without a horizon: the part of the chain that a distribution can lead to, and its blocks."""
+        """The part of the chain that a distribution can lead to, and its blocks."""
         return self.step(None)[1].reached_from(np.flatnonzero(first).astype(np.int32))
 
+    def totals(self, part: Chain, added: Floats, tolerance: float) -> tuple[Floats, Floats]:
+        """x = added + discount * P x on the chain or a part of it, and a bound on each column's error."""
+        if self.policy.ends:
+            return until_the_end(part, self.discount, added, tolerance, self.unit_rounding, self.longest)
+        return backward(part, self.discount, added, tolerance, self.unit_rounding)
+
     def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
-        """Without a horizon: d = first + discount * P'd, and a bound on the sum of its errors."""
-        (part, blocks), visits = self.beyond(first), np.zeros(len(first))
-        visits[blocks], error = forward(part, self.discount, first[blocks], tolerance, self.unit_rounding)
+        """d = first + discount * P'd, and a bound on the sum of its errors."""
+        visits = np.zeros(len(first))
+        if not first.any():
+            return visits, 0.0
+        part, blocks = self.beyond(first)
+        visits[blocks], error = forward(part, self.discount, first[blocks], tolerance, self.unit_rounding, self.longest)
         return visits, error

@@ -13,7 +13,6 @@ from .._model.names import State
 from .._rewards.components import Component
 from .chain import PolicyChain
 from .enclosure import Enclosure
-from .fixed_point import backward
 from .protocols import Chain, DecisionRule, Policy
 
 Chosen = slice | NDArray[np.bool_]
@@ -50,7 +49,7 @@ class VisitCounter:
         self._is_reward = np.repeat([part.source == "reward" for part in parts], sizes)
         # A component's frequencies sum to its mass, so one needs no column: the one whose error costs least.
         self._implied = self._first + [np.abs(part.leaves).argmin() for part in parts]
-        self._implied = self._implied[:0] if by_state else self._implied
+        self._implied = self._implied[:0] if by_state or policy.ends else self._implied
         self._counted = np.setdiff1d(np.arange(self.size), self._implied)
         self.free_scenarios = len(self._counted)
         self._futures: dict[tuple[Tally, float, int | None], tuple[Floats, Floats]] = {}
@@ -71,7 +70,7 @@ class VisitCounter:
         frequency[:, self._counted], error[:, self._counted] = self._from_future(
             state, steps_left, self._visits, future
         )
-        if self._by_state:
+        if not len(self._implied):
             return frequency, error
         masses = np.where(
             self._is_reward[self._first], self._objective.reward_mass(steps_left), self._objective.mass(steps_left)
@@ -84,7 +83,9 @@ class VisitCounter:
         """The expected discounted tally, from one state. With no horizon, only blocks that can follow take part."""
         if steps_left is not None:
             return self._from_future(state, steps_left, tally, self._future(tally, tolerance, steps_left - 1))
-        part, blocks = self.chain.beyond(self.chain.transitions.after(state, np.ones(self._actions)))
+        following = self.chain.transitions.after(state, np.ones(self._actions))
+        following[self.chain.blocks.block_of(state)] += not following.any()
+        part, blocks = self.chain.beyond(following)
         sums, errors = self._without_horizon(tally, tolerance, part, blocks)
         future = zeros(self.chain.blocks.size, len(errors))
         future[blocks] = sums
@@ -104,9 +105,13 @@ class VisitCounter:
         sizes = (
             sums
             if min(tally.amount) >= 0
-            else np.abs(now) + self._largest(tally) * self._objective.reward_mass(steps_left)
+            else np.abs(now) + self._largest(tally) * self.mass(steps_left)
         )
         return sums, self.chain.unit_rounding * ((steps_left or 0) + 1) * sizes + future_error
+
+    def mass(self, steps_left: int | None) -> float:
+        """A bound on the discounted number of states in a run."""
+        return 1 + self.chain.longest if self._objective.is_goal else self._objective.reward_mass(steps_left)
 
     @cached_property
     def _visits(self) -> Tally:
@@ -136,14 +141,14 @@ class VisitCounter:
         progress("counting visits to scenarios")
         added = self._added(tally, blocks, self.chain.step(None)[0][blocks])
         discount, unit = self._objective.discount, self.chain.unit_rounding
-        sums, errors = backward(part, discount, added, tolerance, unit)
+        sums, errors = self.chain.totals(part, added, tolerance)
         if self._by_state:
             sums, errors = Enclosure.of_chain(part, discount, added, 2 * unit, 0).sharpened(sums, errors, tolerance)
         return np.maximum(sums, 0) if self._by_state else sums, errors
 
     def _with_horizon(self, tally: Tally, tolerance: float, steps: int) -> tuple[Floats, Floats]:
         every = np.arange(self.chain.blocks.size, dtype=np.int32)
-        last = DecisionRule.certain(np.zeros_like(every))
+        last = DecisionRule(np.zeros_like(every)[:, None], (~self.chain.ended[:, None]).astype(float))
         rewards_only = Tally(tally.column, tuple(np.where(self._is_reward, tally.amount, 0).tolist()))
         future, added = self._added(rewards_only, every, last), self._added(tally, every, last)
         exact = np.zeros(future.shape[1])
@@ -151,7 +156,7 @@ class VisitCounter:
             progress(f"counting visits to scenarios (step {t:,} of {steps:,})", t / steps)
             rule, step = self.chain.step(t)
             if rule is not last and (self._function != self._function[0]).any():
-                changed = every[(rule.actions != last.actions).any(axis=1) | (rule.actions.shape != last.actions.shape)]
+                changed = every[rule.differs_from(last)]
                 added[changed] = self._added(tally, changed, rule[changed])
             future, last = step.affine(added, self._objective.discount, future), rule
             if future.size * steps <= _WORTH_KEEPING and steps <= 1000:
@@ -225,7 +230,7 @@ class VisitCounter:
         if not (count := len(self._first[only])):
             return np.zeros(self.size)
         blocks = np.flatnonzero(weights).astype(np.int32)
-        rule = self.chain.policy.rule(steps_left)[self.chain.policy_block[blocks]]
+        rule = self.chain.rule(steps_left, blocks)
         tally = np.zeros(self.size)
         for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True):
             shares = np.repeat(weights[blocks] * probabilities, count)

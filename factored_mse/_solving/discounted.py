@@ -10,8 +10,9 @@ import numpy as np
 
 from .._diagrams import EPSILON, Floats
 from .._limits import progress
+from .ending import Ending
 from .fixed_point import System, nearest_zero
-from .protocols import DecisionRule, Engine, Operator
+from .protocols import DecisionRule, Engine, Operator, backed_up
 from .records import DEFAULT_EPSILON, Accuracy
 from .rounding import largest_entry, outward
 from .settings import Settings
@@ -27,7 +28,7 @@ def discounted_values(engine: Engine, settings: Settings) -> Values:
     stopping, iterations = _Stopping(engine.operator, settings), 0
     values = np.zeros(engine.operator.blocks.size)
     while True:
-        best, iterations = engine.operator.maximum(values), iterations + 1
+        best, iterations = backed_up(engine.operator, values), iterations + 1
         residual = _Residual.of(engine.operator, values, best)
         if stopping.is_met(residual, iterations):
             accuracy = stopping.accuracy(engine.name, residual.value_error, iterations)
@@ -48,7 +49,7 @@ def discounted_values(engine: Engine, settings: Settings) -> Values:
 
 @dataclass(frozen=True)
 class _Residual:
-    """T v - v, as a constant drift and the rest."""
+    """T v - v, as a constant drift and the rest. Where runs end, a constant is not kept, so there is no drift."""
 
     operator: Operator
     values: Floats
@@ -65,7 +66,7 @@ class _Residual:
     @staticmethod
     def of(operator: Operator, values: Floats, best: Floats) -> "_Residual":
         discount, rest = operator.rounding.discount, best - values[operator.block]
-        drift = float(nearest_zero(rest))
+        drift = 0.0 if operator.dynamics.model.objective.ends else float(nearest_zero(rest))
         rest -= drift
         span, rounding, shift = largest_entry(rest), operator.rounding.of_backup(values), drift / (1 - discount)
         last_rounding = operator.rounding.of_backup(np.array([values.min(), values.max()]) + shift)
@@ -75,7 +76,7 @@ class _Residual:
     def span_beyond_rounding(self) -> float:
         """The span among the cells where it is more than their own rounding, which may be far less than the largest."""
         unit = self.operator.rounding.unit
-        own_rounding = outward(self.operator.maximum(outward(self.values, unit)), unit) - self.best
+        own_rounding = outward(backed_up(self.operator, outward(self.values, unit)), unit) - self.best
         return largest_entry(self.rest[np.abs(self.rest) > own_rounding])
 
 
@@ -106,7 +107,7 @@ class _Stopping:
     def offset(self, values: Floats) -> float:
         """The bounds hold for v + c as for v, and small numbers round less. But a far larger value would not feel c."""
         offset = float(nearest_zero(values))
-        return offset if largest_entry(values) <= _FELT * abs(offset) else 0
+        return offset if largest_entry(values) <= _FELT * abs(offset) and not self._objective.ends else 0
 
     def start_afresh(self) -> None:
         """On new blocks the span may grow, which is no stall."""
@@ -142,8 +143,10 @@ def _following_greedy(operator: Operator, values: Floats, goal: float, most: int
     actions, discount = operator.by_block(operator.greedy(values, 0.0)), operator.rounding.discount
     rewards = operator.rewards(np.arange(len(values), dtype=np.int32), actions)[:, None]
     chain = operator.transitions.following(DecisionRule.certain(actions))
+    if ends := operator.dynamics.model.objective.ends:
+        chain, rewards = Ending(chain, np.isfinite(rewards[:, 0])), np.nan_to_num(rewards, neginf=0)
     residual = chain.affine(rewards, discount, values[:, None]) - values[:, None]
-    residual -= nearest_zero(residual)
+    residual -= 0 if ends else nearest_zero(residual)
     if operator.rounding.sizes.are_wide:  # the rounding of large values would keep the small ones from settling
         sizes = chain.affine(np.abs(rewards), discount, np.abs(values[:, None]))
         residual[np.abs(residual) <= operator.rounding.unit / 4 * sizes] = 0
@@ -154,5 +157,5 @@ def _following_greedy(operator: Operator, values: Floats, goal: float, most: int
 def is_solution(operator: Operator, vectors: Steps, value_error: float) -> bool:
     """Whether one backup bears out the error that is claimed for these values, as far as its own rounding shows."""
     (values,), discount = vectors, operator.rounding.discount
-    residual = largest_entry(operator.maximum(values) - values[operator.block])
+    residual = largest_entry(backed_up(operator, values) - values[operator.block])
     return discount * residual <= 2 * (1 - discount) * value_error + 4 * operator.rounding.of_backup(values)

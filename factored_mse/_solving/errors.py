@@ -37,7 +37,8 @@ class Errors(Protocol):
 def errors_of(operator: Operator, vectors: Steps, accuracy: Accuracy, epsilon: float) -> Errors:
     horizon, uniform = accuracy.objective.horizon, _Uniform(operator, vectors, accuracy)
     finished = accuracy.converged and horizon in (None, len(vectors) - 1)
-    if finished and accuracy.error_bound > epsilon and operator.rounding.sizes.are_wide:
+    enclosed = horizon is not None or not accuracy.objective.ends
+    if finished and enclosed and accuracy.error_bound > epsilon and operator.rounding.sizes.are_wide:
         return _ByState(uniform, epsilon)
     return uniform
 

@@ -10,8 +10,9 @@ from .._errors import InputError
 from .._limits import progress, zeros
 from .chain import PolicyChain
 from .enclosure import Enclosure
+from .ending import ends_of, last_rewards
 from .errors import cancelled
-from .fixed_point import backward
+from .goal.arrival import Arrival
 from .protocols import Blocks, DecisionRule, Operator, Policy
 
 
@@ -29,7 +30,7 @@ def stationary_policy(operator: Operator, probabilities: Sequence[Add]) -> Polic
     for fault, faulty in faults:
         if faulty.any() and not (where := blocks.diagram(faulty) * (1 - operator.dynamics.dead_ends)).is_zero:
             raise InputError(f"the policy {fault}{names.where(manager.witness(where))}")
-    return Policy(operator, blocks, parent, [rule])
+    return Policy(operator, blocks, parent, [rule], ends_of(operator))
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,19 @@ class PolicyValues:
         return float(self.vectors[place]), float(self.errors[place])
 
     def diagram(self, steps_left: int | None) -> Add:
-        return self.blocks.diagram(self.vectors[steps_left or 0])
+        return self.blocks.diagram(np.nan_to_num(self.vectors[steps_left or 0], neginf=0))
+
+    def valued(self) -> Add:
+        """The states whose values are finite."""
+        return self.blocks.diagram(self.vectors[0] > -np.inf)
 
 
 def evaluate(policy: Policy, tolerance: float) -> PolicyValues:
     """V = expected reward + discount * P V, for a policy with one rule."""
     operator, objective = policy.operator, policy.operator.dynamics.model.objective
+    if objective.is_goal:
+        arrival = Arrival(policy)
+        return PolicyValues(arrival.chain.blocks, *(vector[None, :] for vector in arrival.values(tolerance)))
     chain = PolicyChain(policy, operator.lumped(policy, [])[0])
     (rule, step), parent = chain.step(None), policy.parent[chain.policy_block]
     taken = operator.rewards(parent[:, None], rule.actions)
@@ -62,15 +70,15 @@ def evaluate(policy: Policy, tolerance: float) -> PolicyValues:
     reward_error = unit * np.abs(taken).sum(axis=1, keepdims=True) + cancels
     progress("evaluating the policy")
     if (horizon := objective.horizon) is None:
-        column, error = backward(step, discount, rewards, tolerance, chain.unit_rounding)
+        column, error = chain.totals(step, rewards, tolerance)
         error = np.broadcast_to(error + reward_error.max() * objective.whole_mass, column.shape)
-        if error[0, 0] > 2 * tolerance and rounding.sizes.are_wide:
+        if error[0, 0] > 2 * tolerance and rounding.sizes.are_wide and not objective.ends:
             column, error = Enclosure.of_chain(step, discount, rewards, unit, reward_error).sharpened(
                 column, error, tolerance
             )
         return PolicyValues(chain.blocks, column.T, error.T)
     vectors, errors = zeros(2, horizon + 1, chain.blocks.size)
-    vectors[0] = operator.last_rewards()[parent]
+    vectors[0] = last_rewards(operator)[parent]
     errors[0] = unit * np.abs(vectors[0]) + cancels[:, 0]
     now = np.hstack([rewards, reward_error])
     for t in range(1, horizon + 1):

@@ -4,6 +4,7 @@ import itertools
 import math
 
 from .._limits import Pace, checkpoint, progress
+from .ending import last_rewards
 from .protocols import Engine, Operator, backed_up
 from .records import Accuracy
 from .rounding import largest_entry
@@ -22,7 +23,7 @@ def finite_horizon_values(engine: Engine, settings: Settings) -> Values:
     capped = settings.max_iterations is not None and settings.promised == math.inf
     steps = min(horizon, settings.max_iterations or 0) if capped else horizon
     vectors, pace = Steps.blank(operator, steps + 1), Pace(steps)
-    vectors[0] = values = operator.last_rewards()
+    vectors[0] = values = last_rewards(operator)
     step_error = value_error = operator.rounding.of_reward(largest_entry(vectors[0]))
     for t in range(1, steps + 1):
         progress(
@@ -47,7 +48,7 @@ def finite_horizon_values(engine: Engine, settings: Settings) -> Values:
 def are_backups(operator: Operator, vectors: Steps, value_error: float) -> bool:
     """Whether each row is the backup of the one before, within the error that is claimed."""
     rounding = operator.rounding
-    step_error = largest_entry(vectors[0] - operator.last_rewards())
+    step_error = largest_entry(vectors[0] - last_rewards(operator))
     allowed = 4 * (value_error + rounding.of_reward(largest_entry(vectors[0])))
     for before, values in itertools.pairwise(vectors):
         if step_error > allowed:

@@ -49,16 +49,30 @@ def backward(chain: Chain, discount: float, b: Floats, tolerance: float, unit_ro
         x -= nearest_zero(x)
 
 
-def forward(chain: Chain, discount: float, b: Floats, tolerance: float, unit_rounding: float) -> tuple[Floats, float]:
+def until_the_end(
+    chain: Chain, discount: float, b: Floats, tolerance: float, unit_rounding: float, mass: float
+) -> tuple[Floats, Floats]:
+    """The same where runs end, so that P loses constants. `mass` bounds the discounted number of states in a run."""
+    x, system, stall, scale = np.zeros_like(b), System(chain, discount), Stall(), _column_sizes(b)
+    while True:
+        residual = chain.affine(b, discount, x) - x
+        sizes, noise = _column_sizes(residual), unit_rounding * (_column_sizes(x) + scale)
+        if (sizes <= np.maximum(tolerance / mass, noise)).all() or stall.after(largest_entry(sizes)):
+            return x, (sizes + noise) * mass
+        x += system.approach(residual, max(tolerance / mass / 2, 1e-12 * largest_entry(sizes)), most=_ROUND)[0]
+
+
+def forward(
+    chain: Chain, discount: float, b: Floats, tolerance: float, unit_rounding: float, mass: float
+) -> tuple[Floats, float]:
     """x = b + discount * P'x for a distribution b, and a bound on the sum of the errors."""
-    x, stall, noise = np.zeros_like(b), Stall(), unit_rounding / (1 - discount)
-    system = System(chain, discount, transposed=True)
+    x, stall, system = np.zeros_like(b), Stall(), System(chain, discount, transposed=True)
     while True:
         residual = system.step(b, x) - x
-        size = _total(residual)
-        if size <= max(tolerance * (1 - discount), noise) or stall.after(size):
-            return np.maximum(x, 0), (size + noise) / (1 - discount)
-        x += system.approach(residual, max(tolerance * (1 - discount) / 2, 1e-12 * size), most=_ROUND)[0]
+        size, noise = _total(residual), unit_rounding * max(_total(x), 1)
+        if size <= max(tolerance / mass, noise) or stall.after(size):
+            return np.maximum(x, 0), (size + noise) * mass
+        x += system.approach(residual, max(tolerance / mass / 2, 1e-12 * size), most=_ROUND)[0]
 
 
 class System:

@@ -37,7 +37,8 @@ class Frequencies:
         stakes = float((components.leaves - components.floors[components.owner]).sum())
         self._tolerance = min(self._spare / max(stakes, float(np.finfo(float).tiny)), 1e-8)
         mass = policy.operator.dynamics.model.objective.whole_mass
-        self._by_state = policy.operator.rounding.sizes.are_wide and _USUAL_ROUNDING * mass**2 > self._tolerance
+        wide = policy.operator.rounding.sizes.are_wide and not policy.ends
+        self._by_state = wide and _USUAL_ROUNDING * mass**2 > self._tolerance
         """Whether a huge reward needs each frequency to have its own error, which is 0 for what cannot happen."""
         self._counters = [VisitCounter(policy, *group, self._by_state) for group in _groups(policy, components)]
 
@@ -50,7 +51,7 @@ class Frequencies:
                 parts.append(counter.backward_frequencies(state, steps_left, self._tolerance))
             else:
                 parts.append(counter.forward(state, steps_left, allowed, self._tolerance))
-        return self._joined(parts)
+        return self._joined(parts, steps_left)
 
     def compared(
         self, state: State, steps_left: int | None, groups: Sequence[Sequence[int]], actions: list[int]
@@ -62,7 +63,7 @@ class Frequencies:
         components, group_of = self._components, np.empty(len(self._components.parts), dtype=np.intp)
         for g, group in enumerate(groups):
             group_of[list(group)] = g
-        column, split_error = group_of[components.owner], components.split_error(steps_left)
+        column, split_error = group_of[components.owner], self._split_error(steps_left)
         if self._by_state or all(
             _is_small(counter, counter.chain.transitions.cheap_columns) for counter in self._counters
         ):
@@ -80,10 +81,10 @@ class Frequencies:
                 error[:, present] += errors
             gap = np.abs(share[actions[:1]] - share[actions[1:]]).sum() / max(np.ptp(components.leaves), 1e-300)
             tolerance = max(_TOLD_TO * min(float(gap), 1), self._tolerance)
-            visits = self._joined(
-                [counter.forward(state, steps_left, actions, tolerance) for counter in self._counters]
-            )
-        return Shares(share, error, split_error), Visits(visits.frequency[actions], visits.frequency_error[actions])
+            parts = [counter.forward(state, steps_left, actions, tolerance) for counter in self._counters]
+            visits = self._joined(parts, steps_left)
+        pair = Visits(visits.frequency[actions], visits.frequency_error[actions], split_error)
+        return Shares(share, error, split_error), pair
 
     def step_by_step(self, state: State, action: int, steps_left: int | None, count: int) -> Floats:
         """The probability of each scenario at each of the first `count` steps: steps by scenarios."""
@@ -91,12 +92,15 @@ class Frequencies:
         steps = (counter.probabilities(state, [action], steps_left) for counter in self._counters)
         return np.hstack([np.empty((count, 0)), *(np.vstack(list(itertools.islice(each, count))) for each in steps)])
 
-    def _joined(self, parts: list[tuple[Floats, Floats]]) -> Visits:
+    def _split_error(self, steps_left: int | None) -> float:
+        return self._components.step_split_error * max((c.mass(steps_left) for c in self._counters), default=0)
+
+    def _joined(self, parts: list[tuple[Floats, Floats]], steps_left: int | None) -> Visits:
         frequency, error = (
             np.hstack([np.empty((self._policy.actions, 0)), *(part[i] for part in parts)]) for i in (0, 1)
         )
         frequency[frequency <= error] = 0
-        return Visits(frequency, 2 * error)
+        return Visits(frequency, 2 * error, self._split_error(steps_left))
 
 
 def _is_small(counter: VisitCounter, columns: int) -> bool:

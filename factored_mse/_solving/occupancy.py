@@ -11,9 +11,9 @@ _TOLERANCE = 1e-11
 
 
 def occupancy(policy: Policy, state: State, first_action: int | None, steps_left: int | None) -> Add:
-    """Counts step 0 and, with a horizon, the last state, as the reward does."""
+    """Counts step 0 and, with a horizon, the last state, as the reward does. The state where a run ends counts once."""
     start = policy.operator.dynamics.only(state)
-    if steps_left == 0:
+    if steps_left == 0 or policy.operator.dynamics.dead_ends.at(state):
         return start
     chain = PolicyChain(policy, policy.operator.visited(policy, state, first_action))
     choice = policy.choice(state, steps_left)

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._diagrams import Add, Floats, Ints
 from .._model.dynamics import Dynamics
 from .._model.names import State
+from .choices import Choices, Mask
 from .rounding import Rounding
 
 Entry = TypeVar("Entry", np.int32, np.float64)
@@ -48,10 +49,23 @@ class DecisionRule:
     def certain(actions: Ints) -> "DecisionRule":
         return DecisionRule(actions[:, None], np.broadcast_to(1.0, (len(actions), 1)))
 
+    def differs_from(self, other: "DecisionRule") -> Mask:
+        if self.actions.shape != other.actions.shape:
+            return np.ones(len(self.actions), dtype=bool)
+        blocks: Mask = ((self.actions != other.actions) | (self.probabilities != other.probabilities)).any(axis=1)
+        return blocks
+
     def __getitem__(self, blocks: Ints) -> "DecisionRule":
-        if self.actions.shape[1] == 1:
+        if not self.probabilities.strides[0]:
             return DecisionRule.certain(self.actions[blocks, 0])
         return DecisionRule(self.actions[blocks], self.probabilities[blocks])
+
+
+class Ends(NamedTuple):
+    """For each of an operator's blocks, whether a run ends there, and whether that is at the goal."""
+
+    ended: Mask
+    arrived: Mask
 
 
 @dataclass(frozen=True)
@@ -64,6 +78,8 @@ class Policy:
     """For each of our blocks, the operator's block that holds it."""
     rules: Sequence[DecisionRule]
     """The rule for t steps left is at t - 1. The last also serves for all later t, and without a horizon."""
+    ends: Ends | None
+    """None if the model has no goal."""
 
     def rule(self, steps_left: int | None) -> DecisionRule:
         return self.rules[-1 if steps_left is None else min(steps_left, len(self.rules)) - 1]
@@ -79,6 +95,8 @@ class Policy:
         for rule in set(self.rules):
             blocks, choices = np.nonzero(rule.probabilities)
             used[blocks, rule.actions[blocks, choices]] = True
+        if self.ends:
+            used[self.ends.ended[self.parent]] = False
         return used
 
     def reach(self, state: State, first_action: int | None) -> Add:
@@ -175,6 +193,9 @@ class Operator(Protocol):
     def statistics(self) -> dict[str, int]:
         """The "nodes" that tell its blocks apart, and the "circuit_terms" that one backup multiplies."""
 
+    def choices(self) -> Choices:
+        """Every allowed choice of every cell, for a goal problem."""
+
     def last_rewards(self) -> Floats:
         """reward(s) in each block."""
 
@@ -201,7 +222,7 @@ class Operator(Protocol):
 
 
 def backed_up(operator: Operator, values: Floats) -> Floats:
-    """T v, with 0 at dead ends. No question is answered that could meet one with a decision left."""
+    """T v, with 0 where no action is allowed. Unless the run ends there, no answer depends on that."""
     best = operator.maximum(values)
     best[best == -np.inf] = 0
     return best

@@ -1,6 +1,7 @@
 """What solving hands on, as plain data. Explanations and presenters see nothing else of it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,17 +30,31 @@ class Accuracy:
         return self.error_bound > DEFAULT_EPSILON
 
 
+class Outlook(NamedTuple):
+    """What comes of following a policy towards a goal."""
+
+    probability: float
+    steps: float
+    """Expected, until the run arrives or no longer can."""
+    sure: bool
+    """Whether the probability is exactly 1."""
+
+
 @dataclass(frozen=True)
 class Decision:
     state: ChosenState
     steps_left: int | None
     value: float
     q: dict[int, float]
-    """For each action allowed here. Empty with no steps left."""
+    """For each action allowed here. Empty with no steps left, or once the run has ended."""
     q_error: dict[int, float]
     tied: tuple[int, ...]
     """The actions that cannot be told from the best: the policy's, and then the others in declared order."""
     accuracy: Accuracy
+    risky: tuple[int, ...] = ()
+    """Allowed actions that have no Q, since cost is the objective and they risk never arriving."""
+    outlook: Outlook | None = None
+    """For a goal problem, once it is to be told."""
 
     @property
     def action(self) -> int:
@@ -91,6 +106,8 @@ class Visits:
     frequency: Floats
     """0 where it is within its error of 0."""
     frequency_error: Floats
+    split_error: float
+    """What the components leave out of a value."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +133,7 @@ class PolicyOutcome:
     value: float
     value_error: float
     visits: Visits
+    outlook: Outlook | None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ class Settings:
     max_iterations: int | None
     promised: float = math.inf
     """An error bound that users have already been given, and that must be met even past `max_iterations`."""
+    objective: str | None = None
+    """For a goal problem: "cost", "probability", or None to have it chosen."""
+    dead_end_cost: float | None = None
 
     def epsilon_for(self, model: Model, sizes: RewardSizes) -> float:
         """A file's tolerance can tighten it. So do tiny rewards, or every action would tie."""

@@ -10,6 +10,7 @@ from .._diagrams import Add, Ints
 from .._limits import current_budget, progress
 from .._model.names import State
 from .._model.start import ChosenState
+from .ending import ends_of
 from .errors import Errors, errors_of
 from .protocols import DecisionRule, Operator, Policy, backed_up
 from .records import Accuracy, Decision, Overview
@@ -42,13 +43,12 @@ class Values:
     def value(self, state: State, steps_left: int | None) -> float:
         if steps_left == 0:
             return float(self.vectors[0][self.operator.blocks.block_of(state)])
-        return max(self.q(state, steps_left).values())
+        return max(self.q(state, steps_left).values(), default=0.0)
 
     def decide(self, chosen: ChosenState, steps_left: int | None) -> Decision:
         state = chosen.values
-        if steps_left == 0:
-            return Decision(chosen, 0, self.value(state, 0), {}, {}, (), self.accuracy)
-        q = self.q(state, steps_left)
+        if not (q := self.q(state, steps_left)):
+            return Decision(chosen, steps_left, self.value(state, steps_left), {}, {}, (), self.accuracy)
         best = max(q.values())
         errors, accuracy = self._errors.at(state, self._row(steps_left), np.array(list(q.values())), list(q))
         tied = [action for action in q if q[action] >= best - 2 * accuracy.error_bound]
@@ -86,12 +86,17 @@ class Values:
             actions = self._advice[row].astype(np.int32) if row in self._advice else self._errors.greedy(row)
             same = rules and np.array_equal(actions, rules[-1].actions[:, 0])
             rules.append(rules[-1] if same else DecisionRule.certain(actions))
-        return Policy(self.operator, self.operator.cells, self.operator.block, rules)
+        return Policy(self.operator, self.operator.cells, self.operator.block, rules, ends_of(self.operator))
+
+    def valued(self) -> Add:
+        """The states whose values are finite."""
+        return self.operator.states
 
     def overview(self, states: float, steps_left: int | None) -> Overview:
         best, shares = self.vectors[0], []
         if steps_left != 0:
             best, advice = self.operator.maximum(self.vectors[self._row(steps_left)]), self.advice(steps_left)
+            advice, best = np.where(best > -np.inf, advice, -1), np.nan_to_num(best, neginf=0)
             shares = [
                 self.operator.cells.diagram(advice == a).mean() for a in range(len(self.operator.dynamics.allowed))
             ]

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._diagrams import Circuit, Floats, Ints, Partition
-from ..._limits import zeros
+from ..._limits import checkpoint, reserving, zeros
 from ..._model.distinct import DistinctActions
+from ..._model.listed import Matrix
 from ..._solving.protocols import DecisionRule
 
 
@@ -85,6 +86,22 @@ class Backup:
     def following(self, rule: DecisionRule) -> CircuitChain:
         picks = (self.representative[:, None] * self.lanes + self.distinct.numbers_of(rule.actions)).astype(np.int64)
         return CircuitChain(self.circuit.mix(picks, np.ascontiguousarray(rule.probabilities)))
+
+    def multiplied_out(self, cells: Ints, lanes: Ints) -> Matrix:
+        """The probability of each block, with a row for each of these outputs."""
+        from scipy.sparse import csr_array
+
+        picks, size = (cells.astype(np.int64) * self.lanes + lanes)[:, None], self.blocks.size
+        weights, sources, ends = self.circuit.mix(picks, np.ones(picks.shape)).equations()
+        count, helpers = len(picks), len(ends) - 1 - len(picks)
+        rows = csr_array((weights, sources.astype(np.int32), ends.astype(np.int32)), (count + helpers, size + helpers))
+        left, definitions, matrix = rows[:count], rows[count:], csr_array((count, size))
+        while left.nnz:
+            checkpoint()
+            matrix, left = matrix + left[:, :size], left[:, size:]
+            with reserving(24 * (matrix.nnz + int(np.diff(definitions.indptr)[left.indices].sum()))):
+                left = left @ definitions
+        return matrix
 
     def spread_within_blocks(self, values: Floats) -> Floats:
         """How far each cell's value is from that of its block's representative."""

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._diagrams import Add, Floats, Ints, Partition
-from ..._limits import current_threads
+from ..._limits import current_threads, reserving
 from ..._model.dynamics import Dynamics
 from ..._model.names import State
+from ..._solving.choices import Choices
 from ..._solving.protocols import Entry, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
 from . import lumping
@@ -61,6 +62,13 @@ class CompiledOperator:
     @property
     def statistics(self) -> dict[str, int]:
         return {"nodes": self.blocks.labels.size(), "circuit_terms": self.transitions.circuit.terms}
+
+    def choices(self) -> Choices:
+        distinct, rewards = self.dynamics.distinct, self.by_kind.net
+        with reserving(self.cells.size * self.transitions.lanes):
+            lane, cell = (numbers.astype(np.int32) for numbers in np.isfinite(rewards).T[:, self._cell_kind].nonzero())
+        matrix, listed_as = self.transitions.multiplied_out(cell, lane), distinct.actions_of(distinct.number)
+        return Choices(cell, distinct.actions_of(lane), rewards[self._cell_kind[cell], lane], matrix, listed_as)
 
     def last_rewards(self) -> Floats:
         return self.by_kind.last[self.kind]

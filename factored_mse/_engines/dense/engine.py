@@ -15,6 +15,8 @@ from ..._diagrams import Add, Factor, Floats, Ints, Partition
 from ..._limits import held_by, reserving
 from ..._model.dynamics import Dynamics
 from ..._model.names import State
+from ..._errors import InputError
+from ..._solving.choices import Choices
 from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
 from .grid import Grid
@@ -55,6 +57,9 @@ class DenseOperator:
     @cached_property
     def block(self) -> Ints:
         return np.arange(self.blocks.size, dtype=np.int32)
+
+    def choices(self) -> Choices:
+        raise InputError("the dense engine needs a discount or a horizon; for a goal problem, choose another")
 
     def last_rewards(self) -> Floats:
         return self._total([term.diagram for term in self.dynamics.model.reward], [])

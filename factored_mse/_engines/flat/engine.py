@@ -12,6 +12,7 @@ from ..._limits import checkpoint, current_budget, progress
 from ..._model.dynamics import Dynamics
 from ..._model.listed import ListedMoves
 from ..._model.names import State
+from ..._solving.choices import Choices
 from ..._solving.protocols import Entry, Held, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
 from .contraction import Plan
@@ -44,6 +45,7 @@ class FlatEngine:
 
 def _transitions(dynamics: Dynamics, states: Add, method: Method | None) -> SparseTransitions | TensorTransitions:
     model, budget = dynamics.model, current_budget()
+    method = "sparse" if model.objective.is_goal else method
     if isinstance(model.moves, ListedMoves):
         return SparseTransitions(Enumeration(dynamics, states, range(model.manager.n)))
     successors, room = Successors(model), budget.limit - budget.used
@@ -74,6 +76,13 @@ class FlatOperator:
         sizes = RewardSizes.of(model, self._last, list(self._rewards))
         self.rounding = Rounding(sizes, model.objective.discount, transitions.depth)
         self.statistics = {"nodes": 0, "circuit_terms": transitions.terms}
+
+    def choices(self) -> Choices:
+        assert isinstance(self.transitions, SparseTransitions)
+        rows = np.flatnonzero(np.diff(self.transitions.stacked.indptr))
+        action, state = (numbers.astype(np.int32) for numbers in np.divmod(rows, self.blocks.size))
+        every = np.arange(len(self._row), dtype=np.int32)
+        return Choices(state, action, self.rewards(state, action), self.transitions.stacked[rows], every)
 
     def last_rewards(self) -> Floats:
         return self._last

@@ -1,7 +1,6 @@
 """Transitions as one sparse matrix."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from ..._diagrams import Floats, Ints
 from ..._limits import checkpoint, held_by, progress, require_within
 from ..._model.listed import ListedMoves, Matrix
+from ..._solving.choices import MatrixChain
 from ..._solving.protocols import DecisionRule
 from .enumeration import Enumeration
 from .successors import Batch, Successors
@@ -16,30 +16,6 @@ from .tables import require_memory
 
 _BATCH_ENTRIES = 1 << 17
 """About how many transitions of one action are listed at a time, so that the work stays in the cache."""
-
-
-class _MatrixChain(NamedTuple):
-    matrix: Matrix
-
-    def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
-        result: Floats = self.matrix @ x
-        result *= discount
-        result += b
-        return result
-
-    def spread(self, d: Floats) -> Floats:
-        result: Floats = d @ self.matrix
-        return result
-
-    def reached_from(self, seeds: Ints) -> tuple["_MatrixChain", Ints]:
-        from scipy.sparse.csgraph import dijkstra
-
-        distances = dijkstra(self.matrix, indices=seeds, unweighted=True, min_only=True)
-        reached = np.flatnonzero(np.isfinite(distances)).astype(np.int32)
-        return _MatrixChain(self.matrix[reached][:, reached]), reached
-
-    def equations(self, most: int) -> tuple[Matrix, int]:
-        return self.matrix, self.matrix.shape[0]
 
 
 class SparseTransitions:
@@ -70,15 +46,15 @@ class SparseTransitions:
         result: Floats = choice @ self._rows(state)
         return result
 
-    def following(self, rule: DecisionRule) -> _MatrixChain:
+    def following(self, rule: DecisionRule) -> MatrixChain:
         from scipy.sparse import csr_array
 
         size, width = rule.actions.shape
         rows = rule.actions.astype(np.int64) * size + np.arange(size)[:, None]
         if width == 1:
-            return _MatrixChain(self.stacked[rows[:, 0]])
+            return MatrixChain(self.stacked[rows[:, 0]])
         picks = (rule.probabilities.ravel(), rows.ravel(), width * np.arange(size + 1))
-        return _MatrixChain(csr_array(picks, shape=(size, self.stacked.shape[0])) @ self.stacked)
+        return MatrixChain(csr_array(picks, shape=(size, self.stacked.shape[0])) @ self.stacked)
 
     def _rows(self, state: Sequence[int]) -> Matrix:
         return self.stacked[self.blocks.block_of(state) + self.blocks.size * np.arange(self._actions)]

@@ -1,0 +1,48 @@
+"""What listing would take, estimated from a fixed sample of the states."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._diagrams import Add
+from ..._limits import checkpoint, current_budget
+from ..._model.dynamics import Dynamics
+
+_SAMPLE = 512
+_SECONDS, _BYTES = 4e-7, 100
+"""For each transition, to list it and to solve."""
+
+
+class ListingCost(NamedTuple):
+    transitions: float
+    is_sparse: bool
+    """Whether states allow few of the actions, and those have few outcomes."""
+    little_merges: bool
+    """Whether most of the sampled states differ even in what they allow."""
+
+    @staticmethod
+    def of(dynamics: Dynamics, states: Add) -> "ListingCost":
+        manager, actions = dynamics.manager, dynamics.distinct.actions
+        sample = states.draw(np.random.default_rng(0).random((_SAMPLE, manager.n)))
+        allowed = np.array([dynamics.allowed[action].at_each(sample) for action in actions])
+        outcomes, by_cpt, same = allowed.copy(), {}, list(map(manager.same, range(manager.n)))
+        for row, cpts in zip(outcomes, dynamics.distinct_cpts, strict=True):
+            checkpoint()
+            for x, cpt in enumerate(cpts):
+                if cpt != same[x]:
+                    if (x, cpt) not in by_cpt:
+                        possible = (1 - cpt.equals(0)).sum_over(manager.next(x))
+                        by_cpt[x, cpt] = possible.at_each(np.hstack([sample, sample]))
+                    row *= by_cpt[x, cpt]
+        each = float(outcomes.sum()) / _SAMPLE
+        kinds = len({column.tobytes() for column in allowed.T})
+        return ListingCost(states.total() * (each + 1), each < len(actions), 2 * kinds > _SAMPLE)
+
+    @property
+    def seconds(self) -> float:
+        return self.transitions * _SECONDS
+
+    @property
+    def fits(self) -> bool:
+        budget = current_budget()
+        return self.transitions * _BYTES < budget.limit - budget.used

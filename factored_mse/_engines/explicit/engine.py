@@ -1,0 +1,110 @@
+"""The Bellman operator on listed choices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._diagrams import Add, Floats, Ints
+from ..._limits import checkpoint, progress
+from ..._model.dynamics import Dynamics
+from ..._model.listed import Matrix
+from ..._model.names import State
+from ..._solving.choices import Choices, MatrixChain, first_rows, greatest
+from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
+from ..._solving.rounding import RewardSizes, Rounding, largest_entry
+from .listing import RankedStates, listed_choices
+
+
+class ExplicitEngine:
+    name = "explicit"
+
+    def __init__(self, dynamics: Dynamics, labels: Add) -> None:
+        progress("listing the states and their choices")
+        self.operator = ExplicitOperator(RankedStates(dynamics, labels.minimum(1)))
+
+    def hold(self, by_cell: Floats) -> Held:
+        return Held(by_cell, None, 0.0)
+
+
+class ExplicitOperator:
+    """It is its own `Transitions`."""
+
+    cheap_columns = 24
+
+    def __init__(self, states: RankedStates) -> None:
+        self.blocks = self.cells = states
+        self.dynamics, self.states, self.block = states.dynamics, states.states, np.arange(states.size, dtype=np.int32)
+        model, self.transitions, self._choices = self.dynamics.model, self, listed_choices(states)
+        matrix, reward = self._choices.matrix, self._choices.reward
+        longest = int(np.diff(matrix.indptr).max(initial=0))
+        self.depth = longest + min(2 * longest, self.dynamics.manager.n)
+        sizes = RewardSizes.of(model, self.last_rewards(), [greatest(self._choices.cell, reward, states.size)])
+        smallest = float(np.abs(reward).min(initial=1, where=reward != 0))
+        sizes = replace(sizes, largest=max(sizes.largest, largest_entry(reward)), smallest=smallest)
+        self.rounding = Rounding(sizes, model.objective.discount, self.depth)
+        self.statistics = {"nodes": self.states.size(), "circuit_terms": int(matrix.nnz)}
+
+    def choices(self) -> Choices:
+        return self._choices
+
+    def last_rewards(self) -> Floats:
+        return self.blocks.total(self.dynamics.model.reward)
+
+    def rewards(self, blocks: Ints, actions: Ints) -> Floats:
+        rewards: Floats = np.append(self._choices.reward, -np.inf)[self._choices.rows(blocks, actions)]
+        return rewards
+
+    def maximum(self, values: Floats) -> Floats:
+        return greatest(self._choices.cell, self._q(values), self.blocks.size)
+
+    def greedy(self, values: Floats, tolerance: float) -> Ints:
+        q, state, size = self._q(values), self._choices.cell, self.blocks.size
+        rows = first_rows(state, q >= (greatest(state, q, size) - tolerance)[state], size)
+        actions: Ints = np.append(self._choices.action, np.int32(0))[rows]
+        return actions
+
+    def q_of(self, action: int, values: Floats) -> Floats:
+        choices, rows, q = self._choices, self._choices.of(action), np.full(self.blocks.size, -np.inf)
+        q[choices.cell[rows]] = choices.reward[rows] + choices.matrix[rows] @ (self.rounding.discount * values)
+        return q
+
+    def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
+        return by_cell
+
+    def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
+        return Lumping(self, self.block), self.blocks.refined(functions)[2]
+
+    def visited(self, policy: Policy, state: State, first_action: int | None) -> Lumping:
+        return Lumping(self, self.block)
+
+    def expectations(self, state: Sequence[int], columns: Floats) -> Floats:
+        result: Floats = self._at(state) @ columns
+        return result
+
+    def after(self, state: Sequence[int], choice: Floats) -> Floats:
+        result: Floats = choice @ self._at(state)
+        return result
+
+    def following(self, rule: DecisionRule) -> MatrixChain:
+        return MatrixChain(self._mixed(self._choices.rows(self.block[:, None], rule.actions), rule.probabilities))
+
+    def _at(self, state: Sequence[int]) -> Matrix:
+        """A row for each action."""
+        rows, allowed = np.full((len(self.dynamics.allowed), 1), -1), self._choices.at(self.blocks.block_of(state))
+        rows[list(allowed), 0] = list(allowed.values())
+        return self._mixed(rows, np.ones(rows.shape))
+
+    def _mixed(self, rows: NDArray[np.intp], weights: Floats) -> Matrix:
+        from scipy.sparse import csr_array
+
+        taken, matrix = (rows >= 0) & (weights > 0), self._choices.matrix
+        ends, picked = np.append(0, taken.sum(axis=1).cumsum()).astype(np.int32), rows[taken].astype(np.int32)
+        return csr_array((weights[taken], picked, ends), shape=(len(rows), matrix.shape[0])) @ matrix
+
+    def _q(self, values: Floats) -> Floats:
+        checkpoint()
+        q: Floats = self._choices.matrix @ (self.rounding.discount * values)
+        q += self._choices.reward
+        return q

@@ -1,0 +1,37 @@
+// Loops over an MDP that is listed as a sparse matrix. Each row is a choice, which belongs to one node.
+#pragma once
+
+#include "budget.hpp"
+
+namespace fmse {
+
+class Graph {
+ public:
+  // The arrays must outlive it. Row r has the entries from ends[r] up to ends[r + 1].
+  Graph(const SharedBudget& budget, size_t nodes, size_t rows, const int32_t* owners, const int32_t* ends, const int32_t* targets,
+        const double* probabilities);
+
+  // Walks back from the seeds over the usable rows. A node joins once one of its rows can lead to a node that has
+  // joined, or with `every`, once all can. Appends the nodes in turn, and the row that made each join.
+  void attract(const bool* usable, const bool* seeds, bool every, Vec<int32_t>& joined, Vec<int32_t>& via) const;
+
+  // Gauss-Seidel: each node in turn takes the greatest reward + expectation of its rows, or that of its one `chosen` row.
+  // Stops after `sweeps`, or when one changes nothing.
+  void sweep(const int32_t* order, const int32_t* chosen, size_t count, const double* rewards, double* values, size_t sweeps) const;
+
+  const SharedBudget& budget() const { return owned_.rows.budget(); }
+  const size_t nodes, rows;
+
+ private:
+  struct RowsByNode {
+    Vec<int32_t> ends, rows;
+  };
+  template <class EachPair>
+  RowsByNode grouped(const SharedBudget& budget, size_t pairs, EachPair each_pair) const;
+
+  const int32_t *owners_, *ends_, *targets_;
+  const double* probabilities_;
+  RowsByNode owned_, entering_;
+};
+
+}  // namespace fmse

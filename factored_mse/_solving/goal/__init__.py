@@ -1,0 +1,1 @@
+"""Goal problems: no discount and no horizon (docs/goals.md)."""

@@ -1,0 +1,66 @@
+"""How surely and how soon a policy arrives, and what it earns on the way."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..._diagrams import Add, Floats
+from ..._limits import progress
+from ..._model.names import State
+from ..chain import PolicyChain
+from ..choices import Mask
+from ..protocols import Policy
+from ..records import Outlook
+
+_TOLERANCE = 1e-11
+
+
+class Arrival:
+    def __init__(self, policy: Policy, functions: Sequence[Add] = ()) -> None:
+        """`table` holds the functions' values in each block of `chain`."""
+        progress("following the policy")
+        lumping, self.table = policy.operator.lumped(policy, functions)
+        self.chain, self._objective = PolicyChain(policy, lumping), policy.operator.dynamics.model.objective
+
+    def outlook(self, state: State, first_action: int | None = None) -> Outlook:
+        chain = self.chain
+        if first_action is None:
+            first = np.bincount([chain.blocks.block_of(state)], minlength=chain.blocks.size).astype(float)
+        else:
+            first = self.after(state, first_action)
+        visits = chain.visits(first, _TOLERANCE)[0] if first.any() else first
+        sure = bool(first.any() and not (self._may_fail | self._may_give_up)[first > 0].any())
+        steps = float(visits @ chain.moving(None).probabilities.sum(axis=1)) + (first_action is not None)
+        return Outlook(1.0 if sure else min(float(visits @ chain.arrived), 1.0), steps, sure)
+
+    def after(self, state: State, action: int) -> Floats:
+        return self.chain.transitions.after(state, (np.arange(self.chain.policy.actions) == action).astype(float))
+
+    def ending(self, state: State, action: int) -> Floats:
+        """The probability that the run ends in each block, after this first action."""
+        ending: Floats = self.chain.visits(self.after(state, action), _TOLERANCE)[0] * self.chain.ended
+        return ending
+
+    def values(self, tolerance: float) -> tuple[Floats, Floats]:
+        """By block, and their errors. Cost has no value, -inf, where the run may neither arrive nor be given up."""
+        chain, operator = self.chain, self.chain.policy.operator
+        rule, step = chain.step(None)
+        earned, reward_error = chain.arrived.astype(float), 0.0
+        if not self._objective.by_probability:
+            taken = operator.rewards(chain.policy.parent[chain.policy_block][:, None], rule.actions)
+            taken = np.where((rule.probabilities > 0) & ~self._may_fail[:, None], taken, 0) * rule.probabilities
+            earned = taken.sum(axis=1)
+            reward_error = operator.rounding.unit * np.abs(taken).sum(axis=1).max() + operator.rounding.of_reward(0)
+        column, error = chain.totals(step, earned[:, None], tolerance)
+        values = column[:, 0].clip(0, 1) if self._objective.by_probability else column[:, 0]
+        errors = np.full(len(values), error[0] + reward_error * chain.longest)
+        return (values if self._objective.by_probability else np.where(self._may_fail, -np.inf, values)), errors
+
+    @cached_property
+    def _may_fail(self) -> Mask:
+        return self.chain.can_reach(self.chain.ended & ~self.chain.arrived)
+
+    @cached_property
+    def _may_give_up(self) -> Mask:
+        return self.chain.can_reach(self.chain.gives_up)

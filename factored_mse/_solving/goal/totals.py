@@ -1,0 +1,120 @@
+"""The best expected total reward until a run ends, by policy iteration (Bertsekas and Tsitsiklis 1991).
+
+A reward of -inf rules a row out. The others must lead only to nodes from which the run can surely be ended, and a
+policy that does not end it must lose without limit. Nothing here is trusted: `excess` proves what is claimed.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._diagrams import EPSILON, Floats, Ints
+from ..._limits import checkpoint
+from ..._model.listed import Matrix
+from ..choices import Mask, MatrixChain, first_rows, greatest
+from ..fixed_point import System
+from ..rounding import largest_entry
+from .graph import Graph
+
+_SWEEPS, _MOST_SWEEPS, _POLICY_SWEEPS, _CORRECTIONS = 6, 4096, 60, 5
+_FACTORISED_UP_TO = 3_000
+_NEAR, _PATIENCE = 1_000, 4
+"""So many rounds within this multiple of the tolerance mean that only rounding is left."""
+
+
+class Totals(NamedTuple):
+    values: Floats
+    policy: Ints
+    """A row for each node, or -1. It ends the run."""
+    rounds: int
+
+
+def best_totals(
+    graph: Graph,
+    rewards: Floats,
+    ends: Mask,
+    values: Floats,
+    tolerance: Callable[[Floats], Floats],
+    *,
+    policy: Ints | None = None,
+    most: float = math.inf,
+) -> Totals:
+    """`values` holds those of the ends, and a first guess. `tolerance` gives, from values, one for each row's gap."""
+    usable, rounds, near, sweeps = rewards > -np.inf, 0, 0, _SWEEPS
+    order, rows = _ending(graph, np.empty(0, dtype=np.int32) if policy is None else policy[policy >= 0], usable, ends)
+    while True:
+        checkpoint()
+        values, rounds = _evaluated(graph, order, rows, rewards, values, tolerance), rounds + 1
+        allowed = tolerance(values)
+        best = greatest(graph.owner, graph.gaps(rewards, values), graph.nodes)[order]
+        worst = float((np.abs(best) / allowed[rows]).max(initial=0))
+        near += worst <= _NEAR
+        if worst <= 1 or near > _PATIENCE or rounds >= most or sweeps > _MOST_SWEEPS:
+            policy = np.full(graph.nodes, -1, dtype=np.int32)
+            policy[order] = rows
+            return Totals(values, policy, rounds)
+        values = graph.kernel.sweep(order, None, rewards, values, sweeps)
+        gaps = graph.gaps(rewards, values)
+        best = greatest(graph.owner, gaps, graph.nodes)
+        greedy = first_rows(graph.owner, usable & (gaps >= best[graph.owner]), graph.nodes)[order]
+        better = gaps[greedy] > gaps[rows] + allowed[greedy] / 2
+        sweeps = sweeps if better.any() else 4 * sweeps
+        order, rows = _ending(graph, np.where(better, greedy, rows), usable, ends)
+
+
+def excess(graph: Graph, gaps: Floats, margin: Floats, ends: Mask, policy: Ints | None = None) -> Floats | None:
+    """A vector e with gap + margin + P e <= e on every row, or None if none was found.
+
+    So no policy over these rows gathers more than e of gap + margin before the run ends.
+    """
+    zero = np.zeros(graph.nodes)
+    e = best_totals(graph, gaps + 2 * margin, ends, zero, lambda _: margin / 4, policy=policy, most=100).values
+    unit = EPSILON * (np.diff(graph.matrix.indptr) + 4)
+    rounding = unit * (graph.matrix @ np.abs(e) + np.abs(e)[graph.owner])
+    return e if (graph.gaps(gaps + margin, e) + rounding <= 0).all() else None
+
+
+def _ending(graph: Graph, preferred: Ints, usable: Mask, ends: Mask) -> tuple[Ints, Ints]:
+    """A policy that ends the run, with the preferred rows wherever they have a chance to. Nearest nodes first."""
+    taken, reached = np.zeros(len(usable), dtype=bool), ends.copy()
+    taken[preferred] = True
+    order, rows = graph.kernel.attract(taken & usable, ends, False)
+    reached[order] = True
+    others, other_rows = graph.kernel.attract(usable, reached, False)
+    return np.concatenate([order, others]), np.concatenate([rows, other_rows])
+
+
+def _evaluated(
+    graph: Graph, order: Ints, rows: Ints, rewards: Floats, values: Floats, tolerance: Callable[[Floats], Floats]
+) -> Floats:
+    """V = reward + P V. Sweeps settle a policy that seldom goes round; corrections settle the others."""
+    values, solve = graph.kernel.sweep(order, rows, rewards, values, _POLICY_SWEEPS), None
+    residual = graph.gaps(rewards, values)[rows]
+    for _ in range(_CORRECTIONS):
+        if (np.abs(residual) <= tolerance(values)[rows] / 2).all():
+            break
+        solve, corrected = solve or _solver(graph.matrix[rows][:, order]), values.copy()
+        with np.errstate(all="ignore"):
+            corrected[order] += solve(residual)
+            left = graph.gaps(rewards, corrected)[rows]
+        if not np.abs(left).max() <= largest_entry(residual):  # the policy takes too long for doubles
+            break
+        values, residual = corrected, left
+    return values
+
+
+def _solver(matrix: Matrix) -> Callable[[Floats], Floats]:
+    """Of x = b + P x."""
+    from scipy.sparse import eye_array
+    from scipy.sparse.linalg import splu
+
+    if matrix.shape[0] > _FACTORISED_UP_TO:
+        system = System(MatrixChain(matrix), 1.0)
+        return lambda b: system.approach(b[:, None], 1e-8 * largest_entry(b), most=3_000)[0][:, 0]
+    try:
+        solve: Callable[[Floats], Floats] = splu((eye_array(matrix.shape[0]) - matrix).tocsc()).solve
+    except RuntimeError:
+        return lambda b: np.full(len(b), np.nan)
+    return solve
