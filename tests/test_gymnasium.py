@@ -194,3 +194,18 @@ def test_the_policy_takes_the_steps_left():
     assert (policy(0), policy(0, steps_left=1)) == (1, 0)
     with pytest.raises(fm.InputError, match="the run has ended"):
         policy(0, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "episodes"),
+    [(TAXI, {}, 400), (TAXI, {"is_rainy": True}, 400), ("FrozenLake-v1", {}, 1000)],
+)
+def test_policies_earn_their_values_in_gymnasium(name, options, episodes, tmp_path):
+    env = gym.make(name, **options).unwrapped
+    fm.solve(fm.from_gymnasium(env)).save(tmp_path / "solution.npz")
+    solution = fm.load_solution(tmp_path / "solution.npz")
+    states, start = solution.mdp.list_states(solution.mdp.states_where()), env.initial_state_distrib
+    value = sum(start[s] * solution.value(states[s]) for s in np.flatnonzero(start))
+    assert value == pytest.approx(start @ q_of_table(env, 1, 1500).max(1), abs=2e-6)
+    earned = returns(env, solution.gymnasium_policy(), episodes)
+    assert earned.mean() == pytest.approx(value, abs=4 * earned.std() / episodes**0.5)
