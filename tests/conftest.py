@@ -12,7 +12,7 @@ FORD_WITH_A_HUGE_COST = FORD.read_text().replace(
     "reward [+", "action fly place (placehome) boots (drying) cost (1e18) endaction reward [+"
 )
 SHARED = ROOT.parent / "shared" / "spudd"
-ENGINES = ["compiled", "dense", "flat"]
+ENGINES = ["compiled", "dense", "explicit", "flat"]
 
 
 @pytest.fixture

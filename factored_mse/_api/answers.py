@@ -1,6 +1,7 @@
 """Each question's result, put into words with its caveats, and wrapped as its public class."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TypeVar
 
 from .._explaining.contrast import why_not
@@ -9,11 +10,14 @@ from .._model.names import State
 from .._presenting import caveats, certificate, proof_text, summary_text, survey_text, why_json, why_text
 from .._presenting.certificate import Json
 from .._presenting.extra import needing_plot_extra
+from .._presenting.goal_words import risk_json
+from .._presenting.why_goal_text import WhyGoalText
 from .._presenting.wording import Wording
 from .._rewards.components import Split
 from .._solving.records import Accuracy, Decision
 from .._workspace import questions
-from .._workspace.problem import StateLike
+from .._workspace.problem import PhrasesLike, StateLike
+from .._workspace.risks import risks_at
 from .._workspace.scope import Scope
 from .._workspace.workspace import Workspace
 from .explanation import Explanation, Report, Why
@@ -36,6 +40,17 @@ class Answers:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._scope, self._model = workspace, Scope(workspace), workspace.problem.model
 
+    def at(self, state: StateLike) -> "Answers":
+        """These, or where the objective changes at the state, those for the other."""
+        return self if self._workspace.answering(state) is self._workspace else self._by_probability
+
+    @cached_property
+    def _by_probability(self) -> "Answers":
+        return Answers(self._workspace.by_probability)
+
+    def wording(self, split: Split, phrases: PhrasesLike) -> Wording:
+        return self._workspace.wordings.get(split, phrases)
+
     def caveats(self, accuracy: Accuracy, state: State | None = None) -> list[str]:
         found = caveats.of_values(self._model, accuracy)
         if state is not None and (facts := self._scope.facts_out_of_reach(state)) is not None:
@@ -46,7 +61,7 @@ class Answers:
         return self.caveats(decision.accuracy, decision.state.values)
 
     def decision(self, state: StateLike, steps_left: int | None) -> Report:
-        names, (_, decided) = self._model.names, self._workspace.decide(state, steps_left)
+        names, (_, decided) = self._model.names, self._workspace.decide_fully(state, steps_left)
         return reported(
             Report, summary_text.decided(names, decided), certificate.decision(names, decided), self.caveats_at(decided)
         )
@@ -77,7 +92,8 @@ class Answers:
         """`why` in words, and its caveats."""
         why = questions.why(self._workspace, self._scope, state, steps_left, wording, asked=asked, tipping=tipping)
         warnings = self.caveats_at(why.decision)
-        return why_text.WhyText(why, wording, reserved=len(caveats.with_caveats("", warnings).split())), warnings
+        kind = WhyGoalText if why.decision.accuracy.objective.is_goal else why_text.WhyText
+        return kind(why, wording, reserved=len(caveats.with_caveats("", warnings).split())), warnings
 
     def explanation(
         self,
@@ -98,16 +114,21 @@ class Answers:
         evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components, asked)
         proof = questions.proof_of(evidence, bound, max_terms)
         series = questions.step_by_step(self._workspace, evidence, asked, steps)
-        answer = None if asked is None else why_not(evidence, asked)
+        decided = evidence.decision
+        answer = None if asked is None or asked in decided.risky else why_not(evidence, asked)
+        risks = [] if asked is None else risks_at(self._workspace, self._scope, decided, asked)
 
         @self._workspace.working()
         def details() -> Json:
             followed = certificate.step_by_step(series, (answer and answer.scenarios) or proof.scenarios, wording)
             compared = certificate.against_rival(answer, wording) if answer else {}
+            if risks:
+                compared = compared or certificate.against_risk(risks[0], wording, decided)
+                compared["contrast"]["risk"] = risk_json(risks[0], wording, decided)
             return certificate.proof_details(proof, wording) | compared | followed
 
-        if answer:
-            text = proof_text.why_not_text(answer, proof, wording, series)
+        if asked is not None:
+            text = proof_text.why_not_text(answer, risks, proof, wording, series)
         else:
             text = proof_text.proof_text(proof, wording, series)
         return reported(
@@ -150,5 +171,7 @@ class Answers:
         )
 
     def _at_the_end(self, state: StateLike, steps_left: int | None) -> Decision | None:
-        """The state's value, if no step is left."""
-        return self._workspace.decide(state, 0)[1] if self._model.objective.steps_left(steps_left) == 0 else None
+        """The state's value, if no step is left or the run has ended."""
+        workspace, objective = self._workspace, self._model.objective
+        ended = objective.ends and workspace.dynamics.dead_ends.at(workspace.problem.state(state).values)
+        return workspace.decide_fully(state, steps_left)[1] if ended or objective.steps_left(steps_left) == 0 else None

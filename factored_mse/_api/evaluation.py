@@ -14,6 +14,7 @@ from .._presenting import policy_report
 from .._presenting.numbers import count, number
 from .._rewards.components import Split
 from .._solving.protocols import Policy
+from .._solving.records import Outlook
 from .._workspace import questions
 from .._workspace.evaluated import Evaluated
 from .._workspace.problem import PhrasesLike, StateLike
@@ -27,7 +28,18 @@ from .mdp import MDP
 PolicyLike = str | Mapping[str, str | Mapping[str, float]] | Diagram | ArrayLike
 
 
-def action_probabilities(mdp: MDP, policy: PolicyLike) -> list[Add]:
+def action_probabilities(given: MDP, mdp: MDP, policy: PolicyLike) -> list[Add]:
+    """`mdp` is the `given` one, with the action of giving up if there is one. Any policy takes that at a dead end."""
+    model = mdp._model
+    probabilities = _as_given(mdp if isinstance(policy, Diagram | str | Mapping) else given, policy)
+    if model.objective.giving_up is None:
+        return probabilities
+    stuck = model.manager.sum(model.allowed[:-1]).equals(0)
+    *own, giving_up = [*probabilities, model.manager.zero][: len(mdp.actions)]
+    return [*(p * (1 - stuck) for p in own), giving_up.maximum(stuck)]
+
+
+def _as_given(mdp: MDP, policy: PolicyLike) -> list[Add]:
     model = mdp._model
     if isinstance(policy, Diagram):
         if not policy._of_actions or list(policy._mdp.variables.items()) != list(mdp.variables.items()):
@@ -60,6 +72,13 @@ class Evaluation:
         _, values, steps_left = self._workspace.locate(state, steps_left)
         return self._covering(values, steps_left).values.at(values, steps_left)[0]
 
+    def goal_probability(self, state: StateLike = None) -> float:
+        """As `Solution.goal_probability`, under this policy."""
+        return self._outlook(state).probability
+
+    def expected_steps(self, state: StateLike = None) -> float:
+        return self._outlook(state).steps
+
     def loss(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         """The optimal value less the policy's; 0 where that is within the error bound."""
         _, best = self._workspace.decide(state, steps_left)
@@ -71,7 +90,10 @@ class Evaluation:
         with self._workspace.working():
             f = self._home.values.diagram(steps_left := self._mdp._model.objective.steps_left(steps_left))
             return Diagram(
-                self._mdp, self._workspace.dynamics.manager, f, self._workspace.home.dead_ends.safe(steps_left)
+                self._mdp,
+                self._workspace.dynamics.manager,
+                f,
+                self._workspace.home.dead_ends.safe(steps_left) * self._home.values.valued(),
             )
 
     def occupancy(
@@ -117,7 +139,7 @@ class Evaluation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         listing = self._mdp._model.manager.list_nodes(self._probabilities)
-        return _unpickled, (self._mdp, self._workspace.packed(), listing)
+        return _unpickled, (MDP(self._mdp._problem.given), self._workspace.packed(), listing)
 
     def _covering(self, state: State, steps_left: int | None) -> Evaluated:
         if (region := self._workspace.region_of(state, steps_left)) is self._workspace.home:
@@ -125,11 +147,16 @@ class Evaluation:
         with self._workspace.working():
             return self._elsewhere.get(region.states, lambda: Evaluated(region, self._probabilities))
 
+    def _outlook(self, state: StateLike) -> Outlook:
+        values = self._mdp._problem.state(state).values
+        with self._workspace.working():
+            return following.told(self._covering(values, self._mdp.horizon).outlook(values))
+
     def _policy_at(self, state: State, steps_left: int | None) -> Policy:
         return self._covering(state, steps_left).policy
 
 
 def _unpickled(mdp: MDP, packed: Any, listing: Any) -> Evaluation:
-    return Evaluation(
-        mdp, Workspace.unpacked(mdp._problem, packed, "a pickle"), mdp._model.manager.build_nodes(listing)
-    )
+    workspace = Workspace.unpacked(mdp._problem, packed, "a pickle")
+    acting = mdp if workspace.problem.objective.giving_up is None else MDP(workspace.problem)
+    return Evaluation(acting, workspace, mdp._model.manager.build_nodes(listing))

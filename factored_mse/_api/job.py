@@ -15,6 +15,7 @@ from .._presenting import certificate, summary_text
 from .._presenting.extra import plotter
 from .._rewards.components import Split
 from .._solving.records import DEFAULT_EPSILON
+from .._workspace.objectives import OBJECTIVES, with_objective
 from .._workspace.region import checked_settings
 from .._workspace.workspace import ALL_STATES_UP_TO, Workspace
 from .answers import reported
@@ -24,7 +25,7 @@ from .loading import load, load_solution
 from .mdp import MDP
 from .solution import Solution
 
-CHOICES = {"engine": ENGINE_NAMES, "bound": get_args(BoundKind), "split": get_args(Split)}
+CHOICES = {"engine": ENGINE_NAMES, "bound": get_args(BoundKind), "split": get_args(Split), "objective": OBJECTIVES}
 
 
 def info(mdp: MDP) -> Report:
@@ -59,6 +60,8 @@ class SolverOptions:
     epsilon: float | None
     max_iterations: int | None
     all_states: bool
+    objective: str | None
+    dead_end_cost: float | None
 
 
 class Job:
@@ -80,12 +83,15 @@ class Job:
         if self._saved and not self._answers(self._saved, source):
             self._saved = None
         self.mdp = self._saved.mdp if self._saved else source.load()
+        aim = own if own and self._saved and (options.objective, options.dead_end_cost) == (None, None) else options
+        self._settings = with_objective(self._settings, self.mdp._model, aim.objective, aim.dead_end_cost)
         self.state = state_from(self.mdp._model.names, state)
 
     def solution(self, *, from_state: bool, and_start: bool = False) -> Solution:
         """`from_state` confines the solver to what the state can lead to, and the model's start too if `and_start`."""
         problem, all_states = self.mdp._problem, self._options.all_states
         state = problem.state(self.state).values if from_state else None
+        and_start = and_start and not (problem.objective.is_goal and self._settings.objective == "cost")
 
         def states(dynamics: Dynamics) -> Add:
             assert state is not None
@@ -107,14 +113,14 @@ class Job:
         narrow = save is None or bool(self.state and self.mdp.state_count > ALL_STATES_UP_TO)
         solution = self.solution(from_state=at_state and narrow)
         answers = solution._answers
-        report = answers.decision(self.state, steps_left) if at_state else answers.overview(steps_left)
+        report = answers.at(self.state).decision(self.state, steps_left) if at_state else answers.overview(steps_left)
         if save is not None:
             solution.save(save)
         return report
 
     def check_action(self, name: str | None) -> None:
         """A slip should not cost a solve."""
-        if name is not None:
+        if name is not None and self._settings.dead_end_cost is None:
             self.mdp._model.names.action(name)
 
     def evaluation(self, policy: PathLike) -> Evaluation:
@@ -128,8 +134,13 @@ class Job:
         has = (solution.mdp.discount, solution.mdp.horizon, own.max_iterations)
         precise_enough = options.epsilon is None or options.epsilon >= solution.error_bound
         same_engine = options.engine in (None, DEFAULT_ENGINE, solution.engine)
+        same_objective = options.objective in (None, solution.objective) and options.dead_end_cost in (
+            None,
+            own.dead_end_cost,
+        )
         return (
             precise_enough
+            and same_objective
             and same_engine
             and all(wanted in (None, value) for wanted, value in zip(asked, has, strict=True))
         )

@@ -16,10 +16,12 @@ from .._formats.rddl.agent import agent_for
 from .._limits import watching
 from .._model.names import State
 from .._options import limited, whole
+from .._presenting.goal_words import objective_name
 from .._presenting.numbers import at_most, count
 from .._rewards.components import Split
 from .._solving.protocols import Policy
-from .._solving.records import DEFAULT_EPSILON
+from .._solving.records import DEFAULT_EPSILON, Outlook
+from .._workspace.objectives import with_objective
 from .._workspace.problem import PhrasesLike, StateLike
 from .._workspace.region import checked_settings
 from .._workspace.workspace import ALL_STATES_UP_TO, Workspace
@@ -43,6 +45,8 @@ def solve(
     time_limit: float | None = None,
     engine: str = DEFAULT_ENGINE,
     threads: int | None = None,
+    objective: str | None = None,
+    dead_end_cost: float | None = None,
 ) -> "Solution":
     """Find the optimal values, each within `epsilon` or as near as doubles allow.
 
@@ -50,8 +54,12 @@ def solve(
     a model is solved from its own start if it has one and also preconditions or more than 2^20 states. `all_states`
     overrides both. A question about any other state takes a solve of its own, so it costs time, never accuracy.
 
-    The `engine` is "compiled", on decision diagrams; "dense", on a tensor; "flat", which lists every state in numpy; or
-    "auto", which chooses. `threads` defaults to one for each core, and changes no result.
+    The `engine` is "compiled", on decision diagrams; "dense", on a tensor; "explicit", on a list of the allowed
+    choices; "flat", which lists every state in numpy; or "auto", which chooses.
+    `threads` defaults to one for each core, and changes no result.
+
+    For a goal problem, the `objective` is "cost" or "probability": by default cost, if the goal can be made sure from
+    the start. With a `dead_end_cost`, one more action gives up at that cost.
 
     Stopping at `max_iterations` leaves `converged` False. `max_memory` (bytes, or text such as "500MB") covers the
     solution and all that it later computes; `time_limit` (seconds) applies to this call and to each later one.
@@ -59,7 +67,7 @@ def solve(
     """
     if not isinstance(mdp, MDP):
         raise TypeError(f"solve takes an MDP, such as load returns, not {type(mdp).__name__}")
-    settings = checked_settings(engine, epsilon, max_iterations)
+    settings = with_objective(checked_settings(engine, epsilon, max_iterations), mdp._model, objective, dead_end_cost)
     state = None if start is None else mdp._problem.state(start).values
     from_state = None if state is None else methodcaller("only", state)
     mdp = mdp if state is None else MDP(mdp._problem.starting_at(state))
@@ -78,6 +86,8 @@ class Solution:
 
     def __init__(self, mdp: MDP, workspace: Workspace) -> None:
         self._mdp, self._workspace, self._answers = mdp, workspace, Answers(workspace)
+        self._acting = mdp if workspace.problem.objective.giving_up is None else MDP(workspace.problem)
+        """With the action of giving up, if there is one."""
 
     @property
     def mdp(self) -> MDP:
@@ -87,6 +97,11 @@ class Solution:
     def engine(self) -> str:
         """The one that found the values."""
         return self._workspace.home.accuracy.engine
+
+    @property
+    def objective(self) -> str | None:
+        """For a goal problem, "cost" or "probability"."""
+        return objective_name(self._workspace.problem.objective)
 
     @property
     def error_bound(self) -> float:
@@ -112,18 +127,29 @@ class Solution:
         return self._workspace.home.statistics
 
     def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | Any:
-        """The policy's action, which is one of the tied best. None when no step is left, which the type omits."""
-        action = self._workspace.action(state, steps_left)
-        return None if action is None else self._mdp.actions[action]
+        """The policy's action, which is one of the tied best. None when no step is left or the run has ended."""
+        action = self._workspace.answering(state).action(state, steps_left)
+        return None if action is None else self._acting.actions[action]
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         region, values, steps_left = self._workspace.locate(state, steps_left)
-        return region.values.value(values, steps_left)
+        self._workspace.require_value(values, value := region.values.value(values, steps_left))
+        return value
 
-    def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float]:
-        """Q for each action that is allowed at the state, in declared order."""
+    def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float | Any]:
+        """Q for each action that is allowed at the state, in declared order. None if cost has no value after it."""
         region, values, steps_left = self._workspace.locate(state, steps_left)
-        return {self._mdp.actions[a]: q for a, q in region.values.q(values, steps_left).items()}
+        return {
+            self._acting.actions[a]: q if q > -np.inf else None for a, q in region.values.q(values, steps_left).items()
+        }
+
+    def goal_probability(self, state: StateLike = None) -> float:
+        """For a goal problem, the probability that the policy arrives."""
+        return self._outlook(state).probability
+
+    def expected_steps(self, state: StateLike = None) -> float:
+        """For a goal problem, until the policy arrives or no longer can."""
+        return self._outlook(state).steps
 
     def why(
         self,
@@ -140,8 +166,8 @@ class Solution:
         the answer, a weight at which the advice changes; that takes several more solves for each.
         """
         with self._workspace.working():
-            wording = self._workspace.wordings.get("costs", phrases)
-            return self._answers.why(wording, state, steps_left, rival=rival, tipping=tipping)
+            wording = (answers := self._answers.at(state)).wording("costs", phrases)
+            return answers.why(wording, state, steps_left, rival=rival, tipping=tipping)
 
     def explain(
         self,
@@ -161,8 +187,8 @@ class Solution:
         `phrases`, a mapping or a TOML file, gives the domain's own words.
         """
         with self._workspace.working():
-            wording = self._workspace.wordings.get(split, phrases)
-            return self._answers.explanation(
+            wording = (answers := self._answers.at(state)).wording(split, phrases)
+            return answers.explanation(
                 wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=None
             )
 
@@ -180,8 +206,8 @@ class Solution:
     ) -> Explanation:
         """What `action` does better than the advice, the fewest reasons that outweigh that, and the gap."""
         with self._workspace.working():
-            wording = self._workspace.wordings.get(split, phrases)
-            return self._answers.explanation(
+            wording = (answers := self._answers.at(state)).wording(split, phrases)
+            return answers.explanation(
                 wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=action
             )
 
@@ -200,10 +226,10 @@ class Solution:
     ) -> str:
         """`why` and the proof as one self-contained HTML page, also written to `path`. Needs the `plot` extra."""
         with self._workspace.working():
-            wording = self._workspace.wordings.get(split, phrases)
-            html = self._answers.page(
+            wording = (answers := self._answers.at(state)).wording(split, phrases)
+            html = answers.page(
                 wording,
-                self._workspace.wordings.get("costs", phrases),
+                answers.wording("costs", phrases),
                 state,
                 steps_left,
                 bound=bound,
@@ -244,37 +270,37 @@ class Solution:
         condition met decides and "otherwise" is met by all; or a policy diagram; or an array with an action, or
         a row of probabilities, for each state.
         """
-        return Evaluation(self._mdp, self._workspace, action_probabilities(self._mdp, policy))
+        return Evaluation(self._acting, self._workspace, action_probabilities(self._mdp, self._acting, policy))
 
     def occupancy(
         self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
     ) -> Occupancy:
         """The expected discounted visits to each state from this one, the horizon's last state included."""
         with self._workspace.working():
-            return following.occupancy_from(self._mdp, self._policy_at, state, first_action, steps_left)
+            return following.occupancy_from(self._acting, self._policy_at, state, first_action, steps_left)
 
     def simulate(self, state: StateLike = None, *, steps: int | None = None, seed: int = 0) -> list[following.Step]:
-        """One trajectory, to the horizon or for `steps`. With no state, the first is drawn from the model's start."""
+        """One trajectory, to its end or for `steps`. With no state, the first is drawn from the model's start."""
         with self._workspace.working():
-            return following.trajectory(self._mdp, self._policy_at, state, steps, seed)
+            return following.trajectory(self._acting, self._policy_at, state, steps, seed)
 
     def sample_states(self, count: int, *, seed: int = 0) -> list[dict[str, str]]:
         """States drawn uniformly, with replacement, from those that the solution covers."""
         names = self._mdp._model.names
         shape = limited(count, "count", 0, 10**6), len(names.variables)
         uniforms = np.random.default_rng(whole(seed, "seed", 0)).random(shape)
-        states = self._workspace.home.dead_ends.safe(self._mdp.horizon)
+        states = self._workspace.home.valued(self._mdp.horizon)
         return [names.named(row) for row in states.draw(uniforms).tolist()]
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
         home, steps_left = self._workspace.home, self._mdp._model.objective.steps_left(steps_left)
         with self._workspace.working():
             return Diagram(
-                self._mdp, home.dynamics.manager, home.values.value_diagram(steps_left), home.dead_ends.safe(steps_left)
+                self._mdp, home.dynamics.manager, home.values.value_diagram(steps_left), home.valued(steps_left)
             )
 
     def q_diagram(self, action: str, *, steps_left: int | None = None) -> Diagram:
-        home, number = self._workspace.home, self._mdp._model.names.action(action)
+        home, number = self._workspace.home, self._acting._model.names.action(action)
         with self._workspace.working():
             q, allowed = home.values.q_diagram(number, steps_left := self._workspace.steps_to_decide(steps_left))
             return Diagram(self._mdp, home.dynamics.manager, q, allowed * home.dead_ends.safe(steps_left))
@@ -284,14 +310,14 @@ class Solution:
         home = self._workspace.home
         with self._workspace.working():
             actions = home.values.policy_diagram(steps_left := self._workspace.steps_to_decide(steps_left))
-            return Diagram(self._mdp, home.dynamics.manager, actions, home.dead_ends.safe(steps_left), of_actions=True)
+            return Diagram(self._acting, home.dynamics.manager, actions, home.deciding(steps_left), of_actions=True)
 
     def optimal_states(self, action: str, *, steps_left: int | None = None, covered_only: bool = False) -> Any:
         """The states where the action is best or tied for best, as a `dd` function.
 
         That needs all states solved. For a large model, `covered_only` keeps to those that the solution covers.
         """
-        workspace, number = self._workspace, self._mdp._model.names.action(action)
+        workspace, number = self._workspace, self._acting._model.names.action(action)
         steps_left, every = workspace.steps_to_decide(steps_left), workspace.dynamics.manager.one
         if not covered_only and workspace.home.states != every and self._mdp.state_count > ALL_STATES_UP_TO:
             raise InputError("not all states were solved: pass covered_only=True, or solve with all_states=True")
@@ -312,7 +338,14 @@ class Solution:
         return opened, (self._workspace.packed(), "a pickle")
 
     def _policy_at(self, state: State, steps_left: int | None) -> Policy:
-        return self._workspace.region_of(state, steps_left).values.policy
+        named = self._mdp._model.names.named(state)
+        workspace = self._workspace.answering(named)
+        return (
+            workspace.decide(named, None)[0] if self.objective else workspace.region_of(state, steps_left)
+        ).values.policy
+
+    def _outlook(self, state: StateLike) -> Outlook:
+        return following.told(self._workspace.answering(state).decide_fully(state, None)[1].outlook)
 
 
 def opened(packed: Arrays, source: object, time_limit: float | None = None) -> Solution:

@@ -28,6 +28,12 @@ model = _together(
 )
 solver = _together(
     click.option(
+        "--objective",
+        type=click.Choice(CHOICES["objective"]),
+        help="For a goal problem.  [default: cost if the goal can be made sure, else probability]",
+    ),
+    click.option("--dead-end-cost", type=float, metavar="D", help="For a goal problem: allow giving up, at this cost."),
+    click.option(
         "--engine",
         type=click.Choice(CHOICES["engine"]),
         help="How to solve: docs/method.md describes each engine.  [default: auto]",

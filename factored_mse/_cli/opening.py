@@ -1,5 +1,6 @@
 """From a command's options to its job."""
 
+import dataclasses
 import itertools
 import os
 from typing import Any
@@ -23,7 +24,7 @@ def source(options: Options) -> ModelFile:
 
 
 def job(options: Options) -> Job:
-    solver = SolverOptions(options["engine"], options["epsilon"], options["max_iterations"], options["all_states"])
+    solver = SolverOptions(**{field.name: options[field.name] for field in dataclasses.fields(SolverOptions)})
     return Job(source(options), solver, ",".join(options.get("state", ())))
 
 

@@ -1,5 +1,6 @@
 """A user's policy beside the optimal one, at one state."""
 
+import math
 from dataclasses import dataclass
 
 from .._diagrams import Floats
@@ -26,5 +27,5 @@ def compare(evidence: Evidence, outcome: PolicyOutcome) -> Comparison:
     decision, choice, visits = evidence.decision, outcome.choice, outcome.visits
     gap, error = decision.value - outcome.value, outcome.value_error + decision.accuracy.error_bound
     loss, frequency = gap if gap > error else 0.0, choice @ visits.frequency
-    compared = contrast(evidence, frequency, choice @ visits.frequency_error, loss, tied=not loss)
+    compared = contrast(evidence, frequency, choice @ visits.frequency_error, loss, tied=loss in (0, math.inf))
     return Comparison(evidence, outcome, frequency, loss, max(0.0, gap - error), max(0.0, gap + error), compared)

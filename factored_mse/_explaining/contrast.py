@@ -1,7 +1,8 @@
 """Why one future is better than another (after Juozapaitis et al. 2019).
 
 A scenario's difference is (leaf - base) * (f - f'). A component's frequencies have a fixed sum, so the
-differences add up to the gap in value whatever the bases are.
+differences add up to the gap in value whatever the bases are. Where runs end it is not fixed, and the bases times the
+difference in the number of steps are one more difference.
 """
 
 from dataclasses import dataclass
@@ -13,9 +14,12 @@ from .._diagrams import Floats
 from .._rewards.components import Components
 from .evidence import Evidence
 
+LENGTH = -1
+
 
 class Difference(NamedTuple):
     scenario: int
+    """Or LENGTH, for the number of steps, each of which earns `base`."""
     difference: float
     ours: float
     theirs: float
@@ -51,7 +55,8 @@ class WhyNot:
     @property
     def scenarios(self) -> list[int]:
         """Those that set the two apart."""
-        return [item.scenario for item in (*(self.contrast.reasons or self.contrast.merits), *self.contrast.advantages)]
+        items = *(self.contrast.reasons or self.contrast.merits), *self.contrast.advantages
+        return [item.scenario for item in items if item.scenario != LENGTH]
 
 
 def why_not(evidence: Evidence, rival: int) -> WhyNot:
@@ -66,9 +71,14 @@ def contrast(evidence: Evidence, theirs: Floats, their_error: Floats, gap: float
     """The advice against another future, given as its frequencies."""
     components, advice = evidence.components, evidence.decision.action
     ours, error = evidence.frequency[advice], evidence.frequency_error[advice] + their_error
-    bases, listed = differences(components, ours, theirs, error)
+    objective = evidence.decision.accuracy.objective
+    bases, listed = differences(components, ours, theirs, error, from_zero=objective.by_probability)
+    stakes = np.abs(components.leaves - bases[components.owner])
+    if objective.ends:
+        stakes += np.abs(bases[components.owner])
+        listed = sorted([*listed, *_length(components, bases, ours, theirs, error)], key=lambda d: -abs(d.difference))
     merits, advantages = [d for d in listed if d.difference > 0], [d for d in listed if d.difference < 0]
-    sum_error = evidence.sum_error(components.leaves - bases[components.owner], ours + theirs, error)
+    sum_error = evidence.sum_error(stakes, ours + theirs, error)
     to_outweigh = -sum(d.difference for d in advantages) + sum_error + evidence.split_error
     enough = np.cumsum([d.difference for d in merits]) > to_outweigh
     return Contrast(
@@ -76,11 +86,23 @@ def contrast(evidence: Evidence, theirs: Floats, their_error: Floats, gap: float
     )
 
 
-def differences(components: Components, ours: Floats, theirs: Floats, error: Floats) -> tuple[Floats, list[Difference]]:
+def _length(components: Components, bases: Floats, ours: Floats, theirs: Floats, error: Floats) -> list[Difference]:
+    steps, their_steps, step_error = map(components.summed, (ours, theirs, error))
+    if abs(worth := float(bases @ (steps - their_steps))) <= np.abs(bases) @ step_error:
+        return []
+    c = int(np.abs(bases * (steps - their_steps)).argmax())
+    each = worth / float(steps[c] - their_steps[c])
+    return [Difference(LENGTH, worth, float(steps[c]), float(their_steps[c]), each, each < 0)]
+
+
+def differences(
+    components: Components, ours: Floats, theirs: Floats, error: Floats, *, from_zero: bool = False
+) -> tuple[Floats, list[Difference]]:
     """Each component's base, and the scenarios that differ by more than their error, largest first."""
     change = np.where(np.abs(ours - theirs) > error, ours - theirs, 0)
     spans = zip(components.first[:-1], components.first[1:], strict=True)
     bases = np.array([_base(components.leaves[i:j], np.abs(change[i:j]), error[i:j].sum()) for i, j in spans])
+    bases = np.zeros(len(bases)) if from_zero else bases
     base = bases[components.owner]
     stakes = components.leaves - base
     worth = stakes * change

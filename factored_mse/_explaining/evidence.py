@@ -30,14 +30,17 @@ class Evidence:
     """By first action and scenario."""
     frequency_error: Floats
     """A bound on the error of each."""
+    split_error: float
 
     @cached_property
     def masses(self) -> Floats:
-        return self.components.masses(self.decision.steps_left)
+        return self.masses_after(self.decision.action)
 
-    @cached_property
-    def split_error(self) -> float:
-        return self.components.split_error(self.decision.steps_left)
+    def masses_after(self, action: int) -> Floats:
+        """What each component's frequencies sum to. Where runs end, that depends on the first action."""
+        if self.decision.accuracy.objective.ends:
+            return self.components.summed(self.frequency[action])
+        return self.components.masses(self.decision.steps_left)
 
     def sum_error(self, stakes: Floats, frequency: Floats, frequency_error: Floats) -> float:
         """What a sum of stake * frequency may be off by, as a part of a value."""
@@ -45,7 +48,9 @@ class Evidence:
 
     @cached_property
     def usual_leaves(self) -> Floats:
-        """For each component, the leaf that the advice meets most."""
+        """For each component, the leaf that the advice meets most. Only a known mass allows summing around it."""
+        if self.decision.accuracy.objective.ends:
+            return np.zeros(len(self.components.parts))
         first, frequency = self.components.first, self.frequency[self.decision.action]
         return self.components.leaves[[i + frequency[i:j].argmax() for i, j in pairwise(first.tolist())]]
 

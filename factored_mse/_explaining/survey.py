@@ -45,6 +45,8 @@ class Point(NamedTuple):
     reasons: int
     """How many `why` gives, and how many facts decide the advice."""
     facts: int
+    risky: bool
+    """Whether some action risks never arriving."""
 
     @property
     def length(self) -> int:
@@ -62,6 +64,7 @@ class Point(NamedTuple):
             sum(statement.avoided for statement in proof.statements),
             reasons,
             facts,
+            bool(decision.risky),
         )
 
 

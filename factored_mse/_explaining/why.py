@@ -14,6 +14,7 @@ from .._solving.records import Decision, Shares, Visits
 from .contrast import Difference, differences
 from .grounds import Mostly
 from .reasons import fewest_reasons
+from .risk import Risk
 
 TOLD_COSTS = 2
 """An answer describes this many of the topics in which the rival does better, and only counts the rest."""
@@ -59,8 +60,9 @@ def weigh(decision: Decision, topics: Sequence[Topic], shares: Shares, asked: in
 
 
 def scenario_differences(components: Components, visits: Visits) -> list[Difference]:
-    """Between the two rows, the advice's and a rival's; largest first."""
-    return differences(components, visits.frequency[0], visits.frequency[1], visits.frequency_error.sum(axis=0))[1]
+    """Between the two rows, the advice's and a rival's; largest first. Where runs end, a step not taken earns 0."""
+    (ours, theirs), error = visits.frequency, visits.frequency_error.sum(axis=0)
+    return differences(components, ours, theirs, error, from_zero=components.model.objective.ends)[1]
 
 
 class NextValue(NamedTuple):
@@ -120,6 +122,12 @@ class Why:
     next_values: list[NextValue]
     grounds: Grounds
     tipping: list[TippingPoint] | None
+    risks: list[Risk]
+
+    @property
+    def other(self) -> int | None:
+        """The rival, or if none has a Q, the risky action that is described."""
+        return self.risks[0].action if self.rival is None and self.risks else self.rival
 
     @property
     def decision(self) -> Decision:

@@ -48,7 +48,15 @@ class SavedValues(NamedTuple):
     iterations: int
 
 
-def packed(model: Model, values: SavedValues | None = None) -> Arrays:
+class SavedObjective(NamedTuple):
+    """The options of a goal problem. The model is saved as it was given."""
+
+    objective: str | None = None
+    dead_end_cost: float | None = None
+    by_probability: bool = False
+
+
+def packed(model: Model, values: SavedValues | None = None, objective: SavedObjective | None = None) -> Arrays:
     header, arrays = pack_model(model)
     header = {"format": FORMAT, "model": header}
     if values:
@@ -66,6 +74,7 @@ def packed(model: Model, values: SavedValues | None = None) -> Arrays:
             "error_bound": values.error_bound,
             "converged": values.converged,
             "iterations": values.iterations,
+            "goal": (objective or SavedObjective())._asdict(),
         }
     return arrays | {
         "format_version": np.array(VERSION),
@@ -76,6 +85,11 @@ def packed(model: Model, values: SavedValues | None = None) -> Arrays:
 def unpacked_model(arrays: Arrays, source: object) -> Model:
     with opening(source):
         return unpack_model(_header(arrays, source)["model"], arrays)
+
+
+def unpacked_objective(arrays: Arrays, source: object) -> SavedObjective:
+    with opening(source):
+        return SavedObjective(**_header(arrays, source)["solution"].get("goal", {}))
 
 
 def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues:

@@ -308,7 +308,6 @@ void bind_circuits(nb::module_& m) {
         return std::pair(std::move(*part), to_array(std::move(reached)));
       })
       .def("equations", [](const Circuit& self) {
-        require(self.lanes() == 1 && self.cells() == self.inputs(), "each input needs one output");
         Rows rows = self.equations();
         return std::tuple(to_array(std::move(rows.weights)), to_array(std::move(rows.sources)), to_array(std::move(rows.ends)));
       })

@@ -68,7 +68,7 @@ class Circuit {
   // With one output for each input, the circuit is a graph. This is its part on the inputs that the seeds
   // can lead to, which are appended to `reached` in order.
   Circuit reached_from(const int32_t* seeds, size_t count, Vec<int32_t>& reached) const;
-  // The same graph as a square sparse matrix: a row for each output, and then one for each of our rows.
+  // A sparse matrix with a row for each output and then for each of our rows, and a column for each slot from 1.
   Rows equations() const;
 
  private:

@@ -29,6 +29,7 @@ class Dynamics:
         self.model = model
         self.manager = Manager(model.names.arities, order=variable_order(model) if order is None else order)
         self.allowed = self.manager.transfer(model.allowed)
+        self._last_reached: tuple[Add, Add] | None = None
 
     @cached_property
     def distinct(self) -> DistinctActions:
@@ -76,7 +77,11 @@ class Dynamics:
 
     def reachable(self, start: Add, taken_in: Sequence[Add] | None = None) -> Add:
         """The states that `start` can lead to, when each action is taken in its set, or else wherever allowed."""
-        return deque(self.reaching(start, taken_in), maxlen=1)[0]
+        if taken_in is None and (last := self._last_reached) and start in last:
+            return last[1]
+        reached = deque(self.reaching(start, taken_in), maxlen=1)[0]
+        self._last_reached = (start, reached) if taken_in is None else self._last_reached
+        return reached
 
     def reaching(self, start: Add, taken_in: Sequence[Add] | None = None) -> Iterator[Add]:
         """Ever larger sets, from `start` itself to all that it can lead to."""
@@ -105,6 +110,10 @@ class Dynamics:
             self._possible.successors(action, states * where) for action, where in self._by_lane(self.allowed).items()
         )
         return self.manager.sum(images).minimum(1)
+
+    def after(self, state: State, action: int) -> Add:
+        """The states that one action can lead to from one state."""
+        return self._possible.successors(int(self.distinct.number[action]), self.only(state))
 
     def predecessors(self, states: Add) -> Add:
         """The states from which an allowed action can lead into the set."""
@@ -183,6 +192,11 @@ class _ListedDynamics(Dynamics):
 
     def successors(self, states: Add) -> Add:
         return self._set(self._members(states) @ self._graph(self.allowed) > 0)
+
+    def after(self, state: State, action: int) -> Add:
+        arities = self.model.names.arities
+        targets = self._matrices[action][[np.ravel_multi_index(state, arities)]].indices
+        return self.manager.sum(map(self.only, np.transpose(np.unravel_index(targets, arities)).tolist()))
 
     def predecessors(self, states: Add) -> Add:
         return self._set(self._graph(self.allowed) @ self._members(states) > 0)

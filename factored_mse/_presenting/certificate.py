@@ -2,17 +2,19 @@
 
 from typing import Any
 
-from .._explaining.contrast import Contrast, Difference, WhyNot, why_not
+from .._explaining.contrast import LENGTH, Contrast, Difference, WhyNot, why_not
 from .._explaining.evidence import Evidence
 from .._explaining.proof import Proof
+from .._explaining.risk import Risk
 from .._model.model import Model
 from .._model.names import Names
 from .._model.sets import Cube
 from .._model.start import ChosenState
 from .._rewards.components import Components
 from .._rewards.scenarios import Scenarios
-from .._solving.records import Accuracy, Decision, Overview, StepByStep
+from .._solving.records import Accuracy, Decision, Outlook, Overview, StepByStep
 from . import sentences
+from .goal_words import objective_name, risk_json
 from .wording import Wording
 
 Json = dict[str, Any]
@@ -27,6 +29,7 @@ def info(model: Model, start: ChosenState | None) -> Json:
         "discount": model.objective.discount,
         "horizon": model.objective.horizon,
         "start": None if start is None else names.named(start.values),
+        "has_goal": model.goal is not None,
     }
 
 
@@ -38,7 +41,11 @@ def precision(accuracy: Accuracy) -> Json:
         "engine": accuracy.engine,
         "discount": accuracy.objective.discount,
         "horizon": accuracy.objective.horizon,
-    }
+    } | ({"objective": objective_name(accuracy.objective)} if accuracy.objective.is_goal else {})
+
+
+def outlook(ahead: Outlook | None, prefix: str = "") -> Json:
+    return {f"{prefix}goal_probability": ahead.probability, f"{prefix}expected_steps": ahead.steps} if ahead else {}
 
 
 def overview(names: Names, solved: Overview) -> Json:
@@ -59,7 +66,8 @@ def decision(names: Names, decided: Decision) -> Json:
         "action": names.actions[decided.action] if decided.tied else None,
         "tied": [names.actions[action] for action in sorted(decided.tied)],
         "value": decided.value,
-        "q": {names.actions[action]: q for action, q in decided.q.items()},
+        "q": {names.actions[action]: decided.q.get(action) for action in sorted([*decided.q, *decided.risky])},
+        **outlook(decided.outlook),
         **precision(decided.accuracy),
         "steps_left": decided.steps_left,
     }
@@ -113,6 +121,14 @@ def against_rival(answer: WhyNot, wording: Wording) -> Json:
     return {"contrast": rival | contrast(wording, answer.contrast, ours, theirs)}
 
 
+def against_risk(risk: Risk, wording: Wording, decided: Decision) -> Json:
+    """In place of `against_rival`, for a rival that has no Q."""
+    told = risk_json(risk, wording, decided)
+    reason = {"component": None, "scenario": None, "difference": None, "text": told["text"]}
+    nothing: Json = {"tied": False, "gap": None, "bases": [], "advantages": []}
+    return {"contrast": {"rival": told["action"], "reasons": [reason]} | nothing}
+
+
 def step_by_step(steps: StepByStep, scenarios: list[int], wording: Wording) -> Json:
     if not steps:
         return {}
@@ -129,10 +145,12 @@ def components(scenarios: Scenarios, evidence: Evidence, columns: dict[str, list
     """`columns` gives the frequencies to list, by name."""
     parts, first = evidence.components.parts, evidence.components.first.tolist()
     rows = list(zip(*columns.values(), strict=True))
+    ends = evidence.decision.accuracy.objective.ends
     return [
         {
             "name": part.name,
             "mass": float(evidence.masses[c]),
+            **({"masses": {name: sum(f[first[c] : first[c + 1]]) for name, f in columns.items()}} if ends else {}),
             "source": part.source,
             "scenarios": [
                 {
@@ -165,7 +183,8 @@ def contrast(wording: Wording, compared: Contrast, ours: tuple[str, str], theirs
 
 
 def _place(parts: Components, scenario: int) -> Json:
-    return dict(zip(("component", "scenario"), parts.locate(scenario), strict=True))
+    place = (None, None) if scenario == LENGTH else parts.locate(scenario)
+    return dict(zip(("component", "scenario"), place, strict=True))
 
 
 def _terms(proved: Proof, wording: Wording) -> list[Json]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._explaining.contrast import Contrast, Difference, WhyNot
-from . import sentences
+from .._explaining.contrast import LENGTH, Contrast, Difference, WhyNot
+from . import goal_words, sentences
 from .numbers import at_most, count, decimals_apart, leaf, number
 from .summary_text import tie_words
 from .wording import Wording
@@ -31,9 +31,9 @@ def why_not_lines(answer: WhyNot, wording: Wording) -> Iterator[str]:
         yield from difference_lines(wording, f"What {ours[1]} does better", compared.merits, ours, theirs)
     else:
         decimals = decimals_apart(decision.q[rival], decision.value)
-        worth, gap = number(decision.q[rival], decimals), number(compared.gap, decimals)
-        about = "about " * decision.accuracy.coarse
-        yield f"{question} It is worth {about}{worth}, a gap of {about}{gap}."
+        worth = goal_words.worth(decision, decision.q[rival], decimals)
+        worth = worth.replace("worth", "is worth").replace("costing", "costs").replace("arriving", "arrives")
+        yield f"{question} It {worth}, a gap of {'about ' * decision.accuracy.coarse}{number(compared.gap, decimals)}."
         yield from outweighing_lines(wording, compared, ours, theirs)
 
 
@@ -59,6 +59,8 @@ def outweighing_lines(wording: Wording, compared: Contrast, ours: Side, theirs: 
 
 def stake(wording: Wording, item: Difference) -> str:
     """What a reader needs to get the difference from the frequencies."""
+    if item.scenario == LENGTH:
+        return f"A step {'costs' if item.base < 0 else 'earns'} {number(abs(item.base), 4)}"
     return f"Reward {sentences.reward(wording, item.scenario)}" + f", instead of {leaf(item.base)}" * bool(item.base)
 
 
@@ -68,12 +70,14 @@ def difference_lines(
     if not items:
         return
     leaves = wording.components.leaves
-    if len(items) <= _FOLD_PAST:
+    if told := items if len(items) <= _FOLD_PAST else [item for item in items if item.scenario == LENGTH]:
         yield f"{heading}:"
-        for item in items:
+        for item in told:
             worth = f"{stake(wording, item)}; worth {number(abs(item.difference))}."
             yield f"  - {sentences.difference(wording, better[0], worse[1], item)} {worth}"
-        return
+        if not (items := [item for item in items if item not in told]):
+            return
+        heading = "And"
     yield f"{heading}, as visits under {better[1]} against {worse[1]}:"
     shown = items if len(items) <= _TABLE_ROWS else items[: _TABLE_ROWS - 1]
     rows, labels = [("times", "against", "reward", "instead of", "worth")], []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from .._explaining.contrast import Difference, WhyNot, why_not
+from .._explaining.contrast import LENGTH, Difference, WhyNot, why_not
 from .._explaining.evidence import Evidence
 from .._explaining.proof import Proof
 from .._limits import progress
@@ -66,7 +66,7 @@ def written(told: WhyText, caveats: list[str], proof: Proof, wording: Wording, s
         caveats=caveats,
         why=told,
         verdict=_verdict(told),
-        described=None if told.why.rival is None else wording.action(told.why.rival),
+        described=None if told.why.other is None else wording.action(told.why.other),
         opening=[worth.replace(f"Advice: {wording.named_action(decision.action)}, ", "The advice is ", 1), *cautions],
         how_it_adds_up=HOW_IT_ADDS_UP,
         action=wording.action(decision.action),
@@ -90,7 +90,7 @@ def written(told: WhyText, caveats: list[str], proof: Proof, wording: Wording, s
 
 def without_decision(names: Names, decision: Decision, caveats: list[str]) -> str:
     first, *rest = no_decision(names, decision).splitlines()
-    title = "No step is left"
+    title = "No step is left" if decision.steps_left == 0 else "The run has ended"
     return _rendered(title=title, heading=title, state=first, opening=rest, caveats=caveats, action=None)
 
 
@@ -126,7 +126,7 @@ def _followed(proof: Proof, rival: int | None, asked: bool) -> list[int]:
     if (asked or not scenarios) and rival is not None:
         compared = why_not(proof.evidence, rival).contrast
         apart = sorted((*(compared.reasons or compared.merits), *compared.advantages), key=lambda d: -abs(d.difference))
-        scenarios = [item.scenario for item in apart] + scenarios
+        scenarios = [item.scenario for item in apart if item.scenario != LENGTH] + scenarios
     return list(dict.fromkeys(scenarios))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._explaining.comparison import Comparison
-from . import certificate, sentences
+from . import certificate, goal_words, sentences
 from .contrast_text import Side, outweighing_lines
 from .numbers import at_least, at_most, decimals_apart, leaf, listed, number
 from .summary_text import frequency_notes, state_line
@@ -20,15 +20,21 @@ def _ours(compared: Comparison) -> Side:
     return _FOUND if compared.evidence.decision.accuracy.coarse else _OPTIMAL
 
 
+def _finite(x: float) -> float | None:
+    """Cost has no value for a policy that may never arrive."""
+    return x if np.isfinite(x) else None
+
+
 def summary(compared: Comparison, wording: Wording) -> certificate.Json:
     decision, names = compared.evidence.decision, wording.names
     return certificate.decision(names, decision) | {
         "error_bound": max(decision.accuracy.error_bound, compared.outcome.value_error) + compared.evidence.split_error,
         "policy": {names.actions[a]: p for a, p in enumerate(compared.outcome.choice.tolist()) if p},
-        "policy_value": compared.outcome.value,
-        "loss": compared.loss,
-        "min_loss": compared.min_loss,
-        "max_loss": compared.max_loss,
+        "policy_value": _finite(compared.outcome.value),
+        **certificate.outlook(compared.outcome.outlook, "policy_"),
+        "loss": _finite(compared.loss),
+        "min_loss": _finite(compared.min_loss),
+        "max_loss": _finite(compared.max_loss),
         "optimal": not compared.loss and not decision.accuracy.coarse,
     }
 
@@ -37,7 +43,8 @@ def details(compared: Comparison, wording: Wording) -> certificate.Json:
     columns = {"policy": compared.frequency.tolist(), "optimal": compared.evidence.advised}
     return {
         "components": certificate.components(wording.scenarios, compared.evidence, columns),
-        "contrast": certificate.contrast(wording, compared.contrast, _ours(compared), _YOURS),
+        "contrast": certificate.contrast(wording, compared.contrast, _ours(compared), _YOURS)
+        | {"gap": _finite(compared.loss)},
     }
 
 
@@ -48,9 +55,16 @@ def text(compared: Comparison, wording: Wording) -> str:
         [wording.action(a) + f" ({_percent(compared.outcome.choice[a])})" * (len(taken) > 1) for a in taken], "or"
     )
     decimals = max(2, decimals_apart(compared.outcome.value, decision.value) if compared.loss else 0)
+    state, outlook = state_line(wording.names, decision.state, decision.steps_left), compared.outcome.outlook
+    worth = goal_words.worth(decision, compared.outcome.value, decimals).replace("worth", "and is worth")
+    if outlook and decision.outlook and np.isinf(compared.loss):
+        ours = f"The advice is {wording.action(decision.action)}, which {goal_words.arrival(decision.outlook)}."
+        yours = f"Your policy chooses {choice}, and {goal_words.arrival(outlook)}."
+        return "\n".join([state, yours, f"It is not optimal here, since it may never arrive. {ours}"])
     lines = [
-        state_line(wording.names, decision.state, decision.steps_left),
-        f"Your policy chooses {choice}, and is worth {number(compared.outcome.value, decimals)}.",
+        state,
+        f"Your policy chooses {choice}, {worth.replace('about ', '')}.",
+        *([f"It {goal_words.arrival(outlook)}."] if outlook else []),
         *_verdict_lines(compared, wording, taken, decimals),
         *_frequency_lines(compared, wording),
     ]
@@ -68,8 +82,10 @@ def _verdict_lines(compared: Comparison, wording: Wording, taken: list[int], dec
         yield f"It cannot be told from the optimal policy at this precision: it loses at most {at_most(most)}."
     elif compared.loss:
         first = "Its first choice is optimal: the loss comes later." if set(taken) <= set(decision.tied) else advice
-        optimum = number(decision.value, decimals)
-        yield f"It is not optimal here: it loses {number(compared.loss)} of the optimal {optimum}. {first}"
+        loses = f"loses {number(compared.loss)} of the optimal {number(decision.value, decimals)}"
+        if goal_words.in_costs(decision):
+            loses = f"costs {number(compared.loss)} more than the optimal {number(-decision.value, decimals)}"
+        yield f"It is not optimal here: it {loses}. {first}"
     else:
         yield "It is optimal here."
 

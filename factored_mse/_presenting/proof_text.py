@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._explaining.contrast import WhyNot, why_not
+from .._explaining.contrast import LENGTH, WhyNot, why_not
 from .._explaining.proof import Proof
+from .._explaining.risk import Risk
 from .._solving.records import StepByStep
-from . import sentences
+from . import goal_words, sentences
 from .contrast_text import why_not_lines
 from .numbers import at_most, count, decimals_apart, leaf, number, table
 from .sentences import Told
@@ -35,15 +36,21 @@ def proof_text(proof: Proof, wording: Wording, steps: StepByStep) -> str:
     ]
     if proof.statements:
         lines.append(HOW_IT_ADDS_UP)
-    if proof.statements or (decision.accuracy.coarse and decision.tied[1:]):
+    if proof.statements or decision.outlook or (decision.accuracy.coarse and decision.tied[1:]):
         lines += frequency_notes(decision.accuracy)
     return "\n".join(lines)
 
 
-def why_not_text(answer: WhyNot, proof: Proof, wording: Wording, steps: StepByStep) -> str:
-    lines = [*_opening_lines(proof, wording), "", *why_not_lines(answer, wording)]
-    lines += _step_lines(steps, answer.scenarios or proof.scenarios, wording)
-    return "\n".join([*lines, *frequency_notes(answer.evidence.decision.accuracy)])
+def why_not_text(answer: WhyNot | None, risks: list[Risk], proof: Proof, wording: Wording, steps: StepByStep) -> str:
+    """There is no `answer` for a rival that has no Q."""
+    decision = proof.evidence.decision
+    against = (
+        why_not_lines(answer, wording) if answer else [f"{wording.why_not(risks[0].action)} It risks never arriving."]
+    )
+    lines = [*_opening_lines(proof, wording), "", *against]
+    lines += (goal_words.risk_sentence(risk, wording, decision) for risk in risks)
+    lines += _step_lines(steps, (answer and answer.scenarios) or proof.scenarios, wording)
+    return "\n".join([*lines, *frequency_notes(decision.accuracy)])
 
 
 def _opening_lines(proof: Proof, wording: Wording) -> list[str]:
@@ -57,12 +64,18 @@ def advice_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     decimals = max(2 if coarse else 6, 2 if runner_up is None else decimals_apart(decision.value, decision.threshold))
 
     def worth(action: int, value: float) -> str:
-        return f"{wording.named_action(action)}, worth {'about ' * coarse}{number(value, decimals)}."
+        return f"{wording.named_action(action)}, {goal_words.worth(decision, value, decimals)}."
 
     second = "" if runner_up is None else f" The runner-up is {worth(runner_up, decision.threshold)}"
     yield f"Advice: {worth(decision.action, decision.q[decision.action])}{second}"
+    if decision.outlook and decision.action != decision.accuracy.objective.giving_up:
+        yield f"The advice {goal_words.arrival(decision.outlook)}."
+    if decision.risky:
+        risky = wording.actions(decision.risky, capital=True)
+        yield f"{risky} {'are' if decision.risky[1:] else 'is'} ruled out by the risk of never arriving."
     if len(decision.tied) > 1 and runner_up is not None:
         which = "the first declared" if decision.action == min(decision.tied) else "the policy's choice among them"
+        which = "one that ends the run soonest" if decision.accuracy.soonest else which
         yield f"{wording.actions(decision.tied, capital=True)} {tie_words(decision)}; {which} is advised."
     if coarse or not decision.accuracy.converged:
         loss = f"Following the advice here loses at most {at_most(decision.max_loss)}."
@@ -74,6 +87,9 @@ def term_note(proof: Proof, wording: Wording, told: Told) -> str:
     scenario = told.statement.scenario
     worst = f"{'otherwise ' * told.statement.avoided}at worst {leaf(proof.floor_beside(scenario))}"
     note = f"Reward {sentences.reward(wording, scenario)} ({worst}): earns {number(proof.earned[scenario])}."
+    if goal_words.in_costs(proof.evidence.decision) and wording.components.leaves[scenario] <= 0:
+        note = note.replace("Reward -", "Reward ").replace("Reward", "Cost").replace("worst -", "worst ")
+        note = note.replace("earns -", "earns ").replace("earns", "adds")
     return note + " No action differs here." * told.standing.all_equal
 
 
@@ -121,19 +137,22 @@ def _folded(proof: Proof, wording: Wording, terms: list[Told]) -> Iterator[str]:
 
 def _arithmetic(proof: Proof, decimals: int) -> str:
     """What the terms earn, and the rest at worst. Summing up from the floors instead would let a huge one drown all."""
-    earned = proof.earned[proof.scenarios]
+    sign = -1 if goal_words.in_costs(proof.evidence.decision) else 1
+    earned = sign * proof.earned[proof.scenarios]
     parts = [number(amount, decimals) for amount in earned]
     if len(parts) > _LISTED_TERMS:
         parts = [f"{number(earned.sum(), decimals)} ({len(parts)} terms)"]
-    rest = number(np.delete(proof.earned, proof.scenarios).sum(), decimals)
+    rest = number(sign * np.delete(proof.earned, proof.scenarios).sum(), decimals)
     parts.append(f"{rest} ({'the rest' if parts else 'everything'}, at worst)")
-    return f"{' + '.join(parts).replace('+ -', '- ')} = {number(proof.bound, decimals)}"
+    return f"{' + '.join(parts).replace('+ -', '- ')} = {number(sign * proof.bound, decimals)}"
 
 
 def closing_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     decision = proof.evidence.decision
     if decision.runner_up is None:
-        if len(decision.q) == 1:
+        if decision.risky:
+            yield "Every action that is not as good risks never arriving, so there is nothing more to prove."
+        elif len(decision.q) == 1:
             yield "It is the only action here, so there is nothing to prove."
         elif decision.accuracy.coarse:
             yield f"The actions {tie_words(decision)}, so nothing can be proved."
@@ -141,12 +160,16 @@ def closing_lines(proof: Proof, wording: Wording) -> Iterator[str]:
             yield "All actions tie, so there is nothing to prove."
         return
     decimals = decimals_apart(proof.bound, decision.threshold)
-    threshold = f"{number(decision.threshold, decimals)} ({wording.action(decision.runner_up)})"
+    costs, objective = goal_words.in_costs(decision), decision.accuracy.objective
+    threshold = f"{number(decision.threshold * (-1) ** costs, decimals)} ({wording.action(decision.runner_up)})"
+    if objective.ends and not objective.by_probability and len(masses := proof.evidence.masses):
+        discounted = ", discounted" * (objective.discount < 1)
+        yield f"The run is expected to last {number(masses.min(), decimals)} steps{discounted}."
     if proof.sufficient:
-        yield f"Proof: {_arithmetic(proof, decimals)} > {threshold}."
+        yield f"Proof{', in costs' * costs}: {_arithmetic(proof, decimals)} {'<' if costs else '>'} {threshold}."
         return
     beaten, open_ = [a for a in decision.beaten if proof.beats(a)], [a for a in decision.beaten if not proof.beats(a)]
-    yield f"Bound: {_arithmetic(proof, decimals)}, which is not proved above {threshold}."
+    yield f"Bound: {_arithmetic(proof, decimals)}, which is not proved {'below' if costs else 'above'} {threshold}."
     if (
         not proof.whole.sufficient
         and decision.q[decision.action] - decision.threshold > 2 * decision.accuracy.value_error
@@ -182,6 +205,7 @@ def tie_lines(proof: Proof, wording: Wording) -> Iterator[str]:
         places = [
             f"to {sentences.leading(wording.scenario(item.scenario), item.theirs, d)}, not {number(item.ours, d)}"
             for item in (*compared.advantages[:1], *compared.merits[:1])
+            if item.scenario != LENGTH
             for d in [decimals_apart(item.ours, item.theirs)]
         ]
         if places:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._explaining.contrast import Difference
+from .._explaining.contrast import LENGTH, Difference
 from .._explaining.evidence import Evidence, Standing
 from .._explaining.proof import Proof, Statement
 from .numbers import decimals_apart, leaf, number, table, times
@@ -134,8 +134,11 @@ def _avoiding(frequency: float, standing: Standing) -> str:
 def difference(wording: Wording, better: str, worse: str, item: Difference) -> str:
     """What `better` does better than `worse` in one scenario."""
     ours, theirs = (item.ours, item.theirs) if item.difference > 0 else (item.theirs, item.ours)
-    places, words = decimals_apart(ours, theirs), wording.scenario(item.scenario)
-    against = f"against {number(theirs, places)} for {worse}."
+    against = f"against {number(theirs, places := decimals_apart(ours, theirs))} for {worse}."
+    if item.scenario == LENGTH:
+        length = "ends the run sooner" if item.avoided else "keeps the run going longer"
+        return f"{better} {length}: it takes about {_steps(ours, places)}, {against}"
+    words = wording.scenario(item.scenario)
     if item.avoided:
         verb = "does more to avoid" if ours else "avoids"
         return f"{better} {verb} {words.noun}: it is likely to {_leading_there(words, ours, places)}, {against}"

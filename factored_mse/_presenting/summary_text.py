@@ -8,11 +8,13 @@ from .._model.names import Names
 from .._model.objective import Objective
 from .._model.start import ChosenState
 from .._solving.records import Accuracy, Decision, Overview
+from . import goal_words
 from .numbers import at_most, count, leaf, listed, number, table
 
 
 def objective(aim: Objective) -> str:
-    return f"discount {leaf(aim.discount)}, {'no horizon' if aim.horizon is None else f'horizon {aim.horizon}'}"
+    horizon = "no horizon" if aim.horizon is None else f"horizon {aim.horizon}"
+    return f"discount {leaf(aim.discount)}, {horizon}{', a goal' * aim.ends}"
 
 
 def size(model: Model) -> str:
@@ -88,6 +90,8 @@ def precision_line(accuracy: Accuracy) -> str:
 def frequency_notes(accuracy: Accuracy) -> Iterator[str]:
     if (discount := accuracy.objective.discount) < 1:
         yield f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."
+    if accuracy.objective.is_goal:
+        yield goal_words.objective_line(accuracy.objective)
     if accuracy.coarse:
         yield "Frequencies follow the policy found so far, which may not be optimal."
 
@@ -98,7 +102,13 @@ def tie_words(decision: Decision) -> str:
 
 
 def no_decision(names: Names, decision: Decision) -> str:
-    state, value = state_line(names, decision.state, 0), number(decision.value, 6)
+    state, value = state_line(names, decision.state, decision.steps_left), number(decision.value, 6)
+    if decision.outlook:
+        end = "The goal has been reached" if decision.outlook.sure else "This is a dead end"
+        aim = goal_words.objective_line(decision.accuracy.objective)
+        return f"{state}\n{end}, so there is no action to choose. The value is {value}.\n{aim}"
+    if decision.steps_left != 0:
+        return f"{state}\nThe run has ended, so there is no action to choose. The value is 0."
     return f"{state}\nThere is no action to choose. The value is the state's reward, {value}."
 
 
@@ -113,12 +123,20 @@ def decided(names: Names, decision: Decision) -> str:
     tied = [names.actions[action] for action in decision.tied]
     ranked = decision.ranked
     ties = f" ({listed(tied)} {tie_words(decision)})" if tied[1:] else ""
+    sign, total, each, aim = 1, "Value", "Q", decision.accuracy.objective
+    if aim.by_probability or goal_words.in_costs(decision):
+        sign, total, each = (1, "Probability", "probability") if aim.by_probability else (-1, "Expected cost", "cost")
+    rows = [(names.actions[action], _q(sign * decision.q[action] + 0.0)) for action in ranked]
+    rows += [(names.actions[action], "may never arrive") for action in decision.risky]
+    outlook = decision.outlook
     return "\n".join(
         [
             state_line(names, decision.state, decision.steps_left),
+            *([goal_words.objective_line(aim)] if outlook else []),
             f"Action: {tied[0]}{ties}",
-            f"Value: {number(decision.value, 6)}",
-            *table([("action", "Q"), *((names.actions[action], _q(decision.q[action])) for action in ranked)]),
+            f"{total}: {number(sign * decision.value, 6)}",
+            *([f"The policy {goal_words.arrival(outlook)}."] if outlook else []),
+            *table([("action", each), *rows]),
             precision_line(decision.accuracy),
         ]
     )
@@ -129,6 +147,7 @@ def overview(names: Names, solved: Overview) -> str:
     lowest, highest = number(solved.lowest, 6), number(solved.highest, 6)
     return "\n".join(
         [
+            *[goal_words.objective_line(solved.accuracy.objective)] * solved.accuracy.objective.is_goal,
             f"Solved {count(solved.states, 'state')}; values run from {lowest} to {highest}.",
             *(table([("recommended", "of states"), *rows]) if rows else []),
             precision_line(solved.accuracy),

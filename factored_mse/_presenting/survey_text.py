@@ -9,6 +9,7 @@ from .._explaining.survey import Findings
 from .._model.names import Names
 from .._solving.records import Accuracy
 from .certificate import Json, precision
+from .goal_words import objective_line
 from .numbers import count, number, table
 
 TEMPLATES = {"1": "strictly the highest or lowest", "2": "jointly the highest or lowest", "3": "neither"}
@@ -31,8 +32,9 @@ def summary(findings: Findings) -> Json:
         **precision(findings.accuracy),
         "proved": len(findings.proved),
         "insufficient": sum(not point.sufficient for point in points),
-        "all_tie": sum(len(point.tied) > 1 and point.margin is None for point in points),
-        "one_action": sum(len(point.tied) == 1 and point.margin is None for point in points),
+        "all_tie": sum(len(point.tied) > 1 and point.margin is None and not point.risky for point in points),
+        "one_action": sum(len(point.tied) == 1 and point.margin is None and not point.risky for point in points),
+        "only_risks": sum(point.margin is None and point.risky for point in points),
         "some_tie": sum(len(point.tied) > 1 for point in points),
         "lengths": {str(n): states for n, states in sorted(Counter(p.length for p in findings.proved).items())},
         "mean_length": float(np.mean(lengths)) if len(lengths) else None,
@@ -82,6 +84,7 @@ def heading(survey: Json) -> list[str]:
 
 def text(survey: Json, accuracy: Accuracy) -> str:
     lines = [f"{line}." for line in heading(survey)]
+    lines += [objective_line(accuracy.objective)] * accuracy.objective.is_goal
     lines += ["", *_outcome_lines(survey, accuracy.coarse)]
     lines += ["", *_why_lines(survey)]
     if survey["proved"]:
@@ -100,11 +103,12 @@ def _outcome_lines(survey: Json, coarse: bool) -> list[str]:
         "insufficient": "the proof is insufficient",
         "all_tie": "no action stands out at this precision" if coarse else "all actions tie",
         "one_action": "there is only one action",
+        "only_risks": "every rival risks never arriving",
     }
     rows = [
         (words, *_share(survey[key], survey["surveyed"]))
         for key, words in outcomes.items()
-        if survey[key] or key != "one_action"
+        if survey[key] or key not in ("one_action", "only_risks")
     ]
     states, share = count(survey["some_tie"], "state"), _share(survey["some_tie"], survey["surveyed"])[1]
     return [*table([("outcome", "states", "share"), *rows]), f"Two or more best actions {tie} in {states} ({share})."]

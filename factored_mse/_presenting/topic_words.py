@@ -78,7 +78,8 @@ class TopicWords:
         return int(self._components.owner[item.scenario])
 
     def _is_either_or(self, item: Difference) -> bool:
-        return len(self._components.parts[self._owner(item)].leaves) == 2
+        """Not where runs end, since a step in neither is then possible."""
+        return len(self._components.parts[self._owner(item)].leaves) == 2 and not self._components.model.objective.ends
 
     def _plainest(self, difference: Difference) -> _Detail:
         """Where a component has two scenarios, more of one is as much less of the other. Tell the simpler."""
@@ -139,6 +140,8 @@ class TopicWords:
         if (phrase := wording.phrase(detail.scenario)) is not None:
             return f"{amount} {direction} step{plural} where {phrase}"
         cubes, complete = self._cover(detail.scenario)
+        if cubes == [{}] and self._components.model.objective.ends:
+            return f"{amount} {direction} step{plural}"
         chooses = any(selector in cube for cube in cubes)
         shown = cubes[: 1 if len(cubes[0]) > _LONG_CASE else _SHOWN_CASES] if cubes else [{}]
         cases = [wording.choice(cube) if chooses else wording.clause(cube) or "it applies" for cube in shown]

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from .._compile.objectives import ARRIVING
 from .._diagrams import Floats
 from .._model.names import Names, State
 from .._solving.records import Decision
 from . import certificate
 from .certificate import Json
+from .goal_words import risk_json
 from .why_text import WhyText
 
 
@@ -32,7 +34,7 @@ def why(told: WhyText) -> Json:
     result: Json = certificate.decision(names, decision) | {
         "error_bound": decision.accuracy.error_bound + weighing.split_error,
         "runner_up": named(decision.runner_up),
-        "rival": named(answer.rival),
+        "rival": named(answer.other),
         "topics": [
             {
                 "name": topic.name,
@@ -47,7 +49,7 @@ def why(told: WhyText) -> Json:
         "next": [
             {
                 "variable": names.variables[x],
-                "probability": {named(decision.action): chances(x, ours), named(answer.rival): chances(x, theirs)},
+                "probability": {named(decision.action): chances(x, ours), named(answer.other): chances(x, theirs)},
             }
             for x, ours, theirs in answer.next_values
         ],
@@ -63,13 +65,23 @@ def why(told: WhyText) -> Json:
             for change in grounds.unless
         ],
     }
+    if decision.accuracy.objective.is_goal:
+        result["risks"] = [risk_json(risk, told.wording, decision) for risk in answer.risks]
+        if decision.risky and answer.risks:  # no topic has a share in that, so it gets one of its own
+            text, against, topic = *map(result["risks"][0].get, ("text", "action")), len(result["topics"])
+            name = ARRIVING + " for sure" * any(topic.name == ARRIVING for topic in weighing.topics)
+            result["topics"].append(
+                {"name": name, "components": [], "share": dict.fromkeys(map(named, decision.q), 0.0)}
+            )
+            result["reasons"].append({"topic": topic, "text": text, "against": against, "gain": None})
     if answer.tipping is not None:
         result["tipping"] = [point._asdict() | {"action": named(point.action)} for point in answer.tipping]
     return result
 
 
 def without_decision(names: Names, decision: Decision) -> Json:
-    """The same keys when no step is left."""
+    """The same keys when no step is left, or the run has ended."""
     nothing: Json = dict.fromkeys(("runner_up", "rival", "scope", "mostly"))
     empty: Json = {"topics": [], "reasons": [], "next": [], "unless": [], "because": {}}
+    empty |= {"risks": []} if decision.accuracy.objective.is_goal else {}
     return certificate.decision(names, decision) | nothing | empty | {"minimal": True, "sufficient": True}

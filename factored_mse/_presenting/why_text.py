@@ -89,7 +89,7 @@ class WhyText:
 
     def advice_line(self) -> str:
         decision, line = self.decision, f"Advice: {self.wording.named_action(self.decision.action)}"
-        if decision.runner_up is None or not (others := decision.tied[1:]):
+        if not self._has_rivals or not (others := decision.tied[1:]):
             return f"{line}."
         names = (
             self.wording.actions(others)
@@ -98,14 +98,19 @@ class WhyText:
         )
         if decision.accuracy.coarse:
             return f"{line}; {names} cannot be told from it at this precision."
-        if self._losses_add_up():
-            return f"{line}; {names} would do as well once, but tiny losses can add up."
-        return f"{line}; {names} would do as well."
+        return f"{line}; {names} would do as well{f' {caution}' if (caution := self._tie_caution()) else ''}."
+
+    def _tie_caution(self) -> str | None:
+        return "once, but tiny losses can add up" if self._losses_add_up() else None
+
+    @property
+    def _has_rivals(self) -> bool:
+        return self.decision.runner_up is not None or bool(self.decision.risky)
 
     def _losses_add_up(self) -> bool:
         """Whether the policy is stricter than the tie here: an action in it may lose much if taken at every step."""
         decision, accuracy = self.decision, self.decision.accuracy
-        if accuracy.objective.horizon is not None:
+        if accuracy.objective.horizon is not None or accuracy.objective.is_goal:
             return False
         loss = decision.q[decision.action] - min(decision.q[action] for action in decision.tied)
         harmless = max((1 - accuracy.objective.discount) * accuracy.error_bound, 16 * math.ulp(decision.value))
@@ -239,7 +244,7 @@ class WhyText:
 
     def _next(self, values: list[NextValue]) -> str:
         """The changes that the advice makes likelier, and then those that the rival does."""
-        state, rival = self.decision.state.values, self.wording.action(self.why.rival or 0)
+        state, rival = self.decision.state.values, self.wording.action(self.why.other or 0)
         rival = rival if len(rival.split()) <= 2 else "the rival" if self.why.asked else "the next best"
         ours, theirs = (self._likelier(sides) for sides in (values, [NextValue(x, q, p) for x, p, q in values]))
         if ours and theirs:
@@ -276,7 +281,7 @@ class WhyText:
 
     def deciding_facts(self) -> str | None:
         grounds, state = self.why.grounds, self.decision.state.values
-        if not grounds.unless or self.decision.runner_up is None:
+        if not grounds.unless or not self._has_rivals:
             return None
         facts = self.wording.clause(
             {x: (state[x],) for x in (grounds.mostly.facts if grounds.mostly else grounds.because)}
@@ -303,7 +308,10 @@ class WhyText:
     def changes(self) -> str:
         grounds = self.why.grounds
         if not grounds.unless:
-            return f"Nothing would change it: it is among the best in every {self._scope}."
+            objective = self.decision.accuracy.objective
+            sure = objective.is_goal and not objective.by_probability and objective.giving_up is None
+            choice = " on the way to a sure arrival" if sure else " before the run ends" * objective.ends
+            return f"Nothing would change it: it is among the best in every {self._scope}{choice}."
         by_action: dict[tuple[int, bool], list[Change]] = {}
         for change in grounds.unless[: self._room.changes]:
             by_action.setdefault((change.action, change.forbidden), []).append(change)
@@ -312,7 +320,7 @@ class WhyText:
             f"if {'instead ' * (not place)}{self._alternatives(told)}" + " (which rules the advice out)" * forbidden
             for place, ((action, forbidden), told) in enumerate(by_action.items())
         ]
-        return f"{'The advice' if self.decision.runner_up is None else 'It'} would change {'; or '.join(changes)}."
+        return f"{'It' if self._has_rivals else 'The advice'} would change {'; or '.join(changes)}."
 
     def _alternatives(self, changes: list[Change]) -> str:
         """Other values of one variable are told together."""

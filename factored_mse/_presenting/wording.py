@@ -104,6 +104,8 @@ class Wording:
 
     def _scenario(self, scenario: int) -> Words:
         text, phrased, chooses = self.phrase(scenario), True, False
+        if text is None and self.components.model.objective.by_probability and self.components.leaves[scenario]:
+            return Words("bare", *["the goal"] * 3)
         if text is None:
             cubes, complete = self.scenarios.cover(scenario, _COUNTED_ALTERNATIVES)
             if len(cubes) == 1 and cubes[0].keys() == {self._selector}:

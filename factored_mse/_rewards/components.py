@@ -111,6 +111,9 @@ class Components:
         mass = {"cost": objective.mass(steps_left), "reward": objective.reward_mass(steps_left)}
         return np.array([mass[part.source] for part in self.parts])
 
+    def summed(self, by_scenario: Floats) -> Floats:
+        return np.bincount(self.owner, by_scenario, len(self.parts)).astype(float)
+
     def locate(self, scenario: int) -> tuple[int, int]:
         """A scenario's component, and its number within that."""
         component = int(self.owner[scenario])

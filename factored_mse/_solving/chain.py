@@ -58,7 +58,8 @@ class PolicyChain:
             checkpoint()
             ours = self.rule(steps_left)
             chain = self.transitions.following(moving := self.moving(steps_left) if self.policy.ends else ours)
-            last = self._last = rule, ours, Ending(chain, moving.probabilities.any(1)) if self.policy.ends else chain
+            chain = Ending(chain, moving.probabilities.sum(axis=1) > 0) if self.policy.ends else chain
+            last = self._last = rule, ours, chain
         return last[1:]
 
     def distributions(self, first: Floats, steps_left: int | None) -> Iterator[tuple[int | None, Floats]]:

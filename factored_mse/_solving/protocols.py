@@ -107,6 +107,9 @@ class Policy:
             taken_in[first_action] |= start
         return dynamics.reachable(start, taken_in)
 
+    def has_ended(self, state: Sequence[int]) -> bool:
+        return bool(self.ends and self.ends.ended[self.parent[self.blocks.block_of(state)]])
+
     def choice(self, state: Sequence[int], steps_left: int | None) -> Floats:
         """The probability of each action."""
         rule, block = self.rule(steps_left), self.blocks.block_of(state)

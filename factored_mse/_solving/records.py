@@ -24,6 +24,8 @@ class Accuracy:
     """The one that is stated, and that decides ties. It is `value_error` with headroom."""
     converged: bool
     iterations: int
+    soonest: bool = False
+    """Whether the policy breaks ties by what ends the run soonest, and not by the declared order."""
 
     @property
     def coarse(self) -> bool:

@@ -36,6 +36,12 @@ class Problem:
     def sets(self) -> StateSets:
         return self._origin.sets if self._origin else StateSets(self.names)
 
+    @property
+    def given(self) -> "Problem":
+        """The user's own, if this one stands for an objective of it."""
+        is_posed = self.objective.by_probability or self.objective.giving_up is not None
+        return self._origin if self._origin and is_posed else self
+
     def state(self, state: StateLike) -> ChosenState:
         return completed(self.names, state, self.start)
 
@@ -62,11 +68,11 @@ class Wordings:
         self._problem, self._own = problem, dict[Split, Wording]()
 
     def get(self, split: Split, phrases: PhrasesLike = None) -> Wording:
-        model = self._problem.model
+        model, own_rewards = self._problem.model, self._problem.given is self._problem
         if split not in self._own:
             scenarios = Scenarios(Components(model, split), self._problem.sets)
             own = Phrases.checked(model.names, scenarios.components.manager, model.phrases)
-            if split == "costs" and not any(part.topic for part in scenarios.components.parts):
+            if split == "costs" and own_rewards and not any(part.topic for part in scenarios.components.parts):
                 _warn_of_idle(own, scenarios, "the model's phrases")
             self._own.setdefault(split, Wording(scenarios, own))
         if phrases is None:
@@ -76,7 +82,11 @@ class Wordings:
             (phrases, read_toml(phrases)) if isinstance(phrases, str | os.PathLike) else ("phrases", phrases)
         )
         with blaming(source):
-            _warn_of_idle(Phrases.checked(model.names, manager, given), scenarios, source)
+            checked = Phrases.checked(model.names, manager, given)
+            if own_rewards:
+                _warn_of_idle(checked, scenarios, source)
+            if model.objective.by_probability:
+                given = {table: entries for table, entries in given.items() if table != "topics"}
             both = Phrases.checked(model.names, manager, model.phrases, given)
             if split == "costs" and both.topics[-1]:
                 find_topics(scenarios.components, both.topics)  # so that its errors name their source

@@ -18,6 +18,7 @@ from .._rewards.topics import Topic, reweighted
 from .._solving.records import Decision, StepByStep
 from .problem import StateLike
 from .region import Region
+from .risks import risks_at
 from .scope import Scope
 from .workspace import Workspace
 
@@ -28,13 +29,15 @@ MAX_SURVEYED_STATES = 1_000_000
 def evidence_at(
     workspace: Workspace, state: StateLike, steps_left: int | None, components: Components, rival: int | None = None
 ) -> Evidence:
-    region, decision = workspace.decide(state, workspace.steps_to_decide(steps_left))
+    region, decision = workspace.decide_fully(state, workspace.steps_to_decide(steps_left))
     _require_allowed(workspace, decision, rival)
     return region.evidence(decision, components)
 
 
 def _require_allowed(workspace: Workspace, decision: Decision, rival: int | None) -> None:
-    if rival is not None and rival not in decision.q:
+    if not decision.tied:
+        raise InputError("the run has ended in this state, so there is no action to choose or to explain")
+    if rival is not None and rival not in (*decision.q, *decision.risky):
         model = workspace.problem.model
         cause = model.why_forbidden(rival, decision.state.values)
         raise InputError(f"{model.names.actions[rival]} is not allowed at this state: {cause}")
@@ -50,19 +53,20 @@ def why(
     asked: int | None,
     tipping: bool = False,
 ) -> Why:
-    region, decision = workspace.decide(state, workspace.steps_to_decide(steps_left))
+    region, decision = workspace.decide_fully(state, workspace.steps_to_decide(steps_left))
     _require_allowed(workspace, decision, asked)
     components, topics, place = wording.components, wording.topics, (decision.state.values, decision.steps_left)
-    rival = decision.runner_up if asked is None else asked
+    rival = decision.runner_up if asked is None else asked if asked in decision.q else None
     pair = [] if rival is None else [decision.action, rival]
     shares, visits = region.frequencies(components).compared(*place, [topic.components for topic in topics], pair)
     weighing = weigh(decision, topics, shares, asked)
     differences = scenario_differences(components, visits) if pair else []
-    marginals = components.model.moves.differing_marginals(decision.state.values, *pair) if pair else {}
+    risks = risks_at(workspace, scope, decision, asked)
+    pair = pair or [decision.action, *(risk.action for risk in risks[:1])]
+    marginals = components.model.moves.differing_marginals(decision.state.values, *pair) if pair[1:] else {}
     points = _tipping_points(workspace, weighing, components, rival) if tipping else None
-    return Why(
-        weighing, rival, asked is not None, differences, next_differences(marginals), scope.grounds(decision), points
-    )
+    coming = [] if components.model.objective.giving_up in pair else next_differences(marginals)
+    return Why(weighing, rival, asked is not None, differences, coming, scope.grounds(decision), points, risks)
 
 
 def _tipping_points(
@@ -112,7 +116,7 @@ def survey(
     states = dynamics.manager.one if everywhere else workspace.reachable(dynamics.start)
     region = workspace.covering(states)
     region.dead_ends.refuse_from(states if everywhere else dynamics.start, steps_left)
-    states = states * region.dead_ends.safe(steps_left)
+    within, states = states * region.dead_ends.safe(steps_left), states * region.deciding(steps_left)
     chosen, points = sample(states, dynamics.manager.n, most, seed), []
     plain = workspace.wordings.get("costs")
     groups = [topic.components for topic in plain.topics]
@@ -125,6 +129,6 @@ def survey(
             region.frequencies(plain.components).compared(state, steps_left, groups, [])[0],
             None,
         )
-        facts = scope.deciding_facts(evidence.decision, states)
+        facts = scope.deciding_facts(evidence.decision, within)
         points.append(Point.of(minimal_proof(evidence, bound), len(weighing.reasons), len(facts)))
     return Findings(region.accuracy, steps_left, points, dynamics.count(states), everywhere, seed, bound, split)

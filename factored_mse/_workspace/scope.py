@@ -23,13 +23,15 @@ class Scope:
         start = self._dynamics.start
         if start.at(state) or (reachable := self._workspace.reachable(start)).at(state):
             return None
+        return self.facts_that_exclude(state, reachable)
+
+    def facts_that_exclude(self, state: State, others: Add) -> tuple[int, ...]:
+        """A few variables whose values in the state none of the others has."""
         with self._sets.lock:
-            return self._around(state).enough_facts(self._set(reachable))
+            return self._around(state).enough_facts(self._set(others))
 
     def deciding_facts(self, decision: Decision, scope: Add) -> tuple[int, ...]:
-        exceptions = self._exceptions_to(decision, scope)
-        with self._sets.lock:
-            return self._around(decision.state.values).enough_facts(self._set(exceptions))
+        return self.facts_that_exclude(decision.state.values, self._exceptions_to(decision, scope))
 
     def grounds(self, decision: Decision) -> Grounds:
         workspace, state, advice, steps_left = (
@@ -49,6 +51,8 @@ class Scope:
         with self._sets.lock:
             around, members = self._around(state), self._set(exceptions)
             because = around.enough_facts(members)
+            if decision.accuracy.objective.ends:  # only where there is other advice
+                members = self._set(exceptions * region.deciding(steps_left))
             nearest = around.nearest_exceptions(members, self._set(self._dynamics.allowed[advice]))
         mostly = best_few(because, state, scope, exceptions) if len(because) > MOST_FACTS else None
         there = (values.decide(ChosenState(other), steps_left) for other in nearest)
@@ -57,7 +61,7 @@ class Scope:
                 other.state.values,
                 sorted(around.changed(other.state.values)),
                 other.action,
-                advice not in other.q,
+                advice not in (*other.q, *other.risky),
                 bool(other.tied[1:]),
             )
             for other in there

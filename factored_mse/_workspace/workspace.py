@@ -8,17 +8,23 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from .._diagrams import Add
+from .._engines import DEFAULT_ENGINE
 from .._errors import InputError, ModelWarning
 from .._formats import saved
 from .._formats.packed import Arrays
 from .._limits import current_budget, current_threads, watching
 from .._model.dynamics import Dynamics, dynamics_of
 from .._model.names import State
+from .._solving.goal.solving import NotSureError
 from .._solving.records import DEFAULT_EPSILON, Decision
 from .._solving.settings import Settings
+from .objectives import not_sure, posed, with_objective
 from .problem import Problem, StateLike, Wordings
 from .region import Region, checked_settings
 
@@ -76,31 +82,71 @@ class Workspace:
         time_limit: float | None = None,
     ) -> "Workspace":
         """Over all states; or those that `states` can lead to; or else whichever suits the model."""
-        dynamics, small = dynamics_of(problem.model), problem.names.states <= ALL_STATES_UP_TO
-        if all_states or (states is None and small and not problem.model.has_preconditions):
-            start = dynamics.manager.one
-        else:
-            start = dynamics.start if states is None else states(dynamics)
-        home = Region.solved(dynamics, start, settings, problem.objective.horizon)
-        return Workspace(problem, settings, home, start, all_states, time_limit)
+        dynamics, small = (
+            dynamics_of((solved := posed(problem, settings)).model),
+            problem.names.states <= ALL_STATES_UP_TO,
+        )
+        asked = dynamics.start if states is None else states(dynamics)
+        whole = all_states or (states is None and small and not problem.model.has_preconditions)
+        start, sure_from = dynamics.manager.one if whole else asked, None
+        if problem.objective.is_goal and settings.objective is None:
+            # The model's start settles the objective, whichever state is asked about.
+            sure_from = dynamics.start if problem.model.start else asked * (1 - dynamics.dead_ends)
+            start |= sure_from
+        elif settings.objective == "cost" and asked != dynamics.manager.one:
+            sure_from = asked
+        try:
+            home = Region.solved(dynamics, start, settings, problem.objective.horizon, sure_from)
+            return Workspace(solved, settings, home, start, all_states, time_limit)
+        except NotSureError as error:
+            unsure = tuple(error.states.draw(np.zeros((1, dynamics.manager.n)))[0].tolist())
+        solved = posed(problem, settings, probability=True)
+        home = Region.solved(dynamics.rewarded_as(solved.model), start, settings, None)
+        if settings.objective == "cost":
+            where = problem.names.where(dict(enumerate(unsure)))[1:]
+            place = "at this state" if asked.total() == 1 else f"at the start {where}"
+            raise not_sure(
+                home.values.value(unsure, None),
+                "at the start" if asked == dynamics.start and asked.total() == 1 else place,
+            )
+        return Workspace(solved, settings, home, start, all_states, time_limit)
 
     @staticmethod
     def unpacked(problem: Problem, packed: Arrays, source: object, time_limit: float | None = None) -> "Workspace":
         with watching(), saved.opening(source):
+            objective, dead_end_cost, probability = saved.unpacked_objective(packed, source)
+            aim = with_objective(checked_settings(DEFAULT_ENGINE, 1, None), problem.model, objective, dead_end_cost)
+            problem = posed(problem, aim, probability=probability)
             values = saved.unpacked_values(problem.model, packed, source)
             settings = checked_settings(values.asked_for, values.epsilon, values.max_iterations)
-            return Workspace(
-                problem,
-                settings,
-                Region.restored(values, settings),
-                values.labels.minimum(1),
-                values.all_states,
-                time_limit,
-            )
+            settings = replace(settings, objective=aim.objective, dead_end_cost=aim.dead_end_cost)
+            home = Region.restored(values, settings)
+            return Workspace(problem, settings, home, home.states, values.all_states, time_limit)
 
     def packed(self) -> Arrays:
+        settings, objective = self.settings, self.problem.objective
+        aim = saved.SavedObjective(settings.objective, settings.dead_end_cost, objective.by_probability)
         with self.working():
-            return saved.packed(self.problem.model, self.home.saved(self.settings, self.all_states))
+            return saved.packed(self.problem.given.model, self.home.saved(settings, self.all_states), aim)
+
+    @cached_property
+    def by_probability(self) -> "Workspace":
+        """The same states, for the highest probability of arriving."""
+        problem = posed(self.problem, self.settings, probability=True)
+        with self.working():
+            home = Region.solved(self.dynamics.rewarded_as(problem.model), self._home_start, self.settings, None)
+            return Workspace(problem, self.settings, home, self._home_start, self.all_states, self._time_limit)
+
+    def answering(self, state: StateLike) -> "Workspace":
+        """Unless cost was asked for, advice where the goal is not sure is that for the highest probability."""
+        if not self.problem.objective.is_goal or self.settings.objective is not None:
+            return self
+        values = self.problem.state(state).values
+        return self if self.region_of(values, None).values.value(values, None) > -np.inf else self.by_probability
+
+    def require_value(self, state: State, value: float) -> None:
+        if value == -np.inf:
+            raise not_sure(self.by_probability.region_of(state, None).values.value(state, None), "at this state")
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -144,12 +190,22 @@ class Workspace:
         chosen, steps_left = self.problem.state(state), self.problem.objective.steps_left(steps_left)
         region = self.region_of(chosen.values, steps_left)
         with self.working():
-            return region, region.values.decide(chosen, steps_left)
+            decision = region.values.decide(chosen, steps_left)
+        self.require_value(chosen.values, decision.value)
+        return region, decision
+
+    def decide_fully(self, state: StateLike, steps_left: int | None) -> tuple[Region, Decision]:
+        """With what comes of it, for an answer that is told."""
+        region, decision = self.decide(state, steps_left)
+        with self.working():
+            return region, region.with_outlook(decision)
 
     def action(self, state: StateLike, steps_left: int | None) -> int | None:
         chosen, steps_left = self.problem.state(state), self.problem.objective.steps_left(steps_left)
         region = self.region_of(chosen.values, steps_left)
         with self.working():
+            if self.problem.objective.is_goal:
+                self.require_value(chosen.values, region.values.value(chosen.values, None))
             return region.values.action(chosen, steps_left)
 
     def steps_to_decide(self, steps_left: int | None) -> int | None:

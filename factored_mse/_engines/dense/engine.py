@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._diagrams import Add, Factor, Floats, Ints, Partition
+from ..._errors import InputError
 from ..._limits import held_by, reserving
 from ..._model.dynamics import Dynamics
 from ..._model.names import State
-from ..._errors import InputError
 from ..._solving.choices import Choices
 from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Floats, Ints
+from ..._diagrams import Floats
 from ..._limits import checkpoint, held_by, progress, require_within
 from ..._model.listed import ListedMoves, Matrix
 from ..._solving.choices import MatrixChain

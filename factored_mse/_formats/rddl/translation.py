@@ -60,7 +60,9 @@ def _objective(task: Task, discount: float | None, horizon: int | None, ends: bo
         raise ModelError("the instance gives no discount")
     if horizon is None and task.horizon != "pos-inf":
         horizon = task.horizon
-    return Objective.checked(discount, horizon, ends=ends or (horizon is None and bool(task.terminations)))
+    return Objective.checked(
+        discount, horizon, ends=ends or (horizon is None and discount == 1 and bool(task.terminations))
+    )
 
 
 class _Translation:

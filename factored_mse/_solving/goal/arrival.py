@@ -37,10 +37,17 @@ class Arrival:
     def after(self, state: State, action: int) -> Floats:
         return self.chain.transitions.after(state, (np.arange(self.chain.policy.actions) == action).astype(float))
 
-    def ending(self, state: State, action: int) -> Floats:
-        """The probability that the run ends in each block, after this first action."""
-        ending: Floats = self.chain.visits(self.after(state, action), _TOLERANCE)[0] * self.chain.ended
-        return ending
+    def losing(self, state: State, action: int) -> Floats:
+        """The probability that the run is lost or given up in each block, after this first action."""
+        losing: Floats = self.chain.visits(self.after(state, action), _TOLERANCE)[0] * self._lost
+        return losing
+
+    def lost(self) -> Add:
+        return self.chain.blocks.diagram(self._lost)
+
+    def at_risk(self) -> Add:
+        """The states from which the run may be lost or given up."""
+        return self.chain.blocks.diagram(self._may_fail | self._may_give_up)
 
     def values(self, tolerance: float) -> tuple[Floats, Floats]:
         """By block, and their errors. Cost has no value, -inf, where the run may neither arrive nor be given up."""
@@ -56,6 +63,11 @@ class Arrival:
         values = column[:, 0].clip(0, 1) if self._objective.by_probability else column[:, 0]
         errors = np.full(len(values), error[0] + reward_error * chain.longest)
         return (values if self._objective.by_probability else np.where(self._may_fail, -np.inf, values)), errors
+
+    @property
+    def _lost(self) -> Mask:
+        lost: Mask = (self.chain.ended & ~self.chain.arrived) | self.chain.gives_up
+        return lost
 
     @cached_property
     def _may_fail(self) -> Mask:

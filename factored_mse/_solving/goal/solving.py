@@ -77,6 +77,7 @@ class _Blocks:
         self.graph = graph = Graph(operator.block[self.choices.cell], matrix)
         self.goal, self.rewards = np.append(goal, True), rewards * graph.repeats
         self.rounds, self._most_rounds, every = 0, most_rounds, np.ones(len(rewards), dtype=bool)
+        self.soonest = False
         self._unit = 2 * operator.rounding.unit + EPSILON * 2 * int(np.diff(matrix.indptr).max(initial=0))
         self.sure, self.usable = graph.surely_reach(self.goal, every)
         if self.objective.by_probability:
@@ -125,8 +126,10 @@ class _Blocks:
             raise LimitError("runs can take so many steps that doubles cannot bound the values; give a discount")
         epsilon = settings.epsilon_for(self.operator.dynamics.model, self.operator.rounding.sizes)
         values = self.values if self.objective.by_probability else np.where(self.sure, self.values, -np.inf)
-        accuracy = Accuracy(engine, self.objective, 0.0, 0.0, True, rounds + self.rounds)
-        solved = GoalValues(self.operator, self.choices, accuracy, epsilon, values, errors, self.sure, self.goal, advice)
+        accuracy = Accuracy(engine, self.objective, 0.0, 0.0, True, rounds + self.rounds, self.soonest)
+        solved = GoalValues(
+            self.operator, self.choices, accuracy, epsilon, values, errors, self.sure, self.goal, advice
+        )
         value_error = solved.largest_error()
         converged = self.rounds < self._most_rounds or value_error <= epsilon
         error_bound = float(stated_error(np.array(value_error), epsilon))
@@ -157,8 +160,11 @@ class _Blocks:
 
         own_gaps = np.where(self.usable, np.where(deciding, graph.gaps(self.rewards, self.values), 0), -np.inf)
         tied = self._best_rows(own_gaps, tie[node] + negligible)
-        if (self.rewards[tied] >= -negligible).any() and (tied := self._ending_soonest(tied)) is None:
-            return None
+        self.soonest = bool((self.rewards[tied] >= -negligible).any())
+        if self.soonest:
+            if (soonest := self._ending_soonest(tied)) is None:
+                return None
+            tied = soonest
         advice, chosen = first_rows(self.choices.cell, tied, self.operator.cells.size), np.zeros(len(tied), dtype=bool)
         chosen[advice[advice >= 0]] = True
         if not graph.cannot_avoid(~self.going, chosen).all():
@@ -173,14 +179,14 @@ class _Blocks:
     def _margin(self, graph: Graph, rewards: Floats, values: Floats) -> Floats:
         """A bound on the rounding of each row's gap, which is never 0."""
         sizes = np.abs(values)
-        margin: Floats = graph.matrix @ sizes
+        margin = graph.matrix @ sizes
         margin += sizes[graph.owner]
         margin += np.abs(rewards, where=rewards > -np.inf, out=np.zeros(len(rewards)))
         margin += max(1e-9 * largest_entry(sizes), 1e-200)
         margin *= self._unit
         if cancelled := self.operator.rounding.of_reward(0):
             margin += 2 * cancelled * self.graph.repeats * (rewards != 0)
-        return margin
+        return np.asarray(margin)
 
     def _ending_soonest(self, tied: Mask) -> Mask | None:
         """Of these rows, those of the fewest expected steps. None if they cannot end every run."""
@@ -191,7 +197,7 @@ class _Blocks:
         steps = np.where(rows, -graph.repeats, -np.inf)
 
         def tolerance(values: Floats) -> Floats:
-            return _SOONER / 8 * (1 + np.abs(values))[graph.owner]
+            return np.asarray(_SOONER / 8 * (1 + np.abs(values))[graph.owner])
 
         values = best_totals(graph, steps, ends, np.zeros(graph.nodes), tolerance).values
         return self._best_rows(graph.gaps(steps, values), np.minimum(_SOONER * (1 + np.abs(values)), 0.25))

@@ -25,6 +25,8 @@ class _Rows(NamedTuple):
     q: Floats
     """-inf where the choice risks never arriving and cost is the objective."""
     error: Floats
+    best: Floats
+    """By cell."""
     value_error: Floats
     """By cell: of its value, and of any Q that may be its best."""
 
@@ -57,7 +59,9 @@ class GoalValues:
         return {a: float(self._rows.q[row]) for a, row in self.choices.at(self.operator.cells.block_of(state)).items()}
 
     def value(self, state: State, steps_left: int | None) -> float:
-        return max(self.q(state, None).values(), default=float(self.values[self.operator.blocks.block_of(state)]))
+        cell = self.operator.cells.block_of(state)
+        best = float(self._rows.best[cell])
+        return best if best > -np.inf else float(self.values[self.operator.block[cell]])
 
     def decide(self, chosen: ChosenState, steps_left: int | None) -> Decision:
         cell = self.operator.cells.block_of(chosen.values)
@@ -73,6 +77,10 @@ class GoalValues:
         risky = tuple(a for a in rows if a not in q)
         return Decision(chosen, None, max(q.values(), default=-np.inf), q, errors, tied, accuracy, risky)
 
+    def action(self, chosen: ChosenState, steps_left: int | None) -> int | None:
+        ended = self.operator.dynamics.dead_ends.at(chosen.values)
+        return None if ended else int(self._advice[self.operator.cells.block_of(chosen.values)])
+
     def advice(self, steps_left: int | None) -> Ints:
         return self._advice
 
@@ -87,11 +95,6 @@ class GoalValues:
 
     def valued(self) -> Add:
         return self.operator.blocks.diagram(self.values[:-1] > -np.inf)
-
-    def lost(self) -> Add:
-        """Under the objective of probability, the states from which the goal cannot be reached."""
-        ended, arrived = self.policy.ends or (self.goal[:-1],) * 2
-        return self.operator.blocks.diagram(ended & ~arrived)
 
     def overview(self, states: float, steps_left: int | None) -> Overview:
         cells, values = self.operator.cells, self.values[:-1]
@@ -146,7 +149,12 @@ class GoalValues:
             q[rows], error[rows] = choices.reward[rows], 0
         own, cells = self.errors[self.operator.block], self.operator.cells.size
         contends = (q > -np.inf) & (q + error >= greatest(choices.cell, q - error, cells)[choices.cell])
-        return _Rows(q, error, np.maximum(own, greatest(choices.cell[contends], error[contends], cells)))
+        return _Rows(
+            q,
+            error,
+            greatest(choices.cell, q, cells),
+            np.maximum(own, greatest(choices.cell[contends], error[contends], cells)),
+        )
 
     @cached_property
     def _error_bounds(self) -> Floats:
@@ -157,6 +165,6 @@ class GoalValues:
     @cached_property
     def _tied(self) -> Mask:
         q, cell = self._rows.q, self.choices.cell
-        tied: Mask = (q > -np.inf) & (q >= (greatest(cell, q, len(self.rows)) - 2 * self._error_bounds)[cell])
+        tied: Mask = (q > -np.inf) & (q >= (self._rows.best - 2 * self._error_bounds)[cell])
         tied[self.rows[self.rows >= 0]] = True
         return tied

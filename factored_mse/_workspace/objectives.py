@@ -1,0 +1,52 @@
+"""Which objective a goal problem is solved for, and the model that stands for it."""
+
+import math
+import numbers
+from dataclasses import replace
+
+from .._compile.objectives import by_probability, with_giving_up
+from .._errors import InputError, ModelError, quoted, suggestion
+from .._model.model import Model
+from .._presenting.numbers import percent
+from .._solving.settings import Settings
+from .problem import Problem
+
+OBJECTIVES = "cost", "probability"
+
+
+def with_objective(settings: Settings, model: Model, objective: object, dead_end_cost: object) -> Settings:
+    if objective is None and dead_end_cost is None:
+        return settings
+    if objective is not None and objective not in OBJECTIVES:
+        raise InputError(f"there is no objective {quoted(objective)}{suggestion(objective, OBJECTIVES)}")
+    option = "an objective" if dead_end_cost is None else "a dead-end cost"
+    if model.goal is None:
+        raise InputError(f"{option} needs a goal, and this model has none")
+    if not model.objective.is_goal:
+        has = "a horizon" if model.objective.horizon is not None else f"a discount of {model.objective.discount:.10g}"
+        raise InputError(f"{option} needs a discount of 1 and no horizon, and this model has {has}")
+    if dead_end_cost is None:
+        return replace(settings, objective=str(objective))
+    if objective == "probability":
+        raise InputError("a dead-end cost belongs to the objective cost, not to probability")
+    if isinstance(dead_end_cost, bool) or not isinstance(dead_end_cost, numbers.Real):
+        raise InputError(f"the dead-end cost must be a number, not {quoted(dead_end_cost)}")
+    if not 0 <= float(dead_end_cost) < math.inf:
+        raise InputError(f"the dead-end cost must be finite, and 0 or more, not {quoted(dead_end_cost)}")
+    return replace(settings, objective="cost", dead_end_cost=float(dead_end_cost))
+
+
+def posed(problem: Problem, settings: Settings, *, probability: bool = False) -> Problem:
+    if settings.dead_end_cost is not None:
+        return Problem(with_giving_up(problem.model, settings.dead_end_cost), problem)
+    if probability or settings.objective == "probability":
+        return Problem(by_probability(problem.model), problem)
+    return problem
+
+
+def not_sure(probability: float, place: str) -> ModelError:
+    return ModelError(
+        f"cost has no value {place}, since the goal cannot be made sure: the best probability of reaching it is "
+        f"{probability:.10g} ({percent(min(probability, 1 - 1e-11))}); allow giving up with --dead-end-cost D "
+        "(dead_end_cost=), or ask for the objective probability"
+    )

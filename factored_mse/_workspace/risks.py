@@ -1,0 +1,65 @@
+"""How likely an action is to lose the run, and in what situation."""
+
+import numpy as np
+
+from .._explaining.risk import Risk
+from .._limits import progress
+from .._model.names import State
+from .._solving.goal.arrival import Arrival
+from .._solving.records import Decision
+from .region import Region
+from .scope import Scope
+from .workspace import Workspace
+
+_WALKS, _LONGEST_WALK = 8, 2_000
+_MOST_FACTS = 5
+
+
+def risks_at(workspace: Workspace, scope: Scope, decision: Decision, asked: int | None) -> list[Risk]:
+    """Of the rivals that arrive less often than the advice, the likeliest to arrive first. That one is described."""
+    objective, state = decision.accuracy.objective, decision.state.values
+    if objective.giving_up is None:
+        rivals = decision.beaten if objective.by_probability else list(decision.risky)
+    else:
+        rivals = decision.beaten[:1] if asked is None else decision.beaten
+    if not objective.is_goal or not (rivals := [a for a in rivals if asked in (None, a) and a != objective.giving_up]):
+        return []
+    region = (workspace.by_probability if decision.risky else workspace).region_of(state, None)
+    chances = region.values.q(state, None)
+    if objective.giving_up is not None:
+        chances = {a: region.arrival.outlook(state, a).probability for a in rivals}
+        if chances[rivals[0]] >= region.arrival.outlook(state).probability - 1e-9:
+            return []
+    first, *others = sorted(rivals, key=lambda a: -chances[a])
+    return [
+        Risk(first, chances[first], *_where_lost(region, scope, state, first)),
+        *(Risk(a, chances[a]) for a in others),
+    ]
+
+
+def _where_lost(region: Region, scope: Scope, state: State, action: int) -> tuple[dict[int, int], float]:
+    """Facts of a state where the run is lost, and the probability of being lost in a state that has them.
+
+    A few lost runs suggest the facts: for each, those that make a state lost; and those that they all share.
+    """
+    progress("finding where the run is lost")
+    dynamics, lost, random = region.dynamics, region.arrival.lost(), np.random.default_rng(0)
+    at_risk, policy, examples = region.arrival.at_risk(), region.values.policy, list[State]()
+    for _ in range(_WALKS):
+        now, choice = state, action
+        for _ in range(_LONGEST_WALK):
+            if (following := dynamics.after(now, choice) * at_risk).is_zero:
+                break
+            if lost.at(now := tuple(following.draw(random.random((1, len(state))))[0].tolist())):
+                examples.append(now)
+                break
+            choice = int(policy.choice(now, None).argmax())
+    hopeful = region.states * (1 - lost) * (1 - dynamics.goal)
+    found = [frozenset((x, s[x]) for x in scope.facts_that_exclude(s, hopeful)) for s in dict.fromkeys(examples)]
+    shared = [frozenset.intersection(*found)] if found else []
+    if not (candidates := [dict(sorted(f)) for f in dict.fromkeys(found + shared) if 0 < len(f) <= _MOST_FACTS]):
+        return {}, 0.0
+    arrival = Arrival(policy, list(map(dynamics.manager.cube, candidates)))
+    chances = arrival.losing(state, action) @ arrival.table
+    best = int((chances >= chances.max() * (1 - 1e-6)).argmax())
+    return candidates[best], float(chances[best])
