@@ -58,14 +58,18 @@ void bind_listed(nb::module_& m) {
         }
         return std::pair(to_array(std::move(joined)), to_array(std::move(via)));
       })
-      .def("sweep", [](const Graph& self, Numbers order, std::optional<Numbers> chosen, In<double, 1> rewards, In<double, 1> values, size_t sweeps) {
-        require(rewards.size() == self.rows && values.size() == self.nodes && all_below(order, self.nodes), "wrong shape");
-        require(!chosen || (chosen->size() == order.size() && all_below(*chosen, self.rows)), "no such row");
+      .def("components", [](const Graph& self, In<bool, 1> usable) {
+        require(usable.size() == self.rows, "wrong shape");
+        return filled<int32_t>(self.budget(), self.nodes, {}, [&](int32_t* out) { self.components(usable.data(), out); });
+      })
+      .def("sweep", [](const Graph& self, Numbers order, In<bool, 1> usable, In<double, 1> rewards, In<double, 1> values, size_t sweeps) {
+        require(usable.size() == self.rows && rewards.size() == self.rows, "wrong shape");
+        require(values.size() == self.nodes && order.size() <= self.nodes && all_below(order, self.nodes), "no such node");
         return filled<double>(self.budget(), self.nodes, {}, [&](double* out) {
           std::copy_n(values.data(), self.nodes, out);
-          self.sweep(order.data(), chosen ? chosen->data() : nullptr, order.size(), rewards.data(), out, sweeps);
+          self.sweep(order.data(), order.size(), usable.data(), rewards.data(), out, sweeps);
         });
-      }, "order"_a, "chosen"_a.none(), "rewards"_a, "values"_a, "sweeps"_a);
+      });
 }
 
 }  // namespace fmse

@@ -43,20 +43,73 @@ void Graph::attract(const bool* usable, const bool* seeds, bool every, Vec<int32
     }
 }
 
-void Graph::sweep(const int32_t* order, const int32_t* chosen, size_t count, const double* rewards, double* values, size_t sweeps) const {
-  auto q = [&](int32_t row) {
-    double sum = 0;
-    for (int32_t at = ends_[row]; at < ends_[row + 1]; ++at) sum += probabilities_[at] * values[targets_[at]];
-    return rewards[row] + sum;
+void Graph::components(const bool* usable, int32_t* component) const {
+  struct Visit {
+    int32_t node, next_row, at, end, least;
   };
+  Vec<Visit> path(budget());
+  Vec<int32_t> found(budget(), nodes), open(budget());  // `found` counts from 1, and is INT32_MAX once placed
+  int32_t count = 0, placed = 0;
+  auto enter = [&](int32_t node) { open.push(node), path.push({node, owned_.ends[node], 0, 0, found[node] = ++count}); };
   Pulse pulse;
-  for (bool changed = true; sweeps-- && std::exchange(changed, false);)
-    for (size_t i = 0; i < count; ++i, pulse.beat()) {
-      const int32_t node = order[i];
-      double best = chosen ? q(chosen[i]) : -HUGE_VAL;
-      for (int32_t at = owned_.ends[node]; !chosen && at < owned_.ends[node + 1]; ++at) best = std::max(best, q(owned_.rows[at]));
-      changed |= std::exchange(values[node], best) != best;
+  for (size_t root = 0; root < nodes; ++root)
+    for (found[root] ? void() : enter(int32_t(root)); path.size(); pulse.beat()) {
+      Visit& visit = path.end()[-1];
+      if (visit.at < visit.end) {
+        const int32_t target = targets_[visit.at++];
+        if (found[target]) visit.least = std::min(visit.least, found[target]);
+        else enter(target);
+      } else if (visit.next_row < owned_.ends[visit.node + 1]) {
+        if (const int32_t row = owned_.rows[visit.next_row++]; usable[row]) visit.at = ends_[row], visit.end = ends_[row + 1];
+      } else {
+        const Visit done = visit;
+        path.truncate(path.size() - 1);
+        if (path.size()) path.end()[-1].least = std::min(path.end()[-1].least, done.least);
+        if (done.least < found[done.node]) continue;
+        for (int32_t node = -1; node != done.node; open.truncate(open.size() - 1))
+          node = open.end()[-1], component[node] = placed, found[node] = INT32_MAX;
+        ++placed;
+      }
     }
+}
+
+void Graph::sweep(const int32_t* order, size_t count, const bool* usable, const double* rewards, double* values, size_t sweeps) const {
+  Vec<int32_t> component(budget(), nodes);
+  components(usable, component.data());
+  const RowsByNode members = grouped(budget(), count, [&](auto add) {
+    for (size_t i = 0; i < count; ++i) add(component[order[i]], size_t(order[i]));
+  });
+  // A component's rows are copied side by side, since they are read many times.
+  struct Term {
+    double weight;
+    int32_t target;  // or, after a row's terms, kRowEnds or kNodeEnds with its reward as the weight
+  };
+  constexpr int32_t kRowEnds = -1, kNodeEnds = -2;
+  Vec<Term> terms(budget());
+  Pulse pulse;
+  for (size_t c = 0; c < nodes; ++c) {
+    const int32_t *first = &members.rows[members.ends[c]], *last = &members.rows[members.ends[c + 1]];
+    terms.truncate(0);
+    for (const int32_t* node = first; node < last; ++node) {
+      for (int32_t own = owned_.ends[*node]; own < owned_.ends[*node + 1]; ++own) {
+        const int32_t row = owned_.rows[own];
+        if (!usable[row]) continue;
+        for (int32_t at = ends_[row]; at < ends_[row + 1]; ++at) terms.push({probabilities_[at], targets_[at]});
+        terms.push({rewards[row], kRowEnds});
+      }
+      terms.push({0, kNodeEnds});
+    }
+    bool changed = first < last;
+    for (size_t left = last - first > 1 ? sweeps : 1; left-- && std::exchange(changed, false); pulse.beat(terms.size() / 4 + 1)) {
+      const int32_t* node = first;
+      double sum = 0, best = -HUGE_VAL;
+      for (const Term& term : terms) {
+        if (term.target >= 0) sum += term.weight * values[term.target];
+        else if (term.target == kRowEnds) best = std::max(best, term.weight + std::exchange(sum, 0));
+        else changed |= values[*node] != best, values[*node++] = std::exchange(best, -HUGE_VAL);
+      }
+    }
+  }
 }
 
 }  // namespace fmse

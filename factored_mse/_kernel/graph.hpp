@@ -15,9 +15,12 @@ class Graph {
   // joined, or with `every`, once all can. Appends the nodes in turn, and the row that made each join.
   void attract(const bool* usable, const bool* seeds, bool every, Vec<int32_t>& joined, Vec<int32_t>& via) const;
 
-  // Gauss-Seidel: each node in turn takes the greatest reward + expectation of its rows, or that of its one `chosen` row.
-  // Stops after `sweeps`, or when one changes nothing.
-  void sweep(const int32_t* order, const int32_t* chosen, size_t count, const double* rewards, double* values, size_t sweeps) const;
+  // Numbers the strongly connected components over the usable rows, each after all that it leads to (Tarjan 1972).
+  void components(const bool* usable, int32_t* component) const;
+
+  // Gauss-Seidel: each node of `order` in turn takes the greatest reward + expectation of its usable rows.
+  // It settles one component at a time, with at most so many sweeps.
+  void sweep(const int32_t* order, size_t count, const bool* usable, const double* rewards, double* values, size_t sweeps) const;
 
   const SharedBudget& budget() const { return owned_.rows.budget(); }
   const size_t nodes, rows;

@@ -78,9 +78,10 @@ class PolicyChain:
     @cached_property
     def longest(self) -> float:
         """A bound on the expected discounted number of states in a run."""
-        if self.discount < 1:
-            return 1 / (1 - self.discount)
-        return longest_run(self.step(None)[1], self.blocks.size, self.unit_rounding)
+        return self._longest(self.step(None)[1], self.blocks.size)
+
+    def _longest(self, part: Chain, blocks: int) -> float:
+        return 1 / (1 - self.discount) if self.discount < 1 else longest_run(part, blocks, self.unit_rounding)
 
     def can_reach(self, targets: Mask) -> Mask:
         if not targets.any():
@@ -97,7 +98,8 @@ class PolicyChain:
     def totals(self, part: Chain, added: Floats, tolerance: float) -> tuple[Floats, Floats]:
         """x = added + discount * P x on the chain or a part of it, and a bound on each column's error."""
         if self.policy.ends:
-            return until_the_end(part, self.discount, added, tolerance, self.unit_rounding, self.longest)
+            mass = self.longest if len(added) == self.blocks.size else self._longest(part, len(added))
+            return until_the_end(part, self.discount, added, tolerance, self.unit_rounding, mass)
         return backward(part, self.discount, added, tolerance, self.unit_rounding)
 
     def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
@@ -106,5 +108,6 @@ class PolicyChain:
         if not first.any():
             return visits, 0.0
         part, blocks = self.beyond(first)
-        visits[blocks], error = forward(part, self.discount, first[blocks], tolerance, self.unit_rounding, self.longest)
+        mass = self._longest(part, len(blocks))
+        visits[blocks], error = forward(part, self.discount, first[blocks], tolerance, self.unit_rounding, mass)
         return visits, error

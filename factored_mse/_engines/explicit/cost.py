@@ -9,7 +9,7 @@ from ..._limits import checkpoint, current_budget
 from ..._model.dynamics import Dynamics
 
 _SAMPLE = 512
-_SECONDS, _BYTES = 4e-7, 100
+_SECONDS, _BYTES = 1.5e-6, 100
 """For each transition, to list it and to solve."""
 
 
@@ -18,7 +18,7 @@ class ListingCost(NamedTuple):
     is_sparse: bool
     """Whether states allow few of the actions, and those have few outcomes."""
     little_merges: bool
-    """Whether most of the sampled states differ even in what they allow."""
+    """Whether most of the sampled states differ even in what they allow, or the diagram is nearly a list."""
 
     @staticmethod
     def of(dynamics: Dynamics, states: Add) -> "ListingCost":
@@ -36,7 +36,8 @@ class ListingCost(NamedTuple):
                     row *= by_cpt[x, cpt]
         each = float(outcomes.sum()) / _SAMPLE
         kinds = len({column.tobytes() for column in allowed.T})
-        return ListingCost(states.total() * (each + 1), each < len(actions), 2 * kinds > _SAMPLE)
+        little_merges = 2 * kinds > _SAMPLE or 10 * states.size() > states.total()
+        return ListingCost(states.total() * (each + 1), each < len(actions), little_merges)
 
     @property
     def seconds(self) -> float:

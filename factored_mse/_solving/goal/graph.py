@@ -62,17 +62,11 @@ class Graph:
 
         Gives each node's first fellow in the largest such set, or else itself; and the rows that stay within them.
         """
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import connected_components
-
+        row = np.arange(len(rows), dtype=np.int32).repeat(np.diff(self.matrix.indptr))
+        source = self.owner[row]
         while True:
-            checkpoint()
-            numbers = np.flatnonzero(rows)
-            part = self.matrix[numbers]
-            row = numbers.repeat(np.diff(part.indptr))
-            edges = csr_array((np.ones(len(row)), (self.owner[row], part.indices)), (self.nodes, self.nodes))
-            component = connected_components(edges, connection="strong")[1]
-            if not (leaving := row[component[self.owner[row]] != component[part.indices]]).size:
+            component = self.kernel.components(rows)
+            if not (leaving := row[rows[row] & (component[source] != component[self.matrix.indices])]).size:
                 first = np.unique(component, return_index=True)[1]
                 return first[component].astype(np.int32), rows
             rows = rows.copy()

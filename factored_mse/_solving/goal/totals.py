@@ -18,7 +18,7 @@ from ..fixed_point import System
 from ..rounding import largest_entry
 from .graph import Graph
 
-_SWEEPS, _MOST_SWEEPS, _POLICY_SWEEPS, _CORRECTIONS = 6, 4096, 60, 5
+_SWEEPS, _MOST_SWEEPS, _POLICY_SWEEPS, _CORRECTIONS = 24, 6_144, 80, 5
 _FACTORISED_UP_TO = 3_000
 _NEAR, _PATIENCE = 1_000, 4
 """So many rounds within this multiple of the tolerance mean that only rounding is left."""
@@ -55,7 +55,7 @@ def best_totals(
             policy = np.full(graph.nodes, -1, dtype=np.int32)
             policy[order] = rows
             return Totals(values, policy, rounds)
-        values = graph.kernel.sweep(order, None, rewards, values, sweeps)
+        values = graph.kernel.sweep(order, usable, rewards, values, sweeps)
         gaps = graph.gaps(rewards, values)
         best = greatest(graph.owner, gaps, graph.nodes)
         greedy = first_rows(graph.owner, usable & (gaps >= best[graph.owner]), graph.nodes)[order]
@@ -76,13 +76,18 @@ def excess(graph: Graph, gaps: Floats, margin: Floats, ends: Mask, policy: Ints 
     return e if (graph.gaps(gaps + margin, e) + rounding <= 0).all() else None
 
 
+def _marked(numbers: Ints, count: int) -> Mask:
+    marked = np.zeros(count, dtype=bool)
+    marked[numbers] = True
+    return marked
+
+
 def _ending(graph: Graph, preferred: Ints, usable: Mask, ends: Mask) -> tuple[Ints, Ints]:
     """A policy that ends the run, with the preferred rows wherever they have a chance to. Nearest nodes first."""
-    taken, reached = np.zeros(len(usable), dtype=bool), ends.copy()
-    taken[preferred] = True
-    order, rows = graph.kernel.attract(taken & usable, ends, False)
-    reached[order] = True
-    others, other_rows = graph.kernel.attract(usable, reached, False)
+    order, rows = graph.kernel.attract(_marked(preferred, len(usable)) & usable, ends, False)
+    if not (left := usable & ~(reached := ends | _marked(order, graph.nodes))[graph.owner]).any():
+        return order, rows
+    others, other_rows = graph.kernel.attract(left, reached, False)
     return np.concatenate([order, others]), np.concatenate([rows, other_rows])
 
 
@@ -90,7 +95,7 @@ def _evaluated(
     graph: Graph, order: Ints, rows: Ints, rewards: Floats, values: Floats, tolerance: Callable[[Floats], Floats]
 ) -> Floats:
     """V = reward + P V. Sweeps settle a policy that seldom goes round; corrections settle the others."""
-    values, solve = graph.kernel.sweep(order, rows, rewards, values, _POLICY_SWEEPS), None
+    values, solve = graph.kernel.sweep(order, _marked(rows, len(rewards)), rewards, values, _POLICY_SWEEPS), None
     residual = graph.gaps(rewards, values)[rows]
     for _ in range(_CORRECTIONS):
         if (np.abs(residual) <= tolerance(values)[rows] / 2).all():
