@@ -47,7 +47,8 @@ def test_the_start_is_explained_in_the_domains_words_on_one_screen(name):
     explanation = solved(name).explain()
     assert explanation.optimal
     assert sum(1 + len(line) // 120 for line in str(explanation).splitlines()) <= 24
-    assert explanation.terms and not any("=" in term["text"] for term in explanation.terms)
+    assert explanation.terms or None in explanation.to_dict()["q"].values()
+    assert not any("=" in term["text"] for term in explanation.terms)
 
 
 def test_the_road_is_long_and_sure_or_short_and_risky():

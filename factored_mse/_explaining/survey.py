@@ -45,7 +45,7 @@ class Point(NamedTuple):
     reasons: int
     """How many `why` gives, and how many facts decide the advice."""
     facts: int
-    risky: bool
+    risky: bool = False
     """Whether some action risks never arriving."""
 
     @property

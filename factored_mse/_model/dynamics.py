@@ -65,6 +65,13 @@ class Dynamics:
         other.model = model
         return other
 
+    def ending_at(self, goal: Add) -> "Dynamics":
+        """With a wider goal. The model does not know of it, so only the engine that is chosen for it may solve it."""
+        other, going_on = copy(self), 1 - goal
+        other.goal, other.dead_ends, other._last_reached = goal, self.dead_ends | goal, None
+        other.allowed = [allowed * going_on for allowed in self.allowed]
+        return other
+
     def only(self, state: State) -> Add:
         return self.manager.cube(dict(enumerate(state)))
 

@@ -11,7 +11,7 @@ from .numbers import leaf, listed, significant
 from .wording import Wording
 
 _SHOWN_CASES, _COUNTED_CASES = 2, 30
-_LONG_CASE = 3
+_LONG_CASE = _NAMED_ACTIONS = 3
 _SAME_AMOUNT = 1e-9
 _WORTH_A_MENTION = 0.2
 """A second difference is told if it is at least this share of the first."""
@@ -140,8 +140,10 @@ class TopicWords:
         if (phrase := wording.phrase(detail.scenario)) is not None:
             return f"{amount} {direction} step{plural} where {phrase}"
         cubes, complete = self._cover(detail.scenario)
-        if cubes == [{}] and self._components.model.objective.ends:
-            return f"{amount} {direction} step{plural}"
+        if self._components.model.objective.ends and len(cubes) == 1 and cubes[0].keys() <= {selector}:
+            kinds = {stem(wording.names.actions[action]) for action in cubes[0].get(selector, ())}
+            if not 0 < len(kinds) <= _NAMED_ACTIONS:  # their price tells them apart better than their names
+                return f"{amount} {direction} step{plural}"
         chooses = any(selector in cube for cube in cubes)
         shown = cubes[: 1 if len(cubes[0]) > _LONG_CASE else _SHOWN_CASES] if cubes else [{}]
         cases = [wording.choice(cube) if chooses else wording.clause(cube) or "it applies" for cube in shown]

@@ -6,15 +6,15 @@ from .why_text import WhyText
 
 
 class WhyGoalText(WhyText):
-    def advice_line(self) -> str:
+    def outlook_line(self) -> str | None:
         decision, risks = self.decision, self.why.risks
         assert decision.outlook is not None
         if decision.action == decision.accuracy.objective.giving_up:
-            return f"{super().advice_line()} That costs {significant(-decision.value)}."
+            return f"Outlook: giving up costs {significant(0.0 - decision.value)}."
         told = goal_words.arrival(decision.outlook, risks[0].probability if risks else None)
         if not self._by_probability and abs(decision.value + decision.outlook.steps) > 1e-6 and decision.value:
             told += f", and {'costs' if decision.value < 0 else 'earns'} {significant(abs(decision.value))}"
-        return f"{super().advice_line()} It {told}."
+        return f"Outlook: the plan {told}."
 
     def _tie_caution(self) -> str | None:
         return "once, but would not end the run sooner" if self.decision.accuracy.soonest else None

@@ -76,7 +76,8 @@ class WhyText:
         self._room = _Room()
         for cut in _CUTS:
             self._room = self._room._replace(**cut)
-            self.lines = [self.state_line(), self.advice_line(), "", *self._weighing_lines(), *self._closing_lines()]
+            opening = filter(None, [self.state_line(), self.advice_line(), self.outlook_line()])
+            self.lines = [*opening, "", *self._weighing_lines(), *self._closing_lines()]
             if len(" ".join(self.lines).split()) + reserved <= MOST_WORDS:
                 break
 
@@ -100,8 +101,15 @@ class WhyText:
             return f"{line}; {names} cannot be told from it at this precision."
         return f"{line}; {names} would do as well{f' {caution}' if (caution := self._tie_caution()) else ''}."
 
+    def outlook_line(self) -> str | None:
+        return None
+
     def _tie_caution(self) -> str | None:
         return "once, but tiny losses can add up" if self._losses_add_up() else None
+
+    @property
+    def _is_runner_up(self) -> bool:
+        return not self.why.asked and self.why.rival is not None
 
     @property
     def _has_rivals(self) -> bool:
@@ -245,7 +253,7 @@ class WhyText:
     def _next(self, values: list[NextValue]) -> str:
         """The changes that the advice makes likelier, and then those that the rival does."""
         state, rival = self.decision.state.values, self.wording.action(self.why.other or 0)
-        rival = rival if len(rival.split()) <= 2 else "the rival" if self.why.asked else "the next best"
+        rival = rival if len(rival.split()) <= 2 else "the next best" if self._is_runner_up else "the rival"
         ours, theirs = (self._likelier(sides) for sides in (values, [NextValue(x, q, p) for x, p, q in values]))
         if ours and theirs:
             return f"after the advice, {self._chances(ours, '')}; after {rival}, {self._chances(theirs, '')}"
@@ -313,7 +321,9 @@ class WhyText:
             choice = " on the way to a sure arrival" if sure else " before the run ends" * objective.ends
             return f"Nothing would change it: it is among the best in every {self._scope}{choice}."
         by_action: dict[tuple[int, bool], list[Change]] = {}
-        for change in grounds.unless[: self._room.changes]:
+        # In a planning problem nearly any change forbids the advice, so one example of that is enough.
+        dull = self.decision.accuracy.objective.is_goal and grounds.unless[0].forbidden
+        for change in grounds.unless[: 1 if dull else self._room.changes]:
             by_action.setdefault((change.action, change.forbidden), []).append(change)
         changes = [
             f"to {self.wording.action(action)}{' or an equal' * any(change.tied for change in told)} "

@@ -102,7 +102,12 @@ class VisitCounter:
             future_error = self.chain.transitions.expectations(state, future_error)
         sums = now + self._objective.discount * self.chain.transitions.expectations(state, future)
         # Sums of positive terms have a relative error, so a tiny frequency with a horizon is as good as a large one.
-        sizes = sums if min(tally.amount) >= 0 else np.abs(now) + self._largest(tally) * self.mass(steps_left)
+        if min(tally.amount) >= 0:
+            sizes = sums
+        elif self._objective.is_goal:
+            sizes = np.abs(now) + self.chain.transitions.expectations(state, np.abs(future))
+        else:
+            sizes = np.abs(now) + self._largest(tally) * self._objective.reward_mass(steps_left)
         return sums, self.chain.unit_rounding * ((steps_left or 0) + 1) * sizes + future_error
 
     def mass(self, steps_left: int | None) -> float:

@@ -93,7 +93,8 @@ class Frequencies:
         return np.hstack([np.empty((count, 0)), *(np.vstack(list(itertools.islice(each, count))) for each in steps)])
 
     def _split_error(self, steps_left: int | None) -> float:
-        return self._components.step_split_error * max((c.mass(steps_left) for c in self._counters), default=0)
+        each_step = self._components.step_split_error
+        return each_step and each_step * max((counter.mass(steps_left) for counter in self._counters), default=0)
 
     def _joined(self, parts: list[tuple[Floats, Floats]], steps_left: int | None) -> Visits:
         frequency, error = (
@@ -104,6 +105,8 @@ class Frequencies:
 
 
 def _is_small(counter: VisitCounter, columns: int) -> bool:
+    """Whether to count for all states at once. Towards a goal, a run visits few of them."""
+    columns = 0 if counter.chain.policy.operator.dynamics.model.objective.is_goal else columns
     return counter.free_scenarios <= columns or counter.free_scenarios * counter.chain.blocks.size <= _SMALL_TABLE
 
 

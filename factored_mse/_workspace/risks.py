@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from .._diagrams import Add, project
 from .._explaining.risk import Risk
 from .._limits import progress
+from .._model.model import Model
 from .._model.names import State
 from .._solving.goal.arrival import Arrival
 from .._solving.records import Decision
@@ -24,7 +26,9 @@ def risks_at(workspace: Workspace, scope: Scope, decision: Decision, asked: int 
         rivals = decision.beaten[:1] if asked is None else decision.beaten
     if not objective.is_goal or not (rivals := [a for a in rivals if asked in (None, a) and a != objective.giving_up]):
         return []
-    region = (workspace.by_probability if decision.risky else workspace).region_of(state, None)
+    region, sure = workspace.region_of(state, None), workspace.dynamics.manager.zero
+    if decision.risky:
+        region = workspace.until_sure(state, sure := region.valued(None))
     chances = region.values.q(state, None)
     if objective.giving_up is not None:
         chances = {a: region.arrival.outlook(state, a).probability for a in rivals}
@@ -32,12 +36,14 @@ def risks_at(workspace: Workspace, scope: Scope, decision: Decision, asked: int 
             return []
     first, *others = sorted(rivals, key=lambda a: -chances[a])
     return [
-        Risk(first, chances[first], *_where_lost(region, scope, state, first)),
+        Risk(first, chances[first], *_where_lost(region, scope, state, first, sure, workspace.dynamics.goal)),
         *(Risk(a, chances[a]) for a in others),
     ]
 
 
-def _where_lost(region: Region, scope: Scope, state: State, action: int) -> tuple[dict[int, int], float]:
+def _where_lost(
+    region: Region, scope: Scope, state: State, action: int, sure: Add, goal: Add
+) -> tuple[dict[int, int], float]:
     """Facts of a state where the run is lost, and the probability of being lost in a state that has them.
 
     A few lost runs suggest the facts: for each, those that make a state lost; and those that they all share.
@@ -54,8 +60,11 @@ def _where_lost(region: Region, scope: Scope, state: State, action: int) -> tupl
                 examples.append(now)
                 break
             choice = int(policy.choice(now, None).argmax())
-    hopeful = region.states * (1 - lost) * (1 - dynamics.goal)
-    found = [frozenset((x, s[x]) for x in scope.facts_that_exclude(s, hopeful)) for s in dict.fromkeys(examples)]
+    hopeful, found = ((region.states * (1 - lost)) | sure) * (1 - goal), []
+    for example in dict.fromkeys(examples):
+        telling = project(hopeful, _telling(dynamics.model, state, example))
+        facts = scope.facts_that_exclude(example, hopeful if telling.at(example) else telling)
+        found.append(frozenset((x, example[x]) for x in facts))
     shared = [frozenset.intersection(*found)] if found else []
     if not (candidates := [dict(sorted(f)) for f in dict.fromkeys(found + shared) if 0 < len(f) <= _MOST_FACTS]):
         return {}, 0.0
@@ -63,3 +72,13 @@ def _where_lost(region: Region, scope: Scope, state: State, action: int) -> tupl
     chances = arrival.losing(state, action) @ arrival.table
     best = int((chances >= chances.max() * (1 - 1e-6)).argmax())
     return candidates[best], float(chances[best])
+
+
+def _telling(model: Model, start: State, end: State) -> list[int]:
+    """The variables that have changed, and those that alone keep some action from being allowed."""
+    telling = {x for x, value in enumerate(end) if value != start[x]}
+    for allowed in {f for f in model.allowed if not f.at(end)}:
+        for x in set(allowed.support()) - telling:
+            if any(allowed.at([*end[:x], v, *end[x + 1 :]]) for v in range(min(model.names.arities[x], 16))):
+                telling.add(x)
+    return sorted(telling)

@@ -70,6 +70,7 @@ class Workspace:
         self.problem, self.settings, self.home, self.dynamics = problem, settings, home, home.dynamics
         self.wordings, self._budget, self._time_limit = Wordings(problem), current_budget(), time_limit
         self._reach, self._regions = Recent[Add, Add](), Recent[Add, Region]()
+        self._risks = Recent[Add, Region]()
         self._home_start, self._threads = home_start, current_threads()
 
     @staticmethod
@@ -116,6 +117,8 @@ class Workspace:
         with watching(), saved.opening(source):
             objective, dead_end_cost, probability = saved.unpacked_objective(packed, source)
             aim = with_objective(checked_settings(DEFAULT_ENGINE, 1, None), problem.model, objective, dead_end_cost)
+            if probability and not problem.objective.is_goal:
+                raise ValueError("its objective does not suit its model")
             problem = posed(problem, aim, probability=probability)
             values = saved.unpacked_values(problem.model, packed, source)
             settings = checked_settings(values.asked_for, values.epsilon, values.max_iterations)
@@ -132,10 +135,23 @@ class Workspace:
     @cached_property
     def by_probability(self) -> "Workspace":
         """The same states, for the highest probability of arriving."""
-        problem = posed(self.problem, self.settings, probability=True)
+        problem = self._for_probability
         with self.working():
             home = Region.solved(self.dynamics.rewarded_as(problem.model), self._home_start, self.settings, None)
             return Workspace(problem, self.settings, home, self._home_start, self.all_states, self._time_limit)
+
+    def until_sure(self, state: State, sure: Add) -> Region:
+        """The best probabilities after each action. A run that is back among the `sure` states is as good as home."""
+
+        def solved() -> Region:
+            dynamics = self.dynamics.rewarded_as(self._for_probability.model).ending_at(sure * (1 - here))
+            return Region.solved(dynamics, here, replace(self.settings, engine=DEFAULT_ENGINE), None)
+
+        return self._risks.get(here := self.dynamics.only(state), solved)
+
+    @cached_property
+    def _for_probability(self) -> Problem:
+        return posed(self.problem, self.settings, probability=True)
 
     def answering(self, state: StateLike) -> "Workspace":
         """Unless cost was asked for, advice where the goal is not sure is that for the highest probability."""
@@ -146,7 +162,9 @@ class Workspace:
 
     def require_value(self, state: State, value: float) -> None:
         if value == -np.inf:
-            raise not_sure(self.by_probability.region_of(state, None).values.value(state, None), "at this state")
+            with self.working():
+                region = self.until_sure(state, self.region_of(state, None).valued(None))
+            raise not_sure(region.values.value(state, None), "at this state")
 
     @contextmanager
     def working(self) -> Iterator[None]:
