@@ -53,9 +53,20 @@ class Answers:
 
     def caveats(self, accuracy: Accuracy, state: State | None = None) -> list[str]:
         found = caveats.of_values(self._model, accuracy)
+        found += [caveats.FREE_DEAD_ENDS] * self._has_free_dead_ends
         if state is not None and (facts := self._scope.facts_out_of_reach(state)) is not None:
             found.append(caveats.out_of_reach(self._model, state, facts))
         return found
+
+    @cached_property
+    def _has_free_dead_ends(self) -> bool:
+        """With a discount or a horizon, where something has a cost."""
+        model, dynamics = self._model, self._workspace.dynamics
+        if not model.objective.ends or model.objective.is_goal:
+            return False
+        costs = [*(-term.diagram for term in model.reward), *(term.diagram for terms in model.costs for term in terms)]
+        stuck = self._workspace.home.states * (dynamics.dead_ends - dynamics.goal)
+        return not stuck.is_zero and any(cost.leaves()[-1] > 0 for cost in set(costs))
 
     def caveats_at(self, decision: Decision) -> list[str]:
         return self.caveats(decision.accuracy, decision.state.values)

@@ -49,7 +49,7 @@ def asked(mdp: MDP, policy: Any, *, memory: int | None = None) -> AskedPolicy:
     if hasattr(policy, "q_values"):
         raise InputError(f"this {type(policy).__name__} is not a policy: for a solution's, pass solution.action")
     if is_tabulated(policy):
-        return TabulatedPolicy(batches, model.manager, action_probabilities(mdp, policy))
+        return TabulatedPolicy(batches, model.manager, action_probabilities(mdp, mdp, policy))
     if isinstance(policy, Batched):
         return BatchedPolicy(batches, policy)
     if isinstance(policy, Greedy):

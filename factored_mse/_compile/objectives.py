@@ -29,7 +29,7 @@ def with_giving_up(model: Model, cost: float) -> Model:
     names, earned = replace(model.names, actions=(*model.names.actions, name)), model.reward
     costs = [[*(term._replace(diagram=-term.diagram) for term in earned), *terms] for terms in model.costs]
     own = [Term(manager.constant(cost), GIVING_UP)]
-    if any(term.topic for term in costs[0]):  # then every action lists the same terms
+    if all(term.topic for terms in costs for term in terms):  # then every action lists the same terms
         own = [*(term._replace(diagram=manager.zero) for term in costs[0]), own[0]._replace(topic=GIVING_UP)]
         costs = [[*terms, own[-1]._replace(diagram=manager.zero)] for terms in costs]
     moves: object

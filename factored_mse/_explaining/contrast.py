@@ -100,9 +100,12 @@ def differences(
 ) -> tuple[Floats, list[Difference]]:
     """Each component's base, and the scenarios that differ by more than their error, largest first."""
     change = np.where(np.abs(ours - theirs) > error, ours - theirs, 0)
-    spans = zip(components.first[:-1], components.first[1:], strict=True)
+    spans = list(zip(components.first[:-1], components.first[1:], strict=True))
     bases = np.array([_base(components.leaves[i:j], np.abs(change[i:j]), error[i:j].sum()) for i, j in spans])
-    bases = np.zeros(len(bases)) if from_zero else bases
+    if from_zero:
+        bases = np.zeros(len(bases))
+    elif components.model.objective.ends:
+        bases = np.array([_base_with_length(components.leaves[i:j], change[i:j]) for i, j in spans])
     base = bases[components.owner]
     stakes = components.leaves - base
     worth = stakes * change
@@ -116,3 +119,11 @@ def _base(leaves: Floats, weights: Floats, error: float) -> float:
     through, half = np.cumsum(weights), weights.sum() / 2 + error
     medians = leaves[(through - weights <= half) & (through[-1] - through <= half)]
     return float(medians[np.abs(medians).argmin()])
+
+
+def _base_with_length(leaves: Floats, change: Floats) -> float:
+    """The same, where the base times the change in the number of steps counts in the sum too."""
+    place, weights = int(leaves.searchsorted(0)), np.abs(change)
+    median = _base(np.insert(leaves, place, 0), np.insert(weights, place, abs(change.sum())), 0)
+    beside = leaves[max(int(leaves.searchsorted(median)) - 1, 0) :][:2].tolist()
+    return float(min(beside, key=lambda b: (round(np.abs(leaves - b) @ weights + abs(b * change.sum()), 9), abs(b))))

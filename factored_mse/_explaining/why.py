@@ -123,6 +123,8 @@ class Why:
     grounds: Grounds
     tipping: list[TippingPoint] | None
     risks: list[Risk]
+    delays: dict[int, float]
+    """Towards a goal, how many more steps some of the tied actions take."""
 
     @property
     def other(self) -> int | None:

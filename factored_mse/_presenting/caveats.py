@@ -7,6 +7,8 @@ from .._model.names import State
 from .._solving.records import Accuracy
 from .numbers import at_most, count, listed
 
+FREE_DEAD_ENDS = "A dead end ends the run at no cost, so it can look as good as the goal."
+
 
 def of_values(model: Model, accuracy: Accuracy) -> list[str]:
     caveats, within = list(model.caveats), f"values are only within {at_most(accuracy.error_bound)} of the true ones"

@@ -54,11 +54,12 @@ def steps(expected: float) -> str:
 
 def arrival(outlook: Outlook, beside: float | None = None) -> str:
     """After "It"."""
+    taken = steps(outlook.steps) + " on average" * (outlook.steps != 1)
     if outlook.sure:
-        return f"arrives for sure, in {steps(outlook.steps)} on average"
+        return f"arrives for sure, in {taken}"
     if not outlook.probability:
         return "never arrives"
-    return f"arrives {how_often(outlook.probability, beside)}; a run takes {steps(outlook.steps)} on average"
+    return f"arrives {how_often(outlook.probability, beside)}; a run takes {taken}"
 
 
 def risk_sentence(risk: Risk, wording: Wording, decision: Decision) -> str:

@@ -140,6 +140,8 @@ class TopicWords:
         if (phrase := wording.phrase(detail.scenario)) is not None:
             return f"{amount} {direction} step{plural} where {phrase}"
         cubes, complete = self._cover(detail.scenario)
+        if wording.goes_by_its_name(detail.scenario):
+            return f"{amount} {direction} step{plural}"
         if self._components.model.objective.ends and len(cubes) == 1 and cubes[0].keys() <= {selector}:
             kinds = {stem(wording.names.actions[action]) for action in cubes[0].get(selector, ())}
             if not 0 < len(kinds) <= _NAMED_ACTIONS:  # their price tells them apart better than their names
@@ -158,7 +160,11 @@ class TopicWords:
             for x in self._components.parts[int(self._components.owner[scenario])].variables:
                 if model.moves.is_settled(x, self._state[x]):
                     members = members.restrict(x, self._state[x])
-            self._cases[scenario] = scenarios.cover_of(members, _COUNTED_CASES)
+            cubes, complete = scenarios.cover_of(members, _COUNTED_CASES)
+            if (giving_up := model.objective.giving_up) is not None:  # what all other actions pay is the state's
+                others = self._components.manager.selector, tuple(range(giving_up))
+                cubes = [dict(test for test in cube.items() if test != others) for cube in cubes]
+            self._cases[scenario] = cubes, complete
         return self._cases[scenario]
 
 

@@ -17,7 +17,7 @@ class WhyGoalText(WhyText):
         return f"Outlook: the plan {told}."
 
     def _tie_caution(self) -> str | None:
-        return "once, but would not end the run sooner" if self.decision.accuracy.soonest else None
+        return "once, but can take longer" if any(self.why.delays.values()) else None
 
     def verdict(self) -> str:
         why, decision = self.why, self.decision
@@ -27,21 +27,30 @@ class WhyGoalText(WhyText):
             if self._by_probability and not (decision.outlook and decision.outlook.sure):
                 return f"it is likelier to arrive than {self._rivals_at_risk()}."
             return f"it is sure to arrive, unlike {self._rivals_at_risk()}."
-        if why.rival is None and decision.tied[1:] and decision.accuracy.soonest and not decision.accuracy.coarse:
-            alike = "are as likely to arrive" if self._by_probability else "do equally well"
-            return f"the {len(decision.q)} allowed actions {alike}, and none ends the run sooner than the advice."
+        alike = "as likely to arrive" if self._by_probability else "as good in the end"
+        if self._time_is_the_reason:
+            who = (
+                f"the {len(decision.q)} allowed actions are"
+                if why.rival is None
+                else f"{self.wording.action(why.rival)} is"
+            )
+            return f"it ends the run soonest, though {who} {alike}."
         if self._by_probability and why.rival in decision.tied[1:] and not decision.accuracy.coarse:
-            return f"{self.wording.action(why.rival)} is as likely to arrive, but would not end the run sooner."
+            return f"{self.wording.action(why.rival)} is {alike}, and as quick."
         return super().verdict()
 
     def gain_sentences(self) -> list[str]:
-        return [self._risk()] if self._risk_is_the_reason else [] if self._by_probability else super().gain_sentences()
+        if self._risk_is_the_reason:
+            return [self._risk()]
+        if self._time_is_the_reason:
+            return [self._delay()]
+        return [] if self._by_probability else super().gain_sentences()
 
     def cost_sentences(self) -> list[str]:
         return [] if self._by_probability else super().cost_sentences()
 
     def no_cost(self) -> str | None:
-        return None if self._risk_is_the_reason else super().no_cost()
+        return None if self._risk_is_the_reason or self._time_is_the_reason else super().no_cost()
 
     def other_rivals(self) -> str | None:
         if self._risk_is_the_reason:
@@ -70,6 +79,25 @@ class WhyGoalText(WhyText):
     @property
     def _risk_is_the_reason(self) -> bool:
         return bool(self.why.risks) and (self.why.rival is None or self._by_probability)
+
+    @property
+    def _slower(self) -> list[int]:
+        """The tied actions in question that take longer, the least so first."""
+        why = self.why
+        slower = [a for a, delay in why.delays.items() if delay and why.other in (None, a)]
+        return sorted(slower, key=lambda action: round(why.delays[action], 6))
+
+    @property
+    def _time_is_the_reason(self) -> bool:
+        return bool(self._slower) and not self.decision.accuracy.coarse
+
+    def _delay(self) -> str:
+        delays, (first, *others) = self.why.delays, self._slower
+        told = f"{self.wording.subject(first)} takes {goal_words.steps(delays[first])} longer"
+        told += f", and {count(len(others), 'other action')} at least as long" * bool(others)
+        if (level := [a for a, delay in delays.items() if not delay]) and not self.why.asked:
+            told += f"; {self.wording.actions(level, most=3)} {'are' if level[1:] else 'is'} as quick as the advice"
+        return f"{told}."
 
     def _rivals_at_risk(self) -> str:
         first, *others = self.why.risks

@@ -66,6 +66,7 @@ def why(told: WhyText) -> Json:
         ],
     }
     if decision.accuracy.objective.is_goal:
+        result["delays"] = {actions[action]: steps for action, steps in answer.delays.items()}
         result["risks"] = [risk_json(risk, told.wording, decision) for risk in answer.risks]
         if decision.risky and answer.risks:  # no topic has a share in that, so it gets one of its own
             text, against, topic = *map(result["risks"][0].get, ("text", "action")), len(result["topics"])
@@ -83,5 +84,5 @@ def without_decision(names: Names, decision: Decision) -> Json:
     """The same keys when no step is left, or the run has ended."""
     nothing: Json = dict.fromkeys(("runner_up", "rival", "scope", "mostly"))
     empty: Json = {"topics": [], "reasons": [], "next": [], "unless": [], "because": {}}
-    empty |= {"risks": []} if decision.accuracy.objective.is_goal else {}
+    empty |= {"risks": [], "delays": {}} if decision.accuracy.objective.is_goal else {}
     return certificate.decision(names, decision) | nothing | empty | {"minimal": True, "sufficient": True}

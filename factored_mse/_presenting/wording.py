@@ -102,10 +102,23 @@ class Wording:
             self._words[scenario] = self._scenario(scenario)
         return self._words[scenario]
 
+    def goes_by_its_name(self, scenario: int) -> bool:
+        """Whether it is one side of a named amount that is paid or not, in too many cases to list."""
+        part = self.components.parts[self.components.owner[scenario]]
+        if not (self.components.model.objective.ends and part.named and part.tests_action):
+            return False
+        return len(part.leaves) == 2 and 0 in part.leaves and len(self.scenarios.cover(scenario, 3)[0]) > 2
+
     def _scenario(self, scenario: int) -> Words:
         text, phrased, chooses = self.phrase(scenario), True, False
         if text is None and self.components.model.objective.by_probability and self.components.leaves[scenario]:
             return Words("bare", *["the goal"] * 3)
+        if text is None and self.goes_by_its_name(scenario):
+            part, leaf = self.components.parts[self.components.owner[scenario]], self.components.leaves[scenario]
+            text = (
+                f'the {"cost" if part.leaves[0] else "reward"} "{part.name}" {"applies" if leaf else "does not apply"}'
+            )
+            return Words("phrased", text, text, f"a step in which {text}")
         if text is None:
             cubes, complete = self.scenarios.cover(scenario, _COUNTED_ALTERNATIVES)
             if len(cubes) == 1 and cubes[0].keys() == {self._selector}:

@@ -8,8 +8,9 @@ from .._compile.objectives import by_probability, with_giving_up
 from .._errors import InputError, ModelError, quoted, suggestion
 from .._model.model import Model
 from .._presenting.numbers import percent
+from .._rewards.topics import reweighted
 from .._solving.settings import Settings
-from .problem import Problem
+from .problem import Problem, Wordings
 
 OBJECTIVES = "cost", "probability"
 
@@ -38,7 +39,10 @@ def with_objective(settings: Settings, model: Model, objective: object, dead_end
 
 def posed(problem: Problem, settings: Settings, *, probability: bool = False) -> Problem:
     if settings.dead_end_cost is not None:
-        return Problem(with_giving_up(problem.model, settings.dead_end_cost), problem)
+        # One more action would regroup the costs, so we first settle their components, where that changes no number.
+        wording, model = Wordings(problem).get("costs"), problem.model
+        model = model if wording.components.step_split_error else reweighted(wording.components, wording.topics, {})
+        return Problem(with_giving_up(model, settings.dead_end_cost), problem)
     if probability or settings.objective == "probability":
         return Problem(by_probability(problem.model), problem)
     return problem

@@ -34,7 +34,7 @@ class Problem:
 
     @cached_property
     def sets(self) -> StateSets:
-        return self._origin.sets if self._origin else StateSets(self.names)
+        return self._origin.sets if self._origin and self._origin.names is self.names else StateSets(self.names)
 
     @property
     def given(self) -> "Problem":

@@ -18,7 +18,7 @@ from .._rewards.topics import Topic, reweighted
 from .._solving.records import Decision, StepByStep
 from .problem import StateLike
 from .region import Region
-from .risks import risks_at
+from .risks import delays, risks_at
 from .scope import Scope
 from .workspace import Workspace
 
@@ -66,7 +66,17 @@ def why(
     marginals = components.model.moves.differing_marginals(decision.state.values, *pair) if pair[1:] else {}
     points = _tipping_points(workspace, weighing, components, rival) if tipping else None
     coming = [] if components.model.objective.giving_up in pair else next_differences(marginals)
-    return Why(weighing, rival, asked is not None, differences, coming, scope.grounds(decision), points, risks)
+    return Why(
+        weighing,
+        rival,
+        asked is not None,
+        differences,
+        coming,
+        scope.grounds(decision),
+        points,
+        risks,
+        delays(region, decision, asked),
+    )
 
 
 def _tipping_points(

@@ -1,8 +1,10 @@
-"""How likely an action is to lose the run, and in what situation."""
+"""How likely an action is to lose the run, and in what situation; and how much a tied one delays it."""
+
+from functools import reduce
 
 import numpy as np
 
-from .._diagrams import Add, project
+from .._diagrams import Add
 from .._explaining.risk import Risk
 from .._limits import progress
 from .._model.model import Model
@@ -14,7 +16,7 @@ from .scope import Scope
 from .workspace import Workspace
 
 _WALKS, _LONGEST_WALK = 8, 2_000
-_MOST_FACTS = 5
+_MOST_FACTS, _TIMED_TIES = 5, 24
 
 
 def risks_at(workspace: Workspace, scope: Scope, decision: Decision, asked: int | None) -> list[Risk]:
@@ -41,6 +43,15 @@ def risks_at(workspace: Workspace, scope: Scope, decision: Decision, asked: int 
     ]
 
 
+def delays(region: Region, decision: Decision, asked: int | None) -> dict[int, float]:
+    if not (decision.outlook and decision.accuracy.soonest and decision.outlook.probability):
+        return {}
+    others = sorted(decision.tied[1:], key=lambda action: action != asked)[:_TIMED_TIES]
+    steps, giving_up = decision.outlook.steps, decision.accuracy.objective.giving_up
+    more = {a: region.arrival.outlook(decision.state.values, a).steps - steps for a in others if a != giving_up}
+    return {action: delay if delay > 1e-6 * steps else 0.0 for action, delay in more.items()}
+
+
 def _where_lost(
     region: Region, scope: Scope, state: State, action: int, sure: Add, goal: Add
 ) -> tuple[dict[int, int], float]:
@@ -62,7 +73,7 @@ def _where_lost(
             choice = int(policy.choice(now, None).argmax())
     hopeful, found = ((region.states * (1 - lost)) | sure) * (1 - goal), []
     for example in dict.fromkeys(examples):
-        telling = project(hopeful, _telling(dynamics.model, state, example))
+        telling = reduce(Add.max_over, set(hopeful.support()) - _telling(dynamics.model, state, example), hopeful)
         facts = scope.facts_that_exclude(example, hopeful if telling.at(example) else telling)
         found.append(frozenset((x, example[x]) for x in facts))
     shared = [frozenset.intersection(*found)] if found else []
@@ -74,11 +85,11 @@ def _where_lost(
     return candidates[best], float(chances[best])
 
 
-def _telling(model: Model, start: State, end: State) -> list[int]:
+def _telling(model: Model, start: State, end: State) -> set[int]:
     """The variables that have changed, and those that alone keep some action from being allowed."""
     telling = {x for x, value in enumerate(end) if value != start[x]}
     for allowed in {f for f in model.allowed if not f.at(end)}:
         for x in set(allowed.support()) - telling:
             if any(allowed.at([*end[:x], v, *end[x + 1 :]]) for v in range(min(model.names.arities[x], 16))):
                 telling.add(x)
-    return sorted(telling)
+    return telling
