@@ -8,10 +8,11 @@ from pathlib import Path
 
 import click
 
-from . import overheads
+from . import overheads, simulator
 from .cases import (
     LARGEST_FILE,
     Case,
+    competition_case,
     dense_case,
     dense_cases,
     generated_cases,
@@ -29,7 +30,7 @@ from .tables import Result
 from .threads import threads
 
 _OF_MODELS = ("main", "large", "families", "dense", "goals")
-SECTIONS = (*_OF_MODELS, "threads", "reading", "start-up", "frontier")
+SECTIONS = (*_OF_MODELS, "threads", "simulator", "reading", "start-up", "frontier")
 _POSITIVE = click.FloatRange(0, min_open=True)
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
@@ -65,7 +66,7 @@ def main(
 
     --section, --case and --solver may be repeated. Sections that the output folder has from other runs stay in the
     report. The exit code is 1 if factored-mse or flat enumeration gave a wrong answer or crashed, or if the earlier
-    release's answers differ from ours.
+    release's answers, or pyRDDLGym's mean return, differ from ours.
     """
     chosen = set(sections or (_OF_MODELS if patterns else SECTIONS[:-1])) | ({"frontier"} if frontier else set())
     if find_spec("matplotlib") is None:
@@ -79,7 +80,7 @@ def main(
     if "ours" not in solvers:
         if earlier:
             raise click.UsageError("--earlier is compared with ours: add --solver ours")
-        chosen -= {"threads", "reading", "start-up", *([] if "flat" in solvers else ["dense"])}
+        chosen -= {"threads", "simulator", "reading", "start-up", *([] if "flat" in solvers else ["dense"])}
         chosen -= set() if "storm" in solvers else {"goals"}
     try:
         python, versions = prepared(earlier) if earlier else (None, None)
@@ -93,7 +94,7 @@ def main(
         chosen -= {"goals"}
     if not have_competitions():
         click.echo("The RDDL models are left out, since pyRDDLGym or rddlrepository is not installed.", err=True)
-        chosen -= {"dense", "threads"}
+        chosen -= {"dense", "threads", "simulator"}
 
     results, runner = Results(output), Runner(seconds, int(gigabytes * 1e9), python)
     comparison = Comparison(runner, solvers, repeats)
@@ -114,6 +115,8 @@ def main(
             save(case.section, {"cases": [*measured.get(case.section, {}).get("cases", ()), comparison.run_case(case)]})
         if "threads" in chosen:
             save("threads", threads(runner, repeats, dense_case("SysAdmin", 3)))
+        if "simulator" in chosen:
+            save("simulator", simulator.measured(runner, competition_case("SysAdmin", 9, "simulator")))
         if "reading" in chosen:
             save("reading", overheads.reading(runner, repeats, files / LARGEST_FILE, Path(scratch)))
         if "start-up" in chosen:
@@ -141,6 +144,7 @@ def _matching(cases: list[Case], patterns: tuple[str, ...]) -> list[Case]:
 def _has_fault(section: Result) -> bool:
     runs = [run for _, run in all_runs(section) if run["solver"] != "storm"]
     differ = any(releases_agree(case["runs"]) is False for case in section.get("cases", ()))
+    differ |= simulator.agree(section) is False if "simulations" in section else False
     return differ or any(run["status"] == "failed" or run.get("check") == "wrong" for run in runs)
 
 

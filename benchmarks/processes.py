@@ -81,6 +81,8 @@ class Runner:
         solver = job["solver"]
         if job.get("jani"):
             return [sys.executable, "-m", "benchmarks.goal_worker"]
+        if job.get("simulator"):
+            return [sys.executable, "-m", "benchmarks.simulator_worker"]
         if solver == "earlier":
             return [str(self.earlier), "-I", "-c", _RUN_EARLIER]
         return [sys.executable, "-m", "benchmarks.worker" if solver in _NEED_INTERNALS else "benchmarks.public_worker"]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from statistics import geometric_mean, harmonic_mean
 from typing import NamedTuple
 
-from . import competition_report
+from . import competition_report, simulator
 from .comparison import PEERS, RELEASES, SHORT_SECONDS, SOLVERS, TOLERANCE, answered, best, releases_agree
 from .families import FAMILIES
 from .processes import Run
@@ -19,6 +19,7 @@ TITLES = {
     "dense": "Dense models",
     "goals": "Goal problems",
     "threads": "Threads",
+    "simulator": "Simulation",
     "reading": "Reading",
     "start-up": "Start-up",
     "frontier": "The frontier",
@@ -88,6 +89,7 @@ def all_runs(section: Result) -> Iterator[tuple[str, Run]]:
     """Each with the name of its model."""
     yield from ((case["name"], run) for case in section.get("cases", ()) for run in case["runs"] + case["why_runs"])
     yield from ((section["model"], run) for trial in section.get("trials", ()) for run in trial)
+    yield from ((section["model"], run) for run in section.get("simulations", ()))
     yield from (("reading", run) for run in section.get("runs", ()))
 
 
@@ -101,6 +103,7 @@ def section_markdown(name: str, section: Result) -> str:
     special = {
         "goals": _goals,
         "threads": _threads,
+        "simulator": simulator.parts,
         "reading": _reading,
         "start-up": _start_up,
         "competitions": competition_report.parts,

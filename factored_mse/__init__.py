@@ -15,6 +15,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from ._api.builder import Builder
 from ._api.diagram import Diagram, Occupancy
+from ._api.estimate import Estimate, estimate
 from ._api.evaluation import Evaluation
 from ._api.explanation import Explanation, Report, Why
 from ._api.following import Step
@@ -39,6 +40,7 @@ __all__ = [
     "Builder",
     "Diagram",
     "Error",
+    "Estimate",
     "Evaluation",
     "Explanation",
     "InputError",
@@ -55,6 +57,7 @@ __all__ = [
     "TimeLimitError",
     "Why",
     "batched",
+    "estimate",
     "from_arrays",
     "from_gymnasium",
     "greedy",

@@ -9,6 +9,7 @@ from .._api import job as jobs
 from .._api.explanation import Report
 from .._errors import InputError
 from . import flags, opening
+from .estimate import estimate
 from .running import Commands, rendered, running
 
 
@@ -23,6 +24,9 @@ def main() -> None:
 
     Exit codes: 0 done, 2 bad usage or input, 3 a limit on memory, time or size was reached.
     """
+
+
+main.add_command(estimate)
 
 
 @main.command()

@@ -1,0 +1,38 @@
+"""The command that simulates a policy."""
+
+from typing import Any
+
+import click
+
+from .._api.estimate import of_rules
+from . import flags, opening
+from .running import rendered, running
+
+
+@click.command()
+@flags.model
+@click.option("--policy", required=True, metavar="FILE", help="A TOML file of rules, or else the name of one action.")
+@flags.state
+@click.option("--why", is_flag=True, help="Also compare the policy's action with each other one.")
+@click.option("--why-not", metavar="ACTION", help="Also compare it with this action.")
+@click.option("--episodes", type=int, metavar="N", help="The number of runs.  [default: as many as are needed]")
+@click.option("--max-steps", type=int, metavar="N", help="Cut each run off after N steps.")
+@click.option("--seed", type=int, default=0, show_default=True, help="It alone decides the result.")
+@click.option("--confidence", type=float, default=0.95, show_default=True, help="That all intervals hold together.")
+@flags.phrases
+@flags.limit
+@flags.json
+def estimate(as_json: bool, policy: str, why: bool, why_not: str | None, **options: Any) -> None:
+    """Estimate a policy's value by simulation, with no solve, however many states there are.
+
+    With no --state, runs begin in states drawn from the model's start.
+
+    \b
+    Example:
+      factored-mse estimate domains/ford.spudd --policy walk --why-not wade
+    """
+    with running(options["max_memory"], options["time_limit"], None):
+        how = {key: options[key] for key in ("steps_left", "episodes", "max_steps", "seed", "confidence", "phrases")}
+        mdp, state = opening.source(options).load(), ",".join(options["state"])
+        output = rendered(of_rules(mdp, policy, state, why, why_not, **how), as_json)
+    click.echo(output)
