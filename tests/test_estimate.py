@@ -131,7 +131,8 @@ def test_with_only_a_goal_no_bound_is_claimed_for_longer_runs():
     data = estimate.to_dict()
     assert estimate.value == -4 and estimate.interval == (-math.inf, math.inf) and data["interval"] == [None, None]
     assert data["interval_of_steps"] == pytest.approx([-4, -4], abs=0.3) and data["goal_probability"]["value"] == 1
-    assert "nothing bounds" in str(estimate)
+    assert "nothing bounds" in str(estimate) and "safe is surer of the goal" in str(estimate.why())
+    assert fm.estimate(gamble(), fm.greedy(q=fm.solve(gamble()).q_values), episodes=5).value == -4
     (rival,) = estimate.why().to_dict()["rivals"]
     assert (rival["verdict"], rival["gain"]) == ("worse", -3) and covers(rival["goal_probability"], 0.3)
 

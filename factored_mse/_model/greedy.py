@@ -113,7 +113,9 @@ class GreedyInQ(AskedPolicy):
     def _row(self, answer: Any) -> Floats:
         row = np.full(len(self.names.actions), np.nan)
         if isinstance(answer, Mapping):
-            row[[action_named(self.names, name) for name in answer]] = list(map(_number, answer.values()))
+            # A solution gives None for an action that risks never reaching the goal.
+            given = [-math.inf if q is None else _number(q) for q in answer.values()]
+            row[[action_named(self.names, name) for name in answer]] = given
         elif hasattr(answer, "__len__") and getattr(answer, "ndim", 1) == 1 and len(answer) == len(row):
             row[:] = list(map(_number, answer))
         else:

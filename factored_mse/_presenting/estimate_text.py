@@ -67,7 +67,7 @@ def caveats(estimated: Estimated) -> list[str]:
         return []
     steps, unfinished = count(design.steps, "step"), estimated.unfinished
     seen = f"{unfinished:,} of the runs had not" if unfinished else "Every simulated run had"
-    return [f"{seen} ended after {steps}. With no discount or horizon, nothing bounds what longer runs add."]
+    return [f"{seen} ended within {steps}. With no discount or horizon, nothing bounds what longer runs add."]
 
 
 def why_text(compared: Compared, wording: Wording) -> str:
@@ -97,23 +97,23 @@ def _findings(compared: Compared, wording: Wording) -> Iterator[str]:
     def names(rivals: list[Rival]) -> str:
         return wording.actions([rival.action for rival in rivals], most=4)
 
+    if better:
+        best = better[0]._replace(gain=better[0].gain.negated())
+        yield f"A better choice is {names([best])}. Against {own}, it {_lead(best)}:"
+        yield from _reasons(best, wording, steps)
+        if better[1:]:
+            yield f"Also better than {own}: {names(better[1:])}."
     if worse:
         closest = worse[0]
         if worse[1:]:
             every = len(worse) == len(compared.rivals)
             whom = f"{'all' if every else f'{len(worse):,} of the'} {len(compared.rivals):,} other actions"
             whom = names(worse) if len(worse) < 4 else whom
-            yield f"Why: {own} does better than {whom}."
-            yield f"Against {names([closest])}, which came closest, {own} {_lead(closest)}:"
+            yield f"{'Still,' if better else 'Why:'} {own} does better than {whom}."
+            yield f"Against {names([closest])}, the closest of those, {own} {_lead(closest)}:"
         else:
-            yield f"Why: against {names(worse)}, {own} {_lead(closest)}:"
+            yield f"{'Still,' if better else 'Why:'} against {names(worse)}, {own} {_lead(closest)}:"
         yield from _reasons(closest, wording, steps)
-    if better:
-        best = better[0]._replace(gain=better[0].gain.negated())
-        yield f"{'But a' if worse else 'A'} better choice is {names([best])}. Against {own}, it {_lead(best)}:"
-        yield from _reasons(best, wording, steps)
-        if better[1:]:
-            yield f"Also better than {own}: {names(better[1:])}."
     if unsettled:
         first = unsettled[0]
         _, low, high = _rounded(first.gain.total)
@@ -124,8 +124,7 @@ def _findings(compared: Compared, wording: Wording) -> Iterator[str]:
 
 
 def _lead(rival: Rival) -> str:
-    total, arrival = rival.gain.total, rival.gain.arrival
-    return f"gains {_told(total)}" if total.sign > 0 else f"adds {_told(arrival)} to the probability of the goal"
+    return f"gains {_told(rival.gain.total)}" if rival.gain.total.sign > 0 else "is surer of the goal"
 
 
 def _reasons(rival: Rival, wording: Wording, steps: int) -> list[str]:

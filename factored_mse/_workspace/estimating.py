@@ -25,10 +25,11 @@ OPEN_STEPS = 1_000
 _TAIL = 1e-5
 """The share of the discounted steps that may be cut off."""
 _FIRST_RUNS, _MOST_RUNS = 128, 1 << 17
+_DOUBLINGS = 2 ** np.arange(_MOST_RUNS.bit_length())
 _FEWEST_RUNS_FOR_A_VALUE = 4096
 _CLOSE_VALUE, _CLOSE_GAIN = 0.005, 0.25
 """How near its interval should be to an estimate, for the estimate's size."""
-_WORK_FOR_A_VALUE, _WORK_FOR_WHY = 8e8, 1.4e9
+_WORK_FOR_A_VALUE, _WORK_FOR_WHY = 8e8, 1e9
 """In looks at a diagram."""
 _FEW_STATES = 100_000
 """A slow policy's answers about so many are soon all remembered."""
@@ -66,7 +67,7 @@ class Estimator:
         n = model.manager.n
         self._step_work = 40 + n + len(self._ledger.topic_of)
         situations = model.names.states * (steps if policy.uses_steps_left else 1)
-        self._decision_work = self._step_work + policy.is_slow * (60 if situations <= _FEW_STATES else 100 + 8 * n)
+        self._decision_work = self._step_work + policy.is_slow * (60 if situations <= _FEW_STATES else 60 + 7 * n)
 
     def value(self, state: ChosenState | None) -> Estimated:
         """Unless their number was given, the runs double until the value is close or the work is spent."""
@@ -111,7 +112,7 @@ class Estimator:
         first_step = _with_totals(earned[0] - earned[1:])
         found = Moments(np.zeros((len(rivals), 1), int), np.zeros_like(first_step), np.zeros_like(first_step))
         racing, done = np.arange(len(rivals)), found.samples[:, 0]
-        cost, left = np.zeros(len(rivals)), _WORK_FOR_WHY
+        cost, prospects, left = np.zeros(len(rivals)), np.zeros((2, len(rivals))), _WORK_FOR_WHY
         while len(racing):
             group = racing[done[racing] == (first := int(done[racing].min()))]
             runs = range(first, 2 * first or self._options.episodes or _FIRST_RUNS)
@@ -126,7 +127,8 @@ class Estimator:
                 break
             work = decisions * self._decision_work + len(runs) * self._step_work
             cost[group], left = work[1:] / len(runs), left - work.sum()
-            more = self._runs_wanted(found, first_step, among) - done
+            prospects[:, group] = self._prospects(both, first_step[group], among)
+            more = _runs_wanted(prospects, found.mean[:, 0], done) - done
             racing = _affordable(more, done, cost, design.steps * self._decision_work, left)
         low, high = design.differences(found, first_step, among)
         return [
@@ -134,20 +136,23 @@ class Estimator:
             for r, (rival, verdict) in enumerate(zip(rivals, verdicts(design, low, high), strict=True))
         ]
 
-    def _runs_wanted(self, found: Moments, first_step: Floats, among: int) -> Floats:
-        """For each rival, the runs that would settle it if its mean and variance stayed as they are.
+    def _prospects(self, found: Moments, first_step: Floats, among: int) -> Floats:
+        """For each rival, the runs that would settle it, and those that would also measure it closely.
 
-        The two that the text dwells on, the best one and the closest of those that do worse, are measured closely too.
+        That supposes that its mean and variance stay as they are.
         """
-        gain, wanted = found.mean[:, 0], np.full(len(first_step), float(_MOST_RUNS))
-        told = (gain == gain.min()) | (gain == gain.min(initial=np.inf, where=gain > 0))
-        told &= np.cumsum(told) <= 2
-        for runs in _MOST_RUNS >> np.arange(int(math.log2(_MOST_RUNS / found.samples.min())) + 1):
-            low, high = self.design.differences(found._replace(samples=runs), first_step, among)
-            close = (high - low)[:, 0] <= 2 * _CLOSE_GAIN * np.abs(gain)
-            settled, done = verdicts(self.design, low, high) != 0, found.samples[:, 0]
-            wanted[settled & ((runs > done) | ((runs == done) & (close | ~told)))] = runs
-        return wanted
+        runs = _DOUBLINGS[found.samples.min() <= _DOUBLINGS, None]
+        low, high = self.design.differences(found._replace(samples=runs[..., None]), first_step, among)
+        settled = verdicts(self.design, low, high) != 0
+        close = settled & ((high - low)[..., 0] <= 2 * _CLOSE_GAIN * np.abs(found.mean[:, 0]))
+        return np.array([np.where(enough, runs, _MOST_RUNS).min(axis=0) for enough in (settled, close)])
+
+
+def _runs_wanted(prospects: Floats, gain: Floats, done: Any) -> Floats:
+    """The text dwells on the best rival and the closest of the worse, so those go on until they are close."""
+    told = np.isin(np.arange(len(gain)), [gain.argmin(), np.where(gain > 0, gain, np.inf).argmin()])
+    settling, closely = prospects
+    return np.asarray(np.maximum(settling, told * np.minimum(closely, 2 * done)))
 
 
 def _affordable(more: Floats, done: Any, cost: Floats, own_cost: float, left: float) -> Any:
