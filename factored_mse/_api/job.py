@@ -72,8 +72,9 @@ class Job:
 
     def __init__(self, source: ModelFile, options: SolverOptions, state: str) -> None:
         self._options, self._saved = options, None
-        if source.instance is None and source.goal is None and not source.weights and saved.is_saved(source.file):
-            self._saved = load_solution(source.file)
+        before = load_solution(source.file) if source.instance is None and saved.is_saved(source.file) else None
+        if source.goal is None and not source.weights:
+            self._saved = before
         own = self._saved._workspace.settings if self._saved else None
         self._settings = checked_settings(
             options.engine or (own.engine if own else DEFAULT_ENGINE),
@@ -83,7 +84,10 @@ class Job:
         if self._saved and not self._answers(self._saved, source):
             self._saved = None
         self.mdp = self._saved.mdp if self._saved else source.load()
-        aim = own if own and self._saved and (options.objective, options.dead_end_cost) == (None, None) else options
+        kept = before._workspace.settings if before and self.mdp._model.objective.is_goal else None
+        aim = (
+            kept if kept and options.objective in (None, kept.objective) and options.dead_end_cost is None else options
+        )
         self._settings = with_objective(self._settings, self.mdp._model, aim.objective, aim.dead_end_cost)
         self.state = state_from(self.mdp._model.names, state)
 

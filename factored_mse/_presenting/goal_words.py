@@ -15,11 +15,12 @@ def objective_name(objective: Objective) -> str | None:
     return ("probability" if objective.by_probability else "cost") if objective.is_goal else None
 
 
-def objective_line(objective: Objective) -> str:
+def objective_line(objective: Objective, value: float = 0) -> str:
     if objective.by_probability:
         return "Objective: the highest probability of reaching the goal."
     how = "for sure" if objective.giving_up is None else "or giving up"
-    return f"Objective: the least expected cost of reaching the goal {how}."
+    best = "the highest expected reward," if value > 0 else "the least expected cost of"
+    return f"Objective: {best} reaching the goal {how}."
 
 
 def in_costs(decision: Decision) -> bool:

@@ -37,7 +37,7 @@ def proof_text(proof: Proof, wording: Wording, steps: StepByStep) -> str:
     if proof.statements:
         lines.append(HOW_IT_ADDS_UP)
     if proof.statements or decision.outlook or (decision.accuracy.coarse and decision.tied[1:]):
-        lines += frequency_notes(decision.accuracy)
+        lines += frequency_notes(decision.accuracy, decision.value)
     return "\n".join(lines)
 
 
@@ -50,7 +50,7 @@ def why_not_text(answer: WhyNot | None, risks: list[Risk], proof: Proof, wording
     lines = [*_opening_lines(proof, wording), "", *against]
     lines += (goal_words.risk_sentence(risk, wording, decision) for risk in risks)
     lines += _step_lines(steps, (answer and answer.scenarios) or proof.scenarios, wording)
-    return "\n".join([*lines, *frequency_notes(decision.accuracy)])
+    return "\n".join([*lines, *frequency_notes(decision.accuracy, decision.value)])
 
 
 def _opening_lines(proof: Proof, wording: Wording) -> list[str]:
@@ -157,14 +157,19 @@ def closing_lines(proof: Proof, wording: Wording) -> Iterator[str]:
         elif decision.accuracy.coarse:
             yield f"The actions {tie_words(decision)}, so nothing can be proved."
         else:
-            yield "All actions tie, so there is nothing to prove."
+            soonest = " One that ends the run soonest is advised." * bool(
+                decision.accuracy.soonest and decision.outlook and decision.outlook.probability
+            )
+            yield f"All actions tie, so there is nothing to prove.{soonest}"
         return
     decimals = decimals_apart(proof.bound, decision.threshold)
     costs, objective = goal_words.in_costs(decision), decision.accuracy.objective
     threshold = f"{number(decision.threshold * (-1) ** costs, decimals)} ({wording.action(decision.runner_up)})"
     if objective.ends and not objective.by_probability and len(masses := proof.evidence.masses):
         discounted = ", discounted" * (objective.discount < 1)
-        yield f"The run is expected to last {number(masses.min(), decimals)} steps{discounted}."
+        stops = objective.giving_up is not None and not (decision.outlook and decision.outlook.sure)
+        counted = discounted + ", counting giving up as one" * stops
+        yield f"The run is expected to last {number(masses.min(), decimals)} steps{counted}."
     if proof.sufficient:
         yield f"Proof{', in costs' * costs}: {_arithmetic(proof, decimals)} {'<' if costs else '>'} {threshold}."
         return

@@ -109,6 +109,9 @@ def term(wording: Wording, evidence: Evidence, statement: Statement, standing: S
     action, words = wording.subject(evidence.decision.action), wording.scenario(statement.scenario)
     frequency = evidence.advised[statement.scenario]
     only = "the only action that is " if standing.template == 1 else ""
+    if not statement.avoided and _is_arriving(wording, statement.scenario):
+        chance = number(frequency, _decimals(evidence, statement.scenario, standing))
+        return f"{action} takes you to the goal with probability {chance}{_comparison(standing)}."
     if not statement.avoided and words.is_choice:
         first, compared = wording.action(evidence.decision.action), _comparison(standing, "after any other action")
         return f"After {first}, you are likely to {_choosing(words, frequency, first)}{compared}."
@@ -118,6 +121,11 @@ def term(wording: Wording, evidence: Evidence, statement: Statement, standing: S
     often = _leading_there(words, frequency, places) + _comparison(standing)
     beside = rival_frequencies(wording, evidence, statement.scenario, places)
     return f"{action} {_avoiding(frequency, standing)} {words.noun}: it is {only}likely to {often} ({beside})."
+
+
+def _is_arriving(wording: Wording, scenario: int) -> bool:
+    """That happens at most once, so its frequency is a probability."""
+    return wording.components.model.objective.by_probability and bool(wording.components.leaves[scenario])
 
 
 def _avoiding(frequency: float, standing: Standing) -> str:
@@ -139,6 +147,8 @@ def difference(wording: Wording, better: str, worse: str, item: Difference) -> s
         length = "ends the run sooner" if item.avoided else "keeps the run going longer"
         return f"{better} {length}: it takes about {_steps(ours, places)}, {against}"
     words = wording.scenario(item.scenario)
+    if _is_arriving(wording, item.scenario):
+        return f"{better} is more likely to take you to the goal: probability {number(ours, places)}, {against}"
     if item.avoided:
         verb = "does more to avoid" if ours else "avoids"
         return f"{better} {verb} {words.noun}: it is likely to {_leading_there(words, ours, places)}, {against}"

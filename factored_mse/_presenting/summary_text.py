@@ -87,11 +87,11 @@ def precision_line(accuracy: Accuracy) -> str:
     return f"{within}, after {work}."
 
 
-def frequency_notes(accuracy: Accuracy) -> Iterator[str]:
+def frequency_notes(accuracy: Accuracy, value: float = 0) -> Iterator[str]:
     if (discount := accuracy.objective.discount) < 1:
         yield f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."
     if accuracy.objective.is_goal:
-        yield goal_words.objective_line(accuracy.objective)
+        yield goal_words.objective_line(accuracy.objective, value)
     if accuracy.coarse:
         yield "Frequencies follow the policy found so far, which may not be optimal."
 
@@ -105,7 +105,7 @@ def no_decision(names: Names, decision: Decision) -> str:
     state, value = state_line(names, decision.state, decision.steps_left), number(decision.value, 6)
     if decision.outlook:
         end = "The goal has been reached" if decision.outlook.sure else "This is a dead end"
-        aim = goal_words.objective_line(decision.accuracy.objective)
+        aim = goal_words.objective_line(decision.accuracy.objective, decision.value)
         return f"{state}\n{end}, so there is no action to choose. The value is {value}.\n{aim}"
     if decision.steps_left != 0:
         return f"{state}\nThe run has ended, so there is no action to choose. The value is 0."
@@ -132,7 +132,7 @@ def decided(names: Names, decision: Decision) -> str:
     return "\n".join(
         [
             state_line(names, decision.state, decision.steps_left),
-            *([goal_words.objective_line(aim)] if outlook else []),
+            *([goal_words.objective_line(aim, decision.value)] if outlook else []),
             f"Action: {tied[0]}{ties}",
             f"{total}: {number(sign * decision.value, 6)}",
             *([f"The policy {goal_words.arrival(outlook)}."] if outlook else []),

@@ -7,7 +7,7 @@ from .._explaining.contrast import Difference
 from .._model.sets import Cube
 from .._rewards.topics import Topic, stem
 from .._solving.records import Decision
-from .numbers import leaf, listed, significant
+from .numbers import leaf, listed, percent, significant
 from .wording import Wording
 
 _SHOWN_CASES, _COUNTED_CASES = 2, 30
@@ -55,8 +55,20 @@ class TopicWords:
         differences = sorted(largest, key=lambda d: (d.difference * gain < 0, -abs(d.difference)))
         if not differences or differences[0].difference * gain < 0:
             return f"{self.label(topic)}: {worth}."
+        if not differences[1:] and (chances := self._giving_up(differences[0])):
+            return f"{self.label(topic)}: {chances}; {worth}."
         told = self._summed(topic, differences, briefly) or self._largest(differences, gain, briefly)
         return f"{self.label(topic)}: " * (topic.named or len(topic.components) > 1) + f"{told}; {worth}."
+
+    def _giving_up(self, item: Difference) -> str | None:
+        """That happens at most once, so its frequency is a probability."""
+        action = self._components.model.objective.giving_up
+        if action is None or self._cover(item.scenario)[0] != [{self._components.manager.selector: (action,)}]:
+            return None
+        cost = significant(abs(self._components.leaves[item.scenario]))
+        return (
+            f"in {percent(item.ours, item.theirs)} of runs, against {percent(item.theirs, item.ours)} (costing {cost})"
+        )
 
     def _now(self, topic: Topic) -> str:
         """Parts that undo each other are only ever told together."""

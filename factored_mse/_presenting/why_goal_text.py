@@ -61,11 +61,16 @@ class WhyGoalText(WhyText):
         others = f" {count(more, 'other action')} may never arrive either." * bool(more)
         return "\n".join(filter(None, [super().other_rivals(), f"Risk: {self._risk()}{others}"]))
 
+    def changes(self) -> str:
+        if self.why.grounds.unless or not any(self.why.delays.values()):
+            return super().changes()
+        return "Elsewhere it is never worse in the end, but another action may be quicker."
+
     def reason(self, t: int) -> tuple[int, str]:
         return (self.why.risks[0].action, self._risk()) if self._by_probability else super().reason(t)
 
     def discount_note(self) -> str | None:
-        return goal_words.objective_line(self.decision.accuracy.objective)
+        return goal_words.objective_line(self.decision.accuracy.objective, self.decision.value)
 
     def _lead(self, rival: int) -> str:
         if not goal_words.in_costs(self.decision):

@@ -107,7 +107,8 @@ class Wording:
         part = self.components.parts[self.components.owner[scenario]]
         if not (self.components.model.objective.ends and part.named and part.tests_action):
             return False
-        return len(part.leaves) == 2 and 0 in part.leaves and len(self.scenarios.cover(scenario, 3)[0]) > 2
+        most = 2 if self.components.leaves[scenario] else 1
+        return len(part.leaves) == 2 and 0 in part.leaves and len(self.scenarios.cover(scenario, 3)[0]) > most
 
     def _scenario(self, scenario: int) -> Words:
         text, phrased, chooses = self.phrase(scenario), True, False

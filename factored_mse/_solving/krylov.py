@@ -26,7 +26,7 @@ _MOST_TERMS = 5_000_000
 class Krylov:
     def __init__(self, chain: Chain, discount: float, transposed: bool) -> None:
         self._chain, self._discount, self._transposed = chain, discount, transposed
-        self._preconditioned = False
+        self._preconditioned = discount == 1  # a slow chain that ends is a long one, which GMRES alone cannot cross
 
     def solve(self, future: Callable[[Floats], Floats], b: Floats, goal: float) -> tuple[Floats, int]:
         """Nearly x = b + future(x) for one column, where `future` is discount * P or its transpose. And the steps."""
@@ -79,8 +79,10 @@ class Krylov:
         held_by(self, terms * _BYTES_A_TERM)
         discounts = diags_array(np.where(np.arange(matrix.shape[0]) < blocks, self._discount, 1))
         system = (eye_array(matrix.shape[0]) - discounts @ matrix).tocsc()
-        # The diagonal of an M-matrix makes safe pivots, whatever is dropped.
-        return spilu(system, drop_tol=1e-12, fill_factor=_FILL, diag_pivot_thresh=0, options={"SymmetricMode": True})
+        try:  # the diagonal of an M-matrix makes safe pivots, whatever is dropped
+            return spilu(system, 1e-12, _FILL, diag_pivot_thresh=0, options={"SymmetricMode": True})
+        except RuntimeError:  # singular: the chance of leaving some loop is below the rounding of 1
+            return None
 
     @staticmethod
     def _room() -> int:

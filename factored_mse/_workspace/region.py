@@ -145,7 +145,10 @@ class Region:
     def with_outlook(self, decision: Decision) -> Decision:
         if not self.accuracy.objective.is_goal:
             return decision
-        return replace(decision, outlook=self.arrival.outlook(decision.state.values))
+        outlook = self.arrival.outlook(decision.state.values)
+        if self.accuracy.objective.by_probability and self.accuracy.converged and not outlook.sure:
+            outlook = outlook._replace(probability=decision.value)  # the policy attains it, within a proved bound
+        return replace(decision, outlook=outlook)
 
     def evidence(self, decision: Decision, components: Components) -> Evidence:
         visits = self.frequencies(components).at(decision.state.values, decision.steps_left)

@@ -6,12 +6,13 @@ policy that does not end it must lose without limit. Nothing here is trusted: `e
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._diagrams import EPSILON, Floats, Ints
-from ..._limits import checkpoint
+from ..._limits import checkpoint, current_budget, held_by
 from ..._model.listed import Matrix
 from ..choices import Mask, MatrixChain, first_rows, greatest
 from ..fixed_point import System
@@ -19,7 +20,7 @@ from ..rounding import largest_entry
 from .graph import Graph
 
 _SWEEPS, _MOST_SWEEPS, _POLICY_SWEEPS, _CORRECTIONS = 24, 6_144, 80, 5
-_FACTORISED_UP_TO = 3_000
+_FACTORISED_UP_TO, _QUICK, _MOST_ELIMINATIONS = 3_000, 120, 5e9
 _NEAR, _PATIENCE = 1_000, 4
 """So many rounds within this multiple of the tolerance mean that only rounding is left."""
 
@@ -100,7 +101,7 @@ def _evaluated(
     for _ in range(_CORRECTIONS):
         if (np.abs(residual) <= tolerance(values)[rows] / 2).all():
             break
-        solve, corrected = solve or _solver(graph.matrix[rows][:, order]), values.copy()
+        solve, corrected = solve or _Solver(graph.matrix[rows][:, order]), values.copy()
         with np.errstate(all="ignore"):
             corrected[order] += solve(residual)
             left = graph.gaps(rewards, corrected)[rows]
@@ -110,16 +111,43 @@ def _evaluated(
     return values
 
 
-def _solver(matrix: Matrix) -> Callable[[Floats], Floats]:
-    """Of x = b + P x."""
-    from scipy.sparse import eye_array
-    from scipy.sparse.linalg import splu
+class _Solver:
+    """Of x = b + P x: by elimination if P is small, or narrow and slow to iterate; else by iteration."""
 
-    if matrix.shape[0] > _FACTORISED_UP_TO:
-        system = System(MatrixChain(matrix), 1.0)
-        return lambda b: system.approach(b[:, None], 1e-8 * largest_entry(b), most=3_000)[0][:, 0]
-    try:
-        solve: Callable[[Floats], Floats] = splu((eye_array(matrix.shape[0]) - matrix).tocsc()).solve
-    except RuntimeError:
-        return lambda b: np.full(len(b), np.nan)
-    return solve
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix, self._system = matrix, System(MatrixChain(matrix), 1.0)
+        self._eliminate = matrix.shape[0] <= _FACTORISED_UP_TO
+
+    def __call__(self, b: Floats) -> Floats:
+        if not self._eliminate:
+            goal = 1e-8 * largest_entry(b)
+            x, steps = self._system.approach(b[:, None], goal, most=_QUICK)
+            if steps < _QUICK:
+                return x[:, 0]
+            if not _is_narrow(self._matrix):
+                return self._system.approach(b[:, None], goal, most=3_000)[0][:, 0]
+            self._eliminate = True
+        return np.full(len(b), np.nan) if self._factors is None else np.asarray(self._factors.solve(b))
+
+    @cached_property
+    def _factors(self) -> Any:
+        from scipy.sparse import eye_array
+        from scipy.sparse.linalg import splu
+
+        try:
+            factors = splu((eye_array(self._matrix.shape[0]) - self._matrix).tocsc())
+        except RuntimeError:
+            return None
+        held_by(self, 12 * factors.nnz)
+        return factors
+
+
+def _is_narrow(matrix: Matrix) -> bool:
+    """Whether elimination is cheap, as in a corridor or a grid. It fills only the envelope (George and Liu 1981)."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    place, entries = np.argsort(reverse_cuthill_mckee(matrix)), matrix.tocoo()
+    i, j = place[entries.row], place[entries.col]
+    widths = greatest(np.maximum(i, j).astype(np.int32), np.abs(i - j).astype(float), len(place)).clip(min=0)
+    budget = current_budget()
+    return bool(widths @ widths <= _MOST_ELIMINATIONS and 24 * widths.sum() <= budget.limit - budget.used)
