@@ -170,6 +170,11 @@ def test_a_reward_is_not_called_a_cost(question):
     assert "the highest expected reward" in str(getattr(fm.solve(model(2, [1], {0: (5, {1: 1})})), question)())
 
 
+def test_the_page_gives_the_cost(run, tmp_path):
+    run("why", ROAD, "--html", page := tmp_path / "road.html")
+    assert "The advice costs 11." in page.read_text(encoding="utf-8")
+
+
 SAVED_Q = {
     "goal": {"drive": -11, "shortcut": None},
     "probability": {"drive": 1, "shortcut": 0.9},

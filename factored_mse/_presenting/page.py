@@ -67,7 +67,7 @@ def written(told: WhyText, caveats: list[str], proof: Proof, wording: Wording, s
         why=told,
         verdict=_verdict(told),
         described=None if told.why.other is None else wording.action(told.why.other),
-        opening=[worth.replace(f"Advice: {wording.named_action(decision.action)}, ", "The advice is ", 1), *cautions],
+        opening=[_opening(worth.removeprefix(f"Advice: {wording.named_action(decision.action)}, ")), *cautions],
         how_it_adds_up=HOW_IT_ADDS_UP,
         action=wording.action(decision.action),
         terms=[(term.text, term_note(proof, wording, term)) for term in terms],
@@ -92,6 +92,12 @@ def without_decision(names: Names, decision: Decision, caveats: list[str]) -> st
     first, *rest = no_decision(names, decision).splitlines()
     title = "No step is left" if decision.steps_left == 0 else "The run has ended"
     return _rendered(title=title, heading=title, state=first, opening=rest, caveats=caveats, action=None)
+
+
+def _opening(worth: str) -> str:
+    first, _, rest = worth.partition(" ")
+    verb = {"costing": "costs", "arriving": "arrives"}.get(first, f"is {first}")
+    return f"The advice {verb} {rest}"
 
 
 def _verdict(told: WhyText) -> str:
