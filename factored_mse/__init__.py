@@ -16,13 +16,14 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from ._api.builder import Builder
 from ._api.diagram import Diagram, Occupancy
 from ._api.estimate import Estimate, estimate
-from ._api.evaluation import Evaluation
+from ._api.evaluation import Evaluation, evaluate
 from ._api.explanation import Explanation, Report, Why
 from ._api.following import Step
 from ._api.loading import from_arrays, from_gymnasium, load, load_solution
 from ._api.mdp import MDP
 from ._api.policies import batched, greedy
 from ._api.solution import Solution, solve
+from ._api.summary import Summary
 from ._api.survey import Survey
 from ._errors import (
     Error,
@@ -53,11 +54,13 @@ __all__ = [
     "Report",
     "Solution",
     "Step",
+    "Summary",
     "Survey",
     "TimeLimitError",
     "Why",
     "batched",
     "estimate",
+    "evaluate",
     "from_arrays",
     "from_gymnasium",
     "greedy",

@@ -1,112 +1,196 @@
-"""A user's policy, evaluated and compared with the optimal one."""
+"""A user's policy, evaluated: by itself, and beside the optimal one."""
 
-from collections.abc import Mapping
+import math
+from dataclasses import replace
 from typing import Any
 
-from numpy.typing import ArrayLike
-
-from .._diagrams import Add
+from .._engines import DEFAULT_ENGINE
 from .._errors import InputError
-from .._explaining.comparison import compare
-from .._model import user_policy
+from .._formats.files import PathLike, write_text
+from .._limits import watching
+from .._model.asked_policy import AskedPolicy
+from .._model.greedy import GreedyInQ, GreedyInValues
 from .._model.names import State
-from .._presenting import policy_report
+from .._presenting.goal_words import objective_name
 from .._presenting.numbers import count, number
 from .._rewards.components import Split
 from .._solving.protocols import Policy
-from .._solving.records import Outlook
-from .._workspace import questions
-from .._workspace.evaluated import Evaluated
-from .._workspace.problem import PhrasesLike, StateLike
-from .._workspace.workspace import Recent, Workspace
+from .._solving.records import DEFAULT_EPSILON, Outlook
+from .._workspace.evaluator import Evaluator, GivenPolicy, RegionEvaluator
+from .._workspace.listing import upper_bound
+from .._workspace.objectives import posed, with_objective
+from .._workspace.problem import PhrasesLike, Problem, StateLike
+from .._workspace.region import checked_settings
+from .._workspace.workspace import Workspace
 from . import following
-from .answers import Answers, reported
 from .diagram import Diagram, Occupancy
-from .explanation import Report
+from .explanation import Report, Why
 from .mdp import MDP
-
-PolicyLike = str | Mapping[str, str | Mapping[str, float]] | Diagram | ArrayLike
-
-
-def action_probabilities(given: MDP, mdp: MDP, policy: PolicyLike) -> list[Add]:
-    """`mdp` is the `given` one, with the action of giving up if there is one. Any policy takes that at a dead end."""
-    model = mdp._model
-    probabilities = _as_given(mdp if isinstance(policy, Diagram | str | Mapping) else given, policy)
-    if model.objective.giving_up is None:
-        return probabilities
-    stuck = model.manager.sum(model.allowed[:-1]).equals(0)
-    *own, giving_up = [*probabilities, model.manager.zero][: len(mdp.actions)]
-    return [*(p * (1 - stuck) for p in own), giving_up.maximum(stuck)]
+from .policies import action_probabilities, asked, is_tabulated
+from .policy_answers import PolicyAnswers
 
 
-def _as_given(mdp: MDP, policy: PolicyLike) -> list[Add]:
-    model = mdp._model
-    if isinstance(policy, Diagram):
-        if not policy._of_actions or list(policy._mdp.variables.items()) != list(mdp.variables.items()):
-            raise InputError("a policy diagram must have actions as its leaves, and this model's variables")
-        numbers, defined = model.manager.transfer([policy._f, policy._defined])
-        probabilities = [model.manager.zero] * len(mdp.actions)
-        for action in policy.leaves:
-            probabilities[model.names.action(action)] = numbers.equals(policy._mdp.actions.index(action)) * defined
-        return probabilities
-    if isinstance(policy, str | Mapping):
-        return user_policy.from_rules(model, {user_policy.OTHERWISE: policy} if isinstance(policy, str) else policy)
-    return user_policy.from_array(model, policy)
+def evaluate(
+    mdp: MDP,
+    policy: Any,
+    *,
+    start: StateLike = None,
+    objective: str | None = None,
+    dead_end_cost: float | None = None,
+    max_memory: int | str | None = None,
+    time_limit: float | None = None,
+    threads: int | None = None,
+) -> "Evaluation":
+    """Evaluate a policy exactly, on the states that it reaches, without solving the model.
+
+    The policy is anything that `Solution.evaluate` takes, and the options are those of `solve`. Only a question about
+    its loss solves the model; and so does choosing the objective, if none is given and the policy may never arrive.
+    """
+    if not isinstance(mdp, MDP):
+        raise TypeError(f"evaluate takes an MDP, such as load returns, not {type(mdp).__name__}")
+    settings = checked_settings(DEFAULT_ENGINE, DEFAULT_EPSILON, None)
+    settings = with_objective(settings, mdp._model, objective, dead_end_cost)
+    mdp = mdp if start is None else MDP(mdp._problem.starting_at(mdp._problem.state(start).values))
+    with watching(max_memory, time_limit, threads=threads):
+        problem = posed(mdp._problem, settings)
+        evaluator = Evaluator(problem, _given(mdp, problem, policy), settings, time_limit)
+        if problem.objective.is_goal and settings.objective is None:
+            start_states = evaluator.dynamics.start * (1 - evaluator.dynamics.dead_ends * (not mdp.start))
+            unsure = not (start_states * (1 - evaluator.home.values.valued())).is_zero
+            if unsure and (workspace := evaluator.workspace).problem.objective.by_probability:
+                evaluator = Evaluator(workspace.problem, evaluator.policy, settings, time_limit, workspace)
+        return Evaluation(evaluator)
+
+
+def beside(workspace: Workspace, mdp: MDP, policy: Any) -> "Evaluation":
+    with workspace.working():
+        return _beside(workspace, _given(mdp, workspace.problem, policy))
+
+
+def _beside(workspace: Workspace, policy: GivenPolicy) -> "Evaluation":
+    kind = Evaluator if isinstance(policy, AskedPolicy) else RegionEvaluator
+    return Evaluation(kind(workspace.problem, policy, workspace.settings, workspace.time_limit, workspace))
+
+
+def _acting(problem: Problem) -> MDP:
+    """The user's model, with the action of giving up if there is one."""
+    return MDP(problem.given if problem.objective.giving_up is None else problem)
+
+
+def _given(mdp: MDP, problem: Problem, policy: Any) -> GivenPolicy:
+    return action_probabilities(mdp, _acting(problem), policy) if is_tabulated(policy) else asked(mdp, policy)
 
 
 class Evaluation:
-    """A policy's values beside the optimal ones. Get one from `Solution.evaluate`."""
+    """A policy's own values, and its loss against the optimal ones. Get one from `evaluate` or `Solution.evaluate`."""
 
-    def __init__(self, mdp: MDP, workspace: Workspace, probabilities: list[Add]) -> None:
-        self._mdp, self._workspace, self._probabilities = mdp, workspace, probabilities
-        self._answers = Answers(workspace)
-        with workspace.working():
-            self._home, self._elsewhere = Evaluated(workspace.home, probabilities), Recent[Add, Evaluated]()
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator, self._mdp, self._answers = evaluator, _acting(evaluator.problem), PolicyAnswers(evaluator)
+        self._home, solved = evaluator.home, evaluator.solved
+        self._solved_error = solved.home.accuracy.error_bound if solved else DEFAULT_EPSILON / 100
 
     @property
     def error_bound(self) -> float:
-        """Every value and loss is within this of the true one."""
-        return self._home.error_bound
+        """Every value is within this of the true one. From `Solution.evaluate`, so is every loss."""
+        return float(self._home.values.errors.max()) + self._solved_error
+
+    @property
+    def objective(self) -> str | None:
+        """For a goal problem, "cost" or "probability"."""
+        return objective_name(self._evaluator.problem.objective)
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        _, values, steps_left = self._workspace.locate(state, steps_left)
-        return self._covering(values, steps_left).values.at(values, steps_left)[0]
+        """It is -inf where cost is the objective and the policy may never arrive."""
+        place = self._place(state, steps_left)
+        return self._evaluator.at(*place).values.at(*place)[0]
+
+    def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float | Any]:
+        """For each allowed action, when it is taken first and the policy afterwards. None if cost has no value."""
+        values, steps_left = self._place(state, steps_left)
+        allowed = [a for a, where in enumerate(self._mdp._model.allowed) if steps_left != 0 and where.at(values)]
+        if not allowed:
+            return {}
+        with self._evaluator.working():
+            q = self._evaluator.at(values, steps_left, any_action=True).values.q(values, steps_left)[0].tolist()
+        return {self._mdp.actions[action]: q[action] if q[action] > -math.inf else None for action in allowed}
 
     def goal_probability(self, state: StateLike = None) -> float:
         """As `Solution.goal_probability`, under this policy."""
         return self._outlook(state).probability
 
     def expected_steps(self, state: StateLike = None) -> float:
+        """As `Solution.expected_steps`, under this policy."""
         return self._outlook(state).steps
+
+    def why(
+        self,
+        state: StateLike = None,
+        *,
+        steps_left: int | None = None,
+        rival: str | None = None,
+        phrases: PhrasesLike = None,
+    ) -> Why:
+        """As `Solution.why`, for the policy's own choice and by its own Q; or why another action does better."""
+        with self._evaluator.working():
+            return self._answers.at(state).why(state, steps_left, rival, phrases)
+
+    def why_not(
+        self, action: str, state: StateLike = None, *, steps_left: int | None = None, phrases: PhrasesLike = None
+    ) -> Why:
+        """`why`, against this action alone."""
+        self._mdp._model.names.action(action)
+        return self.why(state, steps_left=steps_left, rival=action, phrases=phrases)
 
     def loss(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         """The optimal value less the policy's; 0 where that is within the error bound."""
-        _, best = self._workspace.decide(state, steps_left)
-        value, error = self._covering(best.state.values, best.steps_left).values.at(best.state.values, best.steps_left)
+        _, best = self._evaluator.workspace.decide(state, steps_left)
+        place = best.state.values, best.steps_left
+        value, error = self._evaluator.at(*place).values.at(*place)
         return best.value - value if best.value - value > error + best.accuracy.error_bound else 0.0
+
+    def losses(self, state: StateLike = None, *, steps_left: int | None = None, phrases: PhrasesLike = None) -> Report:
+        """The loss, grouped by the action taken and the better one, largest first."""
+        with self._evaluator.working():
+            return self._answers.at(state).losses(state, steps_left, phrases)
+
+    def loss_bound(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
+        """For a policy from `greedy`: the most that it can lose, proved from the Bellman residual with no solve.
+
+        The learned function is asked about every state that any actions can lead to.
+        """
+        evaluator, policy, place = self._evaluator, self._evaluator.policy, self._place(state, steps_left)
+        if not isinstance(policy, GreedyInQ | GreedyInValues):
+            raise InputError("a Bellman residual needs learned values: pass greedy(values=...) or greedy(q=...)")
+        if evaluator.problem.objective.is_goal:
+            raise InputError("a Bellman residual bounds the loss only with a discount or a horizon")
+        if place[1] == 0:
+            return 0.0
+        with evaluator.working():
+            value, error = evaluator.at(*place).values.at(*place)
+            return max(upper_bound(evaluator.dynamics, policy, *place) - value + error, 0.0)
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
         """Subtract it from the solution's for the loss at every state."""
-        with self._workspace.working():
-            f = self._home.values.diagram(steps_left := self._mdp._model.objective.steps_left(steps_left))
-            return Diagram(
-                self._mdp,
-                self._workspace.dynamics.manager,
-                f,
-                self._workspace.home.dead_ends.safe(steps_left) * self._home.values.valued(),
-            )
+        evaluator, values = self._evaluator, self._home.values
+        with evaluator.working():
+            f = values.diagram(steps_left := self._mdp._model.objective.steps_left(steps_left))
+            return Diagram(self._mdp, evaluator.dynamics.manager, f, evaluator.covered(steps_left) * values.valued())
 
     def occupancy(
         self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
     ) -> Occupancy:
         """As `Solution.occupancy`, under this policy."""
-        with self._workspace.working():
-            return following.occupancy_from(self._mdp, self._policy_at, state, first_action, steps_left)
+
+        def policy_at(values: State, steps: int | None) -> Policy:
+            return self._evaluator.at(values, steps, any_action=first_action is not None).policy
+
+        with self._evaluator.working():
+            return following.occupancy_from(self._mdp, policy_at, state, first_action, steps_left)
 
     def simulate(self, state: StateLike = None, *, steps: int | None = None, seed: int = 0) -> list[following.Step]:
         """As `Solution.simulate`, under this policy."""
-        with self._workspace.working():
-            return following.trajectory(self._mdp, self._policy_at, state, steps, seed)
+        with self._evaluator.working():
+            return following.trajectory(self._mdp, lambda *place: self._evaluator.at(*place).policy, state, steps, seed)
 
     def explain(
         self,
@@ -117,46 +201,62 @@ class Evaluation:
         phrases: PhrasesLike = None,
     ) -> Report:
         """The policy's frequencies, whether it is optimal at the state, and if not, what it loses and where."""
-        with self._workspace.working():
-            wording = self._workspace.wordings.get(split, phrases)
-            evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components)
-            decision = evidence.decision
-            outcome = self._covering(decision.state.values, decision.steps_left).outcome(decision, wording.components)
-            compared = compare(evidence, outcome)
-            text, summary = policy_report.text(compared, wording), policy_report.summary(compared, wording)
-            return reported(
-                Report,
-                text,
-                summary,
-                self._answers.caveats_at(evidence.decision),
-                self._workspace.working()(lambda: policy_report.details(compared, wording)),
-            )
+        with self._evaluator.working():
+            return self._answers.compared(state, steps_left, split, phrases)
+
+    def report(
+        self,
+        state: StateLike = None,
+        *,
+        path: PathLike | None = None,
+        steps_left: int | None = None,
+        phrases: PhrasesLike = None,
+    ) -> str:
+        """`losses` and `why` as one self-contained HTML page, also written to `path`. Needs the `plot` extra."""
+        with self._evaluator.working():
+            html = self._answers.at(state).page(state, steps_left, phrases)
+        if path is not None:
+            write_text(path, html)
+        return html
 
     def __repr__(self) -> str:
-        gap = self._home.largest_loss(self._mdp.horizon)
+        evaluator, values, horizon = self._evaluator, self._home.values, self._mdp.horizon
+        if not isinstance(evaluator, RegionEvaluator):
+            states = count(evaluator.dynamics.count(evaluator.from_start.states), "state")
+            worth = f", and is worth {number(self.value())}" if self._mdp.start else ""
+            return f"<Evaluation: the policy reaches {states}{worth}>"
+        home = evaluator.workspace.home
+        gap = ((home.values.value_diagram(horizon) - values.diagram(horizon)) * home.valued(horizon)).leaves()[-1]
         outcome = f"loses up to {number(gap)}" if gap > self.error_bound else "loses nothing"
-        return f"<Evaluation: the policy {outcome} over {count(self._workspace.home.count, 'state')}>"
+        outcome = outcome if (home.valued(horizon) * (1 - values.valued())).is_zero else "may never arrive"
+        return f"<Evaluation: the policy {outcome} over {count(home.count, 'state')}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        listing = self._mdp._model.manager.list_nodes(self._probabilities)
-        return _unpickled, (MDP(self._mdp._problem.given), self._workspace.packed(), listing)
+        evaluator, policy, mdp = self._evaluator, self._evaluator.policy, MDP(self._evaluator.problem.given)
+        listing = policy if isinstance(policy, AskedPolicy) else mdp._model.manager.list_nodes(policy)
+        if isinstance(evaluator, RegionEvaluator):
+            return _unpickled, (mdp, evaluator.workspace.packed(), listing)
+        return _unpickled_alone, (mdp, listing, self.objective, evaluator.settings.dead_end_cost)
 
-    def _covering(self, state: State, steps_left: int | None) -> Evaluated:
-        if (region := self._workspace.region_of(state, steps_left)) is self._workspace.home:
-            return self._home
-        with self._workspace.working():
-            return self._elsewhere.get(region.states, lambda: Evaluated(region, self._probabilities))
+    def _place(self, state: StateLike, steps_left: int | None) -> tuple[State, int | None]:
+        return self._mdp._problem.state(state).values, self._mdp._model.objective.steps_left(steps_left)
 
     def _outlook(self, state: StateLike) -> Outlook:
-        values = self._mdp._problem.state(state).values
-        with self._workspace.working():
-            return following.told(self._covering(values, self._mdp.horizon).outlook(values))
-
-    def _policy_at(self, state: State, steps_left: int | None) -> Policy:
-        return self._covering(state, steps_left).policy
+        values, steps_left = self._place(state, None)
+        with self._evaluator.working():
+            return following.told(self._evaluator.at(values, steps_left).outlook(values))
 
 
 def _unpickled(mdp: MDP, packed: Any, listing: Any) -> Evaluation:
     workspace = Workspace.unpacked(mdp._problem, packed, "a pickle")
-    acting = mdp if workspace.problem.objective.giving_up is None else MDP(workspace.problem)
-    return Evaluation(acting, workspace, mdp._model.manager.build_nodes(listing))
+    with workspace.working():
+        return _beside(workspace, mdp._model.manager.build_nodes(listing))
+
+
+def _unpickled_alone(mdp: MDP, policy: Any, objective: str | None, dead_end_cost: float | None) -> Evaluation:
+    settings = replace(
+        checked_settings(DEFAULT_ENGINE, DEFAULT_EPSILON, None), objective=objective, dead_end_cost=dead_end_cost
+    )
+    with watching():
+        policy = policy if isinstance(policy, AskedPolicy) else mdp._model.manager.build_nodes(policy)
+        return Evaluation(Evaluator(posed(mdp._problem, settings), policy, settings, None))

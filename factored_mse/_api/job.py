@@ -19,7 +19,7 @@ from .._workspace.objectives import OBJECTIVES, with_objective
 from .._workspace.region import checked_settings
 from .._workspace.workspace import ALL_STATES_UP_TO, Workspace
 from .answers import reported
-from .evaluation import Evaluation
+from .evaluation import Evaluation, evaluate
 from .explanation import Report
 from .loading import load, load_solution
 from .mdp import MDP
@@ -131,6 +131,15 @@ class Job:
         rules, solution = read_toml(policy), self.solution(from_state=True)
         with blaming(policy):
             return solution.evaluate(rules)
+
+    def own_evaluation(self, policy: PathLike) -> Evaluation:
+        """With no solve, unless a question needs one."""
+        rules, settings = read_toml(policy), self._settings
+        with blaming(policy):
+            start = None if self.mdp.start else self.state
+            return evaluate(
+                self.mdp, rules, start=start, objective=settings.objective, dead_end_cost=settings.dead_end_cost
+            )
 
     def _answers(self, solution: Solution, source: ModelFile) -> bool:
         options, own = self._options, solution._workspace.settings

@@ -1,17 +1,49 @@
 """Policies as people have them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from numpy.typing import ArrayLike
+
+from .._diagrams import Add
 from .._errors import InputError, quoted
 from .._formats.gymnasium import ObservationPolicy
 from .._formats.rddl.agent import as_function
+from .._model import user_policy
 from .._model.asked_policy import AskedPolicy, BatchedPolicy, FunctionPolicy, TabulatedPolicy
 from .._model.asking import Batched
 from .._model.batches import Batches
 from .._model.greedy import Greedy, GreedyInQ, GreedyInValues
-from .evaluation import action_probabilities
+from .diagram import Diagram
 from .mdp import MDP
+
+PolicyLike = str | Mapping[str, str | Mapping[str, float]] | Diagram | ArrayLike
+
+
+def action_probabilities(given: MDP, mdp: MDP, policy: PolicyLike) -> list[Add]:
+    """`mdp` is the `given` one, with the action of giving up if there is one. Any policy takes that at a dead end."""
+    model = mdp._model
+    probabilities = _as_given(mdp if isinstance(policy, Diagram | str | Mapping) else given, policy)
+    if model.objective.giving_up is None:
+        return probabilities
+    stuck = model.manager.sum(model.allowed[:-1]).equals(0)
+    *own, giving_up = [*probabilities, model.manager.zero][: len(mdp.actions)]
+    return [*(p * (1 - stuck) for p in own), giving_up.maximum(stuck)]
+
+
+def _as_given(mdp: MDP, policy: PolicyLike) -> list[Add]:
+    model = mdp._model
+    if isinstance(policy, Diagram):
+        if not policy._of_actions or list(policy._mdp.variables.items()) != list(mdp.variables.items()):
+            raise InputError("a policy diagram must have actions as its leaves, and this model's variables")
+        numbers, defined = model.manager.transfer([policy._f, policy._defined])
+        probabilities = [model.manager.zero] * len(mdp.actions)
+        for action in policy.leaves:
+            probabilities[model.names.action(action)] = numbers.equals(policy._mdp.actions.index(action)) * defined
+        return probabilities
+    if isinstance(policy, str | Mapping):
+        return user_policy.from_rules(model, {user_policy.OTHERWISE: policy} if isinstance(policy, str) else policy)
+    return user_policy.from_array(model, policy)
 
 
 def batched(function: Callable[..., Any]) -> Batched:

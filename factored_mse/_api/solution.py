@@ -28,9 +28,10 @@ from .._workspace.workspace import ALL_STATES_UP_TO, Workspace
 from . import following
 from .answers import Answers
 from .diagram import Diagram, Occupancy
-from .evaluation import Evaluation, PolicyLike, action_probabilities
+from .evaluation import Evaluation, beside
 from .explanation import Explanation, Why
 from .mdp import MDP
+from .summary import Summary, summarised
 from .survey import Survey
 
 
@@ -263,14 +264,25 @@ class Solution:
         """For a model from Gymnasium: a function from an observation, and any `steps_left`, to an action's number."""
         return ObservationPolicy(self._mdp._model.names, self.action)
 
-    def evaluate(self, policy: PolicyLike) -> Evaluation:
-        """Evaluate a policy that does not change with time, to compare it with the optimal one.
+    def evaluate(self, policy: Any) -> Evaluation:
+        """Evaluate a policy, to compare it with the optimal one.
 
         It is one action; or a mapping from conditions to actions or to {action: probability}, where the first
         condition met decides and "otherwise" is met by all; or a policy diagram; or an array with an action, or
-        a row of probabilities, for each state.
+        a row of probabilities, for each state. Or else it is asked about the states that it reaches: a function of
+        the state, and of `steps_left` if it takes that; one from `batched` or `greedy`; or a pyRDDLGym agent.
         """
-        return Evaluation(self._acting, self._workspace, action_probabilities(self._mdp, self._acting, policy))
+        return beside(self._workspace, self._mdp, policy)
+
+    def summary(
+        self, *, max_rules: int | None = None, max_loss: float | None = None, phrases: PhrasesLike = None
+    ) -> Summary:
+        """The policy as a short list of rules, with their exact loss from the start.
+
+        It adds rules until they lose at most `max_loss`, or number `max_rules`: by default 10, or with `max_loss`, 50.
+        """
+        with self._workspace.working():
+            return summarised(self._workspace, self._answers, max_rules, max_loss, phrases)
 
     def occupancy(
         self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None

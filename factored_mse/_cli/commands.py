@@ -73,6 +73,7 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
 @flags.model
 @flags.state
 @click.option("--why-not", metavar="ACTION", help="Give the reasons against this action alone.")
+@flags.policy
 @click.option("--tipping", is_flag=True, help="Add the weight of each topic at which the advice changes.")
 @flags.phrases
 @flags.html
@@ -93,6 +94,15 @@ def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, 
         opening.refuse_overwriting(options, html, save)
         job, how = opening.job(options), {key: options[key] for key in ("steps_left", "phrases")}
         job.check_action(why_not)
+        if options["policy"] is not None:
+            if tipping or save is not None:
+                raise InputError("--policy does not combine with --tipping or --save")
+            evaluation = job.own_evaluation(options["policy"])
+            output = rendered(evaluation.why(job.state, rival=why_not, **how), as_json)
+            if html is not None:
+                evaluation.report(job.state, path=html, **how)
+            click.echo(output)
+            return
         solution = job.solution(from_state=True, and_start=True)
         output = rendered(solution.why(job.state, rival=why_not, tipping=tipping, **how), as_json)
         if html is not None:
@@ -106,7 +116,7 @@ def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, 
 @flags.model
 @flags.state
 @click.option("--why-not", metavar="ACTION", help="Compare the advice with this action.")
-@click.option("--policy", metavar="FILE", help="Explain your own policy instead: a TOML file of rules.")
+@flags.policy
 @flags.proof
 @click.option("--max-terms", type=int, metavar="N", help="Show the best N terms, and say what they leave open.")
 @click.option("--steps", type=int, metavar="N", help="Add each stated scenario's probability at the first N steps.")
@@ -130,9 +140,11 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
         how = {key: options[key] for key in ("steps_left", "split", "phrases")}
         explanation: Report
         if policy is not None:
-            if (why_not, max_terms, options["steps"], html, options["bound"]) != (None, None, None, None, "paper"):
-                raise InputError("--policy does not combine with --why-not, --max-terms, --steps, --html or --bound")
-            explanation = job.evaluation(policy).explain(job.state, **how)
+            if (why_not, max_terms, options["steps"], options["bound"]) != (None, None, None, "paper"):
+                raise InputError("--policy does not combine with --why-not, --max-terms, --steps or --bound")
+            explanation = (evaluation := job.evaluation(policy)).explain(job.state, **how)
+            if html is not None:
+                evaluation.report(job.state, path=html, steps_left=how["steps_left"], phrases=how["phrases"])
         else:
             job.check_action(why_not)
             solution = job.solution(from_state=True, and_start=html is not None)
@@ -177,6 +189,37 @@ def survey(as_json: bool, plot: str | None, **options: Any) -> None:
         if plot is not None:
             results.plot(plot)
         output = rendered(results, as_json)
+    click.echo(output)
+
+
+@main.command()
+@flags.model
+@click.option("--max-rules", type=int, metavar="N", help="At most this many.  [default: 10, or 50 with --max-loss]")
+@click.option("--max-loss", type=float, metavar="X", help="Add rules until they lose at most this from the start.")
+@click.option("--toml", metavar="OUT", help="Also write the rules, as --policy reads them.")
+@click.option("--plot", metavar="OUT", help="Also draw the loss by rules, as .png, .svg or .pdf. Needs the plot extra.")
+@flags.phrases
+@flags.solver
+@flags.limit
+@flags.json
+def summary(as_json: bool, toml: str | None, plot: str | None, **options: Any) -> None:
+    """Give the whole policy in a few rules, and what they lose.
+
+    \b
+    Example:
+      factored-mse summary example:sysadmin --max-rules 4
+    """
+    with running(options["max_memory"], options["time_limit"], options.get("threads")):
+        opening.refuse_overwriting(options, toml, plot)
+        if plot is not None:
+            jobs.check_plot_path(plot)
+        how = {key: options[key] for key in ("max_rules", "max_loss", "phrases")}
+        rules = opening.job(options).solution(from_state=False).summary(**how)
+        if toml is not None:
+            rules.to_toml(toml)
+        if plot is not None:
+            rules.plot(plot)
+        output = rendered(rules, as_json)
     click.echo(output)
 
 

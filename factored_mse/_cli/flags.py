@@ -71,3 +71,4 @@ phrases = click.option("--phrases", metavar="FILE", help="A TOML file of the dom
 html = click.option("--html", metavar="OUT", help="Also write a self-contained page with charts. Needs the plot extra.")
 save = click.option("--save", metavar="OUT", help="Save the solution, which every command then takes in place of FILE.")
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+policy = click.option("--policy", metavar="FILE", help="Explain your own policy instead: a TOML file of rules.")

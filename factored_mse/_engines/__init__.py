@@ -6,6 +6,7 @@ from .._diagrams import Add
 from .._model.dynamics import Dynamics
 from .._solving.protocols import Engine
 from .choice import Solved, solve_with_best_engine
+from .choice import engine_for_a_policy as engine_for_a_policy
 from .compiled import CompiledEngine
 from .dense import DenseEngine
 from .explicit import ExplicitEngine

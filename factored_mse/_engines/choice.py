@@ -88,6 +88,23 @@ def _solve_with_a_goal(dynamics: Dynamics, labels: Add, solve: Callable[[Engine]
     return (solve(ExplicitEngine(dynamics, labels)),)
 
 
+def engine_for_a_policy(dynamics: Dynamics, labels: Add, *, single_states: bool = False) -> Engine:
+    """A user's policy seldom lets states merge as the values do, so the compiled engine comes last."""
+    if isinstance(dynamics.model.moves, ListedMoves):
+        return FlatEngine(dynamics, labels)
+    listing = ListingCost.of(dynamics, states := labels.minimum(1))
+    if listing.fits and listing.seconds < _LONG:
+        return ExplicitEngine(dynamics, labels)
+    plan = "none suits a goal" if dynamics.model.objective.is_goal else _Rival(dynamics, states).plan
+    if isinstance(plan, Plan) and plan.seconds < min(listing.seconds / 3, 200 * _LONG):
+        return DenseEngine(dynamics, labels, plan)
+    if listing.fits and (single_states or listing.little_merges or listing.seconds < 30 * _LONG):
+        return ExplicitEngine(dynamics, labels)
+    if not dynamics.model.objective.is_goal:
+        require_room_for_cells(dynamics, states)
+    return CompiledEngine(dynamics, labels)
+
+
 class _Rival:
     def __init__(self, dynamics: Dynamics, states: Add) -> None:
         self._dynamics, self._states, self._looked_ahead = dynamics, states, False

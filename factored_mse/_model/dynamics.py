@@ -19,7 +19,7 @@ from .names import State
 from .ordering import variable_order
 from .start import start_states
 
-_FEW_SWEEPS = 16
+_FEW_SWEEPS = _FEW_STATES = 16
 
 
 class Dynamics:
@@ -72,6 +72,13 @@ class Dynamics:
         other.allowed = [allowed * going_on for allowed in self.allowed]
         return other
 
+    def allowing(self, taken_in: Sequence[Add]) -> "Dynamics":
+        """With only these choices. Runs still end where they did, and again the model does not know."""
+        other, lanes = copy(self), self._by_lane(taken_in)
+        other.dead_ends, other._last_reached = self.dead_ends, None
+        other.allowed = [lanes[lane] for lane in self._lanes]
+        return other
+
     def only(self, state: State) -> Add:
         return self.manager.cube(dict(enumerate(state)))
 
@@ -118,9 +125,9 @@ class Dynamics:
         )
         return self.manager.sum(images).minimum(1)
 
-    def after(self, state: State, action: int) -> Add:
-        """The states that one action can lead to from one state."""
-        return self._possible.successors(int(self.distinct.number[action]), self.only(state))
+    def image(self, action: int, states: Add) -> Add:
+        """The states that one action can lead to from some."""
+        return self._possible.successors(self._lanes[action], states)
 
     def predecessors(self, states: Add) -> Add:
         """The states from which an allowed action can lead into the set."""
@@ -162,6 +169,10 @@ class Dynamics:
         distinct = list(dict.fromkeys(cpt for action in self.distinct.actions for cpt in self.model.cpts[action]))
         return dict(zip(distinct, self.manager.transfer(distinct), strict=True))
 
+    @cached_property
+    def _lanes(self) -> list[int]:
+        return list(self.distinct.number.tolist())
+
     def _products(self, tables: dict[Add, Add]) -> Products:
         cpts, orders = self.model.cpts, self.model.dependencies.summing_orders(self.manager.order)
         return Products(
@@ -171,7 +182,7 @@ class Dynamics:
     def _by_lane(self, taken_in: Sequence[Add]) -> dict[int, Add]:
         """For each distinct action, the states where some copy of it is taken."""
         lanes: dict[int, Add] = {}
-        for lane, states in dict.fromkeys(zip(self.distinct.number.tolist(), taken_in, strict=True)):
+        for lane, states in dict.fromkeys(zip(self._lanes, taken_in, strict=True)):
             lanes[lane] = lanes[lane] | states if lane in lanes else states
         return lanes
 
@@ -200,10 +211,16 @@ class _ListedDynamics(Dynamics):
     def successors(self, states: Add) -> Add:
         return self._set(self._members(states) @ self._graph(self.allowed) > 0)
 
-    def after(self, state: State, action: int) -> Add:
+    def image(self, action: int, states: Add) -> Add:
         arities = self.model.names.arities
-        targets = self._matrices[action][[np.ravel_multi_index(state, arities)]].indices
+        targets = np.unique(self._matrices[action][np.ravel_multi_index(tuple(states.states().T), arities)].indices)
+        if len(targets) > _FEW_STATES:
+            return self._set(np.bincount(targets, minlength=self.model.names.states) > 0)
         return self.manager.sum(map(self.only, np.transpose(np.unravel_index(targets, arities)).tolist()))
+
+    @cached_property
+    def _lanes(self) -> list[int]:
+        return list(range(len(self._matrices)))
 
     def predecessors(self, states: Add) -> Add:
         return self._set(self._graph(self.allowed) @ self._members(states) > 0)

@@ -90,6 +90,16 @@ class GreedyInQ(AskedPolicy):
             return np.array(self._memory.recall(states, steps_left, lambda new: self._best(new, steps_left).tolist()))
         return self._best(states, steps_left)
 
+    def values(self, states: Ints, steps_left: int | None) -> Floats:
+        """The greatest learned Q; but 0 where no action is allowed."""
+        values, allowed = np.zeros(len(states)), self.batches.allowed(states)
+        if (able := allowed.any(axis=1)).any():
+            q = self._q(states[able], steps_left if self.uses_steps_left else None, allowed[able])
+            values[able] = q.max(axis=1, where=allowed[able], initial=-np.inf)
+        for row in np.flatnonzero(~np.isfinite(values))[:1]:
+            raise InputError(f"q has {values[row]} {at_state(self.names, states[row], steps_left)}")
+        return values
+
     def _best(self, states: Ints, steps_left: int | None) -> Ints:
         q = self._q(states, steps_left, allowed := self.batches.allowed(states))
         for row, action in np.argwhere(np.isnan(q) & allowed)[:1]:

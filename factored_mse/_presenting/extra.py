@@ -21,11 +21,11 @@ def needing_plot_extra(what: str) -> Iterator[None]:
         raise InputError(f"{what} needs {library}, which is missing; install factored-mse[plot]") from None
 
 
-def plotter(path: PathLike) -> Callable[[Json], bytes]:
-    """What draws a survey for this file. Raises InputError if nothing can."""
+def plotter(path: PathLike, chart: str = "survey") -> Callable[[Json], bytes]:
+    """What draws one of the charts for this file. Raises InputError if nothing can."""
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"{path}: the name of a plot must end in .png, .svg or .pdf")
     with needing_plot_extra("a plot"):
         from . import plots
-    return partial(plots.survey, kind=kind)
+    return partial(getattr(plots, chart), kind=kind)

@@ -68,7 +68,7 @@ def risk_sentence(risk: Risk, wording: Wording, decision: Decision) -> str:
     giving_up = decision.accuracy.objective.giving_up is not None
     often = how_often(risk.probability, ours)
     told = f"arrives {'only ' * often[0].isdigit()}{often}" if risk.probability else "never arrives"
-    told += " at best" * bool(risk.probability and not giving_up)
+    told += " at best" * bool(risk.probability and not giving_up and not decision.accuracy.of_a_policy)
     if not risk.facts:
         return f"{wording.subject(risk.action)} {told}."
     lost, where = "given up" if giving_up else "lost", wording.clause({x: (v,) for x, v in risk.facts.items()})

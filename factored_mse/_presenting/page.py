@@ -59,7 +59,8 @@ def written(told: WhyText, caveats: list[str], proof: Proof, wording: Wording, s
     rival = told.why.rival if told.why.asked else decision.rival
     scenarios = _followed(proof, rival, told.why.asked)
     worth, *cautions = advice_lines(proof, wording)
-    return _rendered(
+    return rendered(
+        "page",
         title=f"Advice: {wording.action(decision.action)}",
         heading=told.advice_line(),
         state=told.state_line(),
@@ -91,7 +92,7 @@ def written(told: WhyText, caveats: list[str], proof: Proof, wording: Wording, s
 def without_decision(names: Names, decision: Decision, caveats: list[str]) -> str:
     first, *rest = no_decision(names, decision).splitlines()
     title = "No step is left" if decision.steps_left == 0 else "The run has ended"
-    return _rendered(title=title, heading=title, state=first, opening=rest, caveats=caveats, action=None)
+    return rendered("page", title=title, heading=title, state=first, opening=rest, caveats=caveats, action=None)
 
 
 def _opening(worth: str) -> str:
@@ -219,9 +220,10 @@ def _address(svg: bytes) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
-def _rendered(**parts: object) -> str:
+def rendered(name: str, **parts: object) -> str:
     layout, style, script = (
-        files(__package__).joinpath(f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
+        files(__package__).joinpath(file).read_text(encoding="utf-8")
+        for file in (f"{name}.html", "page.css", "page.js")
     )
     style_hash, script_hash = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in (style, script))
     environment = jinja2.Environment(

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._explaining.comparison import Comparison
-from . import certificate, goal_words, sentences
+from .._explaining.losses import Loss
+from . import certificate, goal_words, losses_text, sentences
 from .contrast_text import Side, outweighing_lines
 from .numbers import at_least, at_most, decimals_apart, leaf, listed, number
 from .summary_text import frequency_notes, state_line
@@ -13,7 +14,7 @@ from .wording import Wording
 
 _OPTIMAL, _YOURS = ("The optimal policy", "the optimal policy"), ("Your policy", "your policy")
 _FOUND = ("The policy found so far", "the policy found so far")
-_TABLE_ROWS = 6
+_TABLE_ROWS, _TOLD_LOSSES = 6, 3
 
 
 def _ours(compared: Comparison) -> Side:
@@ -48,7 +49,8 @@ def details(compared: Comparison, wording: Wording) -> certificate.Json:
     }
 
 
-def text(compared: Comparison, wording: Wording) -> str:
+def text(compared: Comparison, wording: Wording, losses: list[Loss]) -> str:
+    where = ["", "Where the loss is:", *losses_text.lines(losses, wording, _TOLD_LOSSES)] * bool(losses)
     decision = compared.evidence.decision
     taken = np.flatnonzero(compared.outcome.choice).tolist()
     choice = listed(
@@ -60,12 +62,14 @@ def text(compared: Comparison, wording: Wording) -> str:
     if outlook and decision.outlook and np.isinf(compared.loss):
         ours = f"The advice is {wording.action(decision.action)}, which {goal_words.arrival(decision.outlook)}."
         yours = f"Your policy chooses {choice}, and {goal_words.arrival(outlook)}."
-        return "\n".join([state, yours, f"It is not optimal here, since it may never arrive. {ours}"])
+        where[1:2] = ["Where it loses its chance of arriving:"] * bool(losses)
+        return "\n".join([state, yours, f"It is not optimal here, since it may never arrive. {ours}", *where])
     lines = [
         state,
         f"Your policy chooses {choice}, {worth.replace('about ', '')}.",
         *([f"It {goal_words.arrival(outlook)}."] if outlook else []),
         *_verdict_lines(compared, wording, taken, decimals),
+        *where,
         *_frequency_lines(compared, wording),
     ]
     if compared.loss:

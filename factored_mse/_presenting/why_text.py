@@ -70,6 +70,8 @@ _CUTS: tuple[dict[str, Any], ...] = (
 class WhyText:
     """It says as much as fits in `MOST_WORDS`, less those that are `reserved`. Tipping points come on top."""
 
+    noun, ruled_out, heading = "the advice", "the advice", "Why"
+
     def __init__(self, why: Why, wording: Wording, reserved: int = 0) -> None:
         self.why, self.wording, self.decision, self.weighing = why, wording, why.decision, why.weighing
         self.words = TopicWords(wording, why.decision, why.rival, why.differences)
@@ -239,7 +241,7 @@ class WhyText:
 
     def _weighing_lines(self) -> Iterator[str]:
         gains, costs = self.gain_sentences(), self.cost_sentences()
-        yield from (f"Why: {self.verdict()}", *(f"  + {sentence}" for sentence in gains))
+        yield from (f"{self.heading}: {self.verdict()}", *(f"  + {sentence}" for sentence in gains))
         if costs:
             yield from ("What it costs:", *(f"  - {sentence}" for sentence in costs))
         elif nothing := self.no_cost():
@@ -256,15 +258,15 @@ class WhyText:
         rival = rival if len(rival.split()) <= 2 else "the next best" if self._is_runner_up else "the rival"
         ours, theirs = (self._likelier(sides) for sides in (values, [NextValue(x, q, p) for x, p, q in values]))
         if ours and theirs:
-            return f"after the advice, {self._chances(ours, '')}; after {rival}, {self._chances(theirs, '')}"
+            return f"after {self.noun}, {self._chances(ours, '')}; after {rival}, {self._chances(theirs, '')}"
         if not ours:
             avoided = all(chance.other == 0 for chance in theirs)
-            told = self._chances(theirs, "" if avoided else " after the advice")
-            return f"after {rival}, {told}{'; the advice avoids that' * avoided}"
+            told = self._chances(theirs, "" if avoided else f" after {self.noun}")
+            return f"after {rival}, {told}{f'; {self.noun} avoids that' * avoided}"
         if ours[0][1:] != (1, 0):
-            return f"after the advice, {self._chances(ours, f' after {rival}')}"
+            return f"after {self.noun}, {self._chances(ours, f' after {rival}')}"
         as_now = self.wording.clause({x: (state[x],) for x in ours[0].fact})
-        return f"after the advice, {self._chances(ours, '')}; after {rival}, {as_now} as now"
+        return f"after {self.noun}, {self._chances(ours, '')}; after {rival}, {as_now} as now"
 
     def _likelier(self, values: list[NextValue]) -> list[_Chance]:
         """What becomes true comes before what becomes false."""
@@ -327,7 +329,9 @@ class WhyText:
             by_action.setdefault((change.action, change.forbidden), []).append(change)
         changes = [
             f"to {self.wording.action(action)}{' or an equal' * any(change.tied for change in told)} "
-            f"if {'instead ' * (not place)}{self._alternatives(told)}" + " (which rules the advice out)" * forbidden
+            f"if {'instead ' * (not place)}{self._alternatives(told)}"
+            + f" (which rules {self.ruled_out} out)"
+            * forbidden
             for place, ((action, forbidden), told) in enumerate(by_action.items())
         ]
         return f"{'It' if self._has_rivals else 'The advice'} would change {'; or '.join(changes)}."

@@ -21,7 +21,7 @@ class PolicyChain:
         self._objective = objective = policy.operator.dynamics.model.objective
         self.transitions = transitions if objective.giving_up is None else GivingUp(transitions, objective.giving_up)
         self.blocks, self.discount = self.transitions.blocks, objective.discount
-        self.unit_rounding = EPSILON * (self.transitions.depth + 1 + int(policy.rules[0].actions.shape[1]))
+        self.unit_rounding = EPSILON * (self.transitions.depth + 1 + max(int(r.actions.shape[1]) for r in policy.rules))
         """A bound on the relative rounding error of one step."""
         self._last: tuple[DecisionRule, DecisionRule, Chain] | None = None
         self.ended = self.arrived = np.zeros(self.blocks.size, dtype=bool)

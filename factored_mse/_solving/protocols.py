@@ -103,6 +103,7 @@ class Policy:
         """The states that its rules can lead to from this one, after this first action."""
         dynamics = self.operator.dynamics
         start, taken_in = dynamics.only(state), [self.blocks.diagram(used) for used in self.used.T]
+        taken_in = [where * allowed for where, allowed in zip(taken_in, dynamics.allowed, strict=True)]
         if first_action is not None:
             taken_in[first_action] |= start
         return dynamics.reachable(start, taken_in)

@@ -26,6 +26,8 @@ class Accuracy:
     iterations: int
     soonest: bool = False
     """Whether the policy breaks ties by what ends the run soonest, and not by the declared order."""
+    of_a_policy: bool = False
+    """Whether the values are those of a user's policy, and not the optimal ones."""
 
     @property
     def coarse(self) -> bool:

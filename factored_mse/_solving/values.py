@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Add, Ints
+from .._diagrams import Add, Floats, Ints
 from .._limits import current_budget, progress
 from .._model.names import State
 from .._model.start import ChosenState
@@ -92,6 +92,12 @@ class Values:
         """The states whose values are finite."""
         return self.operator.states
 
+    def value_by_cell(self, steps_left: int | None) -> Floats:
+        return backed_up(self.operator, self.vectors[self._row(steps_left)])
+
+    def q_by_cell(self, action: int, steps_left: int | None) -> Floats:
+        return self.operator.q_of(action, self.vectors[self._row(steps_left)])
+
     def overview(self, states: float, steps_left: int | None) -> Overview:
         best, shares = self.vectors[0], []
         if steps_left != 0:
@@ -115,7 +121,7 @@ class Values:
 
     def q_diagram(self, action: int, steps_left: int | None) -> tuple[Add, Add]:
         """One action's Q, and where it is allowed."""
-        q, cells = self.operator.q_of(action, self.vectors[self._row(steps_left)]), self.operator.cells
+        q, cells = self.q_by_cell(action, steps_left), self.operator.cells
         return cells.diagram(np.where(np.isfinite(q), q, 0)), cells.diagram(np.isfinite(q))
 
     def policy_diagram(self, steps_left: int | None) -> Add:

@@ -1,42 +1,58 @@
-"""A user's policy, evaluated on one solved region."""
+"""A user's policy, evaluated on one set of states."""
 
-import math
-from collections.abc import Sequence
 from functools import cached_property
 
-from .._diagrams import Add
+import numpy as np
+
 from .._model.names import State
+from .._model.start import ChosenState
 from .._rewards.components import Components
-from .._solving.evaluation import evaluate, stationary_policy
+from .._solving.evaluation import evaluate
 from .._solving.frequencies import Frequencies, spare_error
 from .._solving.goal.arrival import Arrival
-from .._solving.records import Decision, Outlook, PolicyOutcome
-from .region import Region
+from .._solving.protocols import Policy
+from .._solving.records import Accuracy, Decision, Outlook, PolicyOutcome
 
 
 class Evaluated:
-    def __init__(self, region: Region, probabilities: Sequence[Add]) -> None:
-        self.region, self.policy = region, stationary_policy(region.values.operator, probabilities)
-        self.values = evaluate(self.policy, spare_error(self.policy, region.accuracy.error_bound))
-        self.error_bound = float(self.values.errors.max()) + region.accuracy.error_bound
-        self._frequencies: dict[Components, Frequencies] = {}
+    def __init__(self, policy: Policy, engine: str, error_bound: float, horizon: int | None) -> None:
+        """Errors are kept to a fraction of `error_bound`, as far as doubles allow."""
+        self.policy, self._engine, self._aim = policy, engine, error_bound
+        self.values = evaluate(policy, spare_error(policy, error_bound), horizon)
+        self._objective, self._frequencies = policy.operator.dynamics.model.objective, dict[Components, Frequencies]()
 
-    def outcome(self, decision: Decision, components: Components) -> PolicyOutcome:
+    def decide(self, chosen: ChosenState, steps_left: int | None) -> Decision:
+        """The policy's own Q. `tied` starts with its likeliest choice, which need not have the greatest."""
+        state, allowed = chosen.values, self.policy.operator.dynamics.model.allowed
+        (value, value_error), (q, errors) = self.values.at(state, steps_left), self.values.q(state, steps_left)
+        actions = [action for action, where in enumerate(allowed) if where.at(state)]
+        valued = [action for action in actions if q[action] > -np.inf]
+        own = int(self.policy.choice(state, steps_left).argmax())
+        value_error = max(value_error, float(errors[own]))
+        bound = max(value_error, min(self._aim, 64 * value_error) if self._objective.by_probability else self._aim)
+        tied = own, *(a for a in valued if a != own and abs(q[a] - q[own]) <= bound + max(bound, errors[a]))
+        accuracy = Accuracy(self._engine, self._objective, value_error, bound, True, 0, of_a_policy=True)
+        q_values, q_errors = ({action: float(numbers[action]) for action in valued} for numbers in (q, errors))
+        risky = tuple(action for action in actions if action not in valued)
+        return Decision(chosen, steps_left, value, q_values, q_errors, tied, accuracy, risky)
+
+    def at_the_end(self, chosen: ChosenState, steps_left: int | None) -> Decision:
+        value, error = self.values.at(chosen.values, steps_left)
+        accuracy = Accuracy(self._engine, self._objective, error, max(error, self._aim), True, 0, of_a_policy=True)
+        return Decision(chosen, steps_left, value, {}, {}, (), accuracy, (), self.outlook(chosen.values))
+
+    def frequencies(self, components: Components) -> Frequencies:
         if components not in self._frequencies:
-            self._frequencies[components] = Frequencies(self.policy, components, self.region.accuracy.error_bound)
-        place = decision.state.values, decision.steps_left
-        visits = self._frequencies[components].at(*place)
-        return PolicyOutcome(self.policy.choice(*place), *self.values.at(*place), visits, self.outlook(place[0]))
+            self._frequencies[components] = Frequencies(self.policy, components, self._aim)
+        return self._frequencies[components]
+
+    def outcome(self, state: State, steps_left: int | None, components: Components) -> PolicyOutcome:
+        choice, visits = self.policy.choice(state, steps_left), self.frequencies(components).at(state, steps_left)
+        return PolicyOutcome(choice, *self.values.at(state, steps_left), visits, self.outlook(state))
 
     def outlook(self, state: State) -> Outlook | None:
-        return self._arrival.outlook(state) if self.region.accuracy.objective.is_goal else None
+        return self.arrival.outlook(state) if self._objective.is_goal else None
 
     @cached_property
-    def _arrival(self) -> Arrival:
+    def arrival(self) -> Arrival:
         return Arrival(self.policy)
-
-    def largest_loss(self, steps_left: int | None) -> float:
-        if not (self.region.valued(steps_left) * (1 - self.values.valued())).is_zero:
-            return math.inf
-        loss = self.region.values.value_diagram(steps_left) - self.values.diagram(steps_left)
-        return float((loss * self.region.valued(steps_left)).leaves()[-1])

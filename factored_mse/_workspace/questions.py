@@ -10,6 +10,7 @@ from .._explaining.tipping import tipping_point
 from .._explaining.why import TOLD_COSTS, TippingPoint, Weighing, Why, next_differences, scenario_differences, weigh
 from .._limits import progress
 from .._model.dynamics import dynamics_of
+from .._model.model import Model
 from .._model.start import ChosenState
 from .._options import limited, whole
 from .._presenting.wording import Wording
@@ -30,15 +31,14 @@ def evidence_at(
     workspace: Workspace, state: StateLike, steps_left: int | None, components: Components, rival: int | None = None
 ) -> Evidence:
     region, decision = workspace.decide_fully(state, workspace.steps_to_decide(steps_left))
-    _require_allowed(workspace, decision, rival)
+    require_allowed(workspace.problem.model, decision, rival)
     return region.evidence(decision, components)
 
 
-def _require_allowed(workspace: Workspace, decision: Decision, rival: int | None) -> None:
+def require_allowed(model: Model, decision: Decision, rival: int | None) -> None:
     if not decision.tied:
         raise InputError("the run has ended in this state, so there is no action to choose or to explain")
     if rival is not None and rival not in (*decision.q, *decision.risky):
-        model = workspace.problem.model
         cause = model.why_forbidden(rival, decision.state.values)
         raise InputError(f"{model.names.actions[rival]} is not allowed at this state: {cause}")
 
@@ -54,7 +54,7 @@ def why(
     tipping: bool = False,
 ) -> Why:
     region, decision = workspace.decide_fully(state, workspace.steps_to_decide(steps_left))
-    _require_allowed(workspace, decision, asked)
+    require_allowed(workspace.problem.model, decision, asked)
     components, topics, place = wording.components, wording.topics, (decision.state.values, decision.steps_left)
     rival = decision.runner_up if asked is None else asked if asked in decision.q else None
     pair = [] if rival is None else [decision.action, rival]

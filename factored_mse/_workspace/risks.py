@@ -12,7 +12,7 @@ from .._model.names import State
 from .._solving.goal.arrival import Arrival
 from .._solving.records import Decision
 from .region import Region
-from .scope import Scope
+from .scope import Facts, Scope
 from .workspace import Workspace
 
 _WALKS, _LONGEST_WALK = 8, 2_000
@@ -38,9 +38,21 @@ def risks_at(workspace: Workspace, scope: Scope, decision: Decision, asked: int 
             return []
     first, *others = sorted(rivals, key=lambda a: -chances[a])
     return [
-        Risk(first, chances[first], *_where_lost(region, scope, state, first, sure, workspace.dynamics.goal)),
+        Risk(first, chances[first], *_where_lost(region.arrival, scope, state, first, sure, workspace.dynamics.goal)),
         *(Risk(a, chances[a]) for a in others),
     ]
+
+
+def own_risks(arrival: Arrival, facts: Facts, decision: Decision, asked: int | None) -> list[Risk]:
+    """The same under a user's policy."""
+    objective, state = decision.accuracy.objective, decision.state.values
+    rivals = [a for a in (decision.beaten if objective.by_probability else decision.risky) if asked in (None, a)]
+    chances = {a: decision.q[a] if a in decision.q else arrival.outlook(state, a).probability for a in rivals}
+    if not rivals:
+        return []
+    dynamics, (first, *others) = arrival.chain.policy.operator.dynamics, sorted(rivals, key=lambda a: -chances[a])
+    where = _where_lost(arrival, facts, state, first, dynamics.manager.zero, dynamics.goal)
+    return [Risk(first, chances[first], *where), *(Risk(a, chances[a]) for a in others)]
 
 
 def delays(region: Region, decision: Decision, asked: int | None) -> dict[int, float]:
@@ -53,25 +65,25 @@ def delays(region: Region, decision: Decision, asked: int | None) -> dict[int, f
 
 
 def _where_lost(
-    region: Region, scope: Scope, state: State, action: int, sure: Add, goal: Add
+    arrival: Arrival, scope: Facts, state: State, action: int, sure: Add, goal: Add
 ) -> tuple[dict[int, int], float]:
     """Facts of a state where the run is lost, and the probability of being lost in a state that has them.
 
     A few lost runs suggest the facts: for each, those that make a state lost; and those that they all share.
     """
     progress("finding where the run is lost")
-    dynamics, lost, random = region.dynamics, region.arrival.lost(), np.random.default_rng(0)
-    at_risk, policy, examples = region.arrival.at_risk(), region.values.policy, list[State]()
+    policy, lost, at_risk, examples = arrival.chain.policy, arrival.lost(), arrival.at_risk(), list[State]()
+    dynamics, random = policy.operator.dynamics, np.random.default_rng(0)
     for _ in range(_WALKS):
         now, choice = state, action
         for _ in range(_LONGEST_WALK):
-            if (following := dynamics.after(now, choice) * at_risk).is_zero:
+            if (following := dynamics.image(choice, dynamics.only(now)) * at_risk).is_zero:
                 break
             if lost.at(now := tuple(following.draw(random.random((1, len(state))))[0].tolist())):
                 examples.append(now)
                 break
             choice = int(policy.choice(now, None).argmax())
-    hopeful, found = ((region.states * (1 - lost)) | sure) * (1 - goal), []
+    hopeful, found = ((policy.operator.states * (1 - lost)) | sure) * (1 - goal), []
     for example in dict.fromkeys(examples):
         telling = reduce(Add.max_over, set(hopeful.support()) - _telling(dynamics.model, state, example), hopeful)
         facts = scope.facts_that_exclude(example, hopeful if telling.at(example) else telling)

@@ -68,7 +68,7 @@ class Workspace:
         self.all_states = all_states
         """Whether the user asked for them."""
         self.problem, self.settings, self.home, self.dynamics = problem, settings, home, home.dynamics
-        self.wordings, self._budget, self._time_limit = Wordings(problem), current_budget(), time_limit
+        self.wordings, self._budget, self.time_limit = Wordings(problem), current_budget(), time_limit
         self._reach, self._regions = Recent[Add, Add](), Recent[Add, Region]()
         self._risks = Recent[Add, Region]()
         self._home_start, self._threads = home_start, current_threads()
@@ -138,7 +138,7 @@ class Workspace:
         problem = self._for_probability
         with self.working():
             home = Region.solved(self.dynamics.rewarded_as(problem.model), self._home_start, self.settings, None)
-            return Workspace(problem, self.settings, home, self._home_start, self.all_states, self._time_limit)
+            return Workspace(problem, self.settings, home, self._home_start, self.all_states, self.time_limit)
 
     def until_sure(self, state: State, sure: Add) -> Region:
         """The best probabilities after each action. A run that is back among the `sure` states is as good as home."""
@@ -169,7 +169,7 @@ class Workspace:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Every public call runs in this: one memory budget for them all, and the time limit afresh for each."""
-        with watching(self._budget, self._time_limit, threads=self._threads):
+        with watching(self._budget, self.time_limit, threads=self._threads):
             yield
 
     def reachable(self, start: Add) -> Add:

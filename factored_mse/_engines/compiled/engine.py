@@ -55,7 +55,8 @@ def _rewards(dynamics: Dynamics, states: Add) -> tuple[Partition, Rewards]:
     with reserving(32 * len(table) * len(functions)):
         reward, costs, allowed = np.split(table[:, [column[f] for f in functions]], [1, 1 + len(actions)], 1)
         net, last = np.ascontiguousarray(np.where(allowed > 0, reward - costs, -np.inf)), reward[:, 0].copy()
-    return kinds, Rewards(net, last, RewardSizes.of(model, last, list(net.T)), model.has_preconditions)
+    forbids = any(allowed != dynamics.manager.one for allowed in dynamics.allowed)
+    return kinds, Rewards(net, last, RewardSizes.of(model, last, list(net.T)), forbids)
 
 
 def _sums(manager: Manager, term_lists: Sequence[Sequence[Term]], within: Add) -> list[Add]:

@@ -96,6 +96,12 @@ class GoalValues:
     def valued(self) -> Add:
         return self.operator.blocks.diagram(self.values[:-1] > -np.inf)
 
+    def value_by_cell(self, steps_left: int | None) -> Floats:
+        return self._rows.best
+
+    def q_by_cell(self, action: int, steps_left: int | None) -> Floats:
+        return self._by_cell(action, self._rows.q, -np.inf)
+
     def overview(self, states: float, steps_left: int | None) -> Overview:
         cells, values = self.operator.cells, self.values[:-1]
         advice = np.where(self.rows >= 0, self._advice, -1)
@@ -107,7 +113,7 @@ class GoalValues:
         return self.operator.blocks.diagram(self._finite)
 
     def q_diagram(self, action: int, steps_left: int | None) -> tuple[Add, Add]:
-        q = self._by_cell(action, self._rows.q, -np.inf)
+        q = self.q_by_cell(action, None)
         return self.operator.cells.diagram(np.where(q > -np.inf, q, 0)), self.operator.cells.diagram(q > -np.inf)
 
     def policy_diagram(self, steps_left: int | None) -> Add:

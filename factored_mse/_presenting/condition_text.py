@@ -1,0 +1,33 @@
+"""Sets of states as conditions that can be read back (docs/reference.md)."""
+
+import re
+from collections.abc import Sequence
+
+from .._model.names import Names
+from .._model.sets import Cube
+from .._model.user_policy import OTHERWISE
+
+_PLAIN = re.compile(r"[\w.+-]+(\([\w.,+-]*\))?")
+
+
+def condition(names: Names, cubes: Sequence[Cube]) -> str:
+    if not all(cubes):
+        return OTHERWISE
+    texts = [" & ".join(_test(names, x, values) for x, values in sorted(cube.items())) for cube in cubes]
+    return " | ".join(f"({text})" if cubes[1:] and " & " in text else text for text in texts)
+
+
+def _test(names: Names, x: int, values: Sequence[int]) -> str:
+    variable, members = _name(names.variables[x]), set(values)
+    others = [v for v in range(names.arities[x]) if v not in members]
+    if len(values) == 1 or len(others) == 1:
+        sign, v = ("=", values[0]) if len(values) == 1 else ("!=", others[0])
+        return f"{variable} {sign} {_name(names.values[x][v])}"
+    negated = 0 < len(others) < len(values)
+    listed = f"{variable} in ({', '.join(_name(names.values[x][v]) for v in (others if negated else values))})"
+    return f"~({listed})" if negated else listed
+
+
+def _name(name: str) -> str:
+    plain = _PLAIN.fullmatch(name) and name not in ("in", "and", "or")
+    return name if plain else '"{}"'.format(name.replace('"', '""'))

@@ -1,0 +1,83 @@
+"""A summary of the policy, as text, JSON and TOML."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+
+from .._explaining.rule_lists import Attempt
+from .._model.names import Names
+from .._model.sets import Cube
+from .._solving.records import Accuracy
+from . import goal_words
+from .certificate import Json, precision
+from .condition_text import condition
+from .numbers import count, percent, significant, table
+from .wording import Wording
+
+_SHOWN_CASES = 3
+
+Spelt = Sequence[tuple[list[Cube], int]]
+"""Each rule's alternatives, and its action."""
+
+
+def rules(names: Names, spelt: Spelt) -> dict[str, str]:
+    return {condition(names, cubes): names.actions[action] for cubes, action in spelt}
+
+
+def toml(named: Mapping[str, str]) -> str:
+    """JSON's strings are TOML's too."""
+    lines = (" = ".join(json.dumps(text, ensure_ascii=False) for text in rule) for rule in named.items())
+    return "\n".join(["# The first rule that matches decides.", *lines, ""])
+
+
+def data(names: Names, curve: Sequence[tuple[Spelt, Attempt]], accuracy: Accuracy, max_loss: float | None) -> Json:
+    def losses(attempt: Attempt) -> Json:
+        amounts = {"loss": attempt.loss, "mean_loss": attempt.mean_loss}
+        return {key: amount if math.isfinite(amount) else None for key, amount in amounts.items()}
+
+    spelt, last = curve[-1]
+    return {
+        "rules": rules(names, spelt),
+        **losses(last),
+        "within_max_loss": None if max_loss is None else max(last.loss, last.mean_loss) <= max_loss,
+        "by_length": [{"length": len(own), **losses(attempt), "rules": rules(names, own)} for own, attempt in curve],
+        **precision(accuracy),
+    }
+
+
+def text(wording: Wording, curve: Sequence[tuple[Spelt, Attempt]], accuracy: Accuracy, max_loss: float | None) -> str:
+    (spelt, last), (shortest, first), objective = curve[-1], curve[0], accuracy.objective
+    place = "from the start" if wording.components.model.start else "on average over all states"
+    lines = [f"The policy in {count(len(spelt), 'rule')}{'; the first that matches decides' * bool(spelt[1:])}."]
+    for number, (cubes, action) in enumerate(spelt, 1):
+        shown = ", or where ".join(map(wording.clause, cubes[:_SHOWN_CASES]))
+        shown += f", or in {count(len(cubes) - _SHOWN_CASES, 'more case')}" * (len(cubes) > _SHOWN_CASES)
+        where = f"Where {shown}" if all(cubes) else "Otherwise" if spelt[1:] else "Always"
+        lines.append(f"  {number}. {where}: {wording.action(action)}.")
+    several = any(not math.isclose(attempt.loss, attempt.mean_loss) for _, attempt in curve)
+    gap = first.mean_loss if len(shortest) == 1 and 0 < first.mean_loss < math.inf else None
+    lines += ["", _verdict(last, place, several=several)]
+    if max_loss is not None and max(last.loss, last.mean_loss) > max_loss:
+        lines.append(f"That is more than the {max_loss:g} that was asked for: no list that was found does better.")
+    rows = [("rules", "loss", *["mean loss"] * several, *["of the gap"] * bool(gap))]
+    for own, attempt in curve:
+        amounts = map(_amount, [attempt.loss, *[attempt.mean_loss] * several])
+        rows.append((str(len(own)), *amounts, *([percent(attempt.mean_loss / gap)] if gap else [])))
+    lines += ["", *table(rows, left=0)] * bool(curve[1:])
+    lines += ["The gap is that between the optimal policy and the best single action."] * bool(gap and curve[1:])
+    return "\n".join([*lines, *[goal_words.objective_line(objective)] * objective.is_goal])
+
+
+def _amount(loss: float) -> str:
+    return significant(loss) if math.isfinite(loss) else "may never arrive"
+
+
+def _verdict(attempt: Attempt, place: str, *, several: bool) -> str:
+    if not math.isfinite(attempt.mean_loss):
+        return "These rules may never arrive, so their cost has no value; allow more, or use a discount."
+    if not attempt.mean_loss:
+        return f"These rules lose nothing {place}."
+    if several:
+        starts = f"from the likeliest start, and {_amount(attempt.mean_loss)} on average over the starts"
+        return f"Against the optimal policy they lose {_amount(attempt.loss)} {starts}."
+    return f"Against the optimal policy they lose {_amount(attempt.loss)} {place}."
