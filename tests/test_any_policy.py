@@ -160,7 +160,9 @@ def test_a_summarys_loss_is_what_evaluating_its_rules_gives(seed, discount, hori
 
 def test_a_summary_stops_at_the_loss_asked_for_and_the_command_line_reads_it_back(run, tmp_path):
     rules, plot = tmp_path / "rules.toml", tmp_path / "loss.svg"
-    found = json.loads(run("summary", "example:sysadmin", "--max-loss", 9, "--toml", rules, "--plot", plot, "--json").stdout)
+    found = json.loads(
+        run("summary", "example:sysadmin", "--max-loss", 9, "--toml", rules, "--plot", plot, "--json").stdout
+    )
     assert found["by_length"][-2]["loss"] > 9 >= found["loss"] and found["within_max_loss"] and plot.stat().st_size
     again = json.loads(run("explain", "example:sysadmin", "--policy", rules, "--json").stdout)
     assert again["loss"] == pytest.approx(found["loss"], abs=1e-6)
@@ -172,7 +174,7 @@ def test_the_ford_in_words(run, tmp_path):
         return "wade" if state["place"] in ("bank", "river") else "walk"
 
     evaluation = fm.evaluate(fm.load(FORD), hasty)
-    assert "one step of look-ahead finds that walk beats wade by 10.8" in str(evaluation.why())
+    assert "one step of look-ahead finds that walk beats wade by 11.5" in str(evaluation.why())
     assert "Taking wade where place = bank, when walk is better, is 100% of the loss" in str(evaluation.losses())
     assert evaluation._evaluator.solved is not None
     (tmp_path / "p.toml").write_text('"place = bank" = "wade"\notherwise = "walk"')

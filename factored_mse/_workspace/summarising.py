@@ -84,7 +84,9 @@ class _Search:
         deciding = workspace.home.states | region.states
         self._defaults, tail = _fallbacks(deciding * (1 - dynamics.dead_ends), dynamics.allowed)
         costs = sum(visits @ regrets for visits, regrets in zip(self._optimal_visits, self._regrets, strict=True))
-        singles: list[tuple[int, ...]] = [(action,) for action in sorted(self._defaults, key=np.asarray(costs).__getitem__)[:_SINGLE_ACTIONS]]
+        singles: list[tuple[int, ...]] = [
+            (action,) for action in sorted(self._defaults, key=np.asarray(costs).__getitem__)[:_SINGLE_ACTIONS]
+        ]
         self.first = min((self._try(RuleList((), defaults)) for defaults in singles or [tail]), key=_rank)
 
     def of_length(self, length: int, best: _Tried, imitating: _Tried) -> tuple[_Tried, _Tried]:
