@@ -33,6 +33,7 @@ _LONG = 0.3
 """Seconds. The dense engine may merge states, so past this it is always considered."""
 _MOST_ENTRIES = 1 << 22
 """In the tables of a plan. More would take long to make, and to no purpose."""
+_FEW_OUTCOMES = 16
 _GAIN = 1.5
 """That the dense engine is assumed to get from threads. Their true number must not bear on the result."""
 
@@ -93,7 +94,7 @@ def engine_for_a_policy(dynamics: Dynamics, labels: Add, *, single_states: bool 
     if isinstance(dynamics.model.moves, ListedMoves):
         return FlatEngine(dynamics, labels)
     listing = ListingCost.of(dynamics, states := labels.minimum(1))
-    if listing.fits and listing.seconds < _LONG:
+    if listing.fits and (listing.seconds < _LONG or (listing.outcomes <= _FEW_OUTCOMES and single_states)):
         return ExplicitEngine(dynamics, labels)
     plan = "none suits a goal" if dynamics.model.objective.is_goal else _Rival(dynamics, states).plan
     if isinstance(plan, Plan) and plan.seconds < min(listing.seconds / 3, 200 * _LONG):

@@ -17,7 +17,9 @@ _LENIENCIES = 1.0, 0.25, 0.03
 def inside(states: Ints, box: Cube, arities: Sequence[int]) -> NDArray[np.bool_]:
     members = np.ones(len(states), dtype=bool)
     for x, values in box.items():
-        members &= np.bincount(values, minlength=arities[x]).astype(bool)[states[:, x]]
+        members &= (
+            states[:, x] == values[0] if len(values) == 1 else np.bincount(values, None, arities[x])[states[:, x]] > 0
+        )
     return members
 
 
@@ -33,7 +35,7 @@ def best_box(states: Ints, gains: Floats, arities: Sequence[int]) -> tuple[Cube,
 
 class _Search:
     def __init__(self, states: Ints, gains: Floats, arities: Sequence[int]) -> None:
-        self._states, self._gains, self._arities = states, gains, arities
+        self._states, self._gains, self._arities = np.asfortranarray(states), gains, arities
         self._first = np.cumsum([0, *arities])
         self._codes, self._negligible = states + self._first[:-1], 1e-4 * float(gains.clip(min=0).sum())
 

@@ -7,7 +7,8 @@ list evaluates best.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -24,17 +25,24 @@ from .listing import Listing
 from .workspace import Workspace
 
 _PERIODS, _EXAMPLES, _ROUNDS, _SINGLE_ACTIONS, _FRUITLESS = 5, 2_500, 4, 32, 4
+_ROUGHLY = 0.01
+"""The share of the loss to which a candidate is evaluated. Only the winner is evaluated exactly."""
 _FADING = 0.98
 """Stands in for the discount in the weights of a goal problem, where a list may never arrive."""
 
 
-class _Tried(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Tried:
     attempt: Attempt
-    visits: Floats
-    """By period and state."""
     values: Floats
     """By period: those of the next step."""
+    count_visits: Callable[[], Floats]
     rank: tuple[float, float]
+
+    @cached_property
+    def visits(self) -> Floats:
+        """By period and state."""
+        return self.count_visits()
 
 
 def attempts(workspace: Workspace, most_rules: int, enough: float) -> list[Attempt]:
@@ -65,7 +73,7 @@ class _Search:
             region.accuracy.error_bound,
         )
         allowed = np.column_stack([listing.at(where) > 0 for where in dynamics.allowed])
-        self._examples = Examples(listing.states, model.names.arities, allowed)
+        self._examples, self._going = Examples(listing.states, model.names.arities, allowed), allowed.any(axis=1)
         self._optimal, valued = listing.at(region.values.value_diagram(horizon)), listing.at(region.valued(horizon))
         start = math.prod(map(listing.at, model.start or ()), start=valued)
         self._start, likeliest = start / start.sum(), workspace.problem.start
@@ -74,102 +82,106 @@ class _Search:
         self._period = np.arange(horizon or 1) * min(_PERIODS, horizon or 1) // (horizon or 1)
         middles = [int(np.median(np.flatnonzero(self._period == p))) for p in range(self._period[-1] + 1)]
         self._steps = [None if horizon is None else horizon - middle for middle in middles]
-        self._regrets = []
-        for steps in self._steps:
-            values = listing.at(region.values.value_diagram(steps and steps - 1))
-            self._regrets.append(self._shortfalls(np.where(listing.at(region.valued(0)) > 0, values, -np.inf)))
+        valued = listing.at(region.valued(0)) > 0
+        later = (listing.at(region.values.value_diagram(steps and steps - 1)) for steps in self._steps)
+        self._later = np.array([np.where(valued, values, -np.inf) for values in later])
         advice = [listing.at(region.values.policy_diagram(steps)).astype(np.int32) for steps in self._steps]
         self._optimal_visits = self._seen = self._visits(advice)
         self._tried: dict[str, _Tried] = {}
-        deciding = workspace.home.states | region.states
-        self._defaults, tail = _fallbacks(deciding * (1 - dynamics.dead_ends), dynamics.allowed)
-        costs = sum(visits @ regrets for visits, regrets in zip(self._optimal_visits, self._regrets, strict=True))
-        singles: list[tuple[int, ...]] = [
-            (action,) for action in sorted(self._defaults, key=np.asarray(costs).__getitem__)[:_SINGLE_ACTIONS]
-        ]
-        self.first = min((self._try(RuleList((), defaults)) for defaults in singles or [tail]), key=_rank)
+        deciding = (workspace.home.states | region.states) * (1 - dynamics.dead_ends)
+        self._defaults, tail = _fallbacks(deciding, dynamics.allowed)
+        costs = self._costs(self._optimal_visits, self._later)[1].sum(axis=0)
+        singles: list[tuple[int, ...]] = [(a,) for a in sorted(self._defaults, key=costs.__getitem__)[:_SINGLE_ACTIONS]]
+        self._tolerance = _ROUGHLY * float(costs.min(initial=costs.max(), where=costs > 0))
+        self.first = self._exactly(min((self._try(RuleList((), tried)) for tried in singles or [tail]), key=_rank))
 
     def of_length(self, length: int, best: _Tried, imitating: _Tried) -> tuple[_Tried, _Tried]:
         """The best list so far, and the best of those that were learned from the optimal Q alone."""
-        latest, shorter = imitating, best
+        latest, self._tolerance = imitating, _ROUGHLY * np.nan_to_num(best.rank[0], posinf=0)
         for _ in range(2):
             self._seen = 0.7 * self._seen + 0.3 * latest.visits
             weights = 0.3 * self._optimal_visits + 0.4 * self._seen + 0.3 * latest.visits
-            latest = self._learned(latest, length, weights, self._regrets.__getitem__)
-            imitating = (
-                latest if imitating.attempt.length < latest.attempt.length else min(imitating, latest, key=_rank)
-            )
-        weights = (self._optimal_visits + shorter.visits) / 2
-        options = [self._polished(imitating, length), self._polished(shorter, length)]
-        options.append(self._learned(shorter, length, weights, self._regrets.__getitem__))
-        winner = min(options, key=_rank)
+            latest = self._learned(latest, length, weights, self._later)
+            longer = imitating.attempt.length < latest.attempt.length
+            imitating = latest if longer else min(imitating, latest, key=_rank)
+        grown = self._learned(best, length, (self._optimal_visits + best.visits) / 2, self._later)
+        options = [self._polished(tried, length) for tried in (min(imitating, grown, key=_rank), best)]
+        winner = self._exactly(min(options, key=_rank))
         gains = winner.rank[0] < best.rank[0] * (1 - 1e-6) or (math.isinf(best.rank[0]) and winner.rank < best.rank)
         return winner if gains else best, imitating
 
     def _polished(self, tried: _Tried, length: int) -> _Tried:
         """Policy iteration, within lists of this length."""
         for _ in range(_ROUNDS if math.isfinite(tried.rank[0]) else 0):
-            own = [self._shortfalls(values) for values in tried.values]
-            found = self._learned(tried, length, 0.9 * tried.visits + 0.1 * self._optimal_visits, own.__getitem__)
-            if found.rank >= tried.rank:
-                weights = (tried.visits + found.visits) / 2
-                found = self._learned(tried, length, weights, own.__getitem__)
+            found = self._learned(tried, length, 0.9 * tried.visits + 0.1 * self._optimal_visits, tried.values)
+            if found.rank >= tried.rank and found is not tried:
+                found = self._learned(tried, length, (tried.visits + found.visits) / 2, tried.values)
             if found.rank >= tried.rank:
                 break
             tried = found
         return tried
 
-    def _learned(self, tried: _Tried, length: int, weights: Floats, regrets: Callable[[int], Floats]) -> _Tried:
-        costs = np.sum([weight[:, None] * regrets(period) for period, weight in enumerate(weights)], axis=0)
-        rows, scale = _sample(costs.max(axis=1))
+    def _learned(self, tried: _Tried, length: int, weights: Floats, later: Floats) -> _Tried:
+        rows, costs = self._costs(weights, later)
         examples = Examples(self._examples.states[rows], self._examples.arities, self._examples.allowed[rows])
-        return self._try(
-            Learner(examples, costs[rows] * scale[:, None], self._defaults).improved(tried.attempt.rules, length)
-        )
+        rules = Learner(examples, costs, self._defaults).improved(tried.attempt.rules, length)
+        return tried if rules == tried.attempt.rules else self._try(rules)
 
     def _try(self, rules: RuleList) -> _Tried:
         used = np.unique(self._examples.places(rules)).tolist()
         rules = rules._replace(rules=tuple(rule for place, rule in enumerate(rules.rules) if place in used))
         if (key := repr(rules)) not in self._tried:
-            self._tried = dict(list(self._tried.items())[-8:]) | {key: self._evaluated(rules)}
+            self._tried = dict(list(self._tried.items())[-8:]) | {key: self._evaluated(rules, self._tolerance)}
         return self._tried[key]
 
-    def _evaluated(self, rules: RuleList) -> _Tried:
+    def _exactly(self, tried: _Tried) -> _Tried:
+        if self._objective.horizon is not None:
+            return tried
+        return replace(self._evaluated(tried.attempt.rules, 0), count_visits=lambda: tried.visits)
+
+    def _evaluated(self, rules: RuleList, tolerance: float) -> _Tried:
         operator, actions, horizon = self._operator, self._examples.actions(rules), self._objective.horizon
         every = np.arange(len(actions), dtype=np.int32)
         policy = Policy(operator, operator.blocks, every, [DecisionRule.certain(actions)], self._ends)
-        found = evaluate(policy, spare_error(policy, self._error), horizon)
+        found = evaluate(policy, max(tolerance, spare_error(policy, self._error)), horizon)
         vectors = np.empty_like(found.vectors)
         vectors[:, found.chain.policy_block] = found.vectors
         losses = self._optimal - vectors[horizon or 0]
         losses[losses <= self._error + found.errors.max()] = 0
-        mean = float(self._start[self._start > 0] @ losses[self._start > 0])
+        mean, seeming = float(self._start[self._start > 0] @ losses[self._start > 0]), 0.0
         attempt = Attempt(rules, mean if self._state is None else float(losses[self._state]), mean)
-        visits = self._visits([actions] * len(self._steps))
-        seeming = sum(float(v @ regrets[every, actions]) for v, regrets in zip(visits, self._regrets, strict=True))
+        visits = partial(self._visits, [actions] * len(self._steps))
+        if math.isinf(mean):  # what it loses on the way tells how near it is to arriving
+            rows, costs = self._costs(visits(), self._later)
+            seeming = float(costs[np.arange(len(rows)), actions[rows]].sum())
         values = vectors[[(steps or 1) - 1 for steps in self._steps]]
-        return _Tried(attempt, visits, values, (max(attempt.loss, mean), seeming))
+        return _Tried(attempt, values, visits, (max(attempt.loss, mean), seeming))
 
-    def _shortfalls(self, values: Floats) -> Floats:
-        """V - Q, by state and action, where these values follow. A risk of no value counts as a large one."""
-        operator, allowed, q = self._operator, self._examples.allowed, zeros(*self._examples.allowed.shape)
-        finite = values[values > -np.inf]
-        values = values.clip(min=2 * finite.min(initial=0) - finite.max(initial=0) - 1)
-        for action in range(q.shape[1]):
+    def _costs(self, weights: Floats, later: Floats) -> tuple[Ints, Floats]:
+        """For a sample of the states: each action's V - Q, summed over the periods with these weights."""
+        rows, scale = _sample(weights.sum(axis=0), 4 * _EXAMPLES)
+        costs = np.sum([w[rows, None] * self._shortfalls(v, rows) for w, v in zip(weights, later, strict=True)], axis=0)
+        kept, factor = _sample(costs.max(axis=1, initial=0) * scale, _EXAMPLES)
+        return rows[kept], costs[kept] * (scale[kept] * factor)[:, None]
+
+    def _shortfalls(self, values: Floats, rows: Ints) -> Floats:
+        """V - Q, by row and action, where these values follow. A risk of no value counts as a large one."""
+        operator, allowed, finite = self._operator, self._examples.allowed[rows], values[values > -np.inf]
+        values, q = values.clip(min=2 * finite.min(initial=0) - finite.max(initial=0) - 1), zeros(*allowed.shape)
+        for action in np.flatnonzero(allowed.any(axis=0)).tolist():
             checkpoint()
             later = 0 * values if action == self._objective.giving_up else values
-            q[:, action] = operator.by_block(operator.q_of(action, later))
-        q[~allowed] = 0
-        q[:] = np.where(allowed, q.max(axis=1, where=allowed, initial=-np.inf)[:, None] - q, 0)
-        return q
+            q[:, action] = np.where(allowed[:, action], operator.by_block(operator.q_of(action, later))[rows], 0)
+        return np.where(allowed, q.max(axis=1, where=allowed, initial=-np.inf)[:, None] - q, 0)
 
     def _visits(self, actions: Sequence[Ints]) -> Floats:
         """From the start, with the actions of each period."""
         objective, visits, distribution = self._objective, zeros(len(actions), len(self._start)), self._start
         if objective.horizon is None:
             discount = _FADING if objective.is_goal else objective.discount
+            mass = 1 / (1 - discount)
             part, blocks = self._chain(actions[0]).reached_from(np.flatnonzero(self._start).astype(np.int32))
-            visits[0, blocks] = forward(part, discount, self._start[blocks], 1e-3, 1e-14, 1 / (1 - discount))[0]
+            visits[0, blocks] = forward(part, discount, self._start[blocks], 0.02 * mass, 1e-14, mass)[0]
             return visits
         for period, steps in enumerate(np.bincount(self._period).tolist()):
             chain = self._chain(actions[period])
@@ -180,7 +192,7 @@ class _Search:
         return visits
 
     def _chain(self, actions: Ints) -> Chain:
-        going = self._examples.allowed.any(axis=1) & (actions != self._objective.giving_up)
+        going = self._going & (actions != self._objective.giving_up)
         return Ending(self._operator.transitions.following(DecisionRule.certain(actions)), going)
 
 
@@ -188,12 +200,12 @@ def _rank(tried: _Tried) -> tuple[float, float]:
     return tried.rank
 
 
-def _sample(stakes: Floats) -> tuple[Ints, Floats]:
+def _sample(stakes: Floats, size: int) -> tuple[Ints, Floats]:
     """The rows with most at stake, and an even sample of the others, with the factor that makes up for the rest."""
     rows = np.flatnonzero(stakes > 1e-9 * stakes.sum()).astype(np.int32)
-    if len(rows) <= _EXAMPLES:
+    if len(rows) <= size:
         return rows, np.ones(len(rows))
-    chances = np.minimum(1, _EXAMPLES * (root := np.sqrt(stakes[rows])) / root.sum())
+    chances = np.minimum(1, size * (root := np.sqrt(stakes[rows])) / root.sum())
     taken = np.random.default_rng(0).random(len(rows)) < chances
     return rows[taken], 1 / chances[taken]
 

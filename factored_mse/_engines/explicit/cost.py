@@ -15,6 +15,8 @@ _SECONDS, _BYTES = 1.5e-6, 100
 
 class ListingCost(NamedTuple):
     transitions: float
+    outcomes: float
+    """Of an allowed choice, on average."""
     is_sparse: bool
     """Whether states allow few of the actions, and those have few outcomes."""
     little_merges: bool
@@ -37,7 +39,12 @@ class ListingCost(NamedTuple):
         each = float(outcomes.sum()) / _SAMPLE
         kinds = len({column.tobytes() for column in allowed.T})
         little_merges = 2 * kinds > _SAMPLE or 10 * states.size() > states.total()
-        return ListingCost(states.total() * (each + 1), each < len(actions), little_merges)
+        return ListingCost(
+            states.total() * (each + 1),
+            float(outcomes.sum() / max(allowed.sum(), 1)),
+            each < len(actions),
+            little_merges,
+        )
 
     @property
     def seconds(self) -> float:
