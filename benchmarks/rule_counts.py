@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 import factored_mse as fm
 from factored_mse._workspace.listing import Listing
 
-_SHARE, _MOST_RULES = 0.01, 30
+_SHARE, _MOST_RULES = 0.01, 20
 _FILES = {
     "cppo37c": "perseus/cppo37c_unstructured.txt.gz",
     "Elevators 1": "ippc/elevators_inst_mdp__1.spudd",

@@ -22,6 +22,14 @@ class Rule(NamedTuple):
     action: int
 
 
+class SpeltRule(NamedTuple):
+    """A rule whose condition alone decides, as `evaluate` takes it."""
+
+    rule: Rule
+    alternatives: list[Cube]
+    """Its box, joined by the action's precondition if that is needed."""
+
+
 class RuleList(NamedTuple):
     rules: tuple[Rule, ...]
     defaults: tuple[int, ...]

@@ -4,24 +4,20 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 
-from .._explaining.rule_lists import Attempt
+from .._explaining.rule_lists import Attempt, SpeltRule
 from .._model.names import Names
-from .._model.sets import Cube
 from .._solving.records import Accuracy
 from . import goal_words
 from .certificate import Json, precision
 from .condition_text import condition
-from .numbers import count, percent, significant, table
+from .numbers import count, significant, table
 from .wording import Wording
 
-_SHOWN_CASES = 3
-
-Spelt = Sequence[tuple[list[Cube], int]]
-"""Each rule's alternatives, and its action."""
+Spelt = Sequence[SpeltRule]
 
 
 def rules(names: Names, spelt: Spelt) -> dict[str, str]:
-    return {condition(names, cubes): names.actions[action] for cubes, action in spelt}
+    return {condition(names, cubes): names.actions[rule.action] for rule, cubes in spelt}
 
 
 def toml(named: Mapping[str, str]) -> str:
@@ -49,10 +45,12 @@ def text(wording: Wording, curve: Sequence[tuple[Spelt, Attempt]], accuracy: Acc
     (spelt, last), (shortest, first), objective = curve[-1], curve[0], accuracy.objective
     place = "from the start" if wording.components.model.start else "on average over all states"
     lines = [f"The policy in {count(len(spelt), 'rule')}{'; the first that matches decides' * bool(spelt[1:])}."]
-    for number, (cubes, action) in enumerate(spelt, 1):
-        shown = ", or where ".join(map(wording.clause, cubes[:_SHOWN_CASES]))
-        shown += f", or in {count(len(cubes) - _SHOWN_CASES, 'more case')}" * (len(cubes) > _SHOWN_CASES)
-        where = f"Where {shown}" if all(cubes) else "Otherwise" if spelt[1:] else "Always"
+    for number, ((box, action), cubes) in enumerate(spelt, 1):
+        # Phrases for several values of one variable would run into the other tests.
+        plain = all(len(values) == 1 for values in box.values())
+        tests = wording.clause(box) if plain else condition(wording.names, [box]).replace(" & ", " and ")
+        where = f"Where {tests}{', if it is allowed' * (cubes != [box])}" if box else "Where it is allowed"
+        where = where if cubes != [{}] else "Otherwise" if spelt[1:] else "Always"
         lines.append(f"  {number}. {where}: {wording.action(action)}.")
     several = any(not math.isclose(attempt.loss, attempt.mean_loss) for _, attempt in curve)
     gap = first.mean_loss if len(shortest) == 1 and 0 < first.mean_loss < math.inf else None
@@ -62,7 +60,7 @@ def text(wording: Wording, curve: Sequence[tuple[Spelt, Attempt]], accuracy: Acc
     rows = [("rules", "loss", *["mean loss"] * several, *["of the gap"] * bool(gap))]
     for own, attempt in curve:
         amounts = map(_amount, [attempt.loss, *[attempt.mean_loss] * several])
-        rows.append((str(len(own)), *amounts, *([percent(attempt.mean_loss / gap)] if gap else [])))
+        rows.append((str(len(own)), *amounts, *([f"{significant(100 * attempt.mean_loss / gap)}%"] if gap else [])))
     lines += ["", *table(rows, left=0)] * bool(curve[1:])
     lines += ["The gap is that between the optimal policy and the best single action."] * bool(gap and curve[1:])
     return "\n".join([*lines, *[goal_words.objective_line(objective)] * objective.is_goal])

@@ -5,26 +5,26 @@ import math
 import numpy as np
 
 from .._errors import LimitError
-from .._explaining.rule_lists import RuleList
+from .._explaining.rule_lists import Rule, RuleList, SpeltRule
 from .._model.sets import Cube
 from .workspace import Workspace
 
 _MOST_ALTERNATIVES = 200
 
 
-def spelt_out(workspace: Workspace, rules: RuleList) -> list[tuple[list[Cube], int]]:
-    """Alternatives and an action for each rule that can apply. A precondition joins in only where it is needed."""
+def spelt_out(workspace: Workspace, rules: RuleList) -> list[SpeltRule]:
+    """The rules that can apply."""
     dynamics, model, manager = workspace.dynamics, workspace.problem.model, workspace.dynamics.manager
     left = (workspace.home.states | workspace.reachable(dynamics.start)) * (1 - dynamics.dead_ends)
-    spelt: list[tuple[list[Cube], int]] = []
+    spelt: list[SpeltRule] = []
     for box, action in rules.whole:
         tests = (manager.table([x], np.isin(range(manager.arities[x]), values)) for x, values in box.items())
         matched = math.prod(tests, start=left)
         if not (taken := matched * dynamics.allowed[action]).is_zero:
             cubes = [box] if taken == matched else [_both(box, cube) for cube in _precondition(workspace, action)]
-            spelt.append(([cube for cube in cubes if all(cube.values())], action))
+            spelt.append(SpeltRule(Rule(box, action), [cube for cube in cubes if all(cube.values())]))
             left -= taken
-    return [*spelt[:-1], ([{}], spelt[-1][1] if spelt else len(model.allowed) - 1)]
+    return [*spelt[:-1], SpeltRule(Rule({}, spelt[-1].rule.action if spelt else 0), [{}])]
 
 
 def _precondition(workspace: Workspace, action: int) -> list[Cube]:

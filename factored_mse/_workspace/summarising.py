@@ -82,9 +82,9 @@ class _Search:
         self._period = np.arange(horizon or 1) * min(_PERIODS, horizon or 1) // (horizon or 1)
         middles = [int(np.median(np.flatnonzero(self._period == p))) for p in range(self._period[-1] + 1)]
         self._steps = [None if horizon is None else horizon - middle for middle in middles]
-        valued = listing.at(region.valued(0)) > 0
+        finite = listing.at(region.valued(0)) > 0
         later = (listing.at(region.values.value_diagram(steps and steps - 1)) for steps in self._steps)
-        self._later = np.array([np.where(valued, values, -np.inf) for values in later])
+        self._later = np.array([np.where(finite, values, -np.inf) for values in later])
         advice = [listing.at(region.values.policy_diagram(steps)).astype(np.int32) for steps in self._steps]
         self._optimal_visits = self._seen = self._visits(advice)
         self._tried: dict[str, _Tried] = {}
