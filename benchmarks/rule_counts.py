@@ -11,6 +11,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import factored_mse as fm
+from factored_mse._solving.evaluation import evaluate
+from factored_mse._solving.protocols import DecisionRule, Policy
 from factored_mse._workspace.listing import Listing
 
 _SHARE, _MOST_RULES = 0.01, 20
@@ -31,14 +33,16 @@ def tree_losses(solution: fm.Solution, sizes: list[int]) -> list[float]:
         OneHotEncoder(sparse_output=False).fit_transform(listing.states),
     )
     allowed = np.column_stack([listing.at(where) > 0 for where in workspace.dynamics.allowed])
-    places = np.ravel_multi_index(tuple(listing.states.T), [len(values) for values in mdp.variables.values()])
 
     def loss(leaves: int, weights: np.ndarray | None) -> float:
+        """Where the tree's action is forbidden, it takes the allowed one with the most votes."""
         tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(features, advice, weights)
-        votes, policy = np.zeros(allowed.shape), np.zeros(mdp.state_count, dtype=int)
+        votes, operator = np.zeros(allowed.shape), listing.operator
         votes[:, tree.classes_] = tree.predict_proba(features)
-        policy[places] = np.where(allowed, votes, -1).argmax(axis=1)
-        return solution.value() - fm.evaluate(mdp, policy).value()
+        rule = DecisionRule.certain(np.where(allowed, votes, -1).argmax(axis=1).astype(np.int32))
+        policy = Policy(operator, operator.blocks, operator.block, [rule], None)
+        start = workspace.problem.start.values
+        return solution.value() - evaluate(policy, 1e-6, mdp.horizon).at(start, mdp.horizon)[0]
 
     return [min(loss(leaves, None), loss(leaves, visits)) for leaves in sizes]
 

@@ -14,7 +14,7 @@ _MOST_ALTERNATIVES = 200
 
 def spelt_out(workspace: Workspace, rules: RuleList) -> list[SpeltRule]:
     """The rules that can apply."""
-    dynamics, model, manager = workspace.dynamics, workspace.problem.model, workspace.dynamics.manager
+    dynamics, manager = workspace.dynamics, workspace.dynamics.manager
     left = (workspace.home.states | workspace.reachable(dynamics.start)) * (1 - dynamics.dead_ends)
     spelt: list[SpeltRule] = []
     for box, action in rules.whole:
