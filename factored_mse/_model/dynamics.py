@@ -105,6 +105,7 @@ class Dynamics:
         possible = self._products(self._supports)
         reached, before, sweeps = start, None, 0
         expanded, lanes = [self.manager.zero] * len(self.allowed), self._by_lane(taken_in or self.allowed)
+        last = list(expanded)
         while reached != before:
             if sweeps <= _FEW_SWEEPS or sweeps % _FEW_SWEEPS == 0:
                 progress(f"finding the reachable states ({reached.total():,.6g} so far)")
@@ -115,7 +116,8 @@ class Dynamics:
                 states = reached
                 if sweeps > _FEW_SWEEPS:
                     states, expanded[action] = min(reached - expanded[action], reached, key=Add.size), reached
-                reached |= possible.successors(action, states * sources)
+                if (states := states * sources) != last[action]:
+                    reached, last[action] = reached | possible.successors(action, states), states
                 yield reached
 
     def successors(self, states: Add) -> Add:

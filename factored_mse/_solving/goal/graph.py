@@ -88,5 +88,6 @@ class Graph:
 
     def _joined(self, seeds: Mask, rows: Mask, *, every: bool) -> Mask:
         nodes = seeds.copy()
-        nodes[self.kernel.attract(rows, seeds, every)[0]] = True
+        if seeds.any() and not seeds.all():
+            nodes[self.kernel.attract(rows, seeds, every)[0]] = True
         return nodes

@@ -81,7 +81,7 @@ class _Blocks:
         self._unit = 2 * operator.rounding.unit + EPSILON * 2 * int(np.diff(matrix.indptr).max(initial=0))
         self.sure, self.usable = graph.surely_reach(self.goal, every)
         if self.objective.by_probability:
-            self.going = graph.can_reach(self.goal, every) & ~self.goal
+            self.going = graph.can_reach(self.sure, every) & ~self.goal
             self.open = self.going & ~self.sure
             self.usable = self.usable | (self.open[graph.owner] & graph.leaves)
             self.values = np.where(self.open, np.append(guess, 0), self.sure)
