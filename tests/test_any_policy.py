@@ -206,3 +206,12 @@ def test_a_solution_takes_functions_too(ford):
 def test_a_faulty_policy_is_reported_with_the_state(policy, complaint):
     with pytest.raises(fm.InputError, match=complaint):
         fm.evaluate(fm.load(FORD), policy)
+
+
+def test_a_solution_or_summary_given_as_a_policy_is_told_what_to_pass():
+    solution = fm.solve(mdp := fm.load(FORD))
+    for take in (solution.evaluate, lambda p: fm.evaluate(mdp, p), lambda p: fm.estimate(mdp, p)):
+        with pytest.raises(fm.InputError, match=r"pass solution\.action"):
+            take(solution)
+        with pytest.raises(fm.InputError, match=r"pass its \.rules"):
+            take(solution.summary())

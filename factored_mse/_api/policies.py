@@ -43,6 +43,10 @@ def _as_given(mdp: MDP, policy: PolicyLike) -> list[Add]:
         return probabilities
     if isinstance(policy, str | Mapping):
         return user_policy.from_rules(model, {user_policy.OTHERWISE: policy} if isinstance(policy, str) else policy)
+    if hasattr(policy, "q_values"):
+        raise InputError(f"this {type(policy).__name__} is not a policy: for a solution's, pass solution.action")
+    if hasattr(policy, "rules"):
+        raise InputError(f"this {type(policy).__name__} is not a policy: pass its .rules")
     return user_policy.from_array(model, policy)
 
 
@@ -78,8 +82,6 @@ def is_tabulated(policy: Any) -> bool:
 def asked(mdp: MDP, policy: Any, *, memory: int | None = None) -> AskedPolicy:
     """Whatever a user passes as a policy. A function's answers are remembered: all, or up to `memory` bytes."""
     model, batches = mdp._model, Batches(mdp._model)
-    if hasattr(policy, "q_values"):
-        raise InputError(f"this {type(policy).__name__} is not a policy: for a solution's, pass solution.action")
     if is_tabulated(policy):
         return TabulatedPolicy(batches, model.manager, action_probabilities(mdp, mdp, policy))
     if isinstance(policy, Batched):
