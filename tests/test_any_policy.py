@@ -215,3 +215,23 @@ def test_a_solution_or_summary_given_as_a_policy_is_told_what_to_pass():
             take(solution)
         with pytest.raises(fm.InputError, match=r"pass its \.rules"):
             take(solution.summary())
+
+
+def test_a_policy_diagram_is_evaluated_wherever_the_solution_is():
+    solution = fm.solve(fm.load(FORD))
+    values = solution.evaluate(solution.policy_diagram()).value_diagram()
+    assert values.to_numpy() == pytest.approx(solution.value_diagram().to_numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("policy", ["wait", lambda state: "wait"], ids=["rules", "function"])
+def test_a_policy_that_reaches_too_much_is_pointed_to_estimate(policy):
+    model = fm.Builder(discount=0.9)
+    model.action("wait")
+    for i in range(50):
+        model.variable(f"x{i}", ["up", "down"], start="up")
+    for i in range(50):
+        model.cpt(f"x{i}", {"up": 0.9, "down": 0.1}, when=f"x{i} = up")
+        model.cpt(f"x{i}", {"up": 0.2, "down": 0.8}, when=f"x{i} = down")
+        model.reward(f"r{i}", 1, when=f"x{i} = up")
+    with pytest.raises(fm.LimitError, match=r"use `estimate`$"):
+        fm.evaluate(model.build(), policy, max_memory="200MB", time_limit=20)

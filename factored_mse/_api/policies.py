@@ -76,6 +76,8 @@ def greedy(*, q: Any = None, values: Any = None) -> Greedy:
 
 def is_tabulated(policy: Any) -> bool:
     """Whether `action_probabilities` takes it, so that no state need be asked about."""
+    if isinstance(policy, Diagram):
+        return True
     return not (callable(policy) or isinstance(policy, Batched | Greedy) or hasattr(policy, "sample_action"))
 
 

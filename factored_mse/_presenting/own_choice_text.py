@@ -25,7 +25,7 @@ class OwnChoiceText(WhyText):
         choices = [wording.named_action(a) + f" ({percent(own.choice[a])})" * bool(taken[1:]) for a in taken]
         worth = goal_words.worth(own.decision, own.decision.value, 2).replace("worth", "and is worth")
         line = f"Your policy chooses {listed(choices, 'or', most=4)}, {worth}."
-        return line + f" What follows is about {wording.action(own.decision.action)}." * bool(taken[1:])
+        return line + f" The reasons are about {wording.action(own.decision.action)}." * bool(taken[1:])
 
     def outlook_line(self) -> str | None:
         outlook = self.own.decision.outlook

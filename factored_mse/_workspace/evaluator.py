@@ -7,7 +7,7 @@ from functools import cached_property
 
 from .._diagrams import Add
 from .._engines import engine_for_a_policy
-from .._errors import InputError
+from .._errors import InputError, LimitError, TimeLimitError
 from .._limits import current_budget, current_threads, watching
 from .._model.asked_policy import AskedPolicy
 from .._model.dynamics import Dynamics, dynamics_of
@@ -23,6 +23,16 @@ from .workspace import Recent, Workspace
 
 GivenPolicy = Sequence[Add] | AskedPolicy
 """Each action's probability, in the model's manager; or something to ask."""
+
+
+@contextmanager
+def _or_estimate() -> Iterator[None]:
+    try:
+        yield
+    except LimitError as error:
+        if not isinstance(error, TimeLimitError):
+            error.args = (f"{error}; to simulate the policy instead, use `estimate`",)
+        raise
 
 
 class Evaluator:
@@ -65,7 +75,7 @@ class Evaluator:
         return self.explored(self.dynamics.start, self.problem.objective.horizon)
 
     def explored(self, start: Add, steps_left: int | None, first: Sequence[int] = ()) -> Explored:
-        with self.working():
+        with self.working(), _or_estimate():
             return explore(self.dynamics, self._source, start, steps_left, first)
 
     @cached_property
@@ -113,6 +123,7 @@ class Evaluator:
             )
         return self._closed[explored.states]
 
+    @_or_estimate()
     def _evaluated(self, explored: Explored) -> Evaluated:
         with watching(*self._limits) as watch:
             watch.remedies = ("estimate it by simulation",)

@@ -59,7 +59,7 @@ class Asked:
         if (giving_up := dynamics.model.objective.giving_up) is not None:
             rule[giving_up] = states * (1 - reduce(or_, dynamics.allowed[:giving_up]))
             states -= rule[giving_up]
-        what = "short of estimating by simulation, the number of states to ask the policy about"
+        what = "the number of states to ask the policy about"
         require_within(count := dynamics.count(states), MAX_ASKED_STATES, what)
         with reserving(int(count) * 16 * dynamics.manager.n):
             chosen, ranking = self._policy.choices(states.states(), steps_left), Ranking(states)
