@@ -126,7 +126,7 @@ class Evaluator:
     @_or_estimate()
     def _evaluated(self, explored: Explored) -> Evaluated:
         with watching(*self._limits) as watch:
-            watch.remedies = ("estimate it by simulation",)
+            watch.remedies = ()
             dynamics = self.dynamics if self._is_closed(explored) else self.dynamics.allowing(explored.taken_in)
             ends = dynamics.goal + dynamics.dead_ends if self.problem.objective.ends else 0
             engine = engine_for_a_policy(dynamics, explored.states * (1 + ends))
