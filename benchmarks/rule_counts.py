@@ -15,7 +15,7 @@ from factored_mse._solving.evaluation import evaluate
 from factored_mse._solving.protocols import DecisionRule, Policy
 from factored_mse._workspace.listing import Listing
 
-_SHARE, _MOST_RULES = 0.01, 20
+_SHARE, _MOST_RULES = 0.01, 40
 _FILES = {
     "cppo37c": "perseus/cppo37c_unstructured.txt.gz",
     "Elevators 1": "ippc/elevators_inst_mdp__1.spudd",
@@ -49,16 +49,20 @@ def tree_losses(solution: fm.Solution, sizes: list[int]) -> list[float]:
 
 @click.command()
 @click.option("--files", type=click.Path(path_type=Path), default="../shared/spudd", show_default=True)
+@click.argument("names", nargs=-1)
 @click.option("--every-length", is_flag=True, help="Also print both losses for each shorter list.")
-def main(files: Path, every_length: bool) -> None:
+def main(files: Path, every_length: bool, names: tuple[str, ...]) -> None:
     sources = {name: f"example:{name}" for name in ("handwashing", "course-advising")}
     sources |= {name: str(next(files.glob(f"{path}*"))) for name, path in _FILES.items()}
     click.echo("| model | gap | rules | their loss, of the gap | the tree's | lengths at which the tree loses less |")
     click.echo("| --- | --- | --- | --- | --- | --- |")
     for name, source in sources.items():
+        if names and name not in names:
+            continue
         solution = fm.solve(fm.load(source))
         gap = solution.summary(max_rules=1).loss
         rows = solution.summary(max_rules=_MOST_RULES, max_loss=_SHARE * gap).to_dict()["by_length"][1:]
+        rows = rows[: next((i + 1 for i, row in enumerate(rows) if row["loss"] <= _SHARE * gap), len(rows))]
         trees = tree_losses(solution, [row["length"] for row in rows])
         behind = [str(row["length"]) for row, tree in zip(rows, trees, strict=True) if tree < row["loss"] - 1e-6]
         cells = name, f"{gap:.4g}", rows[-1]["length"], f"{rows[-1]['loss'] / gap:.2%}", f"{trees[-1] / gap:.2%}"
