@@ -1,5 +1,6 @@
 """Policies as people have them, against dense linear algebra on random models."""
 
+import itertools
 import json
 import os
 import pickle
@@ -12,7 +13,6 @@ from conftest import FORD
 from goal_problems import GoalProblem, random_goal_problem
 
 import factored_mse as fm
-from factored_mse._engines import choice
 from factored_mse._engines.explicit import ListingCost
 
 SEEDS = range(int(os.environ.get("POLICY_SEEDS", "4")))
@@ -44,7 +44,6 @@ def make(request, monkeypatch):
     if request.param in ("dense", "compiled"):
         monkeypatch.setattr(ListingCost, "fits", False)
         monkeypatch.setattr(ListingCost, "seconds", 1e9 if request.param == "dense" else 0)
-    assert choice.ListingCost is ListingCost
     return without_a_goal if request.param == "listed" else random_goal_problem
 
 
@@ -235,3 +234,17 @@ def test_a_policy_that_reaches_too_much_is_pointed_to_estimate(policy):
         model.reward(f"r{i}", 1, when=f"x{i} = up")
     with pytest.raises(fm.LimitError, match=r"use `estimate`$"):
         fm.evaluate(model.build(), policy, max_memory="200MB", time_limit=20)
+
+
+def test_a_summary_takes_the_rules_that_preconditions_call_for():
+    builder, places = fm.Builder(), [f"p{i}" for i in range(13)]
+    builder.variable("place", places, start="p0")
+    for here, there in itertools.pairwise(places):
+        builder.action(f"leave_{here}", cost=1)
+        builder.precondition(f"leave_{here}", f"place = {here}")
+        builder.cpt("place", there, action=f"leave_{here}")
+    builder.goal("place = p12")
+    summary = (solution := fm.solve(builder.build())).summary()
+    assert len(summary.rules) == 12 and summary.loss == solution.evaluate(summary.rules).loss() == 0
+    with pytest.raises(fm.InputError, match="12 rules; raise max_rules"):
+        solution.summary(max_rules=4)

@@ -4,6 +4,7 @@ import math
 import numbers
 
 from .._errors import InputError, quoted
+from .._explaining.rule_lists import Attempt
 from .._formats.files import PathLike, write_text, writing
 from .._options import limited
 from .._presenting import rules_text
@@ -53,13 +54,12 @@ def summarised(
         isinstance(max_loss, bool) or not isinstance(max_loss, numbers.Real) or not float(max_loss) >= 0
     ):
         raise InputError(f"max_loss must be a number, 0 or more, not {quoted(max_loss)}")
-    default = _RULES if max_loss is None else _RULES_FOR_A_LOSS
-    most, wording = (
-        limited(default if max_rules is None else max_rules, "max_rules", 1, MAX_RULES),
-        answers.wording("costs", phrases),
-    )
+    most = None if max_rules is None else limited(max_rules, "max_rules", 1, MAX_RULES)
+    wording, curve = answers.wording("costs", phrases), list[tuple[rules_text.Spelt, Attempt]]()
     workspace.steps_to_decide(None)
-    curve = [(spelt_out(workspace, attempt.rules), attempt) for attempt in attempts(workspace, most, max_loss or 0)]
+    for attempt in attempts(workspace, most, _RULES if max_loss is None else _RULES_FOR_A_LOSS, max_loss or 0):
+        spelt = spelt_out(workspace, attempt.rules)  # a rule can make a later one idle, so this may be no longer
+        curve = [*(row for row in curve if len(row[0]) < len(spelt)), (spelt, attempt)]
     accuracy, max_loss = workspace.home.accuracy, None if max_loss is None else float(max_loss)
     text = rules_text.text(wording, curve, accuracy, max_loss)
     return reported(Summary, text, rules_text.data(wording.names, curve, accuracy, max_loss), answers.caveats(accuracy))

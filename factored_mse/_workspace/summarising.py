@@ -45,11 +45,18 @@ class _Tried:
         return self.count_visits()
 
 
-def attempts(workspace: Workspace, most_rules: int, enough: float) -> list[Attempt]:
-    """The best list that was found of each length that gains something, until the loss is small `enough`."""
+def attempts(workspace: Workspace, most_rules: int | None, usual: int, enough: float) -> list[Attempt]:
+    """The best list that was found of each length that gains something, until the loss is small `enough`.
+
+    With no `most_rules`, the `usual` number is allowed, counting as one those that only make the list complete.
+    """
     search = _Search(workspace)
-    if (least := len(search.first.attempt.rules.whole)) > most_rules:
-        raise InputError(f"no action is allowed everywhere, and the shortest list that we found has {least:,} rules")
+    least = search.first.attempt.length
+    if least > (most_rules := most_rules or usual + least - 1):
+        raise InputError(
+            f"no action is allowed everywhere, and the shortest list that we found with an allowed one for each state "
+            f"has {least:,} rules; raise max_rules (--max-rules), or leave it out"
+        )
     found, imitating, fruitless = [search.first], search.first, 0
     for length in range(least + 1, most_rules + 1):
         if found[-1].rank[0] <= enough or fruitless > _FRUITLESS + len(found):
