@@ -17,10 +17,10 @@ _COLOURS = {"ours": "#0072B2", "flat": "#E69F00", "storm": "#009E73"}
 def plot(sections: Mapping[str, Result], path: Path) -> None:
     cases = [case for section in sections.values() for case in section.get("cases", ())]
     figure = Figure(figsize=(11, 9), layout="constrained")
-    panels = figure.subplot_mosaic([["files"] * len(FAMILIES), [family.name for family in FAMILIES]])
-    _speedups(panels["files"], [case for case in cases if case["section"] == "main"])
-    for family in FAMILIES:
-        _sweep(panels[family.name], family, [case for case in cases if case["family"] == family.name])
+    files, families = figure.subfigures(2)
+    _speedups(files.subplots(), [case for case in cases if case["section"] == "main"])
+    for family, axes in zip(FAMILIES, families.subplots(1, len(FAMILIES)), strict=True):
+        _sweep(axes, family, [case for case in cases if case["family"] == family.name])
     figure.savefig(path, dpi=110)
 
 
@@ -53,4 +53,4 @@ def _sweep(axes: Axes, family: Family, cases: list[Result]) -> None:
     axes.set_xticks(sizes := [case["size"] for case in cases], [f"{size:,}" for size in sizes])
     axes.set_xticks([], minor=True)
     axes.set_title(f"{family.name}: {family.description}")
-    axes.legend()
+    axes.legend(fontsize="small")
