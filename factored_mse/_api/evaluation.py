@@ -145,8 +145,7 @@ class Evaluation:
         """The optimal value less the policy's; 0 where that is within the error bound."""
         _, best = self._evaluator.workspace.decide(state, steps_left)
         place = best.state.values, best.steps_left
-        value, error = self._evaluator.at(*place).values.at(*place)
-        return best.value - value if best.value - value > error + best.accuracy.error_bound else 0.0
+        return best.loss_of(*self._evaluator.at(*place).values.at(*place))
 
     def losses(self, state: StateLike = None, *, steps_left: int | None = None, phrases: PhrasesLike = None) -> Report:
         """The loss, grouped by the action taken and the better one, largest first."""

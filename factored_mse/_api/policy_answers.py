@@ -107,7 +107,7 @@ class PolicyAnswers:
         region, best = self._evaluator.workspace.decide_fully(state, steps_left)
         evaluated = self._evaluator.at(*(place := (best.state.values, best.steps_left)))
         value, error = evaluated.values.at(*place)
-        loss = best.value - value if best.value - value > error + best.accuracy.error_bound else 0.0
+        loss = best.loss_of(value, error)
         return Losses(best, value, loss, losses_from(evaluated.policy, region, *place) if loss else [])
 
     def _at_the_end(self, chosen: ChosenState, steps_left: int | None) -> Decision | None:

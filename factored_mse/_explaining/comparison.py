@@ -26,6 +26,6 @@ class Comparison:
 def compare(evidence: Evidence, outcome: PolicyOutcome) -> Comparison:
     decision, choice, visits = evidence.decision, outcome.choice, outcome.visits
     gap, error = decision.value - outcome.value, outcome.value_error + decision.accuracy.error_bound
-    loss, frequency = gap if gap > error else 0.0, choice @ visits.frequency
+    loss, frequency = decision.loss_of(outcome.value, outcome.value_error), choice @ visits.frequency
     compared = contrast(evidence, frequency, choice @ visits.frequency_error, loss, tied=loss in (0, math.inf))
     return Comparison(evidence, outcome, frequency, loss, max(0.0, gap - error), max(0.0, gap + error), compared)

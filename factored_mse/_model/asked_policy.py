@@ -18,11 +18,10 @@ from .._errors import InputError, quoted
 from .asking import Batched, Memory, UserFunction, at_state
 from .batches import Batches
 from .names import NUMBER, Names, spelt
+from .user_policy import SUM_TOLERANCE
 
 Choices = NDArray[Any]
 """An action's number for each state, or else a row of probabilities for each."""
-
-_SUM_TOLERANCE = 1e-6
 
 
 class AskedPolicy(ABC):
@@ -104,7 +103,7 @@ class FunctionPolicy(AskedPolicy):
             return action_named(self.names, answer)
         shares = list(answer.values())
         sound = all(isinstance(p, numbers.Real) and float(p) >= 0 for p in shares)
-        if not sound or not abs((total := math.fsum(shares)) - 1) <= _SUM_TOLERANCE:
+        if not sound or not abs((total := math.fsum(shares)) - 1) <= SUM_TOLERANCE:
             raise InputError(f"probabilities must be 0 or more and sum to 1, unlike {quoted(answer)}")
         found: dict[int, float] = {}
         for name, probability in answer.items():
@@ -133,7 +132,7 @@ class BatchedPolicy(AskedPolicy):
 
         if given.ndim == 2:
             rows = given.astype(float) if given.dtype.kind in "biuf" else np.full(given.shape, np.nan)
-            sound = (rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) <= _SUM_TOLERANCE)
+            sound = (rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) <= SUM_TOLERANCE)
             refuse(~sound, "probabilities must be 0 or more and sum to 1; for scores, use greedy(q=batched(...))")
             return np.asarray(rows / rows.sum(axis=1, keepdims=True))
         if given.dtype.kind in "iu":

@@ -15,7 +15,7 @@ from .model import Model
 from .names import NUMBER, Names, spelt
 
 OTHERWISE = "otherwise"
-_SUM_TOLERANCE = 1e-6
+SUM_TOLERANCE = 1e-6
 _AS_NAMES = "for names pass text, such as np.array(policy).astype(str)"
 
 
@@ -40,7 +40,7 @@ def _choice(model: Model, condition: str, choice: object) -> dict[int, float]:
     if not isinstance(shares, Mapping) or not all(isinstance(p, numbers.Real) for p in shares.values()):
         raise InputError(f"the rule for {quoted(condition)} must give an action, or actions with their probabilities")
     total = math.fsum(shares.values()) if all(0 <= p <= 1 for p in shares.values()) else math.nan
-    if not abs(total - 1) <= _SUM_TOLERANCE:
+    if not abs(total - 1) <= SUM_TOLERANCE:
         raise InputError(
             f"the probabilities for {quoted(condition)} must be from 0 to 1 and sum to 1: {quoted(shares)}"
         )
@@ -87,7 +87,7 @@ def from_array(model: Model, policy: object) -> list[Add]:
             f"this {type(policy).__name__} has shape {array.shape}"
         )
     rows = array.reshape(-1, actions).astype(float)
-    faulty = ~((rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) <= _SUM_TOLERANCE))
+    faulty = ~((rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) <= SUM_TOLERANCE))
     if faulty.any():
         state = np.unravel_index(faulty.argmax(), names.arities)
         where = names.where({x: int(value) for x, value in enumerate(state)})

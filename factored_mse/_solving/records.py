@@ -89,6 +89,14 @@ class Decision:
         """The best Q outside the tie."""
         return -np.inf if (runner_up := self.runner_up) is None else self.q[runner_up]
 
+    def loss_of(self, value: float, error: float) -> float:
+        """What a policy with this value loses against ours; 0 where that is within both errors."""
+        return self.value - value if self.value - value > error + self.accuracy.error_bound else 0.0
+
+    def rival_for(self, asked: int | None) -> int | None:
+        """The action that `why` weighs against the advice: the one asked about if it has a Q, or else the runner-up."""
+        return self.runner_up if asked is None else asked if asked in self.q else None
+
     def at_most(self, action: int) -> float:
         """What the action's true Q cannot exceed."""
         return self.q[action] + self.q_error[action]

@@ -7,13 +7,13 @@ import numpy as np
 from .._explaining.contrast import WhyNot, why_not
 from .._explaining.evidence import Evidence
 from .._explaining.own_choice import OwnChoice
-from .._explaining.why import Change, Grounds, Why, next_differences, scenario_differences, weigh
+from .._explaining.why import Change, Grounds, Why, scenario_differences, weigh
 from .._model.start import ChosenState
 from .._presenting.wording import Wording
 from .._solving.records import Decision
 from .evaluated import Evaluated
 from .evaluator import Evaluator
-from .questions import require_allowed
+from .questions import require_allowed, what_comes_next
 from .risks import own_risks
 from .scope import Facts
 
@@ -31,16 +31,14 @@ def own_choice(
     else:
         decision = replace(whole, q={a: q for a, q in whole.q.items() if a not in better})
     decision = replace(decision, value=decision.q[decision.action])
-    rival = decision.runner_up if asked is None else asked if asked in decision.q else None
+    rival = decision.rival_for(asked)
     pair, topics = [] if rival is None else [decision.action, rival], wording.topics
     shares, visits = evaluated.frequencies(wording.components).compared(
         state, steps_left, [topic.components for topic in topics], pair
     )
     differences = scenario_differences(wording.components, visits) if pair else []
     risks = own_risks(evaluated.arrival, facts, decision, asked) if whole.outlook else []
-    pair, model = pair or [decision.action, *(risk.action for risk in risks[:1])], evaluator.problem.model
-    moves = pair[1:] and model.objective.giving_up not in pair
-    coming = next_differences(model.moves.differing_marginals(state, *pair)) if moves else []
+    coming = what_comes_next(evaluator.problem.model, decision, rival, risks)
     weighing, grounds = weigh(decision, topics, shares, asked), _grounds(evaluator, facts, whole)
     why = Why(weighing, rival, asked is not None, differences, coming, grounds, None, risks, {})
     return OwnChoice(whole, evaluated.policy.choice(state, steps_left), better, why)

@@ -5,9 +5,19 @@ from functools import partial
 from .._errors import InputError
 from .._explaining.evidence import Evidence
 from .._explaining.proof import BoundKind, Proof, minimal_proof, shortened
+from .._explaining.risk import Risk
 from .._explaining.survey import Findings, Point, sample
 from .._explaining.tipping import tipping_point
-from .._explaining.why import TOLD_COSTS, TippingPoint, Weighing, Why, next_differences, scenario_differences, weigh
+from .._explaining.why import (
+    TOLD_COSTS,
+    NextValue,
+    TippingPoint,
+    Weighing,
+    Why,
+    next_differences,
+    scenario_differences,
+    weigh,
+)
 from .._limits import progress
 from .._model.dynamics import dynamics_of
 from .._model.model import Model
@@ -56,16 +66,14 @@ def why(
     region, decision = workspace.decide_fully(state, workspace.steps_to_decide(steps_left))
     require_allowed(workspace.problem.model, decision, asked)
     components, topics, place = wording.components, wording.topics, (decision.state.values, decision.steps_left)
-    rival = decision.runner_up if asked is None else asked if asked in decision.q else None
+    rival = decision.rival_for(asked)
     pair = [] if rival is None else [decision.action, rival]
     shares, visits = region.frequencies(components).compared(*place, [topic.components for topic in topics], pair)
     weighing = weigh(decision, topics, shares, asked)
     differences = scenario_differences(components, visits) if pair else []
     risks = risks_at(workspace, scope, decision, asked)
-    pair = pair or [decision.action, *(risk.action for risk in risks[:1])]
-    marginals = components.model.moves.differing_marginals(decision.state.values, *pair) if pair[1:] else {}
     points = _tipping_points(workspace, weighing, components, rival) if tipping else None
-    coming = [] if components.model.objective.giving_up in pair else next_differences(marginals)
+    coming = what_comes_next(components.model, decision, rival, risks)
     return Why(
         weighing,
         rival,
@@ -77,6 +85,14 @@ def why(
         risks,
         delays(region, decision, asked),
     )
+
+
+def what_comes_next(model: Model, decision: Decision, rival: int | None, risks: list[Risk]) -> list[NextValue]:
+    """Against the rival, or if none has a Q, the risky action that is described. Nothing follows giving up."""
+    other = risks[0].action if rival is None and risks else rival
+    if other is None or model.objective.giving_up in (decision.action, other):
+        return []
+    return next_differences(model.moves.differing_marginals(decision.state.values, decision.action, other))
 
 
 def _tipping_points(

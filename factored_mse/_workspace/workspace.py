@@ -104,12 +104,11 @@ class Workspace:
         solved = posed(problem, settings, probability=True)
         home = Region.solved(dynamics.rewarded_as(solved.model), start, settings, None)
         if settings.objective == "cost":
-            where = problem.names.where(dict(enumerate(unsure)))[1:]
-            place = "at this state" if asked.total() == 1 else f"at the start {where}"
-            raise not_sure(
-                home.values.value(unsure, None),
-                "at the start" if asked == dynamics.start and asked.total() == 1 else place,
-            )
+            if asked.total() == 1:
+                place = "at the start" if asked == dynamics.start else "at this state"
+            else:
+                place = f"at the start{problem.names.where(dict(enumerate(unsure)))}"
+            raise not_sure(home.values.value(unsure, None), place)
         return Workspace(solved, settings, home, start, all_states, time_limit)
 
     @staticmethod
