@@ -14,15 +14,19 @@ class Dependencies:
 
     def __init__(self, names: Names, cpts: Sequence[Sequence[Add]]) -> None:
         self._names, n = names, len(names.variables)
-        supports = {cpt: cpt.support() for cpt in {cpt for action in cpts for cpt in action}}
-        tables = {(x, cpt) for action in cpts for x, cpt in enumerate(action)}
-        parents = {(x, cpt): tuple(p for p in supports[cpt] if p != n + x) for x, cpt in tables}
-        self.parents = [[parents[table] for table in enumerate(action)] for action in cpts]
+        supports = {cpt: cpt.support() for cpt in set[Add]().union(*cpts)}
+        # Most actions leave most variables alone, so Python loops over a variable's distinct tables, not its actions.
+        columns, same_step = [], [list[tuple[int, int]]() for _ in cpts]
+        for x, tables in enumerate(zip(*cpts, strict=True)):
+            parents = {cpt: tuple(p for p in supports[cpt] if p != n + x) for cpt in set(tables)}
+            columns.append(column := list(map(parents.__getitem__, tables)))
+            if any(ps and ps[-1] >= n for ps in parents.values()):
+                for arcs, ps in zip(same_step, column, strict=True):
+                    if ps and ps[-1] >= n:
+                        arcs += ((p - n, x) for p in ps if p >= n)
+        self.parents = list(map(list, zip(*columns, strict=True)))
         """`parents[a][x]`: diagram variables, where n + y is the next value of y."""
-        self._same_step = [
-            tuple((p - n, x) for x, ps in enumerate(action) if ps and ps[-1] >= n for p in ps if p >= n)
-            for action in self.parents
-        ]
+        self._same_step = list(map(tuple, same_step))
         for edges, action in dict(zip(self._same_step[::-1], names.actions[::-1], strict=True)).items():
             if edges and not nx.is_directed_acyclic_graph(graph := nx.DiGraph(edges)):
                 cycle = [names.variables[x] + "'" for x, _ in nx.find_cycle(graph)]
@@ -48,6 +52,12 @@ class Dependencies:
         by_edges: dict[tuple[tuple[int, int], ...], list[int]] = {(): list(preferred)}
         for edges in set(self._same_step) - {()}:
             graph = nx.DiGraph((child, parent) for parent, child in edges)
-            graph.add_nodes_from(preferred)
-            by_edges[edges] = list(nx.lexicographical_topological_sort(graph, key=place.__getitem__))
+            # Only the variables with arcs are sorted. One that has to wait goes just after those that it waited for.
+            order, latest = list(preferred), -1
+            for x in nx.lexicographical_topological_sort(graph, key=place.__getitem__):
+                if place[x] < latest:
+                    order.remove(x)
+                    order.insert(latest, x)
+                latest = max(latest, place[x])
+            by_edges[edges] = order
         return [by_edges[edges] for edges in self._same_step]
