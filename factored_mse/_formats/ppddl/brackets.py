@@ -39,6 +39,11 @@ class Form:
     def number(self) -> Fraction | None:
         return Fraction(self.word) if _NUMBER.fullmatch(self.word) else None
 
+    @property
+    def as_written(self) -> str:
+        """A word, in the case that the file gives it."""
+        return match[0] if (match := _TOKEN.match(self.text, self.offset)) else self.word
+
     def spelt(self, binding: Mapping[str, str] = {}) -> str:
         """On one line, with objects in place of the bound variables."""
         return binding.get(self.word, self.word) or f"({' '.join(item.spelt(binding) for item in self.items)})"

@@ -5,15 +5,17 @@ from fractions import Fraction
 
 from ..._errors import InputError, ParseError, quoted, suggestion, warn
 from .brackets import Form
-from .formulas import REWARD, TOTAL_COST, Vocabulary, constant, fluent
-from .syntax import NOTHING, Each, Effect, Increase, Junction, Metric, Schema, Task, When, inner
+from .formulas import GOAL_ACHIEVED, REWARD, TOTAL_COST, TOTAL_TIME, Vocabulary
+from .functions import Functions, constant
+from .syntax import NOTHING, Each, Effect, Increase, Junction, Metric, Schema, Task, Undefined, When, inner, leaves
 
 _SECTIONS = {
-    "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":action"),
+    "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":derived", ":action"),
     "problem": (":domain", ":requirements", ":objects", ":init", ":goal", ":goal-reward", ":metric"),
 }
 _PARTS = (":parameters", ":precondition", ":effect")
 _DIRECTIONS = {"maximize": 1, "maximise": 1, "minimize": -1, "minimise": -1}
+_SIGNS = {REWARD: (1, -1), TOTAL_COST: (1, -1), GOAL_ACHIEVED: (1,), TOTAL_TIME: (-1,)}
 
 
 class _Definition:
@@ -46,26 +48,34 @@ def task_of(files: Sequence[Form]) -> Task:
     """The problem is that of the last file which has any, so an instance replaces one that came with the domain."""
     place = " with ".join(file.path for file in files)
     domain, problem = _chosen(files, place)
-    objects = domain.contents(":constants"), problem.contents(":objects")
-    words = Vocabulary(domain.contents(":types"), objects, domain.contents(":predicates"))
-    for declared in domain.contents(":functions"):
-        if declared.items:
-            fluent(declared)
-    schemas: dict[str, Schema] = {}
-    for form in domain.sections(":action"):
-        if (schema := _schema(form, words)).name in schemas:
-            raise form.error(f"there are two actions named {quoted(schema.name)}")
-        schemas[schema.name] = schema
+    words = Vocabulary(
+        types=domain.contents(":types"),
+        objects=(domain.contents(":constants"), problem.contents(":objects")),
+        predicates=domain.contents(":predicates"),
+        derived=domain.sections(":derived"),
+        functions=domain.contents(":functions"),
+    )
+    schemas = tuple(_schema(form, words) for form in domain.sections(":action"))
+    updated = frozenset(leaf.fluent for each in schemas for leaf in leaves(each.effect) if isinstance(leaf, Increase))
+    init = [part for form in problem.contents(":init") for part in _conjuncts(form)]
+    assignments = [form for form in init if form.head == "="]
+    functions = Functions(assignments, words.objects, updated)
+    for form in assignments:
+        _, target, number = form.items
+        if (name := target.word or target.head) in updated & {REWARD, TOTAL_COST} and constant(number):
+            warn(f"{form.place}: values count from the state asked about, so they leave out this initial ({name})")
     goal, goal_reward, metric = map(problem.section, (":goal", ":goal-reward", ":metric"))
     return Task(
         place=place,
         predicates=tuple(words.arities),
         objects=words.objects,
-        schemas=tuple(schemas.values()),
-        init=Each({}, tuple(_initial(form, words) for form in problem.contents(":init"))),
+        schemas=schemas,
+        init=Each({}, tuple(_initial(form, words) for form in init if form.head != "=")),
         goal=words.condition(goal.arguments("CONDITION")[0], ()) if goal else None,
-        goal_reward=constant(goal_reward.arguments("NUMBER")[0]) if goal_reward else Fraction(0),
+        goal_reward=_goal_reward(goal_reward, words, functions) if goal_reward else Fraction(0),
         metric=_metric(metric) if metric else None,
+        updated=updated,
+        value=functions.value,
     )
 
 
@@ -122,12 +132,6 @@ def _conjuncts(form: Form) -> Iterator[Form]:
 
 
 def _initial(form: Form, words: Vocabulary) -> Effect:
-    if form.head == "=":
-        target, number = form.arguments("FLUENT", "NUMBER")
-        name = fluent(target)
-        if constant(number):
-            warn(f"{form.place}: values count from the state asked about, so they leave out this initial ({name})")
-        return NOTHING
     if not _is_facts(effect := words.effect(form, ())):
         raise form.instead_of("atoms, alone or under 'and' and 'probabilistic'")
     return effect
@@ -138,10 +142,20 @@ def _is_facts(effect: Effect) -> bool:
     return not (quantified or isinstance(effect, When | Increase)) and all(map(_is_facts, inner(effect)))
 
 
+def _goal_reward(form: Form, words: Vocabulary, functions: Functions) -> Fraction:
+    if isinstance(value := functions.value(words.amount(form.arguments("NUMBER")[0], ()), {}), Undefined):
+        raise value.form.error(f"the :goal-reward needs {value.description}")
+    return value
+
+
 def _metric(form: Form) -> Metric:
     direction, measure = form.arguments("maximize|minimize", "FLUENT")
     if direction.word not in _DIRECTIONS:
         raise direction.instead_of("maximize or minimize")
-    if (measure.word or measure.head) not in (REWARD, TOTAL_COST) or measure.items[1:]:
-        raise measure.error(f"the metric {quoted(measure.spelt())} is not supported: use ({REWARD}) or ({TOTAL_COST})")
-    return Metric(fluent(measure), _DIRECTIONS[direction.word])
+    if (name := measure.word or measure.head) not in _SIGNS or measure.items[1:]:
+        known = f"({REWARD}), ({TOTAL_COST}), ({GOAL_ACHIEVED}) or ({TOTAL_TIME})"
+        raise measure.error(f"the metric {quoted(measure.spelt())} is not supported: use {known}")
+    if (sign := _DIRECTIONS[direction.word]) not in _SIGNS[name]:
+        opposite = "minimize" if sign > 0 else "maximize"
+        raise direction.error(f"to {direction.word} ({name}) is not supported: write (:metric {opposite} ({name}))")
+    return Metric(name, sign)

@@ -49,6 +49,7 @@ class Change(NamedTuple):
 
 class Payment(NamedTuple):
     written: Increase
+    binding: Binding
     objects: tuple[str, ...]
     """Those of the enclosing `forall`s."""
     where: Add
@@ -73,7 +74,7 @@ class GroundEffect:
                     self.changes[x].append(Change(effect.value, where, outcomes))
             case Increase():
                 probability = math.prod((self.draws[draw][i] for draw, i in outcomes), start=Fraction(1))
-                self.payments.append(Payment(effect, objects, where, probability))
+                self.payments.append(Payment(effect, binding, objects, where, probability))
             case When(condition, then):
                 if not (where := where * self._atoms.holds(condition, binding, self.known)).is_zero:
                     self._add(then, binding, objects, where, outcomes)

@@ -1,18 +1,33 @@
 """Reading typed lists, conditions and effects."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
 
 from ..._errors import quoted, suggestion, warn
 from .brackets import Form
-from .syntax import NOTHING, Atom, Chance, Condition, Each, Effect, Increase, Junction, Literal, Ranges, When
+from .functions import OPERATORS, constant, operands
+from .syntax import (
+    NOTHING,
+    Amount,
+    Arithmetic,
+    Atom,
+    Chance,
+    Condition,
+    Each,
+    Effect,
+    Entry,
+    Increase,
+    Junction,
+    Literal,
+    Ranges,
+    When,
+)
 
 REWARD, TOTAL_COST = "reward", "total-cost"
+GOAL_ACHIEVED, TOTAL_TIME = "goal-achieved", "total-time"
 
 _UPDATES = ("increase", "decrease", "assign", "scale-up", "scale-down")
-_OPERATORS = ("+", "-", "*", "/")
 _KEYWORDS = ("and", "or", "not", "imply", "forall", "exists", "when", "probabilistic", "oneof", *_UPDATES)
 
 
@@ -36,67 +51,68 @@ def typed(items: Sequence[Form]) -> Iterator[tuple[Form, list[Form]]]:
     yield from ((name, []) for name in names)
 
 
-def fluent(form: Form) -> str:
-    """One of the two numeric fluents that there can be."""
-    if (name := form.word or form.head) not in (REWARD, TOTAL_COST) or form.items[1:]:
-        raise form.error(
-            f"the numeric fluent {quoted(name or form.spelt())} is not supported: "
-            f"only ({REWARD}) and ({TOTAL_COST}) are, with no arguments"
-        )
-    return name
-
-
-def constant(form: Form) -> Fraction:
-    """A number, or arithmetic on numbers."""
-    if (number := form.number) is not None:
-        return number
-    if form.head not in _OPERATORS:
-        if form.head:
-            fluent(form)
-        raise form.instead_of("a number")
-    match form.head, [constant(item) for item in form.items[1:]]:
-        case "+", terms:
-            number = sum(terms, Fraction(0))
-        case "*", factors:
-            number = math.prod(factors, start=Fraction(1))
-        case "-", [only]:
-            number = -only
-        case "-", [first, second]:
-            number = first - second
-        case "/", [first, second] if second:
-            number = first / second
-    if number is None or max(abs(number.numerator), number.denominator) > 1e150:
-        raise form.instead_of("arithmetic with a value of moderate size")
-    return number
+def _spelt_type(kinds: Collection[str]) -> str:
+    return quoted(f"(either {' '.join(sorted(kinds))})" if len(kinds) > 1 else min(kinds))
 
 
 class Vocabulary:
-    """The declared types, objects and predicates, in whose terms formulas are read."""
+    """The declared types, objects, predicates and functions, in whose terms formulas are read.
 
-    def __init__(self, types: Sequence[Form], objects: Sequence[Sequence[Form]], predicates: Sequence[Form]) -> None:
-        self._parents: dict[str, set[str]] = {"object": set()}
+    A predicate or function that we cannot take is refused only when a formula uses it.
+    """
+
+    def __init__(
+        self,
+        *,
+        types: Sequence[Form],
+        objects: Sequence[Sequence[Form]],
+        predicates: Sequence[Form],
+        derived: Sequence[Form],
+        functions: Sequence[Form],
+    ) -> None:
+        self._parents: dict[str, list[set[str]]] = {"object": []}
+        """For each declaration of a type, the types whose union it lies in."""
         for name, kinds in typed(types):
             for kind in [name, *kinds]:
-                self._parents.setdefault(kind.word, {"object"})
-            self._parents[name.word] |= {kind.word for kind in kinds}
-        self.objects: dict[str, int] = {}
-        self._members = defaultdict[str, set[str]](set)
-        for name, kinds in (entry for items in objects for entry in typed(items)):
-            if name.word[0] in "?:" or "," in name.word:
-                raise name.instead_of("the name of an object")
-            self.objects.setdefault(name.word, len(self.objects))
-            above = self._types(kinds)
-            for each in above:
-                above += self._parents[each].difference(above)
-                self._members[each].add(name.word)
+                self._parents.setdefault(kind.word, [{"object"}])
+            self._parents[name.word].append({kind.word for kind in kinds} or {"object"})
+        self._kinds: dict[str, set[str]] = {}
+        self._declare([entry for items in objects for entry in typed(items)])
+        self.objects = {name: number for number, name in enumerate(self._kinds)}
         self.arities = {"=": 2}
+        self._unusable: dict[str, tuple[Form, str]] = {}
         for form in predicates:
             if not (predicate := form.word or form.head) or predicate[0] in "?:=":
                 raise form.instead_of("a predicate, such as (at ?x - place)")
             arity = len(list(typed(form.items[1:])))
             if self.arities.setdefault(predicate, arity) != arity:
-                raise form.error(f"the predicate {quoted(predicate)} is declared twice, with different arguments")
+                twice = f"the predicate {quoted(predicate)} is declared twice, with different arguments"
+                self._unusable[predicate] = form, twice
+        for section in derived:
+            for form in section.items[1:2]:
+                predicate = form.word or form.head
+                in_use = f"a domain cannot have ':derived' predicates that are used, as {quoted(predicate)} is"
+                self._unusable[predicate] = section, in_use
+        self._functions = defaultdict[str, list[Form]](list)
+        for before, form in zip([None, *functions], functions, strict=False):
+            if not form.word.startswith("-") and not (before and before.word == "-"):
+                self._functions[form.word or form.head].append(form)
         self._undeclared: set[str] = set()
+
+    def _declare(self, objects: Sequence[tuple[Form, list[Form]]]) -> None:
+        firsts: dict[str, Form] = {}
+        for name, written in objects:
+            if name.word[0] in "?:" or "," in name.word:
+                raise name.instead_of("the name of an object")
+            first, kinds = firsts.setdefault(name.word, name), self._types(written)
+            if (earlier := self._kinds.setdefault(name.word, kinds)) != kinds:
+                complaint = (
+                    f"the object {quoted(name.as_written)} is declared twice, with the type {_spelt_type(kinds)} here "
+                    f"and the type {_spelt_type(earlier)} at {first.place}"
+                )
+                if first.as_written != name.as_written:
+                    complaint += f", where it is {quoted(first.as_written)}: case does not tell names apart"
+                raise name.error(complaint)
 
     def ranges(self, form: Form) -> Ranges:
         ranges = {}
@@ -105,8 +121,8 @@ class Vocabulary:
                 raise name.instead_of("a variable, which begins with ?")
             if name.word in ranges:
                 raise name.error(f"the variable {quoted(name.word)} is in this list twice")
-            members = set[str]().union(*(self._members[kind] for kind in self._types(kinds)))
-            ranges[name.word] = {each: self.objects[each] for each in sorted(members, key=self.objects.__getitem__)}
+            covered = self._covered(self._types(kinds))
+            ranges[name.word] = {each: number for each, number in self.objects.items() if self._kinds[each] <= covered}
         return ranges
 
     def condition(self, form: Form, scope: Collection[str], value: bool = True) -> Condition:
@@ -128,11 +144,12 @@ class Vocabulary:
                 ranges = self.ranges(variables)
                 part = self.condition(body, {*scope, *ranges}, value)
                 return Junction((form.head == "forall") == value, ranges, (part,))
-            case "<" | "<=" | ">" | ">=" | "=" if form.head != "=" or any(item.items for item in form.items):
-                for item in form.items[1:]:
-                    if item.items and item.head not in _OPERATORS:
-                        fluent(item)
-                raise form.error(f"a condition cannot compare numbers, as {quoted(form.spelt())} does")
+            case "<" | "<=" | ">" | ">=" | "=" if form.head != "=" or any(map(self._is_numeric, form.items[1:])):
+                complaint = f"a condition cannot compare numbers, as {quoted(form.spelt())} does"
+                for item in filter(self._is_numeric, form.items[1:]):
+                    if (name := item.word or item.head) and name not in OPERATORS:
+                        raise item.error(f"the numeric fluent {quoted(name)} is not supported here: {complaint}")
+                raise form.error(complaint)
         atom = self._atom(form, scope, "a condition")
         for item in self._strangers(form):
             if item.word not in self._undeclared:
@@ -157,21 +174,44 @@ class Vocabulary:
                 return self._chance(form, scope)
             case "oneof":
                 raise form.error("'oneof' gives no probabilities; write (probabilistic 1/2 EFFECT 1/2 EFFECT)")
-            case update if update in _UPDATES and update not in self.arities:
-                target, amount = form.arguments("FLUENT", "NUMBER")
-                name = fluent(target)
-                if update not in ("increase", "decrease"):
-                    raise form.error(f"({name}) can only be increased or decreased, so {quoted(update)} is refused")
-                return Increase(name, constant(amount) * (1 if update == "increase" else -1))
+            case update if update in _UPDATES and (update not in self.arities or any(i.items for i in form.items)):
+                return self._update(form, scope)
         written = form.arguments("ATOM")[0] if form.head == "not" else form
         if written.head == "=":
             raise written.instead_of("an atom that can be made true or false")
         atom = self._atom(written, scope, "an effect" if written is form else "an atom")
-        for item in self._strangers(written):
-            raise item.error(f"there is no object {quoted(item.word)}{suggestion(item.word, self.objects)}")
+        self._require_objects(written)
         return Literal(atom, written is form)
 
+    def amount(self, form: Form, scope: Collection[str]) -> Amount:
+        """A number, a function, or arithmetic on these."""
+        if (number := form.number) is not None:
+            return number
+        if form.head not in OPERATORS:
+            if (name := form.word or form.head) in (REWARD, TOTAL_COST, TOTAL_TIME):
+                raise form.error(f"the numeric fluent {quoted(name)} is not supported here: no amount can depend on it")
+            return Entry(self._function(form, scope), form)
+        parts = tuple(self.amount(item, scope) for item in operands(form))
+        return constant(form) if all(isinstance(part, Fraction) for part in parts) else Arithmetic(parts, form)
+
+    def _update(self, form: Form, scope: Collection[str]) -> Increase:
+        target, amount = form.arguments("FLUENT", "NUMBER")
+        if (name := target.word or target.head) not in (REWARD, TOTAL_COST):
+            # Whatever would read this fluent is refused, so its value cannot matter.
+            return Increase(self._function(target, scope)[0], Fraction(0))
+        if target.items[1:]:
+            raise target.instead_of(f"({name}), with no arguments")
+        if form.head not in ("increase", "decrease"):
+            raise form.error(f"({name}) can only be increased or decreased, so {quoted(form.head)} is refused")
+        return Increase(name, self.amount(amount, scope), 1 if form.head == "increase" else -1)
+
     def _chance(self, form: Form, scope: Collection[str]) -> Effect:
+        for pair in form.items[1::2]:
+            if pair.items[1:] and (pair.items[0].number is not None or pair.items[0].head in OPERATORS):
+                raise pair.error(
+                    f"a probability and its effect take no brackets of their own, as {quoted(pair.spelt())} has; "
+                    "write (probabilistic PROBABILITY EFFECT PROBABILITY EFFECT ...)"
+                )
         if not len(form.items) % 2:
             raise form.instead_of("(probabilistic PROBABILITY EFFECT ...)")
         outcomes = []
@@ -187,13 +227,40 @@ class Vocabulary:
     def _atom(self, form: Form, scope: Collection[str], expected: str) -> Atom:
         """One with no arguments may go without its brackets."""
         items = form.items or [form]
-        if (predicate := items[0].word) not in self.arities:
+        if (predicate := items[0].word) in self._unusable:
+            declaration, complaint = self._unusable[predicate]
+            raise declaration.error(complaint)
+        if predicate not in self.arities:
             if not predicate or predicate in _KEYWORDS:
                 raise form.instead_of(expected)
             declared = list(self.arities)[1:]
             raise items[0].error(f"there is no predicate {quoted(predicate)}{suggestion(predicate, declared)}")
-        if (arity := self.arities[predicate]) != len(items) - 1:
-            raise form.instead_of(f"{predicate} with {arity} argument{'s' * (arity != 1)}")
+        return self._applied(form, self.arities[predicate], scope)
+
+    def _function(self, form: Form, scope: Collection[str]) -> Atom:
+        if (name := form.word or form.head) not in self._functions:
+            if not form.head[:1].isalpha():
+                raise form.instead_of("a number or a function")
+            near = suggestion(name, [*self._functions] or [REWARD, TOTAL_COST])
+            raise form.error(f"the numeric fluent {quoted(name)} is not declared in :functions{near}")
+        arity, *others = {len(list(typed(each.items[1:]))) for each in self._functions[name]}
+        if others:
+            twice = f"the function {quoted(name)} is declared twice, with different arguments"
+            raise self._functions[name][-1].error(twice)
+        atom = self._applied(form, arity, scope)
+        self._require_objects(form)
+        return atom
+
+    def _is_numeric(self, form: Form) -> bool:
+        """A function with no arguments may go without its brackets."""
+        return bool(form.items) or (
+            form.word not in self.objects and form.word in (*self._functions, REWARD, TOTAL_COST)
+        )
+
+    def _applied(self, form: Form, arity: int, scope: Collection[str]) -> Atom:
+        items = form.items or [form]
+        if arity != len(items) - 1:
+            raise form.instead_of(f"{items[0].word} with {arity} argument{'s' * (arity != 1)}")
         for item in items[1:]:
             if not item.word:
                 raise item.instead_of("an object or a variable")
@@ -204,8 +271,21 @@ class Vocabulary:
     def _strangers(self, atom: Form) -> list[Form]:
         return [item for item in atom.items[1:] if item.word[0] != "?" and item.word not in self.objects]
 
-    def _types(self, kinds: Sequence[Form]) -> list[str]:
+    def _require_objects(self, atom: Form) -> None:
+        for item in self._strangers(atom):
+            raise item.error(f"there is no object {quoted(item.word)}{suggestion(item.word, self.objects)}")
+
+    def _types(self, kinds: Sequence[Form]) -> set[str]:
         for kind in kinds:
             if kind.word not in self._parents:
                 raise kind.error(f"there is no type {quoted(kind.word)}{suggestion(kind.word, self._parents)}")
-        return [kind.word for kind in kinds] or ["object"]
+        return {kind.word for kind in kinds} or {"object"}
+
+    def _covered(self, kinds: set[str]) -> set[str]:
+        """The types that surely lie within the union of these."""
+        covered = set(kinds)
+        while more := [
+            kind for kind, unions in self._parents.items() if kind not in covered and any(u <= covered for u in unions)
+        ]:
+            covered.update(more)
+        return covered

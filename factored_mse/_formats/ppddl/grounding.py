@@ -28,6 +28,7 @@ from .syntax import (
     conjoined,
     inner,
     leaves,
+    named,
 )
 
 MAX_BINDINGS = 2_000_000
@@ -42,13 +43,17 @@ def bindings(variables: Ranges, outer: Binding) -> Iterator[Binding]:
         yield {**outer, **dict(zip(variables, objects, strict=True))}
 
 
+_Action = tuple[int, tuple[str, ...]]
+"""The number of a schema, since two may have one name, and its arguments."""
+
+
 @dataclass
 class _Pending:
     """An effect that waits for its condition to be possible. It may be a whole action."""
 
     when: When
     binding: Binding
-    action: Atom | None = None
+    action: _Action | None = None
     done: bool = False
 
 
@@ -59,7 +64,7 @@ class Grounding:
         """The atoms that are surely true at the start."""
         self.initial |= {("=", name, name) for name in task.objects}
         self.changing: set[Atom] = set()
-        self._actions: list[Atom] = []
+        self._actions: list[_Action] = []
         self._changeable = {
             leaf.atom[0] for schema in task.schemas for leaf in leaves(schema.effect) if isinstance(leaf, Literal)
         }
@@ -67,19 +72,32 @@ class Grounding:
         self._index = defaultdict[tuple[str | int, ...], list[Atom]](list)
         """Atoms that can be true, by predicate, and by predicate, position and object."""
         self._new: deque[Atom] = deque()
-        self._seen: set[Atom] = set()
+        self._seen: set[_Action] = set()
         self._explore()
         if task.goal:
             self._doing = "the goal"
             self._spend(_size(task.goal))
 
     @property
-    def actions(self) -> list[tuple[Schema, Binding]]:
-        """In the order of their schemas, and then of their objects."""
-        schemas, objects = {schema.name: schema for schema in self._task.schemas}, self._task.objects
-        rank = {name: number for number, name in enumerate(schemas)}
-        ordered = sorted(self._actions, key=lambda action: (rank[action[0]], [objects[each] for each in action[1:]]))
-        return [(schemas[name], dict(zip(schemas[name].parameters, rest, strict=True))) for name, *rest in ordered]
+    def actions(self) -> list[tuple[str, Schema, Binding]]:
+        """With their names, in the order of their schemas, and then of their objects.
+
+        A schema that would repeat the name of an earlier one's action gets a number: move(a,b), then move-2(a,b).
+        """
+        schemas, objects = self._task.schemas, self._task.objects
+        ordered = sorted(self._actions, key=lambda action: (action[0], [objects[each] for each in action[1]]))
+        found: dict[str, tuple[str, Schema, Binding]] = {}
+        taken = {schema.name for schema in schemas}
+        for number, own in itertools.groupby(ordered, key=lambda action: action[0]):
+            schema, arguments = schemas[number], [each for _, each in own]
+            name = schema.name
+            if any(named((name, *each)) in found for each in arguments):
+                name = next(other for i in itertools.count(2) if (other := f"{schema.name}-{i}") not in taken)
+                taken.add(name)
+            for each in arguments:
+                action = named((name, *each))
+                found[action] = action, schema, dict(zip(schema.parameters, each, strict=True))
+        return list(found.values())
 
     def _explore(self) -> None:
         for leaf in leaves(self._task.init):
@@ -87,18 +105,18 @@ class Grounding:
                 self._reach(leaf.atom)
         for atom in sorted(self.initial):
             self._file(atom)
-        triggers = defaultdict[str, list[tuple[Schema, Atom, list[Atom]]]](list)
-        for schema in self._task.schemas:
+        triggers = defaultdict[str, list[tuple[int, Atom, list[Atom]]]](list)
+        for number, schema in enumerate(schemas := self._task.schemas):
             required = [atom for atom, value in conjoined(schema.precondition) if value]
             for i, atom in enumerate(required):
-                triggers[atom[0]].append((schema, atom, required[:i] + required[i + 1 :]))
-            self._join(schema, required, {})
+                triggers[atom[0]].append((number, atom, required[:i] + required[i + 1 :]))
+            self._join(number, required, {})
         while self._new:
             if (atom := self._new.popleft()) not in self.initial:
                 self._file(atom)
-                for schema, pattern, others in triggers[atom[0]]:
-                    if (binding := _matched(pattern, atom, {}, schema.parameters)) is not None:
-                        self._join(schema, others, binding)
+                for number, pattern, others in triggers[atom[0]]:
+                    if (binding := _matched(pattern, atom, {}, schemas[number].parameters)) is not None:
+                        self._join(number, others, binding)
             for pending in self._waiting.pop(atom, ()):
                 self._attempt(pending)
 
@@ -111,8 +129,9 @@ class Grounding:
         keys = [pattern[:1], *(key for key in known if key[2][0] != "?")]
         return min((self._index.get(key, ()) for key in keys), key=len)
 
-    def _join(self, schema: Schema, required: list[Atom], first: Binding) -> None:
+    def _join(self, number: int, required: list[Atom], first: Binding) -> None:
         """Try the actions that extend a binding. The required atom with the fewest candidates is matched first."""
+        schema = self._task.schemas[number]
         self._doing = f"the action {schema.name}"
         stack = [(required, first)]
         while stack:
@@ -128,7 +147,7 @@ class Grounding:
             each = _size(schema.precondition)
             for whole in bindings(free, binding):
                 self._spend(1 + each)
-                if (action := (schema.name, *map(whole.__getitem__, schema.parameters))) not in self._seen:
+                if (action := (number, tuple(map(whole.__getitem__, schema.parameters)))) not in self._seen:
                     self._seen.add(action)
                     self._attempt(_Pending(When(schema.precondition, schema.effect), whole, action))
 
@@ -140,7 +159,7 @@ class Grounding:
             self._actions.append(pending.action)
             if len(self._actions) > MAX_ACTIONS:
                 raise LimitError(f"the number of ground actions is past the limit of {MAX_ACTIONS:,}")
-            self._doing = f"the action {pending.action[0]}"
+            self._doing = f"the action {self._task.schemas[pending.action[0]].name}"
             self._spend(_size(pending.when.effect))
         self._apply(pending.when.effect, pending.binding)
 

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 from ..._diagrams import Add, Manager
 from ..._errors import ModelError
 from ..._limits import checkpoint
 from ..._model.model import Term
 from .effects import GroundEffect
-from .formulas import REWARD, TOTAL_COST
-from .syntax import Chance, Effect, Increase, Literal, Metric, Task, When, conjoined, inner, leaves
+from .formulas import GOAL_ACHIEVED, REWARD, TOTAL_COST, TOTAL_TIME
+from .syntax import Chance, Effect, Increase, Literal, Metric, Task, Undefined, When, conjoined, inner
 
 ACTION_COST, GOAL_REWARD = "action cost", "goal reward"
 
@@ -20,27 +21,40 @@ Label = tuple[str, tuple[str, ...]]
 """A topic, and the objects of one of its groundings."""
 
 
+class _Topics(NamedTuple):
+    """Of one written effect. An amount from a table may be a gain for some objects, and a loss for others."""
+
+    gain: str
+    loss: str
+
+
 class Rewards:
     def __init__(self, task: Task, manager: Manager) -> None:
-        self._manager = manager
-        written = (leaf for schema in task.schemas for leaf in leaves(schema.effect))
-        changed = {leaf.fluent for leaf in written if isinstance(leaf, Increase)}
+        self._manager, self._value = manager, task.value
+        changed = task.updated & {REWARD, TOTAL_COST}
         if len(changed) > 1 and not task.metric:
             raise ModelError(f"actions change both ({REWARD}) and ({TOTAL_COST}), so a :metric must say which counts")
-        self._metric = task.metric or (Metric(TOTAL_COST, -1) if TOTAL_COST in changed else Metric(REWARD, 1))
-        self._unit_costs = not changed
+        if task.metric and task.metric.fluent != GOAL_ACHIEVED:
+            self._metric = task.metric
+        else:
+            self._metric = Metric(TOTAL_COST, -1) if changed == {TOTAL_COST} else Metric(REWARD, 1)
+        timed = self._metric.fluent == TOTAL_TIME
+        self._unit_costs = timed or not changed
         counts = self._metric.fluent == REWARD and not self._unit_costs and task.goal is not None
         self._goal_reward = task.goal_reward if counts else Fraction(0)
         self._topics = {
-            increase: topic
+            increase: topics
             for schema in task.schemas
-            for increase, topic in self._named(schema.effect, schema.name, None)
+            for increase, topics in self._named(schema.effect, schema.name, None)
         }
-        ignored = [f"({fluent})" for fluent in changed - {self._metric.fluent}]
+        ignored = [f"({fluent})" for fluent in sorted(task.updated) if timed or fluent != self._metric.fluent]
         ignored += [":goal-reward"] * (task.goal_reward != self._goal_reward)
         ignoring = f"{' and '.join(ignored)} {'were' if ignored[1:] else 'was'} ignored"
         self.caveats: list[str] = []
-        if self._unit_costs:
+        if timed:
+            if ignored:
+                self.caveats.append(f"The metric is ({TOTAL_TIME}), so each action costs 1, and {ignoring}.")
+        elif self._unit_costs:
             unit = f"No action changes ({REWARD}) or ({TOTAL_COST}), so each action costs 1"
             self.caveats.append(f"{unit}, and {ignoring}." if ignored else f"{unit}.")
         elif ignored == [":goal-reward"] and task.goal is None:
@@ -48,16 +62,25 @@ class Rewards:
         elif ignored:
             self.caveats.append(f"Only ({self._metric.fluent}) counts, so {ignoring}.")
 
-    def costs(self, effect: GroundEffect, cpts: Mapping[int, Add], allowed: Add, goal: Add | None) -> dict[Label, Add]:
-        """`cpts` are the effect's tables."""
+    def costs(
+        self, effect: GroundEffect, cpts: Mapping[int, Add], allowed: Add, goal: Add | None
+    ) -> tuple[dict[Label, Add], list[tuple[Add, Undefined]]]:
+        """The costs, and each amount that has no value, with the states where it is needed.
+
+        `cpts` are the effect's tables.
+        """
         manager, sign = self._manager, self._metric.sign
         if self._unit_costs:
-            return {(ACTION_COST, ()): manager.one}
-        amounts = defaultdict[tuple[Label, Add], Fraction](Fraction)
-        for written, objects, where, probability in effect.payments:
-            if written.fluent == self._metric.fluent:
-                topic = self._topics[written]
-                amounts[(topic, objects), where] -= sign * written.amount * probability
+            return {(ACTION_COST, ()): manager.one}, []
+        amounts, undefined = defaultdict[tuple[Label, Add], Fraction](Fraction), []
+        for written, binding, objects, where, probability in effect.payments:
+            if written.fluent != self._metric.fluent:
+                continue
+            if isinstance(value := self._value(written.amount, binding), Undefined):
+                undefined.append((where, value))
+            else:
+                gain, topics = sign * written.sign * value, self._topics[written]
+                amounts[(topics.gain if gain > 0 else topics.loss, objects), where] -= gain * probability
         costs = defaultdict[Label, Add](lambda: manager.zero)
         for (label, where), amount in amounts.items():
             costs[label] += where * float(amount)
@@ -65,7 +88,7 @@ class Rewards:
             arrives = _expected(manager, goal, cpts, effect.known)
             if not (arrives * allowed * (1 - goal)).is_zero:
                 costs[GOAL_REWARD, ()] = arrives * float(-sign * self._goal_reward)
-        return costs
+        return costs, undefined
 
     def terms(self, costs: Sequence[Mapping[Label, Add]]) -> list[list[Term]]:
         """Every action gets the same terms, each in its topic, so that they become the components as they are."""
@@ -82,14 +105,14 @@ class Rewards:
             rows.append([term._replace(diagram=own[at]) if at in own else term for at, term in unpaid.items()])
         return rows
 
-    def _named(self, effect: Effect, action: str, occasion: str | None) -> Iterator[tuple[Increase, str]]:
+    def _named(self, effect: Effect, action: str, occasion: str | None) -> Iterator[tuple[Increase, _Topics]]:
         """After what else happens in the same outcome, or else the nearest condition, or else the action."""
         if isinstance(effect, Increase):
-            gains = effect.amount * self._metric.sign > 0
             if occasion is None:
-                yield effect, f"reward for {action}" if gains else ACTION_COST
+                yield effect, _Topics(f"reward for {action}", ACTION_COST)
             else:
-                yield effect, f"{'reward' if gains else 'penalty' if effect.fluent == REWARD else 'cost'} {occasion}"
+                loss = "penalty" if effect.fluent == REWARD else "cost"
+                yield effect, _Topics(f"reward {occasion}", f"{loss} {occasion}")
         for part in inner(effect):
             own = occasion
             if isinstance(effect, When | Chance):

@@ -1,6 +1,6 @@
 """A domain and its problem, checked but not grounded."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -60,10 +60,35 @@ class Chance(NamedTuple):
     outcomes: tuple["Effect", ...]
 
 
+class Entry(NamedTuple):
+    """A function and its arguments, such as (toll ?a ?b)."""
+
+    atom: Atom
+    form: Form
+
+
+class Arithmetic(NamedTuple):
+    operands: tuple["Amount", ...]
+    form: Form
+    """Its head is the operator."""
+
+
+Amount = Fraction | Entry | Arithmetic
+
+
+class Undefined(NamedTuple):
+    """The part of an amount that has no value for some objects."""
+
+    form: Form
+    description: str
+
+
 @dataclass(frozen=True, eq=False)
 class Increase:
     fluent: str
-    amount: Fraction
+    amount: Amount
+    sign: int = 1
+    """-1 for a decrease."""
 
 
 Effect = Literal | Each | When | Chance | Increase
@@ -108,6 +133,7 @@ class Schema(NamedTuple):
 
 class Metric(NamedTuple):
     fluent: str
+    """reward, total-cost, goal-achieved or total-time."""
     sign: int
     """1 to maximise it, and -1 to minimise it."""
 
@@ -122,3 +148,6 @@ class Task(NamedTuple):
     goal: Condition | None
     goal_reward: Fraction
     metric: Metric | None
+    updated: frozenset[str]
+    """The numeric fluents that actions change."""
+    value: Callable[[Amount, Binding], Fraction | Undefined]
