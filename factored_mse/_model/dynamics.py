@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from .._diagrams import Add, Manager, Products
 from .._limits import progress
 from .distinct import DistinctActions
-from .listed import ListedMoves, Matrix
+from .listed import ListedMoves, Matrix, reachable_from
 from .model import Model
 from .names import State
 from .ordering import variable_order
 from .start import start_states
 
-_FEW_SWEEPS = _FEW_STATES = 16
+MANY_STATES = 1 << 20
+_FEW_SWEEPS = _FEW_STATES = _MOST_OF_IT = 16
 
 
 class Dynamics:
@@ -82,6 +83,15 @@ class Dynamics:
     def only(self, state: State) -> Add:
         return self.manager.cube(dict(enumerate(state)))
 
+    def start_mean(self, f: Add) -> float:
+        """The expectation of a function under the start distribution, whose product is never built."""
+        for factor in self.manager.transfer(self.model.start or ()):
+            f *= factor
+            for x in factor.support():
+                f, factor = f.sum_over(x), factor.sum_over(x)
+            f /= factor
+        return f.mean()
+
     def count(self, states: Add) -> float:
         """The number of states: exact up to 2^53, past a float's range, and for the whole model."""
         if states == self.manager.one:
@@ -119,6 +129,44 @@ class Dynamics:
                 if (states := states * sources) != last[action]:
                     reached, last[action] = reached | possible.successors(action, states), states
                 yield reached
+
+    def layers(self, start: Add, steps: int) -> list[Add] | None:
+        """The states within 0, 1, ... `steps` of the start; or None, unless those leave out most of what it leads to.
+
+        With so many steps left, a solve can keep to the last of these sets, and need not decide in its outermost states.
+        """
+        if self.model.names.states <= MANY_STATES or start == self.manager.one:
+            return None
+        reaching = self.reaching(start)
+        if not self._passes(reaching, MANY_STATES, start, _FEW_SWEEPS * (steps + 4) * len(self.distinct.actions)):
+            return None
+        layers = [start]
+        for step in range(steps):
+            progress(f"finding the states within {step + 1:,} steps")
+            if layers[-1].total() > 4 * MANY_STATES or (step and layers[-1] == layers[-2]):
+                return None
+            if step == steps - 1 and not self._passes(reaching, _MOST_OF_IT * layers[-1].total(), start):
+                return None
+            layers.append(layers[-1] | self.successors(layers[-1]))
+        return layers
+
+    def _passes(self, reaching: Iterator[Add], count: float, start: Add, images: float = math.inf) -> bool:
+        """Whether a search from `start` goes on past so many states or images. If it ends, its result is kept."""
+        reached = None
+        for done, reached in enumerate(reaching):
+            if done >= images or reached.total() > count:
+                return True
+        self._last_reached = self._last_reached if reached is None else (start, reached)
+        return False
+
+    def may_get_stuck(self) -> bool:
+        """Whether the start can lead to a dead end outside the goal. Among very many states, it is taken to."""
+        if not all(self.model.preconditions):
+            return False
+        for done, reached in enumerate(self.reaching(self.start)):
+            if done > 100 * len(self.distinct.actions) + 10_000 or reached.size() > MANY_STATES // 16:
+                return True
+        return not (reached * (self.dead_ends - self.goal)).is_zero
 
     def successors(self, states: Add) -> Add:
         """The states that an allowed action can lead to in one step."""
@@ -202,13 +250,10 @@ class _ListedDynamics(Dynamics):
         self._matrices = matrices
 
     def reaching(self, start: Add, taken_in: Sequence[Add] | None = None) -> Iterator[Add]:
-        from scipy.sparse.csgraph import dijkstra
-
         yield start
         if start != self.manager.one and len(seeds := np.flatnonzero(self._members(start))):
             progress("finding the reachable states")
-            distances = dijkstra(self._graph(taken_in or self.allowed), indices=seeds, unweighted=True, min_only=True)
-            yield self._set(np.isfinite(distances))
+            yield self._set(reachable_from(self._graph(taken_in or self.allowed), seeds))
 
     def successors(self, states: Add) -> Add:
         return self._set(self._members(states) @ self._graph(self.allowed) > 0)

@@ -26,6 +26,17 @@ def sources(matrix: Matrix) -> NDArray[np.intp]:
     return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
 
 
+def reachable_from(matrix: Matrix, seeds: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each state is a seed, or some stored entries lead to it from one."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import dijkstra
+
+    # Before 1.15, scipy's search takes only 32-bit indices.
+    indices, indptr = (array.astype(np.int32, copy=False) for array in (matrix.indices, matrix.indptr))
+    graph = csr_array((matrix.data, indices, indptr), shape=matrix.shape)
+    return np.asarray(np.isfinite(dijkstra(graph, indices=seeds, unweighted=True, min_only=True)))
+
+
 class ListedMoves:
     """It answers what `FactoredMoves` does. The CPTs are built only if something asks for them."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._diagrams import Floats, Ints
-from .._model.listed import Matrix
+from .._model.listed import Matrix, reachable_from
 
 Mask = NDArray[np.bool_]
 
@@ -81,10 +81,7 @@ class MatrixChain(NamedTuple):
         return result
 
     def reached_from(self, seeds: Ints) -> tuple["MatrixChain", Ints]:
-        from scipy.sparse.csgraph import dijkstra
-
-        distances = dijkstra(self.matrix, indices=seeds, unweighted=True, min_only=True)
-        reached = np.flatnonzero(np.isfinite(distances)).astype(np.int32)
+        reached = np.flatnonzero(reachable_from(self.matrix, seeds)).astype(np.int32)
         return MatrixChain(self.matrix[reached][:, reached]), reached
 
     def equations(self, most: int) -> tuple[Matrix, int]:
