@@ -1,15 +1,100 @@
-"""The order of the variables in the solver's diagrams, from the dependency graph."""
+"""The order of the variables in the solver's diagrams, from the dependency graph and the size of the tables."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import reduce
+from operator import or_
 
 import networkx as nx
 import numpy as np
 
-from .._diagrams import Floats
+from .._diagrams import Add, Floats, Manager
+from .._errors import MemoryLimitError
+from .._kernel import Budget
+from .._limits import Watch, current_budget, watching
 from .model import Model
+
+_FEW_NODES = 2_000
+_SWOLLEN = 8
+"""Tables with so many times the nodes that they have in another order."""
+_FEW_BYTES = 1 << 20
+_FEW_TERMS = 10
 
 
 def variable_order(model: Model) -> list[int]:
+    """The order that the dependencies suggest, unless the tables swell in it.
+
+    The graph does not show that one parent selects which of the others matters. Below n flags that it selects among,
+    it makes a table of 2^n nodes. A selector mostly has many values, so the next order to try has such variables
+    first. The last is the model's own, in which the tables are known to fit.
+    """
+    order, arities = _by_dependencies(model), model.names.arities
+    tables, terms = _wide_tables(model), _terms_with_a_hub(model)
+
+    def nodes(order: Sequence[int], most_bytes: float) -> float:
+        # The terms may be large together in every order, which must not hide what the tables do.
+        joined = min(_measured(model, terms, order, _FEW_BYTES, joined=True)[0], 2 * _SWOLLEN * _FEW_NODES)
+        return _measured(model, tables, order, most_bytes)[0] + joined
+
+    if (size := nodes(order, _FEW_BYTES)) <= _FEW_NODES:
+        return order
+    own = list(model.manager.order)
+    most_bytes = _FEW_BYTES + 4 * _SWOLLEN * _measured(model, tables, own, math.inf)[1]
+    sizes = {tuple(order): size if size < math.inf else nodes(order, most_bytes)}
+    for other in (tuple(sorted(order, key=lambda x: -arities[x])), tuple(own)):
+        if other not in sizes:
+            sizes[other] = nodes(other, most_bytes)
+    acceptable = max(_FEW_NODES, _SWOLLEN * min(sizes.values()))
+    return next(list(other) for other, size in sizes.items() if size <= acceptable)
+
+
+def within_bytes(most: float) -> AbstractContextManager[Watch]:
+    """For a trial of an order, which raises MemoryLimitError past so many bytes or past what is left of the budget."""
+    budget = current_budget()
+    return watching(Budget(int(min(most, budget.limit - budget.used))))
+
+
+def _wide_tables(model: Model) -> list[Add]:
+    """Those that test enough variables to be large in some order."""
+    supports = {
+        cpt: parents
+        for cpts, own in zip(model.cpts, model.dependencies.parents, strict=True)
+        for cpt, parents in zip(cpts, own, strict=True)
+    }
+    others = {*model.terms, *model.allowed, *(model.start or ()), model.goal or model.manager.zero}
+    tested = [*supports.items(), *((f, f.support()) for f in others)]
+    return [f for f, support in tested if math.prod(model.manager.arities[x] for x in support) > _FEW_NODES // 4]
+
+
+def _terms_with_a_hub(model: Model) -> list[Add]:
+    """Terms of the reward that test a variable which many others test. Each may be small, but the solver adds them."""
+    supports = {term: support for term in model.terms if len(support := term.support()) > 1}
+    counts = Counter(x for support in supports.values() for x in support)
+    return [term for term, support in supports.items() if any(counts[x] > _FEW_TERMS for x in support)]
+
+
+def _measured(
+    model: Model, tables: Sequence[Add], order: Sequence[int], most_bytes: float, *, joined: bool = False
+) -> tuple[float, int]:
+    """The nodes of the tables in this order, or infinity if they need more than `most_bytes`; and the bytes taken.
+
+    If they are `joined`, what counts is the one set of states where any is not 0.
+    """
+    if not tables:
+        return 0, 0
+    try:
+        with within_bytes(most_bytes) as watch:
+            moved = Manager(model.names.arities, order=order).transfer(tables)
+            if joined:
+                moved = [reduce(or_, (1 - f.equals(0) for f in moved))]
+            return sum(f.size() for f in moved), watch.budget.used
+    except MemoryLimitError:
+        return math.inf, 0
+
+
+def _by_dependencies(model: Model) -> list[int]:
     """Keep related variables near each other, and those that depend on each other in a cycle together.
 
     Such a group often encodes one quantity, a position say, that decides which other variables matter.
