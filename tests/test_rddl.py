@@ -233,6 +233,7 @@ def test_joint_actions(small):
         *("go + pick(b)", "pick(a) + pick(b)"),
     )
     many = {"pvariables": PICK, "items": "a, b, " + ", ".join(f"i{i}" for i in range(60)), "most": "pos-inf"}
+    many["reward"] = "go + sum_{?i : item} pick(?i)"
     with pytest.raises(fm.LimitError, match=r"63 action fluents.*limit of 10,000"):
         small(**many)
     one_item = "state-action-constraints { [sum_{?i : item} pick(?i)] <= y; };"
@@ -307,10 +308,10 @@ def test_an_unreachable_state_may_have_no_value_but_is_given_none(small):
         ({"start": "non-fluents { PAY(@low) = 0.5; };"}, "PAY(@low) is of type int, so it cannot be 0.5"),
         ({"start": "non-fluents { W(a) = 0.3; };"}, "<W(a)>"),
         (
-            {"pvariables": "h : {state-fluent, real, default = 0};", "cpfs": "h' = h;"},
+            {"pvariables": "h : {state-fluent, real, default = 0};", "cpfs": "h' = h;", "reward": "h"},
             "h is a real-valued state-fluent",
         ),
-        ({"pvariables": "n : {action-fluent, int, default = 0};"}, "n is an int-valued action-fluent"),
+        ({"pvariables": "n : {action-fluent, int, default = 0};", "reward": "n"}, "n is an int-valued action-fluent"),
         (
             {"pvariables": "n : {interm-fluent, real};", "cpfs": "n = 2 * Bernoulli(0.5);", "x": "n > 1"},
             "n: a random intermediate fluent must be Boolean or enumerated",
@@ -378,13 +379,14 @@ def test_thousands_of_action_fluents_may_be_taken_one_at_a_time(small):
     solution = fm.solve(small(**parts))
     assert (len(solution.mdp.actions), solution.action()) == (46 * 46 + 2, "move(o0,a)")
     assert solution.value() == pytest.approx(0.5 * 0.9)
-    with pytest.raises(fm.LimitError, match="ground action-fluents is 2,117"):
+    with pytest.raises(fm.LimitError, match="ground action-fluents is 2,116"):
         small(most=2, **parts)
 
 
 def test_grounding_is_within_the_limits(path):
     items = ", ".join(["a", "b", *(f"o{i}" for i in range(150))])
-    path.write_text(text(items=items, pvariables="LINK(item, item, item) : {non-fluent, bool, default = false};"))
+    link = "LINK(item, item, item) : {non-fluent, bool, default = false};"
+    path.write_text(text(items=items, pvariables=link, reward="sum_{?i : item} LINK(?i, ?i, ?i)"))
     for limit in ({"max_memory": "300MB"}, {"time_limit": 0.5}):
         with pytest.raises(fm.LimitError, match=r"reached while .*; raise the limit$"):
             fm.load(path, **limit)

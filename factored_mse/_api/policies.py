@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._diagrams import Add
 from .._errors import InputError, quoted
 from .._formats.gymnasium import ObservationPolicy
-from .._formats.rddl.agent import as_function
+from .._formats.rddl.agent import as_policy
 from .._model import user_policy
 from .._model.asked_policy import AskedPolicy, BatchedPolicy, FunctionPolicy, TabulatedPolicy
 from .._model.asking import Batched
@@ -95,8 +95,5 @@ def asked(mdp: MDP, policy: Any, *, memory: int | None = None) -> AskedPolicy:
     if isinstance(policy, ObservationPolicy):
         return FunctionPolicy(batches, policy._advice, memory)
     if hasattr(policy, "sample_action"):
-        function, caveats = as_function(policy, model.names, mdp.horizon)
-        found = FunctionPolicy(batches, function, memory)
-        found.caveats = caveats
-        return found
+        return as_policy(policy, batches, memory)
     return FunctionPolicy(batches, policy, memory)

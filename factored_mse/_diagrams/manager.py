@@ -92,6 +92,11 @@ class Manager:
         renaming = renaming or {}
         return self.kernel.transfer(diagrams, [renaming.get(v, v) for v in range(self.selector + 1)])
 
+    def tested(self, f: Add) -> list[int]:
+        """The selector and the current variables that `f` tests, from the top down."""
+        support = set(f.support())
+        return [x for x in (self.selector, *self.order) if x in support]
+
     def witness(self, f: Add) -> dict[int, int]:
         """The first values of the tested variables that make `f` nonzero."""
         assignment = {}

@@ -13,7 +13,7 @@ from .._compile.checks import PROGRAM_ROUNDING
 from .._diagrams import Add, Listing, Manager
 from .._model.listed import ListedMoves, Matrix
 from .._model.model import Model, Precondition, Term
-from .._model.names import Names, printable
+from .._model.names import ActionFluent, Names, printable
 from .._model.objective import Objective
 
 Arrays = dict[str, Any]
@@ -45,6 +45,8 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
     header = {
         "variables": list(zip(model.names.variables, model.names.values, strict=True)),
         "integers": sorted(model.names.integers),
+        "action_fluents": model.names.action_fluents,
+        "order": model.manager.order,
         "actions": [
             {
                 "name": name,
@@ -77,9 +79,13 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         tuple(tuple(values) for _, values in variables),
         tuple(action["name"] for action in actions),
         frozenset(header["integers"]),
+        tuple(
+            ActionFluent(_text(name), tuple(tuple(map(_text, own)) for own in objects), kind, tuple(values), *rest)
+            for name, objects, kind, values, *rest in header.get("action_fluents", ())
+        ),
     )
     require_sound_names(names, listed=(listed := "moves_0_data" in arrays))
-    manager = Manager(names.arities)
+    manager = Manager(names.arities, order=None if listed else header.get("order"))
     roots = unpack_diagrams("model", manager, arrays)
     if any(manager.selector in f.support() for f in roots):
         raise ValueError("a diagram tests an unknown variable")

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
+from typing import NamedTuple
 
 from .._errors import InputError, quoted, suggestion, warn
 
@@ -26,6 +27,21 @@ def printable(text: str) -> bool:
     return text.replace("\u200c", "").replace("\u200d", "").isprintable()
 
 
+class ActionFluent(NamedTuple):
+    """An action fluent of RDDL, as its simulator spells it."""
+
+    name: str
+    objects: tuple[tuple[str, ...], ...]
+    """For each parameter."""
+    kind: str
+    """bool, int, real or the name of a type."""
+    values: tuple[bool | int | float | str, ...]
+    """Those of the type, if it has a name."""
+    default: bool | int | float | str | None
+    is_used: bool = True
+    """If not, no action sets it, and its value changes nothing."""
+
+
 @dataclass(frozen=True)
 class Names:
     variables: tuple[str, ...]
@@ -33,6 +49,8 @@ class Names:
     actions: tuple[str, ...]
     integers: frozenset[int] = field(default=frozenset(), compare=False)
     """The variables whose author gave their values as integers, so that no number for them can mean an index."""
+    action_fluents: tuple[ActionFluent, ...] = field(default=(), compare=False)
+    """What the actions are made of, if the model is from RDDL."""
 
     @cached_property
     def arities(self) -> tuple[int, ...]:

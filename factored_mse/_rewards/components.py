@@ -72,7 +72,7 @@ class Components:
         if split not in get_args(Split):
             raise InputError(f"there is no split {quoted(split)}{suggestion(split, get_args(Split))}")
         self.model = model
-        self.manager = Manager(model.names.arities, selector_arity=len(model.names.actions))
+        self.manager = Manager(model.names.arities, order=model.manager.order, selector_arity=len(model.names.actions))
         self.parts: list[Component] = []
         self.step_split_error = 0.0
         """The most by which the components' sum differs from reward - cost, in one step."""

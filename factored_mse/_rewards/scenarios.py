@@ -43,7 +43,7 @@ class Scenarios:
 
     def cover_of(self, indicator: Add, most: int) -> tuple[list[Cube], bool]:
         """The same for any set of states and actions."""
-        over = self._tested(indicator)
+        over = self.components.manager.tested(indicator)
         return self._sets.cover(self._sets.of(self.components.manager, indicator, over), over, most)
 
     def includes(self, indicator: Add) -> bool:
@@ -63,9 +63,6 @@ class Scenarios:
                 "split the reward into additive terms, or use split 'all'"
             )
         return cubes
-
-    def _tested(self, f: Add) -> list[int]:
-        return sorted(f.support(), key=lambda x: x != self.components.manager.selector)
 
     def _needs_more_than(self, most: int, indicator: Add) -> bool:
         """Whether a count of corners shows that every cover is longer, without listing one.
@@ -112,7 +109,7 @@ class Scenarios:
         return [{x: vs for x, vs in zip(over, box, strict=True) if len(vs) < manager.arities[x]} for box in boxes]
 
     def _table(self, f: Add) -> _Table | None:
-        manager, over = self.components.manager, self._tested(f)
+        manager, over = self.components.manager, self.components.manager.tested(f)
         if math.prod(manager.arities[x] for x in over) > _TABLE_ENTRIES:
             return None
         leaves = manager.to_table(f, over).ravel()

@@ -34,7 +34,9 @@ class Problem:
 
     @cached_property
     def sets(self) -> StateSets:
-        return self._origin.sets if self._origin and self._origin.names is self.names else StateSets(self.names)
+        if self._origin and self._origin.names is self.names:
+            return self._origin.sets
+        return StateSets(self.names, self.model.manager.order)
 
     @property
     def given(self) -> "Problem":

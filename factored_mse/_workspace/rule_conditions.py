@@ -30,7 +30,8 @@ def spelt_out(workspace: Workspace, rules: RuleList) -> list[SpeltRule]:
 def _precondition(workspace: Workspace, action: int) -> list[Cube]:
     model, sets = workspace.problem.model, workspace.problem.sets
     holds = math.prod((holds for holds, _ in model.preconditions[action]), start=model.manager.one)
-    cubes, complete = sets.cover(sets.of(model.manager, holds, holds.support()), holds.support(), _MOST_ALTERNATIVES)
+    over = model.manager.tested(holds)
+    cubes, complete = sets.cover(sets.of(model.manager, holds, over), over, _MOST_ALTERNATIVES)
     if not complete:
         raise LimitError(
             f"the precondition of {model.names.actions[action]} has over {_MOST_ALTERNATIVES} alternatives, "

@@ -36,7 +36,7 @@ def to_arrays(model: Model, *, sparse: bool) -> tuple[Any, Floats]:
     dynamics = dynamics_of(model, model.manager.order)
     if model.goal is None:
         refuse_dead_ends(dynamics)
-    states = Enumeration(dynamics, dynamics.manager.one, model.manager.order)
+    states = Enumeration(dynamics, dynamics.manager.one, range(model.manager.n))
     stacked, size = SparseTransitions(states).stacked, states.size
     last, by_action = immediate_rewards(model, states.columns())
     rewards = np.column_stack(by_action)

@@ -1,12 +1,15 @@
-"""A policy as an agent for pyRDDLGym's simulator, and an agent as a policy. It works from the model's names alone."""
+"""A policy as an agent for pyRDDLGym's simulator, and an agent as a policy. Both work from the model's names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._errors import InputError, quoted
+from ..._model.asked_policy import FunctionPolicy
+from ..._model.batches import Batches
 from ..._model.names import Names
+from .choices import Choices
 from .extra import import_pyrddlgym
 from .spelling import changed_by, simulator_name, simulator_value
 
@@ -26,7 +29,7 @@ class _Agent:
     def __init__(self, names: Names, horizon: int | None, advice: Advice) -> None:
         self._names, self._horizon, self._advice = names, horizon, advice
         self._variables = {
-            simulator_name(variable): (variable, {simulator_value(value): value for value in values})
+            simulator_name(variable): (variable, _by_simulator_value(values))
             for variable, values in zip(names.variables, names.values, strict=True)
         }
         self.reset()
@@ -62,27 +65,29 @@ class _Agent:
         return named
 
 
-def as_function(agent: Any, names: Names, horizon: int | None) -> tuple[Advice, tuple[str, ...]]:
-    """An agent's choice as a function of the state, and any caveat about taking it so."""
+def _by_simulator_value(values: Sequence[str]) -> dict[object, str]:
+    """The observation space, and a simulator with `objects_as_strings=False`, give an object as its index."""
+    found: dict[object, str] = {simulator_value(value): value for value in values}
+    if all(isinstance(key, str) for key in found):
+        found.update(enumerate(values))
+    return found
+
+
+def as_policy(agent: Any, batches: Batches, memory: int | None) -> FunctionPolicy:
+    """An agent's choice as a function of the state. Its answers are remembered: all, or up to `memory` bytes."""
     if isinstance(agent, _Agent):
         if agent._horizon is None:
-            return _Timeless(agent._advice), ()
-        if agent._horizon != horizon:
+            return FunctionPolicy(batches, _Timeless(agent._advice), memory)
+        if agent._horizon != (horizon := batches.objective.horizon):
             has = "none" if horizon is None else horizon
             raise InputError(f"the agent counts down from a horizon of {agent._horizon}, but the model has {has}")
-        return agent._advice, ()
+        return FunctionPolicy(batches, agent._advice, memory)
     if any(kind.__name__ == "RandomAgent" for kind in type(agent).__mro__):
         raise InputError(
             "a random agent gives one draw, not its probabilities: "
             'pass those, as in {"otherwise": dict.fromkeys(mdp.actions, 1 / len(mdp.actions))}'
         )
-    if getattr(agent, "use_tensor_obs", False):
-        raise InputError("the agent must take a state that is not vectorized; wrap it in a function of the state")
-    caveat = (
-        "The agent was taken to be a function of the state alone. "
-        "If it draws at random, counts steps or remembers, these figures are not its own."
-    )
-    return _Foreign(agent, names), (caveat,)
+    return _ForeignPolicy(batches, agent, memory)
 
 
 class _Timeless:
@@ -93,32 +98,48 @@ class _Timeless:
         return self._advice(state)
 
 
-class _Foreign:
-    """Another's agent, which may also list fluents that it leaves at their defaults."""
+class _ForeignPolicy(FunctionPolicy):
+    """Another's agent."""
+
+    caveats = (
+        "The agent was taken to be a function of the state alone. "
+        "If it draws at random, counts steps or remembers, these figures are not its own.",
+    )
+
+    def __init__(self, batches: Batches, agent: Any, memory: int | None) -> None:
+        super().__init__(batches, _Environment(agent, batches.names), memory)
+        self._choices = Choices(batches.names)
+
+    def _read(self, answer: object) -> int:
+        return self.names.action(self._choices.action(answer))
+
+
+class _Environment:
+    """Calls an agent as `BaseAgent.evaluate` does: after `reset()`, and with the state as `RDDLEnv` gives it.
+
+    The values are numpy's, on which `~` and `+` do not mean what they do on Python's bools.
+    """
 
     def __init__(self, agent: Any, names: Names) -> None:
-        self._agent = agent
+        self._agent, self._is_reset = agent, not hasattr(agent, "reset")
         self._variables = [
-            (variable, simulator_name(variable), {value: simulator_value(value) for value in values})
+            (variable, simulator_name(variable), {value: np.asarray(simulator_value(value))[()] for value in values})
             for variable, values in zip(names.variables, names.values, strict=True)
         ]
-        self._actions = {
-            frozenset((simulator_name(fluent), simulator_value(v)) for fluent, v in changed_by(action).items()): action
-            for action in names.actions
-        }
-        self._changes = frozenset().union(*self._actions)
-        self._fluents = {fluent for fluent, _ in self._changes}
+        groundings: dict[str, dict[str, list[str]]] = {}
+        for variable, key, _ in self._variables if getattr(agent, "use_tensor_obs", False) else ():
+            name, _, objects = variable.removesuffix(")").partition("(")
+            groundings.setdefault(name, {})[key] = objects.split(",")
+        self._tensors = [
+            (name, list(own), [len(set(column)) for column in zip(*own.values(), strict=True)])
+            for name, own in groundings.items()
+        ]
+        """For a vectorized agent: each fluent's groundings, in row-major order, and its shape, which is never ()."""
 
-    def __call__(self, state: Mapping[str, str]) -> str:
-        given = self._agent.sample_action({key: values[state[variable]] for variable, key, values in self._variables})
-        pairs = {(fluent, np.asarray(value).item()) for fluent, value in given.items()}
-        # Names do not give the defaults. One is taken to be a value that no action sets, unless it is a number but 0.
-        changed = frozenset(
-            (fluent, value)
-            for fluent, value in pairs
-            if (fluent, value) in self._changes
-            or (value and not (fluent in self._fluents and isinstance(value, bool | str)))
-        )
-        if changed not in self._actions:
-            raise InputError(f"no action of the model is {quoted(dict(sorted(changed)))}")
-        return self._actions[changed]
+    def __call__(self, state: Mapping[str, str]) -> object:
+        if not self._is_reset:
+            self._agent.reset()
+            self._is_reset = True
+        ground = {key: values[state[variable]] for variable, key, values in self._variables}
+        tensors = {name: np.reshape([ground[key] for key in keys], shape) for name, keys, shape in self._tensors}
+        return self._agent.sample_action(tensors or ground)

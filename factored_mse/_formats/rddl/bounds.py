@@ -70,7 +70,7 @@ def _tighten(bounds: dict[Fluent, Bounds], summands: Sequence[_Summand], fluents
 
 class _Reader:
     def __init__(self, task: Task) -> None:
-        self.task, self.compiler = task, Compiler(task, Manager([2]), {}, {})
+        self.task, self.compiler = task, Compiler(task, Manager([2]), (), {}, {})
 
     def inequalities(self, expr: Expr, binding: Binding) -> Iterator[Sequence[_Summand]]:
         """Sums that are at most 0 wherever the expression holds."""

@@ -1,6 +1,5 @@
 """pyRDDLGym's exceptions, reworded as ours. They have no common base, and their messages run over several lines."""
 
-import itertools
 import re
 import warnings
 from collections.abc import Iterator, Mapping
@@ -35,11 +34,8 @@ def their_errors(tree: Any, subjects: Mapping[str, str]) -> Iterator[None]:
 
 def _refuse_misspelling(tree: Any, complaint: str) -> None:
     """If the complaint cites a word of the files that nothing declares, give its place and the near matches."""
-    types = dict(tree.domain.types)
-    members = [names for names in (*types.values(), *dict(tree.non_fluents.objects).values()) if names != "object"]
-    declared = [*(pvariable.name for pvariable in tree.domain.pvariables), *types, *itertools.chain(*members)]
-    known = {name.removeprefix("@") for name in declared}
+    known = {name.removeprefix("@") for name in tree.declared}
     for word in re.findall(r"[<']@?([\w-]+)'?[>']", complaint):
         if word not in known and word in tree.mentions:
             spelt, fail = tree.mentions[word]
-            fail(f"{quoted(spelt)} is not declared{suggestion(spelt, declared)}")
+            fail(f"{quoted(spelt)} is not declared{suggestion(spelt, tree.declared)}")

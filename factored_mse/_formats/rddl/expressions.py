@@ -2,16 +2,19 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from pyRDDLGym.core.parser.expr import Expression
 
 from ..._diagrams import Add, Manager
 from ..._errors import ModelError, quoted, suggestion
 from ..._limits import checkpoint
 from . import rounding
 from .faults import Fault
+from .ordering import Reordered, alternatives, arranged
 from .syntax import Divisor, Expr, cases, within
 from .task import INTERMEDIATE, Binding, Fluent, Task, ground_fluent
 from .values import BINARY, UNARY, Arithmetic, Value
@@ -21,6 +24,10 @@ _LOGICAL = ("^", "|", "<=>")
 _DECISIVE = {"^": 0, "*": 0, "|": 1}
 """The operand that makes the others not matter."""
 _RANDOM_NUMBER = "a random intermediate fluent must be Boolean or enumerated, or an int that the next state depends on"
+_FEW_NODES = 5_000
+"""No other order is tried for a diagram as small as this."""
+_GAIN = 4
+"""Another order must make a diagram so many times smaller."""
 
 
 class Escape(NamedTuple):
@@ -31,15 +38,22 @@ class Escape(NamedTuple):
 
 
 class Compiler:
-    """`known` has the value of each state and action fluent. `variables` has a diagram variable for each next-state
-    fluent and each random intermediate one, through which other expressions see how its one draw came out.
+    """`fluents` are the manager's variables, and `known` has the value of each state and action fluent. `variables`
+    has a diagram variable for each next-state fluent and each random intermediate one, through which other expressions
+    see how its one draw came out. Any method raises `Reordered` if it finds that another order is far better.
     """
 
     def __init__(
-        self, task: Task, manager: Manager, known: Mapping[Fluent, Add], variables: Mapping[Fluent, int]
+        self,
+        task: Task,
+        manager: Manager,
+        fluents: Sequence[Fluent],
+        known: Mapping[Fluent, Add],
+        variables: Mapping[Fluent, int],
     ) -> None:
         self.task, self.manager, self.variables = task, manager, variables
-        self.arithmetic = Arithmetic(manager)
+        self._watch = _Watch(task, manager, fluents, known, variables, _FEW_NODES)
+        self.arithmetic = Arithmetic(manager, self._watch)
         self.tables: dict[int, Add] = {}
         """The CPT of each of `variables` that has been compiled, with parents before their children."""
         self.escapes: dict[Fluent, list[Escape]] = {}
@@ -117,6 +131,12 @@ class Compiler:
             raise ModelError("it must not be random")
         return value
 
+    def watch_joined(self, f: Add, operator: str, constraints: Sequence[tuple[str, Expr]]) -> None:
+        """For a diagram that the caller builds up from these constraints."""
+        self._watch.open.append((Expression((operator, tuple(expr for _, expr in constraints))), {}))
+        self._watch(f)
+        self._watch.open.pop()
+
     def conjuncts(self, expr: Expr, binding: Binding) -> Iterator[tuple[Expr, Binding]]:
         """The smallest parts that must all hold. The whole may have a far larger diagram."""
         if expr[0] == "forall":
@@ -174,46 +194,50 @@ class Compiler:
 
     def value(self, expr: Expr, binding: Binding) -> Value:
         arithmetic, operator, operands = self.arithmetic, expr[0], expr[1]
-        match operator:
-            case "pvar_expr":
-                return self._reference(operands[0], operands[1] or (), binding)
-            case "number" | "boolean":
-                return self.manager.constant(float(operands))
-            case "~":
-                operand = arithmetic.boolean(self.value(operands[0], binding), "the operand of ~")
-                return arithmetic.binary("-", self.manager.one, operand)
-            case "+" | "-" if len(operands) == 1:
-                return arithmetic.binary(operator, self.manager.zero, self.value(operands[0], binding))
-            case "+" | "-" | "*" | "/" | "^" | "&" | "|" | "<=>":
-                return self._folded("^" if operator == "&" else operator, [(e, binding) for e in operands])
-            case "=>":
-                return self._folded("|", [(e, binding) for e in operands], implies=True)
-            case _ if operator in rounding.COMPARISONS:
-                left, right = self.value(operands[0], binding), self.value(operands[1], binding)
-                self._note_close_call(expr, operator, left, right)
-                return arithmetic.binary(operator, left, right)
-            case "if":
-                return self._if(*cases(expr), binding)
-            case "switch":
-                return self._switch(operands[0], operands[1:], binding)
-            case "func":
-                return self._function(expr, [self.value(e, binding) for e in operands[1]])
-            case "randomvar":
-                return self._draw(operands[0], operands[1], binding)
-            case "argmin" | "argmax":
-                return self._best(operator, operands, binding)
-            case _ if operator in _AGGREGATIONS:
-                *typed, body = operands
-                order = self._orders.get(id(expr))
-                groundings = ((body, b) for b in self.task.bindings(order.typed if order else typed, binding))
-                if order and operator != "prod":
-                    total = self._sum([self.value(*grounding) for grounding in groundings], order.run)
-                else:
-                    total = self._folded(_AGGREGATIONS[operator], groundings)
-                if operator != "avg":
-                    return total
-                count = sum(1 for _ in self.task.bindings(typed, binding))
-                return arithmetic.binary("/", total, self.manager.constant(count))
+        self._watch.open.append((expr, binding))
+        try:
+            match operator:
+                case "pvar_expr":
+                    return self._reference(operands[0], operands[1] or (), binding)
+                case "number" | "boolean":
+                    return self.manager.constant(float(operands))
+                case "~":
+                    operand = arithmetic.boolean(self.value(operands[0], binding), "the operand of ~")
+                    return arithmetic.binary("-", self.manager.one, operand)
+                case "+" | "-" if len(operands) == 1:
+                    return arithmetic.binary(operator, self.manager.zero, self.value(operands[0], binding))
+                case "+" | "-" | "*" | "/" | "^" | "&" | "|" | "<=>":
+                    return self._folded("^" if operator == "&" else operator, [(e, binding) for e in operands])
+                case "=>":
+                    return self._folded("|", [(e, binding) for e in operands], implies=True)
+                case _ if operator in rounding.COMPARISONS:
+                    left, right = self.value(operands[0], binding), self.value(operands[1], binding)
+                    self._note_close_call(expr, operator, left, right)
+                    return arithmetic.binary(operator, left, right)
+                case "if":
+                    return self._if(*cases(expr), binding)
+                case "switch":
+                    return self._switch(operands[0], operands[1:], binding)
+                case "func":
+                    return self._function(expr, [self.value(e, binding) for e in operands[1]])
+                case "randomvar":
+                    return self._draw(operands[0], operands[1], binding)
+                case "argmin" | "argmax":
+                    return self._best(operator, operands, binding)
+                case _ if operator in _AGGREGATIONS:
+                    *typed, body = operands
+                    order = self._orders.get(id(expr))
+                    groundings = ((body, b) for b in self.task.bindings(order.typed if order else typed, binding))
+                    if order and operator != "prod":
+                        total = self._sum([self.value(*grounding) for grounding in groundings], order.run)
+                    else:
+                        total = self._folded(_AGGREGATIONS[operator], groundings)
+                    if operator != "avg":
+                        return total
+                    count = sum(1 for _ in self.task.bindings(typed, binding))
+                    return arithmetic.binary("/", total, self.manager.constant(count))
+        finally:
+            self._watch.open.pop()
         construct = {"randomvector": operands[0], "pyfunc": f"the external function ${operands[0]}"}
         raise ModelError(f"{construct.get(operator, operator)} is not supported")
 
@@ -354,3 +378,45 @@ class Compiler:
         for i, value in enumerate(others, 1):
             place, best = place.maximum(best.below(value) * i), best.maximum(value)
         return place
+
+
+class _TooLarge(Exception):
+    pass
+
+
+@dataclass
+class _Watch:
+    """Where a diagram swells, compiles the innermost expression in other orders, as far as it stays much smaller."""
+
+    task: Task
+    manager: Manager
+    fluents: Sequence[Fluent]
+    known: Mapping[Fluent, Add]
+    variables: Mapping[Fluent, int]
+    most: int
+    """The size past which other orders are tried, or a trial is given up."""
+    open: list[tuple[Expr, Binding]] = field(default_factory=list)
+    """The expressions that are being compiled, the outermost first."""
+    is_trial: bool = False
+
+    def __call__(self, f: Add) -> None:
+        if (size := f.size()) <= self.most or not self.open:
+            return
+        if self.is_trial:
+            raise _TooLarge
+        expr, binding = self.open[-1]
+        for leading in alternatives(self.task, self._trial(self.task.leading, size).constant, expr, binding):
+            # A fault of the model is left for the real compilation, which knows its place.
+            with suppress(_TooLarge, ModelError):
+                self._trial(leading, size // _GAIN).value(expr, binding)
+                self.task.leading = leading
+                raise Reordered
+        self.most = _GAIN * size
+
+    def _trial(self, leading: Sequence[Fluent], most: int) -> Compiler:
+        old, order = self.manager, arranged(self.fluents, self.manager.order, leading)
+        manager = Manager(old.arities[: old.n], order=order, selector_arity=old.arities[old.selector])
+        known = dict(zip(self.known, manager.transfer(list(self.known.values())), strict=True))
+        trial = Compiler(self.task, manager, self.fluents, known, self.variables)
+        trial._watch.most, trial._watch.is_trial = most, True
+        return trial

@@ -7,6 +7,7 @@ from ..._diagrams import Add, Manager, Products
 from ..._limits import MAX_VARIABLES, checkpoint, require_within
 from ..._model.dynamics import possible_steps
 from .expressions import Compiler
+from .ordering import arranged
 from .syntax import Expr
 from .task import Task
 
@@ -26,7 +27,7 @@ class Pairs:
         self.drawn = range(self.states.stop, len(fluents))
         # The fluents of one object are kept together, since constraints mostly tie them to each other.
         places = [[task.index[obj] for obj in fluent.objects] for fluent in fluents]
-        order = sorted(range(len(fluents)), key=places.__getitem__)
+        order = arranged(fluents, sorted(range(len(fluents)), key=places.__getitem__), task.leading)
         self.manager = manager = Manager([len(task.numbers(fluent)) for fluent in fluents], order=order)
         changed = manager.zero
         for i in filter(self.actions.__contains__, reversed(order)):
@@ -36,7 +37,8 @@ class Pairs:
         self.start = manager.cube({i: task.given_value(fluents[i]) for i in self.states})
         known = {fluents[i]: manager.table([i], task.numbers(fluents[i])) for i in (*self.actions, *self.states)}
         variables = {fluents[i].primed: manager.next(i) for i in self.states}
-        self.compiler = Compiler(task, manager, known, variables | {fluents[i]: manager.next(i) for i in self.drawn})
+        variables |= {fluents[i]: manager.next(i) for i in self.drawn}
+        self.compiler = Compiler(task, manager, fluents, known, variables)
 
     def count(self, actions: Add) -> float:
         return (actions * self.one_state).total()

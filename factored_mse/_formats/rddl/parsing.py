@@ -3,6 +3,7 @@
 import copy
 import difflib
 import functools
+import itertools
 import math
 import re
 import warnings
@@ -10,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
+from pyRDDLGym.core.parser.expr import Expression
 from pyRDDLGym.core.parser.nonfluents import NonFluents
 from pyRDDLGym.core.parser.parser import RDDLlex, RDDLParser, yacc
 from pyRDDLGym.core.parser.rddl import RDDL
@@ -30,6 +32,9 @@ _WORDS = {
 _ACCENTED = re.compile(r"[^\W\x00-\x7f]|[\u0300-\u036f]")
 _COMMENT = re.compile(r"//.*")
 _EMPTY_SECTION = re.compile(r"(?<![\w-])(?:non-fluents|objects|init-state)\s*+\{\s*+\}(?:\s*+;)?")
+_REQUIREMENTS = re.compile(r"(?<![\w-])requirements\s*+=?\s*+\{[\w\s,-]*+\}\s*+;?")
+_OBJECTS = re.compile(r"(?<![\w-])objects\s*+\{(?:[^{}]++|\{[^{}]*+\})*+\}")
+_NO_OBJECTS = re.compile(r"(?<![\w-])[\w-]++\s*+:\s*+\{\s*+\}\s*+;")
 _REAL = re.compile(r"(?:[0-9]++\.[0-9]*+|\.[0-9]++|[0-9]++(?=[eE][+-]?[0-9]))(?:[eE][+-]?[0-9]++)?")
 
 Mentions = dict[str, tuple[str, Callable[[str], NoReturn]]]
@@ -37,18 +42,26 @@ Mentions = dict[str, tuple[str, Callable[[str], NoReturn]]]
 
 
 def parsed(paths: Sequence[PathLike]) -> Any:
-    """The syntax tree of the files together, with their `mentions`. A later file's block replaces an earlier one's."""
+    """The syntax tree of the files together, with their `mentions` and the names that are `declared`.
+
+    A later file's block replaces an earlier one's. Of the non-fluents blocks, the instance names the one that counts.
+    """
     blocks: dict[str, Any] = {}
     mentions: Mentions = {}
+    offered: list[Any] = []
     for path in paths:
-        blocks |= _File(path, mentions).blocks()
+        blocks |= (own := _File(path, mentions).blocks())
+        offered = [block for key, block in own.items() if key.startswith("non_fluents ")] or offered
     if "domain" not in blocks:
         raise ParseError(f"{paths[0]}: there is no domain block: give the domain's file, and this one as the instance")
     if "instance" not in blocks:
         advice = "" if paths[1:] else ": give the instance's file too, with --instance or instance="
         raise ParseError(f"{paths[-1]}: there is no instance block{advice}")
-    instance, given = blocks["instance"], blocks.get("non_fluents")
+    instance = blocks["instance"]
     wanted = getattr(instance, "non_fluents", None)
+    if not wanted and len(offered) > 1:
+        raise ParseError(f"{paths[-1]}: the instance must name its non-fluents block, as there are several")
+    given = blocks.get(f"non_fluents {wanted}") or next(iter(offered), None)
     if wanted and not given and not hasattr(instance, "init_non_fluent"):
         raise ParseError(f"{paths[-1]}: the instance needs the non-fluents block {quoted(wanted)}, which is missing")
     if wanted and given and wanted != given.name:
@@ -60,10 +73,14 @@ def parsed(paths: Sequence[PathLike]) -> Any:
     for meant in {getattr(block, "domain", domain.name) for block in (instance, given)} - {domain.name}:
         note = f"{paths[-1]}: the instance is for the domain {quoted(meant)}, not {quoted(domain.name)}"
         warnings.warn(note, ModelWarning, stacklevel=6)
+    if isinstance(getattr(instance, "horizon", None), Expression):
+        domain.terminals, instance.horizon = [*domain.terminals, instance.horizon], None
     # An instance may hold objects and non-fluents itself.
     sections = {key: [*getattr(given, key, []), *getattr(instance, key, [])] for key in ("objects", "init_non_fluent")}
     tree = RDDL({"domain": domain, "instance": instance, "non_fluents": NonFluents(wanted, sections)})
     tree.mentions = mentions
+    members = [names for _, names in (*domain.types, *sections["objects"]) if names != "object"]
+    tree.declared = [*(p.name for p in domain.pvariables), *dict(domain.types), *itertools.chain(*members)]
     return tree
 
 
@@ -74,7 +91,20 @@ def _grammar() -> tuple[Any, Any]:
     lexer.build(errorlog=yacc.NullLogger())
     parser.fake_nonfluents_block = lambda instance: None  # `parsed` does this, without printing
     parser.build(start="rddl_block", debug=False, write_tables=False, errorlog=yacc.NullLogger())
+    for rule in parser._parser.productions:
+        if rule.name == "nonfluent_block":
+            rule.callable = functools.partial(_by_name, rule.callable)
     return lexer, parser._parser
+
+
+def _by_name(action: Callable[[Any], None], production: Any) -> None:
+    """Keep a non-fluents block under its name, so that the next does not replace it."""
+    action(production)
+    production[0] = (f"non_fluents {production[0][1].name}", production[0][1])
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda match: " " * len(match[0]), text)
 
 
 class _File:
@@ -91,9 +121,10 @@ class _File:
     def blocks(self) -> dict[str, Any]:
         # The lexer skips only blanks and tabs, and knows only ASCII letters. No keyword has a Q.
         text = _ACCENTED.sub("Q", re.sub(r"[^\S\n]|\ufeff", " ", self.text))
-        for skipped in (_COMMENT, _EMPTY_SECTION):  # The grammar wants an entry in each of these sections.
-            text = skipped.sub(lambda match: " " * len(match[0]), text)
-        self.lexer.input(text)
+        text = _blanked(_REQUIREMENTS, _blanked(_COMMENT, text))
+        # The grammar wants an entry in each of these lists and sections.
+        text = _OBJECTS.sub(lambda section: _blanked(_NO_OBJECTS, section[0]), text)
+        self.lexer.input(_blanked(_EMPTY_SECTION, text))
         tokens = self.tokens()
         try:
             return dict(self.parser.parse(lexer=self.lexer, tokenfunc=lambda: next(tokens, None)))
@@ -121,10 +152,14 @@ class _File:
                 if (word := token.value.strip("@'")) not in self.mentions:
                     self.mentions[word] = token.value.rstrip("'"), functools.partial(self.fail, token.lexpos)
             if depth == 0 and token.type in ("DOMAIN", "NON_FLUENTS", "INSTANCE", "POLICY"):
-                if ("", token.type) in seen:
-                    self.fail(token.lexpos, f"a second {token.value} block: a file may hold one of each kind")
+                if ("", token.type) in seen and token.type in ("DOMAIN", "INSTANCE"):
+                    self.fail(token.lexpos, f"a second {token.value} block: a file may hold only one")
                 block = token.type
-                seen.add(("", block))
+                seen = {("", block), *(pair for pair in seen if pair[0] != block)}
+            elif depth == 0 and previous == "NON_FLUENTS":
+                if (previous.lower(), token.value) in seen:
+                    self.fail(token.lexpos, f"a second non-fluents block named {quoted(token.value)}")
+                seen.add((previous.lower(), token.value))
             elif depth == 1 and previous in ("SEMI", "LCURLY") and token.type not in ("RCURLY", "NON_FLUENTS"):
                 if (block, token.type) in seen:
                     self.fail(token.lexpos, f"a second {token.value} section in this block")

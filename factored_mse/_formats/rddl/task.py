@@ -5,21 +5,21 @@ Its own grounder of expressions cannot do `switch`, `Discrete` or `?x ~= ?y`, so
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pyRDDLGym.core.compiler.levels import RDDLLevelAnalysis
 from pyRDDLGym.core.compiler.model import RDDLLiftedModel
 from pyRDDLGym.core.compiler.tracer import RDDLObjectsTracer
 from pyRDDLGym.core.debug.decompiler import RDDLDecompiler
-from pyRDDLGym.core.parser.expr import Expression
 
 from ..._errors import ModelError, quoted, suggestion
 from ..._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, checkpoint, held_by, require_within
-from ..._model.names import spelt
+from ..._model.names import ActionFluent, spelt
 from .complaints import their_errors
 from .spelling import BOOLEAN, fluent_name
 from .syntax import Expr, parts, rewrite, within
+from .unused import Uses
 
 MAX_DEPTH = 150
 MAX_GROUNDINGS = 5_000_000
@@ -59,12 +59,15 @@ class _Lifted(RDDLLiftedModel):  # type: ignore[misc]
 
 
 class Task:
-    def __init__(self, tree: Any) -> None:
+    def __init__(self, uses: Uses, kept: Collection[str]) -> None:
+        """With only the `kept` fluents."""
+        tree = uses.tree_with(kept)
         domain, instance = tree.domain, tree.instance
         self.discount, self.horizon = getattr(instance, "discount", None), getattr(instance, "horizon", None)
-        if isinstance(self.horizon, Expression):
-            domain.terminals, self.horizon = [*domain.terminals, self.horizon], None
         instance.discount, instance.horizon = 1.0, 0  # pyRDDLGym insists on numbers; ours may come from options
+        self.has_observations, self.action_fluents = uses.has_observations, tuple(_action_fluents(uses, kept))
+        self.leading: list[Fluent] = []
+        """The fluents that go at the top of the diagrams, because an expression swells in the usual order."""
         rewrite(domain)
         groundings = _checked_size(tree)
         held_by(self, _BYTES_FOR_A_GROUNDING * groundings)
@@ -190,6 +193,15 @@ class Task:
 
     def _spelt(self, obj: str) -> str:
         return f"@{obj}" if self.lifted.object_to_type[obj] in self.lifted.enum_types else obj
+
+
+def _action_fluents(uses: Uses, kept: Collection[str]) -> Iterator[ActionFluent]:
+    """All that are declared, since an agent may list any."""
+    for p in uses.tree.domain.pvariables:
+        objects = tuple(tuple(uses.members.get(kind, ())) for kind in p.param_types or ())
+        if p.fluent_type == "action-fluent" and math.prod(map(len, objects)) <= MAX_ACTIONS:
+            default = p.default.removeprefix("@") if isinstance(p.default, str) else p.default
+            yield ActionFluent(p.name, objects, p.range, tuple(uses.members.get(p.range, ())), default, p.name in kept)
 
 
 def _checked_size(tree: Any) -> int:

@@ -4,32 +4,38 @@ All joint actions are compiled at once, with the selector as the action. RDDL's 
 the last state, which is what a model's costs are, so the reward's terms go there, negated.
 """
 
+import itertools
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ..._compile.assembly import OBSERVATIONS_IGNORED, assemble
 from ..._diagrams import Add, Manager
-from ..._errors import LimitError, ModelError, ModelWarning
+from ..._errors import LimitError, MemoryLimitError, ModelError, ModelWarning, TimeLimitError
 from ..._limits import checkpoint, progress
 from ..._model.dynamics import Dynamics
 from ..._model.model import Model, Precondition, Term
 from ..._model.names import Names
 from ..._model.objective import Objective
+from ..._model.ordering import within_bytes
 from ..files import PathLike
 from . import network
 from .actions import joint_actions
 from .expressions import Compiler
 from .faults import Fault, reached, refuse
 from .integers import find_integers
+from .ordering import Reordered, arranged
 from .parsing import parsed
 from .spelling import action_name
 from .syntax import Expr
 from .task import Task
+from .unused import Uses
 
+_BYTES_AS_DECLARED = 8 << 20
 _NO_ACTION = "the constraints allow no action in any state"
 _UNDEFINED_ENDS = "Some states that init-state does not lead to have no defined next step, and count as dead ends."
 
@@ -38,21 +44,39 @@ def translated(paths: Sequence[PathLike], discount: float | None, horizon: int |
     tree, place = parsed(paths), " with ".join(map(str, paths))
     progress("grounding the fluents")
     try:
-        task = Task(tree)
-        objective = _objective(task, discount, horizon, ends)
-        find_integers(task)
-        translation = _Translation(task)
-        model = translation.model(objective)
+        translation, model = _within_limits(Uses(tree), discount, horizon, ends)
     except (ModelError, LimitError) as error:
         raise type(error)(f"{place}: {error}") from None
     except RecursionError:
         raise LimitError(f"{place}: brackets, expressions or intermediate fluents are nested too deeply") from None
     for call in translation.compiler.close_calls:
         warnings.warn(f"{place}: {call}; simulators may differ, so allow a tolerance", ModelWarning, stacklevel=5)
-    if task.lifted.observ_fluents:
+    if translation.task.has_observations:
         note = f"{paths[0]} is a POMDP; the fully observed MDP underneath is what is solved"
         warnings.warn(note, ModelWarning, stacklevel=5)
     return model
+
+
+def _within_limits(uses: Uses, discount: float | None, horizon: int | None, ends: bool) -> tuple["_Translation", Model]:
+    """If the model is past a limit on its size, try it without state and action fluents that nothing uses."""
+    *fuller, least = dict.fromkeys(frozenset(uses.kept(spared)) for spared in ((), *uses.spare()))
+    for kept in fuller:
+        try:
+            return _compiled(Task(uses, kept), discount, horizon, ends)
+        except (MemoryLimitError, TimeLimitError):
+            raise
+        except LimitError:
+            continue
+    return _compiled(Task(uses, least), discount, horizon, ends)
+
+
+def _compiled(task: Task, discount: float | None, horizon: int | None, ends: bool) -> tuple["_Translation", Model]:
+    objective = _objective(task, discount, horizon, ends)
+    while True:  # Each round adds to the leading fluents.
+        with suppress(Reordered):
+            find_integers(task)
+            translation = _Translation(task)
+            return translation, translation.model(objective)
 
 
 def _objective(task: Task, discount: float | None, horizon: int | None, ends: bool) -> Objective:
@@ -84,14 +108,15 @@ class _Translation:
         )
         n = len(task.states)
         self.hidden = range(n, len(fluents))
-        order = [*self.hidden, *range(n)]  # a draw often chooses which state fluents matter
+        order = arranged(fluents, [*self.hidden, *range(n)], task.leading)  # a draw often chooses which states matter
         self.manager = manager = Manager(self.names.arities, order=order, selector_arity=len(self.actions))
         known = {fluent: manager.table([x], task.numbers(fluent)) for x, fluent in enumerate(task.states)}
         for i, fluent in enumerate(task.actions):
             numbers, default = task.numbers(fluent), task.given_value(fluent)
             known[fluent] = manager.table([manager.selector], [numbers[a.get(i, default)] for a in self.actions])
         variables = {fluent.primed: manager.next(x) for x, fluent in enumerate(task.states)}
-        self.compiler = Compiler(task, manager, known, variables | dict(zip(task.drawn, self.hidden, strict=True)))
+        variables |= zip(task.drawn, self.hidden, strict=True)
+        self.compiler = Compiler(task, manager, fluents, known, variables)
         self.start = [task.given_value(fluent) for fluent in task.states]
 
     def model(self, objective: Objective) -> Model:
@@ -103,6 +128,7 @@ class _Translation:
         for subject, expr in task.terminations:
             with compiler.compiling(subject):
                 ended |= compiler.condition(expr, {})
+            compiler.watch_joined(ended, "|", task.terminations)
         goal = ended if objective.horizon is None else manager.zero
         faults = self._faults(manager.one)
         allowed, constraints, unsure = manager.one, dict[str, Add](), list[Fault]()
@@ -111,6 +137,7 @@ class _Translation:
             unsure += (own := self._faults(unrefuted))
             unrefuted *= manager.sum([holds, *(fault.where for fault in own)]).minimum(1)
             allowed *= holds
+            compiler.watch_joined(allowed, "^", task.action_constraints)
             constraints[subject] = constraints.get(subject, manager.one) * holds
         compiler.arithmetic.faults += unsure
         faults += self._faults(unrefuted)
@@ -130,7 +157,10 @@ class _Translation:
         self._fault_the_escapes()
 
         # pyRDDLGym ends an episode where an invariant fails. That costs speed, so it is done only if one can.
-        valid = math.prod(invariants, start=manager.one)
+        valid = manager.one
+        for invariant in invariants:
+            valid *= invariant
+            compiler.watch_joined(valid, "^", task.invariants)
         if any(self._can_break(invariant, valid * allowed * (1 - ended)) for invariant in invariants):
             ended, valid = ended | (1 - valid), manager.one
         faults += self._faults(allowed * (1 - ended))
@@ -219,6 +249,17 @@ class _Translation:
         variables = np.where(listing.variables < manager.n, listing.variables, listing.variables - len(self.hidden))
         return manager.build_nodes(listing._replace(variables=variables))
 
+    def _final_order(self, names: Names, diagrams: Iterable[Add]) -> Sequence[int]:
+        """The declared one if the diagrams fit in it, since conditions are worded in the model's order."""
+        declared = range(len(names.variables))
+        if self.task.leading:
+            try:
+                with within_bytes(_BYTES_AS_DECLARED):
+                    self._moved(list(diagrams), Manager(names.arities))
+            except MemoryLimitError:
+                return [x for x in self.manager.order if x in declared]
+        return declared
+
     def _by_action(
         self,
         kept: list[int],
@@ -234,14 +275,16 @@ class _Translation:
         selector, n = self.manager.selector, len(cpts)
         actions = tuple(self.names.actions[a] for a in kept)
         integers = frozenset(x for x, fluent in enumerate(self.task.states) if self.task.is_int(fluent))
-        names = Names(self.names.variables[:n], self.names.values[:n], actions, integers)
+        names = Names(self.names.variables[:n], self.names.values[:n], actions, integers, self.task.action_fluents)
         wholes = [*cpts, *(term.diagram for term in costs), *(guard.holds for guard in guards)]
-        manager, rows, first_guard = Manager(names.arities), [], n + len(costs)
+        rows, first_guard = [], n + len(costs)
         for action in kept:
             checkpoint()
             rows.append([whole.restrict(selector, action) for whole in wholes])
 
         distinct = list(dict.fromkeys(f for row in rows for f in row))
+        allowed = (math.prod(row[first_guard:], start=self.manager.one) for row in rows)
+        manager = Manager(names.arities, order=self._final_order(names, itertools.chain(distinct, allowed, [goal])))
         moved = dict(zip(distinct, self._moved(distinct, manager), strict=True))
         return assemble(
             names,
@@ -257,6 +300,6 @@ class _Translation:
                 [g._replace(holds=moved[f]) for g, f in zip(guards, row[first_guard:], strict=True)] for row in rows
             ],
             goal=self._moved([goal], manager)[0] if objective.ends else None,
-            caveats=[OBSERVATIONS_IGNORED] * bool(self.task.lifted.observ_fluents),
+            caveats=[OBSERVATIONS_IGNORED] * self.task.has_observations,
             start=[manager.indicator(x, v) for x, v in enumerate(self.start)],
         )

@@ -65,8 +65,9 @@ BINARY = ("min", "max", *_ON_NUMBERS)
 class Arithmetic:
     """Where an operation has no value it gives a harmless one, and adds to `faults`."""
 
-    def __init__(self, manager: Manager) -> None:
-        self.manager = manager
+    def __init__(self, manager: Manager, watch: Callable[[Add], None]) -> None:
+        """`watch` is shown the diagrams as they grow, and may raise."""
+        self.manager, self._watch = manager, watch
         self.faults: list[Fault] = []
 
     def fault(self, complaint: str, where: Add) -> None:
@@ -99,11 +100,15 @@ class Arithmetic:
             branches.append((p, then(outcome)))
             self.excuse(first, p)
         if isinstance(value, Add) and all(isinstance(branch, Add) for _, branch in branches):
-            return self.manager.sum(p * self.mean(branch) for p, branch in branches)
+            total = self.manager.zero
+            for p, branch in branches:
+                self._watch(total := total + p * self.mean(branch))
+            return total
         mixture: Distribution = {}
         for p, branch in branches:
             for result, q in self.outcomes(branch).items():
                 mixture[result] = mixture.get(result, self.manager.zero) + p * q
+                self._watch(mixture[result])
             require_within(len(mixture), MAX_VALUES, "the number of outcomes of a random expression")
         return self._distribution(mixture)
 
@@ -124,7 +129,8 @@ class Arithmetic:
         if isinstance(a, dict):
             return self.given(a, lambda x: self.binary(name, constant(x), b))
         if name in _ON_DIAGRAMS:
-            return _ON_DIAGRAMS[name](a, b)
+            self._watch(result := _ON_DIAGRAMS[name](a, b))
+            return result
         if name == "/":
             self.fault("division by zero", by_zero := b.equals(0))
             return a * (1 - by_zero) / b
