@@ -3,11 +3,14 @@
 import math
 import numbers
 
+import numpy as np
+
 from ._errors import InputError, quoted
 from ._limits import require_within
 
 
 def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
+    value = value[()] if isinstance(value, np.ndarray) and not value.ndim else value
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         limits = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
         raise InputError(f"{name} must be a whole number, {limits}, not {quoted(value)}")

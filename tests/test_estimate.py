@@ -205,7 +205,7 @@ def test_greedy_keeps_to_allowed_actions_and_to_gymnasiums_observations():
     ("policy", "message"),
     [
         (lambda state: "wlak", "at place = bank, boots = dry: there is no action 'wlak'; did you mean 'walk'"),
-        (lambda state: 1, r"at place = bank.*mdp.actions\[i\]"),
+        (lambda state: 3, "at place = bank.*index is from 0 to 2"),
         (lambda state: None, "at place = bank.*not None"),
         (lambda state: {"walk": 0.5}, "at place = bank.*sum to 1"),
         (lambda state: {"bank": "walk"}[state["place"]], "raised KeyError.* at place = bridge"),

@@ -1,6 +1,7 @@
 """Models read from Gymnasium have the values of its own tables, where a transition ends the episode."""
 
 import pickle
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -209,3 +210,87 @@ def test_policies_earn_their_values_in_gymnasium(name, options, episodes, tmp_pa
     assert value == pytest.approx(start @ q_of_table(env, 1, 1500).max(1), abs=2e-6)
     earned = returns(env, solution.gymnasium_policy(), episodes)
     assert earned.mean() == pytest.approx(value, abs=4 * earned.std() / episodes**0.5)
+
+
+@pytest.mark.parametrize("desc", [["SFF", "FHF"], ["SF", "FF"], ["SH"]])
+@pytest.mark.parametrize("options", [{"discount": 0.9}, {"horizon": 6}])
+@pytest.mark.parametrize("pays", [0, 1])
+def test_a_lake_needs_no_goal_under_a_discount_or_a_horizon(desc, options, pays, tmp_path):
+    env = gym.make("FrozenLake-v1", desc=desc).unwrapped
+    for by_action in env.P.values():
+        for a, outcomes in by_action.items():
+            by_action[a] = [(p, t, pays * (-5 if ends else 1), ends) for p, t, _, ends in outcomes]
+    lake, q = (
+        fm.from_gymnasium(env, **options),
+        q_of_table(env, options.get("discount", 1), options.get("horizon", 300)),
+    )
+    fm.solve(lake).save(tmp_path / "lake")
+    solution = fm.load_solution(tmp_path / "lake")
+    assert solution.value() == pytest.approx(q[0].max(), abs=1e-5)
+    assert solution.why().action == lake.actions[solution.gymnasium_policy()(0)]
+    assert solution.evaluate(solution.action).loss() == pytest.approx(0, abs=1e-5)
+    assert str(solution.explain()) and str(fm.estimate(lake, "left", episodes=20))
+
+
+def test_a_lake_with_no_goal_and_no_discount_is_told_what_it_needs():
+    with pytest.raises(fm.ModelError, match="has no G, so it needs a discount below 1, a horizon or a goal"):
+        fm.from_gymnasium(gym.make("FrozenLake-v1", desc=["SF", "FH"]))
+
+
+@pytest.mark.parametrize("form", ["indices", "names", "rows", "list"])
+def test_an_array_may_leave_out_the_flag(form):
+    env = random_environment(1)
+    mdp, q = fm.from_gymnasium(env, discount=0.9), q_of_table(env, 0.9, 300)
+    best, value = q.argmax(1), q[1].max()
+    policy = {"indices": best, "names": best.astype(str), "rows": np.eye(2)[best], "list": best.tolist()}[form]
+    assert "ended" in mdp.variables
+    assert fm.evaluate(mdp, policy).value() == pytest.approx(value, abs=1e-5)
+    assert fm.solve(mdp).evaluate(policy).loss() == pytest.approx(0, abs=1e-5)
+    low, high = fm.estimate(mdp, policy, episodes=200).interval
+    assert low <= value <= high
+    with pytest.raises(fm.InputError, match=r"shape \(6,\) or \(6, 2\)"):
+        fm.evaluate(mdp, policy[:5])
+
+
+def test_rows_for_two_observations_are_not_taken_for_actions():
+    choices = [[(1, 1, 1, True)], [(1, 0, 3, True)]]
+    mdp = fm.from_gymnasium(tabular([choices, choices], [1, 0]), discount=0.9)
+    assert fm.evaluate(mdp, [[0.5, 0.5], [1, 0]]).value() == pytest.approx(2)
+    assert fm.evaluate(mdp, [[1, 1], [0, 0]]).value() == pytest.approx(3)
+    with pytest.raises(fm.InputError, match=r"ambiguous.*np.ravel.*np.argmax"):
+        fm.evaluate(mdp, [[1, 0], [1, 0]])
+
+
+def test_a_flag_that_does_not_end_runs_cannot_be_left_out():
+    mdp = fm.from_arrays([np.eye(6)], np.zeros(6), discount=0.5, variables={"ended": [False, True], "x": range(3)})
+    with pytest.raises(fm.InputError, match=r"shape \(6,\)"):
+        fm.evaluate(mdp, [0, 0, 0])
+
+
+@pytest.mark.parametrize("number", [int, np.int64, np.uint8, np.array, partial(np.array, dtype=np.int32)])
+def test_numpy_values_serve_as_observations_values_and_actions(number):
+    lake = fm.from_gymnasium(gym.make("FrozenLake-v1"), horizon=20)
+    solution = fm.solve(lake)
+    policy, down = solution.gymnasium_policy(), fm.evaluate(lake, "down").value()
+    assert policy(number(14), number(3)) == solution.gymnasium_policy()(14, 3)
+    assert solution.value({"row": number(3), "column": number(2)}) == solution.value({"row": "3", "column": "2"})
+    assert fm.evaluate(lake, lambda state: number(1)).value() == pytest.approx(down)
+    assert fm.evaluate(lake, [number(1)] * 16).value() == pytest.approx(down)
+    assert fm.estimate(lake, lambda state: number(1), episodes=50).value == fm.estimate(lake, "down", episodes=50).value
+    assert goals(fm.from_gymnasium(gym.make("FrozenLake-v1"), goal=number(3))) == [3]
+    table = [[[(np.array(1.0), number(1), np.array(2.0, np.float32), np.True_)]], [[]]]
+    assert fm.solve(fm.from_gymnasium(tabular(table))).value({"state": number(0)}) == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    "answer", [np.array("down"), np.array([1]), np.eye(4, dtype=np.float32)[1], {np.int64(1): np.array(1.0)}]
+)
+def test_a_function_may_answer_as_learners_do(answer):
+    lake = fm.from_gymnasium(gym.make("FrozenLake-v1"), discount=0.9)
+    assert fm.evaluate(lake, lambda state: answer).value() == pytest.approx(fm.evaluate(lake, "down").value())
+
+
+@pytest.mark.parametrize("answer", [np.int64(4), np.array(-1), np.array(1.5), np.True_, np.ones(3) / 3, np.ones(4)])
+def test_a_numpy_value_that_is_no_action_is_refused(answer):
+    with pytest.raises(fm.InputError, match="the policy, at row = 0, column = 0"):
+        fm.evaluate(fm.from_gymnasium(gym.make("FrozenLake-v1"), discount=0.9), lambda state: answer).value()

@@ -1,7 +1,8 @@
-"""Every legal name can be written, what is printed reads back, and a number is never taken the wrong way in silence."""
+"""Every legal name can be written, what is printed reads back, and a number with two readings is refused."""
 
 import itertools
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -102,17 +103,19 @@ def numbered(actions=(1, 2, 3), states=None):
 
 
 @pytest.mark.parametrize("policy", [[1, 1], np.array([1.0, 1.0]), np.array([1, 2], np.uint8)])
-def test_an_array_of_numbers_holds_indices_and_says_so(policy):
+def test_an_array_of_numbers_with_two_readings_is_refused(policy):
     solution, here = numbered(), {"state": 0}
-    with pytest.warns(fm.ModelWarning, match=r"read as indices.*astype\(str\).*mdp.actions") as caught:
-        assert solution.evaluate(policy).value(here) == pytest.approx(2)
-    assert [warning.filename for warning in caught] == [__file__]
+    for ask in (solution.evaluate, partial(fm.evaluate, solution.mdp), partial(fm.estimate, solution.mdp, state=here)):
+        with pytest.raises(
+            fm.InputError, match=r"ambiguous.* index of '.' and the name of .*astype\(str\).*mdp.actions"
+        ):
+            ask(policy)
     whole = np.array(policy, int)
     assert solution.evaluate(whole.astype(str)).value(here) == pytest.approx(0)
     assert solution.evaluate(np.array(solution.mdp.actions)[whole]).value(here) == pytest.approx(2)
 
 
-def test_numbers_with_one_reading_raise_no_warning():
+def test_numbers_with_one_reading_are_accepted():
     assert numbered((0, 1, 2)).evaluate([1, 2]).value({"state": 1}) == pytest.approx(4)
     assert numbered().evaluate([0, 1]).value({"state": 1}) == pytest.approx(2)
     assert numbered().q_diagram(3)({"state": 0}) == pytest.approx(4)
@@ -130,6 +133,8 @@ def test_numbers_with_one_reading_raise_no_warning():
         lambda s, one: s.evaluate({"otherwise": {one: 1.0}}).value({"state": "2"}),
         lambda s, one: s.evaluate(np.array([one, one], object)).value({"state": "2"}),
         lambda s, one: s.evaluate([one, "3"]).value({"state": "1"}),
+        lambda s, one: s.evaluate(lambda state: one).value({"state": "2"}),
+        lambda s, one: s.evaluate(fm.greedy(q=lambda state: {one: 1, "2": 0, "3": 0})).value({"state": "2"}),
         lambda s, one: s.q_diagram(one)({"state": "2"}),
         lambda s, one: str(s.why({"state": "2"}, rival=one)),
         lambda s, one: str(s.why_not(one, {"state": "2"})),
@@ -137,8 +142,29 @@ def test_numbers_with_one_reading_raise_no_warning():
         lambda s, one: fm.solve(s.mdp, start={"state": one}).mdp.start,
     ],
 )
-def test_a_number_elsewhere_is_a_name_and_says_so(ask):
+def test_a_number_elsewhere_with_two_readings_is_refused(ask):
     solution = numbered(states=[1, 2])
-    with pytest.warns(fm.ModelWarning, match="write '1' for that name, or '2' for the one at index 1") as caught:
-        answer = ask(solution, 1)
-    assert answer == ask(solution, "1") and caught[0].filename == __file__
+    for one in (1, np.int64(1)):
+        with pytest.raises(fm.InputError, match="write '1' for that name, or '2' for the one at index 1"):
+            ask(solution, one)
+    ask(solution, "1")
+
+
+@pytest.mark.parametrize(
+    ("actions", "policy", "message"),
+    [
+        ((-1, 0, 1), [-1, -1], "-1 is the index of no action and the name of '-1'"),
+        ((1, 2, 3), lambda state: np.array(1), "write '1' for that name"),
+        ((1, 2, 3), lambda state: 0, r"no action is named 0.*mdp.actions\[i\]"),
+        ((1, 2, 3), fm.batched(lambda columns: columns["state"] + 1), r"astype\(str\).*mdp.actions"),
+        (("go", "0", "stay"), [0, 0], "0 is the index of 'go' and the name of '0'"),
+    ],
+)
+def test_no_form_of_policy_guesses_between_a_name_and_an_index(actions, policy, message):
+    with pytest.raises(fm.InputError, match=message):
+        numbered(actions).evaluate(policy).value({"state": 0})
+
+
+@pytest.mark.parametrize(("actions", "number"), [((0, 1, 2), 2), ((10, 20, 30), 2), ((10, 20, 30), 30), ((1, 2, 3), 3)])
+def test_a_function_may_give_a_number_with_one_reading(actions, number):
+    assert numbered(actions).evaluate(lambda state: number).value({"state": 0}) == pytest.approx(4)

@@ -10,7 +10,7 @@ from .._diagrams import Manager
 from .._errors import InputError, quoted
 from .._limits import checkpoint
 from .._model.conditions import states_where
-from .._model.names import Names
+from .._model.names import Names, plain
 from .._model.start import completed
 
 
@@ -23,12 +23,12 @@ def described(names: Names, number: int) -> str:
 
 
 def is_one_state(given: object) -> bool:
-    return isinstance(given, Mapping | str | int | np.integer) and not isinstance(given, bool)
+    return isinstance(given := plain(given), Mapping | str | int) and not isinstance(given, bool)
 
 
 def state_number(names: Names, given: Any, what: str) -> int:
     """From a mapping of variables to values, a name or an index."""
-    if isinstance(given, Mapping):
+    if isinstance(given := plain(given), Mapping):
         return int(np.ravel_multi_index(completed(names, given, None).values, names.arities))
     if isinstance(given, str):
         if names.variables[1:]:

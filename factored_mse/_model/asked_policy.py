@@ -17,7 +17,7 @@ from .._diagrams import Add, Floats, Forest, Ints, Manager
 from .._errors import InputError, quoted
 from .asking import Batched, Memory, UserFunction, at_state
 from .batches import Batches
-from .names import NUMBER, Names, spelt
+from .names import plain
 from .user_policy import SUM_TOLERANCE
 
 Choices = NDArray[Any]
@@ -76,7 +76,7 @@ class TabulatedPolicy(AskedPolicy):
 
 
 class FunctionPolicy(AskedPolicy):
-    """A function of one state, which gives an action's name or a mapping from names to probabilities."""
+    """A function of one state, which gives an action, or probabilities as a mapping or in declared order."""
 
     is_slow = True
 
@@ -96,18 +96,24 @@ class FunctionPolicy(AskedPolicy):
                 row[action] = probability
         return rows
 
-    def _read(self, answer: object) -> int | dict[int, float]:
+    def _read(self, answer: Any) -> int | dict[int, float]:
         if isinstance(answer, str) and answer in self._numbers:
             return self._numbers[answer]
         if not isinstance(answer, Mapping):
-            return action_named(self.names, answer)
-        shares = list(answer.values())
+            if not (isinstance(answer, list | tuple) or getattr(answer, "ndim", 0) == 1):
+                return self.names.chosen_action(answer)
+            if len(answer) == 1 and len(self._numbers) > 1:  # as a learner answers for a batch of one
+                return self.names.chosen_action(answer[0])
+            if len(answer) != len(self._numbers):
+                raise InputError(f"expected {len(self._numbers)} probabilities, one for each action: {quoted(answer)}")
+            answer = dict(zip(self._numbers, map(plain, answer), strict=True))
+        shares = list(map(plain, answer.values()))
         sound = all(isinstance(p, numbers.Real) and float(p) >= 0 for p in shares)
         if not sound or not abs((total := math.fsum(shares)) - 1) <= SUM_TOLERANCE:
             raise InputError(f"probabilities must be 0 or more and sum to 1, unlike {quoted(answer)}")
         found: dict[int, float] = {}
-        for name, probability in answer.items():
-            action = action_named(self.names, name)
+        for name, probability in zip(answer, shares, strict=True):
+            action = self.names.chosen_action(name)
             found[action] = found.get(action, 0.0) + float(probability) / total
         return found
 
@@ -137,28 +143,21 @@ class BatchedPolicy(AskedPolicy):
             return np.asarray(rows / rows.sum(axis=1, keepdims=True))
         if given.dtype.kind in "iu":
             refuse((given < 0) | (given >= len(actions)), f"an action's index is from 0 to {len(actions) - 1}")
-            ambiguous = [NUMBER.fullmatch(name) is not None and float(name) != a for a, name in enumerate(actions)]
-            if any(ambiguous):
-                refuse(np.isin(given.astype(str), np.array(actions)[ambiguous]), _INDEX_OR_NAME)
+            misleading = [int(actions[action]) for action in self.names.misleading_actions]
+            refuse(np.isin(given, misleading), _INDEX_OR_NAME)
             return given.astype(np.int32)
         refuse(given.dtype.kind not in "UOT", "expected the names of actions, or their indices as integers")
-        entries, known = list(map(str, given.tolist())), dict[str, int]()
-        for entry in dict.fromkeys(entries):
+        entries = given.tolist()
+        keys, known = [(type(entry), str(entry)) for entry in entries], dict[tuple[type, str], int]()
+        for key, entry in dict(zip(keys, entries, strict=True)).items():
             try:
-                known[entry] = action_named(self.names, given[entries.index(entry)])
+                known[key] = self.names.chosen_action(entry)
             except InputError as error:
-                refuse(np.array(entries) == entry, str(error))
-        return np.fromiter(map(known.__getitem__, entries), np.int32, count)
+                refuse([other == key for other in keys], str(error))
+        return np.fromiter(map(known.__getitem__, keys), np.int32, count)
 
 
-_INDEX_OR_NAME = "that is one action's index and another's name, so give names, as text"
-
-
-def action_named(names: Names, answer: object) -> int:
-    """An integer is a name, as everywhere, and never an index."""
-    if isinstance(answer, str):
-        return names.action(str(answer))
-    if isinstance(answer, numbers.Integral | np.bool_) and spelt(answer) in names.actions:
-        return names.action(answer)  # type: ignore[arg-type]
-    hint = "; for an index i, return mdp.actions[i]" if isinstance(answer, numbers.Integral) else ""
-    raise InputError(f"expected an action's name, or a mapping from names to probabilities, not {quoted(answer)}{hint}")
+_INDEX_OR_NAME = (
+    "that is ambiguous, since it is one action's index and another's name: "
+    "for names return answer.astype(str), and for indices np.array(mdp.actions)[answer]"
+)

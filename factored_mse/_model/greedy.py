@@ -10,7 +10,7 @@ import numpy as np
 
 from .._diagrams import Floats, Ints
 from .._errors import InputError, quoted
-from .asked_policy import AskedPolicy, Choices, action_named
+from .asked_policy import AskedPolicy, Choices
 from .asking import Batched, Memory, UserFunction, at_state, required_parameters
 from .batches import Batches, Mask
 from .names import Names
@@ -31,8 +31,7 @@ class _Table:
     """An array with an entry, or a row of them, for each state in row-major order."""
 
     def __init__(self, names: Names, given: Any, role: str, row: tuple[int, ...]) -> None:
-        # A model from Gymnasium may put a flag before the observation. Nothing is asked where that is true.
-        self._flag = int(names.variables[0] == "ended" and names.values[0] == ("false", "true"))
+        self._flag = len(names.arities) - len(names.observed)
         try:
             array = np.asarray(given, dtype=float)
         except (TypeError, ValueError):
@@ -91,8 +90,8 @@ class GreedyInQ(AskedPolicy):
         return self._best(states, steps_left)
 
     def values(self, states: Ints, steps_left: int | None) -> Floats:
-        """The greatest learned Q; but 0 where no action is allowed."""
-        values, allowed = np.zeros(len(states)), self.batches.allowed(states)
+        """The greatest learned Q; but the true value where no action is allowed."""
+        values, allowed = self.batches.end_values(states), self.batches.allowed(states)
         if (able := allowed.any(axis=1)).any():
             q = self._q(states[able], steps_left if self.uses_steps_left else None, allowed[able])
             values[able] = q.max(axis=1, where=allowed[able], initial=-np.inf)
@@ -125,7 +124,7 @@ class GreedyInQ(AskedPolicy):
         if isinstance(answer, Mapping):
             # A solution gives None for an action that risks never reaching the goal.
             given = [-math.inf if q is None else _number(q) for q in answer.values()]
-            row[[action_named(self.names, name) for name in answer]] = given
+            row[[self.names.chosen_action(name) for name in answer]] = given
         elif hasattr(answer, "__len__") and getattr(answer, "ndim", 1) == 1 and len(answer) == len(row):
             row[:] = list(map(_number, answer))
         else:
@@ -149,8 +148,8 @@ class GreedyInValues(AskedPolicy):
         self.uses_steps_left = self._source is None and self._function.uses_steps_left
 
     def values(self, states: Ints, steps_left: int | None) -> Floats:
-        """The learned values; but 0 where a run has ended, and the reward where they count steps and none is left."""
-        values, going_on = np.zeros(len(states)), ~self.batches.ended(states)
+        """The learned values; but the true ones where a run has ended, and the reward where they count steps and none is left."""
+        values, going_on = self.batches.end_values(states), ~self.batches.ended(states)
         steps_left = steps_left if self.uses_steps_left else None
         if going_on.any():
             values[going_on] = self._learned(states if going_on.all() else states[going_on], steps_left)

@@ -6,14 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._errors import InputError, quoted, suggestion, warn
+from .._errors import InputError, quoted, suggestion
 
 State = tuple[int, ...]
 """A value's number for each variable."""
 
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def plain(value: Any) -> Any:
+    """Python's own value for one of numpy's scalars, or for any array with no axes."""
+    return value.item() if getattr(value, "shape", None) == () and hasattr(value, "item") else value
 
 
 def spelt(value: object) -> str:
@@ -96,11 +101,39 @@ class Names:
         """As a model's own rules and phrases give it."""
         return _look_up(self._value_numbers[variable], name, f"{self.variables[variable]} has no value", sure=True)
 
-    def action(self, name: str) -> int:
+    def action(self, name: object) -> int:
         """The parts of a joint action, such as a + b, may come in any order."""
         if isinstance(name, str) and name not in self._action_numbers:
             name = self._joint_actions.get(_parts(name)) or name
         return _look_up(self._action_numbers, name, "there is no action")
+
+    def chosen_action(self, choice: object) -> int:
+        """As a policy gives it. Learners give indices, so an integer that is no name is one, unless the two overlap."""
+        choice = plain(choice)
+        if isinstance(choice, str) or (isinstance(choice, Integral) and spelt(choice) in self._action_numbers):
+            return self.action(choice)
+        if isinstance(choice, bool) or not isinstance(choice, Integral):
+            raise InputError(f"expected an action's name or index, or probabilities for actions, not {quoted(choice)}")
+        if self.misleading_actions:
+            raise InputError(
+                f"no action is named {choice}, and since the name {quoted(self.actions[self.misleading_actions[0]])} "
+                "is another action's index, give names, as text: for an index i, mdp.actions[i]"
+            )
+        if not 0 <= int(choice) < len(self.actions):
+            raise InputError(f"an action's index is from 0 to {len(self.actions) - 1}, not {choice}")
+        return int(choice)
+
+    @cached_property
+    def misleading_actions(self) -> list[int]:
+        """Those whose name is the index of another."""
+        named = (self._action_numbers.get(str(index), index) for index in range(len(self.actions)))
+        return [action for index, action in enumerate(named) if action != index]
+
+    @cached_property
+    def observed(self) -> tuple[int, ...]:
+        """The arities without `ended`, the flag that a model from Gymnasium may have before the observation."""
+        flagged = self.variables[0] == "ended" and self.values[0] == ("false", "true")
+        return self.arities[1:] if flagged and self.arities[1:] else self.arities
 
     def assignment(self, named: Mapping[str, object]) -> dict[int, int]:
         if not isinstance(named, Mapping):
@@ -138,16 +171,16 @@ def _numbered(names: Sequence[str]) -> dict[str, int]:
 
 
 def _look_up(numbers: Mapping[str, int], name: object, complaint: str, *, sure: bool = False) -> int:
-    """An integer is a name. Unless that is `sure` to be meant, warn where it would be another's index."""
+    """An integer is a name. Unless that is `sure` to be meant, it is refused where it is another's index too."""
+    name = name if isinstance(name, str | int) else plain(name)
     number = numbers.get(name if isinstance(name, str) else spelt(name))
     if number is None:
         raise InputError(f"{complaint} {quoted(name)}{suggestion(name, numbers)}")
     if not (sure or isinstance(name, str | bool)) and isinstance(name, Integral):
         index = int(name)
         if index != number and 0 <= index < len(numbers):
-            other = quoted(list(numbers)[index])
-            warn(
-                f"the number {index} was read as the name '{index}', not as an index: "
-                f"write '{index}' for that name, or {other} for the one at index {index}"
+            raise InputError(
+                f"the number {index} is ambiguous, since it is both a name and an index: "
+                f"write '{index}' for that name, or {quoted(list(numbers)[index])} for the one at index {index}"
             )
     return number

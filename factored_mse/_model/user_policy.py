@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._diagrams import Add
-from .._errors import InputError, quoted, warn
+from .._errors import InputError, quoted
 from .conditions import states_where
 from .model import Model
-from .names import NUMBER, Names, spelt
+from .names import NUMBER, Names, plain
 
 OTHERWISE = "otherwise"
 SUM_TOLERANCE = 1e-6
@@ -48,12 +48,12 @@ def _choice(model: Model, condition: str, choice: object) -> dict[int, float]:
 
 
 def _action_numbers(names: Names, given: object, array: NDArray[Any]) -> NDArray[Any]:
-    """An array of numbers holds indices, and any other holds names, even those that are written as numbers."""
-    if array.dtype.kind in "UO":
+    """An array of numbers holds indices. Any other holds actions as a policy function gives them."""
+    if array.dtype.kind in "UOT":
         entries = np.asarray(given, dtype=object).ravel().tolist()
-        distinct = {(type(entry), spelt(entry)): entry for entry in entries}
-        by_name = {name: names.action(entry) for (_, name), entry in distinct.items()}
-        return np.array([by_name[spelt(entry)] for entry in entries])
+        keys = [(type(plain(entry)), str(entry)) for entry in entries]
+        found = {key: names.chosen_action(entry) for key, entry in dict(zip(keys, entries, strict=True)).items()}
+        return np.array([found[key] for key in keys])
     last = len(names.actions) - 1
     named = {float(name): action for action, name in enumerate(names.actions) if NUMBER.fullmatch(name)}
     if array.dtype.kind not in "iuf" or not np.isin(array, range(-1, last + 1)).all():
@@ -62,34 +62,63 @@ def _action_numbers(names: Names, given: object, array: NDArray[Any]) -> NDArray
     used = [int(number) for number in np.unique(array) if number >= 0 or number in named]
     if all(number in named for number in used) and (differing := [n for n in used if named[n] != n]):
         number = differing[-1]
-        read, other = quoted(names.actions[number]) if number >= 0 else "none", quoted(names.actions[named[number]])
-        warn(
-            f"the policy's numbers were read as indices, so {number} is the action {read}, not the one named {other}: "
+        read, other = (
+            quoted(names.actions[number]) if number >= 0 else "no action",
+            quoted(names.actions[named[number]]),
+        )
+        raise InputError(
+            f"the policy's numbers are ambiguous, since {number} is the index of {read} and the name of {other}: "
             f"{_AS_NAMES}, and for indices pass np.array(mdp.actions)[policy]"
         )
     return array
 
 
 def from_array(model: Model, policy: object) -> list[Add]:
-    """For each state an action's name or number (-1 for none), or a row of probabilities."""
-    names, actions = model.names, len(model.names.actions)
+    """For each state, or each of Gymnasium's observations: an action's name or number (-1 for none), or a row."""
+    names, manager, actions = model.names, model.manager, len(model.names.actions)
     try:
         array = np.asarray(policy.toarray() if hasattr(policy, "toarray") else policy)
     except ValueError as error:
         raise InputError(f"the policy is not an array: {error}") from None
-    shapes = {(names.states,), names.arities}
-    if array.shape in shapes:
-        chosen = model.manager.table(range(len(names.variables)), _action_numbers(names, policy, array))
+    arities, has_rows = _layout(model, policy, array)
+    variables = range(manager.n - len(arities), manager.n)
+    if not has_rows:
+        chosen = manager.table(variables, _action_numbers(names, policy, array))
         return [chosen.equals(action) for action in range(actions)]
-    if array.shape[:-1] not in shapes or array.shape[-1:] != (actions,) or array.dtype.kind not in "biuf":
-        raise InputError(
-            f"a policy is a mapping of rules, or an array of shape ({names.states},) or ({names.states}, {actions}); "
-            f"this {type(policy).__name__} has shape {array.shape}"
-        )
     rows = array.reshape(-1, actions).astype(float)
-    faulty = ~((rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) <= SUM_TOLERANCE))
-    if faulty.any():
-        state = np.unravel_index(faulty.argmax(), names.arities)
-        where = names.where({x: int(value) for x, value in enumerate(state)})
+    if (faulty := ~_are_probabilities(rows)).any():
+        where = names.where(dict(zip(variables, map(int, np.unravel_index(faulty.argmax(), arities)), strict=True)))
         raise InputError(f"the policy's probabilities must be 0 or more and sum to 1, and do not{where}")
-    return [model.manager.table(range(len(names.variables)), column) for column in rows.T / rows.sum(axis=1)]
+    return [manager.table(variables, column) for column in rows.T / rows.sum(axis=1)]
+
+
+def _layout(model: Model, given: object, array: NDArray[Any]) -> tuple[tuple[int, ...], bool]:
+    """The arities of the variables that the array is over, and whether it has a row of probabilities for each state."""
+    names, actions = model.names, len(model.names.actions)
+    flag_ends_runs = names.observed != names.arities and all(f.restrict(0, 1).is_zero for f in model.allowed)
+    spaces = [names.arities, names.observed] if flag_ends_runs else [names.arities]
+    fitting = [
+        (arities, bool(row))
+        for arities in spaces
+        for row in ([(), (actions,)] if array.dtype.kind in "biuf" else [()])
+        if array.shape in ((math.prod(arities), *row), (*arities, *row))
+    ]
+    if not fitting:
+        states = math.prod(spaces[-1])
+        raise InputError(
+            f"a policy is a mapping of rules, or an array of shape ({states},) or ({states}, {actions}); "
+            f"this {type(given).__name__} has shape {array.shape}"
+        )
+    # With two observations and two actions, a row for each observation has the shape of the states.
+    if fitting == [(names.arities, False), (names.observed, True)] and _are_probabilities(array).all():
+        if not np.isin(array, (0, 1)).all():
+            return fitting[1]
+        raise InputError(
+            "the policy is ambiguous, since it may hold an action for each state or probabilities for each "
+            "observation: for the first pass np.ravel(policy), and for the second np.argmax(policy, axis=-1)"
+        )
+    return fitting[0]
+
+
+def _are_probabilities(rows: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray((rows >= 0).all(axis=-1) & (np.abs(rows.sum(axis=-1) - 1) <= SUM_TOLERANCE))

@@ -1,6 +1,7 @@
 """A policy in Gymnasium's numbers. It works from the model's names alone."""
 
 from collections.abc import Callable
+from typing import SupportsIndex
 
 from ..._errors import InputError
 from ..._model.names import Names
@@ -14,8 +15,9 @@ class ObservationPolicy:
         self._names, self._advice = names, advice
         self._known: dict[tuple[int, int | None], int] = {}
 
-    def __call__(self, observation: int, steps_left: int | None = None) -> int:
-        asked = whole(observation, "the observation", 0, self._names.states - 1), steps_left
+    def __call__(self, observation: SupportsIndex, steps_left: SupportsIndex | None = None) -> int:
+        steps = None if steps_left is None else whole(steps_left, "steps_left", 0)
+        asked = whole(observation, "the observation", 0, self._names.states - 1), steps
         if asked not in self._known:
             self._known[asked] = self._decided(*asked)
         return self._known[asked]

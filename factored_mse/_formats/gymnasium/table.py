@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..._diagrams import Floats
 from ..._errors import InputError, ModelError, quoted
 from ..._limits import MAX_ACTIONS, MAX_ARRAY_STATES, checkpoint, require_within
+from ..._model.names import plain
 
 Mask = NDArray[np.bool_]
 
@@ -63,7 +64,8 @@ def _outcomes(by_state: Sequence[Sequence[Any]]) -> Iterator[tuple[int, int, flo
         for a, outcomes in enumerate(by_action):
             if not isinstance(outcomes, Sequence):
                 raise InputError(f"P[{s}][{a}] must be a list of outcomes, not {quoted(outcomes)}")
-            for outcome in outcomes:
+            for given in outcomes:
+                outcome = tuple(map(plain, given)) if isinstance(given, tuple | list) else given
                 if fault := _fault(outcome, len(by_state)):
                     raise ModelError(f"P[{s}][{a}] has the outcome {quoted(outcome)}, but {fault}")
                 if outcome[0]:

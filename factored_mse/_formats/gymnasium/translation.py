@@ -39,6 +39,9 @@ def model_from_gymnasium(env: Any, *, discount: float, horizon: int | None, goal
     words, start = vocabulary_of(env.unwrapped, table), _start(env.unwrapped, table)
     variables, ends = words.variables, table.terminal | words.success
     arrived = words.success if goal is None else _chosen(words, goal)
+    has_a_goal = goal is not None or arrived.any()
+    if ends.any() and not has_a_goal and discount == 1 and horizon is None:
+        raise ModelError("the lake has no G, so it needs a discount below 1, a horizon or a goal")
     if _needs_a_flag(table, ends, start):
         # The flag comes first, so that an observation is still the number of its state.
         variables = {"ended": ("false", "true"), **variables}
@@ -53,7 +56,7 @@ def model_from_gymnasium(env: Any, *, discount: float, horizon: int | None, goal
         variables=variables,
         actions=words.actions,
         start=start,
-        goal=arrived if goal is not None or ends.any() else None,
+        goal=arrived if has_a_goal else None,
     )
     diagram, costs = partial(model.manager.table, range(model.manager.n)), _costs(table, words.topics, ends)
     integers = frozenset(x for x, values in enumerate(variables.values()) if isinstance(values, range))
@@ -62,6 +65,8 @@ def model_from_gymnasium(env: Any, *, discount: float, horizon: int | None, goal
     return revised(
         model,
         names=replace(model.names, integers=integers),
+        # Only in a model with a goal does a run end where no action is allowed, so holes alone need an empty one.
+        goal=model.manager.zero if ends.any() and not has_a_goal else model.goal,
         reward=[],
         costs=[
             [Term(diagram(cost[action]), topic, topic=topic) for topic, cost in costs.items()]
