@@ -5,7 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import networkx as nx
@@ -14,6 +14,7 @@ import numpy as np
 from .._compile import checks, tabulating
 from .._compile.assembly import assemble
 from .._compile.goals import with_goal
+from .._compile.moves import Layers, moves_of
 from .._compile.tabulating import Parent, Rule, Scope
 from .._diagrams import Add, Floats, Manager
 from .._errors import Error, InputError, ModelError, ModelWarning, quoted
@@ -55,7 +56,7 @@ class Builder:
         self._scope = Scope(Names((), (), ()), ())
         self._actions: dict[str, int] = {}
         self._start: dict[int, Floats] = {}
-        self._cpts: dict[int | None, dict[int, tuple[Rule, ...]]] = {_EVERY_ACTION: {}}
+        self._cpts: dict[int | None, dict[int, Layers]] = {_EVERY_ACTION: {}}
         """By action and variable. A later rule overrides the earlier ones where it applies."""
         self._rewards: dict[str, Rule] = {}
         self._costs: dict[int | None, list[tuple[Rule, str | None]]] = defaultdict(list)
@@ -78,8 +79,9 @@ class Builder:
         names = Names((*known.variables, name), (*known.values, value_names), ())
         if start is not None:
             with _about(subject := f"the start of {name}"):
-                probabilities = tabulating.distribution(Names((name,), (value_names,), ()), 0, start)
-            _warn_of_rounding(subject, probabilities)
+                possible = tabulating.distribution(Names((name,), (value_names,), ()), 0, start)
+            probabilities = np.array([possible.get(value, 0.0) for value in range(len(value_names))])
+            _warn_of_rounding(subject, probabilities.sum(keepdims=True))
             self._start[len(known.variables)] = probabilities
         self._scope = Scope(names, (*self._scope.declared, declared))
 
@@ -120,9 +122,8 @@ class Builder:
                     f"it is already given{self._under(twice)}; only a rule with when= may follow another one"
                 )
             self._refuse_cycles(x, parents, actions)
-            entry = partial(tabulating.distribution, scope.names, x)
-            tabulated = scope.tabulated(rule, parents, when, entry, last_axis=[scope.names.arities[x]])
-        _warn_of_rounding(subject, tabulated.table)
+            tabulated = scope.cpt(x, rule, parents, when)
+        _warn_of_rounding(subject, tabulated.sums)
         for a in actions:
             self._cpts[a][x] = (*self._cpts[a].get(x, ()), tabulated)
 
@@ -193,14 +194,7 @@ class Builder:
 
         @cache
         def function(rule: Rule) -> Add:
-            return rule.diagram(names, manager, elsewhere=manager.zero)
-
-        @cache
-        def weights(x: int, layers: tuple[Rule, ...]) -> Add:
-            diagram = manager.zero if layers and layers[0].when is None else manager.same(x)
-            for rule in layers:
-                diagram = rule.diagram(names, manager, elsewhere=diagram, last_axis=[manager.next(x)])
-            return diagram
+            return rule.diagram(names, manager)
 
         start = [manager.table([x], probabilities) for x, probabilities in self._start.items()]
         costs = [(*self._costs[_EVERY_ACTION], *self._costs[a]) for a in actions]
@@ -208,7 +202,7 @@ class Builder:
             names,
             manager,
             self._objective,
-            cpts=[[weights(x, self._layers(a, x)) for x in range(manager.n)] for a in actions],
+            cpts=moves_of(names, manager, [[self._layers(a, x) for x in range(manager.n)] for a in actions]),
             reward=[Term(function(rule), name) for name, rule in self._rewards.items()],
             costs=[[Term(function(rule), name) for rule, name in terms] for terms in costs],
             preconditions=[
@@ -267,7 +261,7 @@ class Builder:
             raise InputError("a condition names its own variables, so it takes no given=")
         return self._of_current_state(True, None, condition, tabulating.truth)
 
-    def _layers(self, action: int | None, x: int) -> tuple[Rule, ...]:
+    def _layers(self, action: int | None, x: int) -> Layers:
         """The rules for x under an action, from the bottom up."""
         own = self._cpts[action].get(x, ())
         if action is _EVERY_ACTION or (own and own[0].when is None):
@@ -334,8 +328,7 @@ def _values(values: Iterable[Value]) -> tuple[tuple[Value, ...], tuple[str, ...]
     return declared, tuple(names)
 
 
-def _warn_of_rounding(subject: str, probabilities: Floats) -> None:
-    sums = probabilities.sum(axis=-1).ravel()
+def _warn_of_rounding(subject: str, sums: Floats) -> None:
     if len(rounded := sums[(sums != 0) & (abs(sums - 1) > checks.PROGRAM_ROUNDING)]):
         warnings.warn(f"{subject}: a row sums to {rounded[0]:.10g} and was rescaled", ModelWarning, stacklevel=3)
 

@@ -7,26 +7,34 @@ import inspect
 import itertools
 import math
 import numbers
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .._diagrams import Add, Floats, Manager
+from .._diagrams import Add, Floats, Ints, Manager
 from .._errors import InputError, LimitError, ModelError, quoted
 from .._limits import checkpoint
 from .._model.conditions import states_where
-from .._model.names import Names, spelt
+from .._model.names import Names, plain, spelt
 from .checks import AUTHOR_ROUNDING
+
+_T = TypeVar("_T")
 
 MAX_ROWS = 1_000_000
 """The most combinations of parent values in one rule."""
 MAX_ENTRIES = 25_000_000
-"""The most probabilities in one rule."""
+"""The most probabilities in one rule that are not 0."""
+FEW_OUTCOMES = 7
+"""The kernel packs a row with no more than these, however many values its variable has."""
 
 _NEXT = "_next"
+_SAMPLE = 50
+"""A rule's size is judged once one part in so many of the limit has been read."""
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Parent(NamedTuple):
@@ -42,16 +50,51 @@ class Parent(NamedTuple):
 class Rule:
     parents: tuple[Parent, ...]
     table: Floats
-    """A row for each combination of the parents' values, and in a CPT a column for each next value."""
+    """An entry for each combination of the parents' values."""
     when: str | None = None
 
-    def diagram(self, names: Names, manager: Manager, *, elsewhere: Add, last_axis: Sequence[int] = ()) -> Add:
-        variables = [*(parent.numbered(manager.n) for parent in self.parents), *last_axis]
-        diagram = manager.table(variables, self.table)
+    def diagram(self, names: Names, manager: Manager) -> Add:
+        diagram = manager.table([parent.numbered(manager.n) for parent in self.parents], self.table)
+        return diagram if self.when is None else states_where(names, manager, self.when) * diagram
+
+
+@dataclass(frozen=True, eq=False)
+class Cpt:
+    """A rule for a variable's next value. Its distinct rows are kept one after another, without their zeros."""
+
+    variable: int
+    parents: tuple[Parent, ...]
+    rows: Ints
+    """An axis for each parent, and the number of a row at each place. Row 0 is empty, for what `when` rules out."""
+    ends: Ints
+    """Row r runs from `ends[r]` to `ends[r + 1]` in the next two."""
+    values: Ints
+    probabilities: Floats
+    when: str | None
+
+    @property
+    def sums(self) -> Floats:
+        return np.append(0.0, np.add.reduceat(self.probabilities, self.ends[1:-1]))
+
+    def diagram(self, names: Names, manager: Manager, *, elsewhere: Add) -> Add:
+        variables = [parent.numbered(manager.n) for parent in self.parents]
+        distinct = [self._row(manager, slice(*ends)) for ends in itertools.pairwise(self.ends.tolist())]
+        below = [distinct[row] for row in self.rows.transpose(np.argsort(variables).tolist()).ravel().tolist()]
+        for variable in sorted(variables, reverse=True):
+            arity = manager.arities[variable]
+            below = [manager.branch(variable, below[first : first + arity]) for first in range(0, len(below), arity)]
         if self.when is None:
-            return diagram
+            return below[0]
         applies = states_where(names, manager, self.when)
-        return applies * diagram + (1 - applies) * elsewhere
+        return applies * below[0] + (1 - applies) * elsewhere
+
+    def _row(self, manager: Manager, part: slice) -> Add:
+        checkpoint()
+        variable, values, probabilities = manager.next(self.variable), self.values[part], self.probabilities[part]
+        if len(values) <= FEW_OUTCOMES:
+            outcomes = zip(values.tolist(), probabilities.tolist(), strict=True)
+            return manager.sum(manager.indicator(variable, value) * probability for value, probability in outcomes)
+        return manager.table([variable], np.bincount(values, probabilities, manager.arities[variable]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,28 +132,64 @@ class Scope:
         return parents
 
     def tabulated(
+        self, rule: object, parents: tuple[Parent, ...], when: str | None, entry: Callable[[object], float]
+    ) -> Rule:
+        """Pass each result of the rule through `entry`. Rows that `when` rules out are not asked for, and stay 0."""
+        table = np.zeros(math.prod(self._shape(parents)))
+        for place, number in self._entries(rule, parents, self._rows(parents, when), entry):
+            table[place] = number
+        return Rule(parents, table, when)
+
+    def cpt(self, x: int, rule: object, parents: tuple[Parent, ...], when: str | None) -> Cpt:
+        """Each result of the rule is an outcome for x. Rows that `when` rules out are not asked for."""
+        shape = self._shape(parents)
+        asked, numbers = list(self._rows(parents, when)), np.zeros(math.prod(shape), np.int32)
+        if len(asked) * self.names.arities[x] > MAX_ENTRIES:
+            # In this order the rows read so far are a fair sample, so that a rule that is too large is refused soon.
+            asked.sort(key=lambda row: row[0] * _GOLDEN % 1)
+        distinct, count = {(b"", b""): 0}, 0
+        rows = self._entries(rule, parents, asked, partial(distribution, self.names, x))
+        for done, (place, row) in enumerate(rows, 1):
+            packed = array("i", row).tobytes(), array("d", row.values()).tobytes()
+            numbers[place], count = distinct.setdefault(packed, len(distinct)), count + len(row)
+            _require_sparse(count, done, len(asked))
+        values, probabilities = map(b"".join, zip(*distinct, strict=True))
+        ends = np.cumsum([0, *(len(own) // 4 for own, _ in distinct)], dtype=np.int32)
+        return Cpt(
+            x,
+            parents,
+            numbers.reshape(shape),
+            ends,
+            np.frombuffer(values, np.int32),
+            np.frombuffer(probabilities),
+            when,
+        )
+
+    def _shape(self, parents: tuple[Parent, ...]) -> list[int]:
+        shape = [self.names.arities[parent.variable] for parent in parents]
+        if (count := math.prod(shape)) > MAX_ROWS:
+            size = f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
+            raise LimitError(
+                f"the rule has {size} combinations of parent values, past the limit of {MAX_ROWS:,}; "
+                "give it fewer parents, and test the other variables with when="
+            )
+        return shape
+
+    def _entries(
         self,
         rule: object,
         parents: tuple[Parent, ...],
-        when: str | None,
-        entry: Callable[[object], float | Floats],
-        *,
-        last_axis: Sequence[int] = (),
-    ) -> Rule:
-        """Pass each result of the rule through `entry`. Rows that `when` rules out are not asked for, and stay 0."""
-        shape = [self.names.arities[parent.variable] for parent in parents]
-        _require_small(math.prod(shape), MAX_ROWS, "combinations of parent values")
-        _require_small(math.prod([*shape, *last_axis]), MAX_ENTRIES, "probabilities")
+        rows: Iterable[tuple[int, tuple[int, ...]]],
+        entry: Callable[[object], _T],
+    ) -> Iterator[tuple[int, _T]]:
         result_at = self._reader(rule, parents)
-        table = np.zeros((math.prod(shape), *last_axis))
-        for place, row in self._rows(parents, when):
+        for place, row in rows:
             checkpoint()
             result = result_at(row)
             try:
-                table[place] = entry(result)
+                yield place, entry(result)
             except InputError as error:
                 raise type(error)(f"{self._where(parents, row)}: {error}" if parents else str(error)) from None
-        return Rule(parents, table, when)
 
     def _rows(self, parents: tuple[Parent, ...], when: str | None) -> Iterator[tuple[int, tuple[int, ...]]]:
         rows = enumerate(itertools.product(*(range(self.names.arities[parent.variable]) for parent in parents)))
@@ -176,19 +255,20 @@ class Scope:
         return self.names.where({parent.numbered(n): v for parent, v in zip(parents, row, strict=True)}).lstrip()
 
 
-def distribution(names: Names, x: int, outcome: object) -> Floats:
-    """The probability of each value of x, from one value or a mapping. Their sum is 1, up to `AUTHOR_ROUNDING`."""
-    probabilities = np.zeros(names.arities[x])
+def distribution(names: Names, x: int, outcome: object) -> dict[int, float]:
+    """The probability of each possible value of x, from one value or a mapping. They sum to 1, up to rounding."""
     if not isinstance(outcome, Mapping):
-        probabilities[names.value(x, _named(outcome))] = 1
-        return probabilities
+        return {names.value(x, _named(outcome)): 1.0}
+    probabilities: dict[int, float] = {}
     total = 0.0
     for value, probability in outcome.items():
         if not _is_probability(probability):
             raise ModelError(
                 f"the probability of {quoted(value)} must be a number from 0 to 1, not {quoted(probability)}"
             )
-        probabilities[names.value(x, _named(value))] += float(probability)
+        number = names.value(x, _named(value))
+        if probability:
+            probabilities[number] = probabilities.get(number, 0.0) + float(probability)
         total += float(probability)
     if abs(total - 1) > AUTHOR_ROUNDING:
         raise ModelError(f"the probabilities do not sum to 1: {quoted(dict(outcome))} sums to {total:.10g}")
@@ -235,7 +315,9 @@ def _is_probability(p: object) -> bool:
 
 
 def _named(value: object) -> object:
-    if isinstance(value, str):
+    if type(value) is int:  # The usual case for a variable with many values, and far quicker to test for.
+        return value
+    if isinstance(value := plain(value), str):
         return str(value)
     if not is_value(value):
         raise InputError(f"expected a value (a string, an integer or a bool), found {quoted(value)}")
@@ -263,10 +345,10 @@ def _takes(function: Callable[..., object], count: int) -> bool:
     return True
 
 
-def _require_small(count: int, limit: int, what: str) -> None:
-    if count > limit:
-        size = f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
+def _require_sparse(count: int, done: int, rows: int) -> None:
+    """So many probabilities are in the rows done so far. An estimate from them must pass the limit by a fifth."""
+    if count > MAX_ENTRIES or (count > MAX_ENTRIES / _SAMPLE and count * rows / done > 1.2 * MAX_ENTRIES):
         raise LimitError(
-            f"the rule has {size} {what}, past the limit of {limit:,}; "
-            "give it fewer parents, and test the other variables with when="
+            f"the rule has about {count * rows // done:,} probabilities that are not 0, past the limit of "
+            f"{MAX_ENTRIES:,}; give it fewer parents, and test the other variables with when="
         )

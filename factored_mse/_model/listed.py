@@ -1,6 +1,6 @@
 """How actions move the state, as a sparse matrix for each action. States are in row-major order of their values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,8 @@ from .names import Names, State
 Matrix = Any
 """A `scipy.sparse.csr_array`."""
 
+MAX_BRANCHES = 2**30
+"""In the diagrams of all the rows."""
 _BYTES_A_BRANCH = 12
 """4 in its node, and twice that while a table is listed."""
 
@@ -38,10 +40,15 @@ def reachable_from(matrix: Matrix, seeds: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 class ListedMoves:
-    """It answers what `FactoredMoves` does. The CPTs are built only if something asks for them."""
+    """It answers what `FactoredMoves` does. The CPTs are built only if something asks for them.
 
-    def __init__(self, names: Names, manager: Manager, matrices: Sequence[Matrix]) -> None:
-        self._names, self._manager, self.matrices = names, manager, tuple(matrices)
+    They come from the matrices, unless a source that has its own passes the function that builds those.
+    """
+
+    def __init__(
+        self, names: Names, manager: Manager, matrices: Sequence[Matrix], own_cpts: Callable[[], Cpts] | None = None
+    ) -> None:
+        self._names, self._manager, self.matrices, self._own_cpts = names, manager, tuple(matrices), own_cpts
         held_by(self, sum(12 * matrix.nnz + 4 * matrix.shape[0] for matrix in matrices))
 
     def is_settled(self, x: int, value: int) -> bool:
@@ -66,7 +73,7 @@ class ListedMoves:
 
     @cached_property
     def cpts(self) -> Cpts:
-        return tuple(map(self._chain_rule, self._joint_diagrams()))
+        return self._own_cpts() if self._own_cpts else tuple(map(self._chain_rule, self._joint_diagrams()))
 
     def _values(self, states: NDArray[Any], x: int) -> NDArray[np.intp]:
         return np.unravel_index(states, self._names.arities)[x]
@@ -104,7 +111,7 @@ class ListedMoves:
     def _require_room(self, rows: int) -> None:
         states, budget = self._names.states, current_budget()
         subject = f"the transitions have {rows:,} or more distinct rows over {states:,} states"
-        require_within(rows * states, 2**30, f"{subject}: the number of branches in their diagrams")
+        require_within(rows * states, MAX_BRANCHES, f"{subject}: the number of branches in their diagrams")
         if budget.used + (size := _BYTES_A_BRANCH * rows * max(self._names.arities)) > budget.limit:
             raise MemoryLimitError(
                 f"{subject}, which as diagrams need about {size / 1e6:,.0f} MB, past the memory "
