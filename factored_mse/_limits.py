@@ -77,20 +77,42 @@ def _default_memory() -> int:
     """Half of the machine's memory, or of its container's."""
     import psutil
 
-    return min([int(psutil.virtual_memory().total), *_cgroup_limits(Path("/"))]) // 2
+    return min([int(psutil.virtual_memory().total), *_memory_limits(Path("/"))]) // 2
 
 
-def _cgroup_limits(root: Path) -> Iterator[int]:
-    """Those of our control group and of each one above it, in either version of cgroups.
+@functools.cache
+def _cpu_quota() -> int:
+    """In cores, rounded up."""
+    return min([MAX_THREADS, *_cpu_quotas(Path("/"))])
 
-    A container may see its own group as the top of the tree, so groups that are missing are passed over.
+
+def _memory_limits(root: Path) -> Iterator[int]:
+    for controller, file in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        for group in _cgroups(root, controller):
+            if (text := _text_of(group / file)).isdigit():
+                yield int(text)
+
+
+def _cpu_quotas(root: Path) -> Iterator[int]:
+    """A group may run for its quota of microseconds in each period. With none, it says max or -1."""
+    for controller, files in (("", ["cpu.max"]), ("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
+        for group in _cgroups(root, controller):
+            if found := re.fullmatch(r"([1-9]\d*) ([1-9]\d*)", " ".join(_text_of(group / file) for file in files)):
+                yield math.ceil(int(found[1]) / int(found[2]))
+
+
+def _cgroups(root: Path, controller: str) -> list[Path]:
+    """The directories of our control group and of each one above it. Version 2 of cgroups has the controller "".
+
+    A container may see its own group as the top of the tree, so some of them may be missing. Controllers that share
+    a tree may be mounted under all their names, as in cpu,cpuacct.
     """
     groups = [line.split(":", 2) for line in _text_of(root / "proc/self/cgroup").splitlines()]
-    for controller, file in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
-        own = PurePosixPath(next((path for _, kinds, path in groups if controller in kinds.split(",")), "").lstrip("/"))
-        for group in (own, *own.parents):
-            if (text := _text_of(root / "sys/fs/cgroup" / controller / group / file)).isdigit():
-                yield int(text)
+    shared, path = next(
+        ((kinds, path) for _, kinds, path in groups if controller in kinds.split(",")), (controller, "")
+    )
+    own = PurePosixPath(path.lstrip("/"))
+    return [root / "sys/fs/cgroup" / tree / group for tree in {controller, shared} for group in (own, *own.parents)]
 
 
 def _text_of(path: Path) -> str:
@@ -139,10 +161,10 @@ def current_budget() -> Budget:
 
 
 def current_threads() -> int:
-    """By default, one for each core that this process may use."""
+    """By default, one for each core that this process may use, within its container's CPU quota."""
     if (watch := _watch.get()) and watch.threads:
         return watch.threads
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MAX_THREADS)
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _cpu_quota())
 
 
 def checkpoint() -> None:
