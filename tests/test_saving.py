@@ -78,12 +78,12 @@ def test_damaged_and_newer_files_are_refused(ford, tmp_path):
 
 
 def test_a_failed_save_keeps_the_old_file(ford, tmp_path, monkeypatch):
-    def fail(file, **_):
+    def fail(file, *_, **__):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
     (path := tmp_path / "ford.npz").write_text("old")
-    monkeypatch.setattr(np, "savez_compressed", fail)
+    monkeypatch.setattr(np, "save", fail)
     with pytest.raises(fm.InputError, match="no space left"):
         ford.save(path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("ford.npz", "old")]

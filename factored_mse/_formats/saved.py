@@ -126,8 +126,11 @@ def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues
 
 
 def write(path: PathLike, arrays: Arrays) -> None:
-    with writing(path) as file:
-        np.savez_compressed(file, **arrays)
+    """As `np.savez_compressed` does, but in older versions that leaves the archive open when a write fails."""
+    with writing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def is_saved(path: PathLike) -> bool:
