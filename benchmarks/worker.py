@@ -6,15 +6,15 @@ from pathlib import Path
 
 import factored_mse as fm
 from factored_mse._engines import ENGINES
-from factored_mse._engines.flat import FlatEngine
 
 from .comparison import TOLERANCE
+from .flat import FlatEngine
 from .prism import UnsupportedError, to_prism
 from .public_worker import Job, record, run_job, solved, timed
 
 
 def flat(job: Job) -> None:
-    """The flat engine, held to one of its two methods."""
+    """The baseline, held to one of its two methods."""
     ENGINES["flat"] = partial(FlatEngine, method=job["method"])
     solved(job, engine="flat")
 

@@ -36,6 +36,8 @@ from ._errors import (
     TimeLimitError,
 )
 
+__version__ = "0.2.0"
+
 __all__ = [
     "MDP",
     "Builder",

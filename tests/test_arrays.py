@@ -13,8 +13,8 @@ from random_models import RandomModel
 from scipy import sparse
 
 import factored_mse as fm
-from factored_mse._engines.flat import export
-from factored_mse._engines.flat.export import to_arrays
+from factored_mse._engines.explicit import export
+from factored_mse._engines.explicit.export import to_arrays
 from factored_mse._formats.arrays import model_from_arrays
 from factored_mse._formats.spudd.reader import parse_spudd
 from factored_mse._formats.spudd.writer import spudd_text
@@ -293,9 +293,9 @@ def test_importing_does_not_load_scipy():
 
 def test_exporting_wide_rows_is_within_the_memory_limit():
     model = fm.Builder(discount=0.5)
-    model.variable("x", range(1000))
+    model.variable("x", range(2000))
     model.action("go")
-    model.cpt("x", lambda x: (x + 1) % 1000)
-    cycle = model.build()
+    model.cpt("x", dict.fromkeys(range(2000), 1 / 2000))
+    scatter = model.build()
     with watching(max_memory="25MB"), pytest.raises(fm.MemoryLimitError):
-        cycle.to_arrays(sparse=True)
+        scatter.to_arrays(sparse=True)

@@ -131,7 +131,8 @@ def test_a_start_spread_over_many_states(loads):
     )
     assert list(mdp.start.values()) == ["false"] * 40 + ["true"] * 40
     solution = fm.solve(mdp)
-    assert (solution.value(), solution.statistics["states"]) == (pytest.approx(0.5), 2**80)
+    assert (solution.value(mdp.start), solution.value()) == pytest.approx((0.5, 0.8))
+    assert solution.statistics["states"] == 2**80
 
 
 def test_the_most_variables_allowed(run, tmp_path):

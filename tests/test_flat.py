@@ -1,4 +1,4 @@
-"""What is particular to the flat engine. The conformance suite checks its answers."""
+"""The flat engine, and the benchmark's baseline. The conformance suite checks the engine's answers."""
 
 import json
 
@@ -9,10 +9,10 @@ from factored_mse.domains import sysadmin
 from random_models import RandomModel
 
 import factored_mse as fm
-from factored_mse._engines.flat import FlatEngine
-from factored_mse._engines.flat.numbering import Numbering
-from factored_mse._engines.flat.sparse import SparseTransitions
-from factored_mse._engines.flat.tensor import TensorTransitions
+from benchmarks.flat import FlatEngine
+from benchmarks.flat.numbering import Numbering
+from benchmarks.flat.sparse import SparseTransitions
+from benchmarks.flat.tensor import TensorTransitions
 from factored_mse._model.dynamics import Dynamics
 from factored_mse._solving.protocols import DecisionRule
 

@@ -61,12 +61,15 @@ class TestWithoutDiscount:
         problem = random_goal_problem(seed)
         solution, (values, q) = solve(problem.mdp, objective="probability"), problem.probability()
         check_values(problem, solution, values, q)
-        arrives, _, steps = problem.following(list(map(solution.action, problem.states)))
+        arrives, earned, steps = problem.following(list(map(solution.action, problem.states)))
         assert arrives == pytest.approx(values, abs=1e-8)
         assert list(map(solution.goal_probability, problem.states)) == pytest.approx(arrives, abs=1e-8)
         assert list(map(solution.expected_steps, problem.states)) == pytest.approx(steps, rel=1e-7)
         tied, going = problem.allowed & (q >= values - 1e-12), (values > 1e-12) & ~problem.goal
         bounds = [(None, None) if on else (0, 0) for on in going]
+        best = problem.least_solution(tied & going, problem.rewards, bounds)
+        assert earned == pytest.approx(best, abs=1e-6)
+        tied &= problem.rewards + problem.moves @ best >= best - 1e-8
         assert steps == pytest.approx(-problem.least_solution(tied & going, 0 * problem.rewards - 1, bounds), rel=1e-6)
         check_answers(problem, solution)
 

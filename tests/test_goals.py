@@ -46,7 +46,7 @@ class TestTraps:
     def test_a_free_loop_ties_with_progress_and_is_not_taken(self, engine, objective):
         mdp = model(3, [2], {0: (0, {1: 1}), 1: (0, {0: 1})}, {0: (-3, {2: 1}), 1: (-1.5, {1: 0.25, 2: 0.75})})
         solution = fm.solve(mdp, engine=engine, objective=objective)
-        value, steps = (-2, 7 / 3) if objective == "cost" else (1, 1)
+        value, steps = -2 if objective == "cost" else 1, 7 / 3
         assert solution.q_values({"state": "1"}) == pytest.approx({"0": value, "1": value})
         assert solution.action({"state": "1"}) == "1"
         assert (solution.goal_probability(), solution.expected_steps()) == pytest.approx((1, steps))
@@ -131,7 +131,7 @@ def test_reward_may_be_earned_on_the_way_but_not_forever():
         (f"{ROAD} --objective cost --state place=ditch", "--dead-end-cost D"),
         (f"{ROAD} --objective probability --dead-end-cost 3", "belongs to the objective cost"),
         (f"{ROAD} --dead-end-cost inf", "must be finite"),
-        (f"{ROAD} --objective cost --discount 0.9", "needs a discount of 1 and no horizon"),
+        (f"{ROAD} --objective cost --discount 0.9", "needs a discount of 1, or a horizon"),
         (f"{ROAD} --engine dense", "needs a discount or a horizon"),
         ("example:ford --objective cost", "needs a goal"),
     ],
@@ -150,7 +150,7 @@ def test_errors(run, line, complaint):
         ("explain --dead-end-cost 50", "1.1 steps, counting giving up as one"),
         ("explain --objective probability", "takes you to the goal with probability 1, which is higher"),
         ("explain --objective probability --why-not shortcut", "to the goal: probability 1, against 0.9"),
-        ("explain --objective probability --state place=mile5", "One that ends the run soonest is advised."),
+        ("explain --objective probability --state place=mile5", "The advice is the cheapest, and then the quickest."),
         ("explain --state place=mile5", 'steps in which the cost "toll" does not apply'),
     ],
 )

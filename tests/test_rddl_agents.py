@@ -1,5 +1,6 @@
 """Agents are asked, and their answers read, as in pyRDDLGym's own environment."""
 
+import itertools
 import pickle
 from dataclasses import replace
 
@@ -69,7 +70,7 @@ def test_an_agent_sees_what_the_environment_shows(path, solution, vectorized):
 
     ours, theirs = (Agent({"set___b": "low", "order": 3}, vectorized) for _ in range(2))
     assert estimated(solution.mdp, ours) == pytest.approx(simulated(path, theirs))
-    assert list(map(shown, ours.seen)) == list(map(shown, theirs.seen))
+    assert [state for state, _ in itertools.groupby(map(shown, ours.seen))] == list(map(shown, theirs.seen))
 
 
 @pytest.mark.parametrize(

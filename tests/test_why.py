@@ -572,7 +572,8 @@ def test_a_topic_with_no_weight_can_still_be_named():
     without = lunch().build().reweighted({"health": 0})
     assert list(topics(solution := fm.solve(without))) == ["taste", "sunshine"]
     assert list(topics(solution, phrases={"topics": {"food": ["taste", "health"]}})) == ["food", "sunshine"]
-    assert fm.solve(without.reweighted({"health": 5})).q_values() == solution.q_values()
+    with pytest.warns(fm.ModelWarning, match="changes nothing"):
+        assert fm.solve(without.reweighted({"health": 5})).q_values() == solution.q_values()
 
 
 @pytest.mark.parametrize(

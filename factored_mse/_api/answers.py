@@ -55,18 +55,16 @@ class Answers:
         found = caveats.of_values(self._model, accuracy)
         found += [caveats.FREE_DEAD_ENDS] * self._has_free_dead_ends
         if state is not None and (facts := self._scope.facts_out_of_reach(state)) is not None:
-            found.append(caveats.out_of_reach(self._model, state, facts))
+            found.append(
+                caveats.out_of_reach(
+                    self._model, state, facts, in_time=bool(self._workspace.layers(self._workspace.dynamics.start))
+                )
+            )
         return found
 
     @cached_property
     def _has_free_dead_ends(self) -> bool:
-        """With a discount or a horizon, where something has a cost."""
-        model, dynamics = self._model, self._workspace.dynamics
-        if not model.objective.ends or model.objective.is_goal:
-            return False
-        costs = [*(-term.diagram for term in model.reward), *(term.diagram for terms in model.costs for term in terms)]
-        stuck = self._workspace.home.states * (dynamics.dead_ends - dynamics.goal)
-        return not stuck.is_zero and any(cost.leaves()[-1] > 0 for cost in set(costs))
+        return caveats.dead_ends_are_free(self._model) and self._workspace.dynamics.may_get_stuck()
 
     def caveats_at(self, decision: Decision) -> list[str]:
         return self.caveats(decision.accuracy, decision.state.values)
@@ -103,7 +101,7 @@ class Answers:
         """`why` in words, and its caveats."""
         why = questions.why(self._workspace, self._scope, state, steps_left, wording, asked=asked, tipping=tipping)
         warnings = self.caveats_at(why.decision)
-        kind = WhyGoalText if why.decision.accuracy.objective.is_goal else why_text.WhyText
+        kind = WhyGoalText if why.decision.accuracy.objective.is_about_arriving else why_text.WhyText
         return kind(why, wording, reserved=len(caveats.with_caveats("", warnings).split())), warnings
 
     def explanation(
@@ -157,6 +155,7 @@ class Answers:
         max_terms: int | None,
         steps: int | None,
         rival: str | None,
+        tipping: bool,
     ) -> str:
         """`wording` is for the proof, which may split the rewards in another way than `why` does."""
         with needing_plot_extra("an HTML report"):
@@ -167,7 +166,7 @@ class Answers:
         evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components, asked)
         series = questions.step_by_step(self._workspace, evidence, asked, _CHARTED_STEPS if steps is None else steps)
         told, warnings = self._told(
-            why_wording, state, steps_left, None if asked == evidence.decision.action else asked
+            why_wording, state, steps_left, None if asked == evidence.decision.action else asked, tipping=tipping
         )
         return written(told, warnings, questions.proof_of(evidence, bound, max_terms), wording, series)
 

@@ -204,7 +204,7 @@ class Builder:
             self._objective,
             cpts=moves_of(names, manager, [[self._layers(a, x) for x in range(manager.n)] for a in actions]),
             reward=[Term(function(rule), name) for name, rule in self._rewards.items()],
-            costs=[[Term(function(rule), name) for rule, name in terms] for terms in costs],
+            costs=[[Term(function(rule), name, apart=name is not None) for rule, name in terms] for terms in costs],
             preconditions=[
                 [Precondition(function(rule), _described(names, rule)) for rule in self._preconditions[a]]
                 for a in actions

@@ -13,12 +13,15 @@ from .._formats.files import read_toml
 from .._limits import MAX_HORIZON, current_budget, watching
 from .._model.asked_policy import AskedPolicy
 from .._model.conditions import state_from
+from .._model.dynamics import dynamics_of
 from .._options import limited, whole
 from .._presenting import estimate_text
-from .._presenting.caveats import with_caveats
+from .._presenting.caveats import FREE_DEAD_ENDS, dead_ends_are_free, with_caveats
 from .._presenting.certificate import Json
 from .._workspace.estimating import Estimator, Options
-from .._workspace.problem import PhrasesLike, StateLike, Wordings
+from .._workspace.objectives import posed, with_objective
+from .._workspace.problem import PhrasesLike, Problem, StateLike, Wordings
+from .._workspace.region import checked_settings
 from .answers import reported
 from .explanation import Report
 from .mdp import MDP
@@ -73,7 +76,7 @@ def estimate(
         chosen = None if state is None and mdp.start else mdp._problem.state(state)
         question = _Question(mdp, policy, None if state is None else dict(state), phrases, options)
         wording = question.wordings.get("costs", phrases)
-        estimated = Estimator(mdp._problem, wording, question.asked, options, executor).value(chosen)
+        estimated = Estimator(question.problem, wording, question.asked, options, executor).value(chosen)
         caveats = [*question.caveats, *estimate_text.caveats(estimated)]
         text, data = estimate_text.text(estimated, wording), estimate_text.data(estimated, wording)
         return Estimate(with_caveats(text, caveats), data | {"caveats": caveats}, question)
@@ -89,15 +92,23 @@ class _Question:
 
     @cached_property
     def wordings(self) -> Wordings:
-        return Wordings(self.mdp._problem)
+        return Wordings(self.problem)
+
+    @cached_property
+    def problem(self) -> Problem:
+        """For the objective that `solve` takes with a horizon. With none, runs are compared on arriving first."""
+        settings = with_objective(checked_settings("auto", 1, None), self.mdp._model, None, None)
+        return self.mdp._problem if self.mdp.horizon is None else posed(self.mdp._problem, settings)
 
     @cached_property
     def asked(self) -> AskedPolicy:
-        return asked(self.mdp, self.policy, memory=min(_MEMORY_FOR_ANSWERS, current_budget().limit // 4))
+        return asked(MDP(self.problem), self.policy, memory=min(_MEMORY_FOR_ANSWERS, current_budget().limit // 4))
 
-    @property
+    @cached_property
     def caveats(self) -> list[str]:
-        return [*self.mdp._model.caveats, *self.asked.caveats]
+        model = self.problem.model
+        free = [FREE_DEAD_ENDS] * (dead_ends_are_free(model) and dynamics_of(model).may_get_stuck())
+        return [*model.caveats, *free, *self.asked.caveats]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Question, (self.mdp, self.policy, self.state, self.phrases, self.options)
@@ -126,7 +137,7 @@ class Estimate(Report):
         It is about the estimate's state, or else the likeliest start, and takes new runs: `episodes` for each action,
         if that was given. It reports only the differences that its intervals establish.
         """
-        question, problem = self._question, self._question.mdp._problem
+        question, problem = self._question, self._question.problem
         with watching(question.options.max_memory, question.options.time_limit):
             number = None if rival is None else problem.names.action(rival)
             wording = question.wordings.get("costs", question.phrases if phrases is None else phrases)

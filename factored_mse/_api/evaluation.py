@@ -52,13 +52,20 @@ def evaluate(
     settings = with_objective(settings, mdp._model, objective, dead_end_cost)
     mdp = mdp if start is None else MDP(mdp._problem.starting_at(mdp._problem.state(start).values))
     with watching(max_memory, time_limit, threads=threads):
+        if mdp._model.metric == "reward" and mdp._model.objective.is_goal and settings.objective is None:
+            workspace = Workspace.solved(mdp._problem, settings, None, all_states=False, time_limit=time_limit)
+            return beside(workspace, mdp, policy)
         problem = posed(mdp._problem, settings)
         evaluator = Evaluator(problem, _given(mdp, problem, policy), settings, time_limit)
-        if problem.objective.is_goal and settings.objective is None:
-            start_states = evaluator.dynamics.start * (1 - evaluator.dynamics.dead_ends * (not mdp.start))
+        if problem.objective.is_goal and settings.objective != "probability" and settings.dead_end_cost is None:
+            dynamics = evaluator.dynamics
+            start_states = dynamics.start * (1 - dynamics.dead_ends * (not mdp.start))
             unsure = not (start_states * (1 - evaluator.home.values.valued())).is_zero
-            if unsure and (workspace := evaluator.workspace).problem.objective.by_probability:
-                evaluator = Evaluator(workspace.problem, evaluator.policy, settings, time_limit, workspace)
+            if unsure:
+                workspace = evaluator.workspace  # it settles the objective, or refuses one that has no value
+                if workspace.problem is not problem:
+                    policy = _given(mdp, workspace.problem, policy)
+                    evaluator = Evaluator(workspace.problem, policy, workspace.settings, time_limit, workspace)
         return Evaluation(evaluator)
 
 
@@ -78,7 +85,11 @@ def _acting(problem: Problem) -> MDP:
 
 
 def _given(mdp: MDP, problem: Problem, policy: Any) -> GivenPolicy:
-    return action_probabilities(mdp, _acting(problem), policy) if is_tabulated(policy) else asked(mdp, policy)
+    return (
+        action_probabilities(mdp, _acting(problem), policy)
+        if is_tabulated(policy)
+        else asked(MDP(problem) if problem.objective.by_probability else mdp, policy)
+    )
 
 
 class Evaluation:
@@ -101,8 +112,7 @@ class Evaluation:
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         """It is -inf where cost is the objective and the policy may never arrive."""
-        place = self._place(state, steps_left)
-        return self._evaluator.at(*place).values.at(*place)[0]
+        return self._evaluator.value(state, self._mdp._model.objective.steps_left(steps_left))[0]
 
     def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float | Any]:
         """For each allowed action, when it is taken first and the policy afterwards. None if cost has no value."""
@@ -132,7 +142,7 @@ class Evaluation:
     ) -> Why:
         """As `Solution.why`, for the policy's own choice and by its own Q; or why another action does better."""
         with self._evaluator.working():
-            return self._answers.at(state).why(state, steps_left, rival, phrases)
+            return self._answers.at(state or {}).why(state, steps_left, rival, phrases)
 
     def why_not(
         self, action: str, state: StateLike = None, *, steps_left: int | None = None, phrases: PhrasesLike = None
@@ -143,9 +153,7 @@ class Evaluation:
 
     def loss(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
         """The optimal value less the policy's; 0 where that is within the error bound."""
-        _, best = self._evaluator.workspace.decide(state, steps_left)
-        place = best.state.values, best.steps_left
-        return best.loss_of(*self._evaluator.at(*place).values.at(*place))
+        return self._evaluator.loss(state, self._mdp._model.objective.steps_left(steps_left))
 
     def losses(self, state: StateLike = None, *, steps_left: int | None = None, phrases: PhrasesLike = None) -> Report:
         """The loss, grouped by the action taken and the better one, largest first."""
@@ -165,8 +173,9 @@ class Evaluation:
         if place[1] == 0:
             return 0.0
         with evaluator.working():
-            value, error = evaluator.at(*place).values.at(*place)
-            return max(upper_bound(evaluator.dynamics, policy, *place) - value + error, 0.0)
+            (value, error), dynamics = evaluator.value(state, place[1]), evaluator.dynamics
+            start = dynamics.start_distribution() if evaluator.problem.is_random(state) else dynamics.only(place[0])
+            return max(upper_bound(dynamics, policy, start, place[1]) - value + error, 0.0)
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
         """Subtract it from the solution's for the loss at every state."""
@@ -243,7 +252,9 @@ class Evaluation:
     def _outlook(self, state: StateLike) -> Outlook:
         values, steps_left = self._place(state, None)
         with self._evaluator.working():
-            return following.told(self._evaluator.at(values, steps_left).outlook(values))
+            outlook = following.told(self._evaluator.at(values, steps_left).outlook(values, steps_left))
+            random = self._evaluator.problem.is_random(state)
+            return self._evaluator.at_start(steps_left).arrival.mean_outlook(steps_left) if random else outlook
 
 
 def _unpickled(mdp: MDP, packed: Any, listing: Any) -> Evaluation:

@@ -29,7 +29,10 @@ class Step(NamedTuple):
 
 def told(outlook: Outlook | None) -> Outlook:
     if outlook is None:
-        raise InputError("this needs a goal problem: a model with a goal, a discount of 1 and no horizon")
+        raise InputError(
+            "this needs a goal problem: a model with a goal, a discount of 1 and no horizon; "
+            "or with a horizon, the objective probability"
+        )
     return outlook
 
 

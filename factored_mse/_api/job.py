@@ -5,7 +5,7 @@ from typing import get_args
 
 from .._diagrams import Add
 from .._engines import DEFAULT_ENGINE, ENGINE_NAMES
-from .._errors import blaming
+from .._errors import InputError, blaming
 from .._explaining.proof import BoundKind
 from .._formats import saved
 from .._formats.files import PathLike, read_toml
@@ -49,7 +49,15 @@ class ModelFile:
 
     def load(self) -> MDP:
         mdp = load(self.file, instance=self.instance, discount=self.discount, horizon=self.horizon, goal=self.goal)
-        return mdp.reweighted(self.weights, phrases=self.phrases) if self.weights else mdp
+        weights = self.still_to_apply(mdp)
+        return mdp.reweighted(weights, phrases=self.phrases) if weights else mdp
+
+    def still_to_apply(self, mdp: MDP) -> dict[str, float]:
+        """A weight replaces the one that a saved model has, as a discount does."""
+        had = mdp._model.weights
+        if lost := [name for name, weight in self.weights.items() if weight and had.get(name) == 0]:
+            raise InputError(f"{self.file} was saved with {lost[0]} at weight 0; for another, use the original model")
+        return {name: weight / (had.get(name) or 1) for name, weight in self.weights.items() if weight != had.get(name)}
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ class Job:
     def __init__(self, source: ModelFile, options: SolverOptions, state: str) -> None:
         self._options, self._saved = options, None
         before = load_solution(source.file) if source.instance is None and saved.is_saved(source.file) else None
-        if source.goal is None and not source.weights:
+        if before and source.goal is None and not source.still_to_apply(before.mdp):
             self._saved = before
         own = self._saved._workspace.settings if self._saved else None
         self._settings = checked_settings(
@@ -84,12 +92,18 @@ class Job:
         if self._saved and not self._answers(self._saved, source):
             self._saved = None
         self.mdp = self._saved.mdp if self._saved else source.load()
-        kept = before._workspace.settings if before and self.mdp._model.objective.is_goal else None
+        kept = before._workspace.settings if before and not before._workspace.settings.reason else None
+        if (
+            kept
+            and not self.mdp._model.objective.is_goal
+            and (kept.dead_end_cost is not None or self.mdp.horizon is None)
+        ):
+            kept = None
         aim = (
             kept if kept and options.objective in (None, kept.objective) and options.dead_end_cost is None else options
         )
         self._settings = with_objective(self._settings, self.mdp._model, aim.objective, aim.dead_end_cost)
-        self.state = state_from(self.mdp._model.names, state)
+        self.state = state_from(self.mdp._model.names, state) or None
 
     def solution(self, *, from_state: bool, and_start: bool = False) -> Solution:
         """`from_state` confines the solver to what the state can lead to, and the model's start too if `and_start`."""
@@ -99,6 +113,8 @@ class Job:
 
         def states(dynamics: Dynamics) -> Add:
             assert state is not None
+            if self.state is None:
+                return dynamics.start
             return dynamics.start | dynamics.only(state) if and_start else dynamics.only(state)
 
         if self._saved:
@@ -136,10 +152,9 @@ class Job:
         """With no solve, unless a question needs one."""
         rules, settings = read_toml(policy), self._settings
         with blaming(policy):
-            start = None if self.mdp.start else self.state
-            return evaluate(
-                self.mdp, rules, start=start, objective=settings.objective, dead_end_cost=settings.dead_end_cost
-            )
+            start = None if self.mdp.start and not (self.state and settings.objective == "cost") else self.state or {}
+            objective = None if settings.reason else settings.objective
+            return evaluate(self.mdp, rules, start=start, objective=objective, dead_end_cost=settings.dead_end_cost)
 
     def _answers(self, solution: Solution, source: ModelFile) -> bool:
         options, own = self._options, solution._workspace.settings

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines.flat import export
+from .._engines.explicit import export
 from .._formats import saved
 from .._formats.files import PathLike, write_text
 from .._formats.packed import Arrays

@@ -37,9 +37,7 @@ class PolicyAnswers:
         """These, or where cost has no value, those for the probability of arriving."""
         if not self._problem.objective.is_goal:
             return self
-        values = self._problem.state(state).values
-        has_value = self._evaluator.at(values, None).values.at(values, None)[0] > -math.inf
-        return self if has_value else self._by_probability
+        return self if self._evaluator.value(state, None)[0] > -math.inf else self._by_probability
 
     def why(self, state: StateLike, steps_left: int | None, rival: str | None, phrases: PhrasesLike) -> Why:
         chosen, steps_left, names = (
@@ -75,7 +73,7 @@ class PolicyAnswers:
         own = self._evaluator.wordings.get(split).components
         compared = compare(evidence, self._evaluator.at(*place).outcome(*place, own))
         try:
-            losses = self.at(state)._losses(state, steps_left).groups if compared.loss else []
+            losses = self.at(state or {})._losses(state or {}, steps_left).groups if compared.loss else []
         except TimeLimitError:
             raise
         except LimitError as error:
@@ -100,24 +98,35 @@ class PolicyAnswers:
         wording = self._evaluator.wordings.get("costs", phrases)
         asked = None if rival is None else wording.names.action(rival)
         own = own_choice(self._evaluator, self._facts, chosen, steps_left, wording, asked)
-        kind = OwnGoalChoiceText if self._problem.objective.is_goal else OwnChoiceText
+        kind = OwnGoalChoiceText if self._problem.objective.is_about_arriving else OwnChoiceText
         return kind(own, wording, len(caveats.with_caveats("", self._caveats(own.decision.accuracy)).split()))
 
     def _losses(self, state: StateLike, steps_left: int | None) -> Losses:
-        region, best = self._evaluator.workspace.decide_fully(state, steps_left)
-        evaluated = self._evaluator.at(*(place := (best.state.values, best.steps_left)))
-        value, error = evaluated.values.at(*place)
-        loss = best.loss_of(value, error)
-        return Losses(best, value, loss, losses_from(evaluated.policy, region, *place) if loss else [])
+        evaluator, dynamics = self._evaluator, self._evaluator.dynamics
+        region, best = evaluator.workspace.decide_fully(state, steps_left)
+        loss, value = evaluator.loss(state, steps_left := best.steps_left), evaluator.value(state, steps_left)[0]
+        if not loss:
+            return Losses(best, value, loss, [])
+        if self._problem.is_random(state):
+            evaluated, region = evaluator.at_start(steps_left), evaluator.workspace.from_start(steps_left)
+            start = dynamics.start_distribution()
+        else:
+            evaluated, start = evaluator.at(best.state.values, steps_left), dynamics.only(best.state.values)
+        return Losses(best, value, loss, losses_from(evaluated.policy, region, start, steps_left))
 
     def _at_the_end(self, chosen: ChosenState, steps_left: int | None) -> Decision | None:
         evaluator, state = self._evaluator, chosen.values
         if steps_left != 0 and not (self._problem.objective.ends and evaluator.dynamics.dead_ends.at(state)):
             return None
-        return evaluator.at(state, steps_left).at_the_end(chosen, steps_left)
+        return evaluator.with_start_value(evaluator.at(state, steps_left).at_the_end(chosen, steps_left))
 
     def _caveats(self, accuracy: Accuracy) -> list[str]:
-        return [*caveats.of_values(self._problem.model, accuracy), *self._notes]
+        return [*caveats.of_values(self._problem.model, accuracy), *self._free_dead_ends, *self._notes]
+
+    @cached_property
+    def _free_dead_ends(self) -> list[str]:
+        free = caveats.dead_ends_are_free(self._problem.model) and self._evaluator.dynamics.may_get_stuck()
+        return [caveats.FREE_DEAD_ENDS] * free
 
     def _optimal_caveats(self, best: Decision) -> list[str]:
         return [*self._optimal.caveats_at(best), *self._notes]

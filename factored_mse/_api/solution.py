@@ -133,6 +133,8 @@ class Solution:
         return None if action is None else self._acting.actions[action]
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
+        if self._mdp._problem.is_random(state):
+            return self._workspace.start_value(self._mdp._model.objective.steps_left(steps_left))
         region, values, steps_left = self._workspace.locate(state, steps_left)
         self._workspace.require_value(values, value := region.values.value(values, steps_left))
         return value
@@ -224,6 +226,7 @@ class Solution:
         max_terms: int | None = None,
         steps: int | None = None,
         phrases: PhrasesLike = None,
+        tipping: bool = False,
     ) -> str:
         """`why` and the proof as one self-contained HTML page, also written to `path`. Needs the `plot` extra."""
         with self._workspace.working():
@@ -237,6 +240,7 @@ class Solution:
                 max_terms=max_terms,
                 steps=steps,
                 rival=why_not,
+                tipping=tipping,
             )
         if path is not None:
             write_text(path, html)
@@ -315,7 +319,7 @@ class Solution:
         home, number = self._workspace.home, self._acting._model.names.action(action)
         with self._workspace.working():
             q, allowed = home.values.q_diagram(number, steps_left := self._workspace.steps_to_decide(steps_left))
-            return Diagram(self._mdp, home.dynamics.manager, q, allowed * home.dead_ends.safe(steps_left))
+            return Diagram(self._mdp, home.dynamics.manager, q, allowed * home.valued(steps_left))
 
     def policy_diagram(self, *, steps_left: int | None = None) -> Diagram:
         """The recommended action at each state."""
@@ -336,7 +340,7 @@ class Solution:
         with workspace.working():
             region = workspace.home if covered_only else workspace.covering(every)
             best = region.values.optimal_states(number, steps_left)
-            return self._mdp._problem.state_set(best * region.dead_ends.safe(steps_left))
+            return self._mdp._problem.state_set(best * region.valued(steps_left))
 
     def save(self, path: PathLike) -> None:
         """Write the model and its values to one file, atomically. `load_solution` and every command can open it."""
@@ -353,11 +357,20 @@ class Solution:
         named = self._mdp._model.names.named(state)
         workspace = self._workspace.answering(named)
         return (
-            workspace.decide(named, None)[0] if self.objective else workspace.region_of(state, steps_left)
+            workspace.decide(named, None)[0]
+            if workspace.problem.objective.is_goal
+            else workspace.region_of(state, steps_left)
         ).values.policy
 
     def _outlook(self, state: StateLike) -> Outlook:
-        return following.told(self._workspace.answering(state).decide_fully(state, None)[1].outlook)
+        workspace, horizon = self._workspace.answering(state), self._mdp.horizon
+        outlook = following.told(workspace.decide_fully(state, None)[1].outlook)
+        with workspace.working():
+            return (
+                workspace.from_start(horizon).arrival.mean_outlook(horizon)
+                if self._mdp._problem.is_random(state)
+                else outlook
+            )
 
 
 def opened(packed: Arrays, source: object, time_limit: float | None = None) -> Solution:

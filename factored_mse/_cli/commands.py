@@ -106,7 +106,7 @@ def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, 
         solution = job.solution(from_state=True, and_start=True)
         output = rendered(solution.why(job.state, rival=why_not, tipping=tipping, **how), as_json)
         if html is not None:
-            solution.report(job.state, path=html, why_not=why_not, **how)
+            solution.report(job.state, path=html, why_not=why_not, tipping=tipping, **how)
         if save is not None:
             solution.save(save)
     click.echo(output)

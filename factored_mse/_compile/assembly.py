@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Literal, NamedTuple
 
 from .._diagrams import Add, Manager
@@ -11,13 +11,14 @@ from .._errors import LimitError, ModelError, quoted
 from .._limits import MAX_ACTIONS, MAX_ARRAY_STATES, MAX_VALUES, MAX_VARIABLES, checkpoint, require_within
 from .._model.factored import FactoredMoves
 from .._model.listed import ListedMoves
-from .._model.model import Model, Precondition, Term
+from .._model.model import Metric, Model, Precondition, Term
 from .._model.names import Names, printable
 from .._model.objective import Objective
 from .._model.phrases import Phrases
 from . import checks
 
 OBSERVATIONS_IGNORED = "This POMDP's observations were ignored: the state is taken as known."
+REWEIGHTED = "The model's rewards were multiplied: "
 
 
 class Part(NamedTuple):
@@ -42,6 +43,10 @@ def assemble(
     tolerance: float | None = None,
     phrases: Mapping[str, Any] | None = None,
     caveats: Sequence[str] = (),
+    weights: Mapping[str, float] | None = None,
+    metric: Metric | None = None,
+    unit_costs: bool = False,
+    tie_breaker: Model | None = None,
     rows: checks.Rows = "rounded",
     place: Callable[[Part], str] | None = None,
     on_rescaled: Callable[[Part, float], None] | None = None,
@@ -65,12 +70,10 @@ def assemble(
     finished: dict[tuple[int, Add], Add] = {}
     for action, tables in enumerate(unchecked):
         checkpoint()
-        for x, weights in zip(range(manager.n), tables, strict=True):
-            if (x, weights) not in finished:
+        for x, table in zip(range(manager.n), tables, strict=True):
+            if (x, table) not in finished:
                 with checking(part := Part("cpt", action, x)):
-                    finished[x, weights], worst = checks.normalised(
-                        names, manager, x, weights, rows, names.actions[action]
-                    )
+                    finished[x, table], worst = checks.normalised(names, manager, x, table, rows, names.actions[action])
                 if on_rescaled and abs(worst - 1) > checks.PROGRAM_ROUNDING:
                     on_rescaled(part, worst)
     checked_cpts = tuple(tuple(finished[table] for table in enumerate(tables)) for tables in unchecked)
@@ -113,14 +116,22 @@ def assemble(
             tolerance=tolerance,
             phrases=phrases or {},
             caveats=tuple(caveats),
+            weights=weights or {},
+            metric=metric,
+            unit_costs=unit_costs,
+            tie_breaker=tie_breaker,
         )
 
 
 def revised(model: Model, **changes: Any) -> Model:
     """The model with some of the arguments of `assemble` replaced."""
-    kept = ("names", "manager", "objective", "reward", "costs", "preconditions", "goal", "start", "tolerance")
-    own: dict[str, Any] = {name: getattr(model, name) for name in (*kept, "phrases", "caveats")}
+    own = {field.name: getattr(model, field.name) for field in fields(model) if field.name not in ("moves", "allowed")}
     return assemble(**{**own, "cpts": model.moves, **changes})
+
+
+def weight_caveats(weights: Mapping[str, float]) -> list[str]:
+    changes = ", ".join(f"{name} by {weight:g}" for name, weight in weights.items() if weight != 1)
+    return [f"{REWEIGHTED}{changes}."] if changes else []
 
 
 def require_sound_names(names: Names, *, listed: bool = False) -> None:

@@ -21,7 +21,7 @@ def with_goal(model: Model, goal: Add) -> Model:
     caveats = [caveat for caveat in model.caveats if caveat != _UNEARNED]
     caveats += [_REPLACED] * (had_another and _REPLACED not in caveats)
     caveats += [_UNEARNED] * any(_pays_only_within(goal, term) for term in model.terms)
-    return revised(model, goal=goal, caveats=caveats)
+    return revised(model, goal=goal, caveats=caveats, metric=None if had_another else model.metric)
 
 
 def awaiting_goal(model: Model) -> Model:

@@ -9,29 +9,28 @@ from .assembly import revised
 ARRIVING, GIVING_UP = "reaching the goal", "giving up"
 
 
-def by_probability(model: Model) -> Model:
+def by_probability(model: Model, reason: str | None) -> Model:
     """The only reward is 1, for arriving."""
     assert model.goal is not None
     return revised(
         model,
-        objective=replace(model.objective, by_probability=True),
+        objective=replace(model.objective, discount=1.0, by_probability=True, reason=reason),
+        tie_breaker=model,
+        unit_costs=False,
         reward=[Term(model.goal, ARRIVING)],
         costs=[()] * len(model.costs),
         phrases={table: entries for table, entries in model.phrases.items() if table != "topics"},
     )
 
 
-def with_giving_up(model: Model, cost: float) -> Model:
+def with_giving_up(model: Model, cost: float, reason: str | None) -> Model:
     """One more action, which ends the run. It earns nothing else, so the others take the reward into their costs."""
     manager, name = model.manager, "give-up"
     while name in model.names.actions:
         name += "!"
     names, earned = replace(model.names, actions=(*model.names.actions, name)), model.reward
     costs = [[*(term._replace(diagram=-term.diagram) for term in earned), *terms] for terms in model.costs]
-    own = [Term(manager.constant(cost), GIVING_UP)]
-    if all(term.topic for terms in costs for term in terms):  # then every action lists the same terms
-        own = [*(term._replace(diagram=manager.zero) for term in costs[0]), own[0]._replace(topic=GIVING_UP)]
-        costs = [[*terms, own[-1]._replace(diagram=manager.zero)] for terms in costs]
+    own = [Term(manager.constant(cost), GIVING_UP, topic=GIVING_UP)]
     moves: object
     if isinstance(model.moves, ListedMoves):
         from scipy.sparse import eye_array
@@ -42,7 +41,7 @@ def with_giving_up(model: Model, cost: float) -> Model:
     return revised(
         model,
         names=names,
-        objective=replace(model.objective, giving_up=len(costs)),
+        objective=replace(model.objective, giving_up=len(costs), reason=reason),
         cpts=moves,
         rows="exact",
         reward=[],

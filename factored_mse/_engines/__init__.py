@@ -9,8 +9,7 @@ from .choice import Solved, solve_with_best_engine
 from .choice import engine_for_a_policy as engine_for_a_policy
 from .compiled import CompiledEngine
 from .dense import DenseEngine
-from .explicit import ExplicitEngine
-from .flat import FlatEngine
+from .explicit import ExplicitEngine, FlatEngine
 
 ENGINES: dict[str, Callable[[Dynamics, Add], Engine]] = {
     "compiled": CompiledEngine,

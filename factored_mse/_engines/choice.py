@@ -18,8 +18,7 @@ from .._model.listed import ListedMoves
 from .._solving.protocols import Engine
 from .compiled import OVERRUN, CompiledEngine, require_room_for_cells
 from .dense import DenseEngine, Plan
-from .explicit import ExplicitEngine, ListingCost
-from .flat import FlatEngine
+from .explicit import ExplicitEngine, FlatEngine, ListingCost
 
 Solved = TypeVar("Solved")
 

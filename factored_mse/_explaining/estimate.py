@@ -110,7 +110,10 @@ class Design:
         """The least and most that the simulated steps earn, from this one on."""
         discount, whole = self.objective.discount, self.steps == self.steps_left
         steps = discount**first * self.objective.mass(self.steps - first) * self.each_step
-        return steps + whole * discount**self.steps * self.last_state
+        return self._at_most_once(steps + whole * discount**self.steps * self.last_state)
+
+    def _at_most_once(self, ends: Floats) -> Floats:
+        return ends.clip(0, 1) if self.objective.by_probability else ends
 
     def _tail(self) -> Floats:
         """The same for the steps that are cut off."""
@@ -118,7 +121,7 @@ class Design:
             return np.zeros_like(self.each_step)
         discount, rest = self.objective.discount, None if self.steps_left is None else self.steps_left - self.steps
         last = 0 if rest is None else discount**rest * self.last_state
-        return np.asarray(discount**self.steps * (self.objective.mass(rest) * self.each_step + last))
+        return self._at_most_once(discount**self.steps * (self.objective.mass(rest) * self.each_step + last))
 
 
 def _nearest_zero(tail: Floats) -> Floats:

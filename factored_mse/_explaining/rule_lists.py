@@ -45,9 +45,7 @@ class Attempt(NamedTuple):
 
     rules: RuleList
     loss: float
-    """At the start state."""
-    mean_loss: float
-    """Over the start distribution."""
+    """The mean over the start distribution."""
 
     @property
     def length(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -93,9 +93,12 @@ class Change(NamedTuple):
     """Whether other actions are as good as `action` there."""
 
 
+ScopeKind = Literal["all", "reachable", "horizon"]
+"""All states; those that the start can lead to; or those in which a run can still have this many steps left."""
+
+
 class Grounds(NamedTuple):
-    everywhere: bool
-    """Whether the scope is all states, and not only the reachable ones."""
+    kind: ScopeKind
     states: float
     because: tuple[int, ...]
     mostly: Mostly | None
@@ -125,6 +128,8 @@ class Why:
     risks: list[Risk]
     delays: dict[int, float]
     """Towards a goal, how many more steps some of the tied actions take."""
+    dearer: dict[int, float]
+    """Among actions that are as likely to arrive, how much less some of the others earn."""
 
     @property
     def other(self) -> int | None:

@@ -12,12 +12,13 @@ from .._compile.assembly import assemble, require_sound_names
 from .._compile.checks import PROGRAM_ROUNDING
 from .._diagrams import Add, Listing, Manager
 from .._model.listed import ListedMoves, Matrix
-from .._model.model import Model, Precondition, Term
+from .._model.model import Metric, Model, Precondition, Term
 from .._model.names import ActionFluent, Names, printable
 from .._model.objective import Objective
 
 Arrays = dict[str, Any]
 
+_METRICS: dict[object, Metric | None] = {None: None, "probability": "probability", "reward": "reward"}
 _SPARSE = "data", "indices", "indptr"
 
 
@@ -37,7 +38,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
     def root(f: Add) -> int:
         return roots.setdefault(f, len(roots))
 
-    def terms(written: tuple[Term, ...]) -> list[list[int | str | None]]:
+    def terms(written: tuple[Term, ...]) -> list[list[object]]:
         return [[root(term.diagram), *term[1:]] for term in written]
 
     matrices = model.moves.matrices if isinstance(model.moves, ListedMoves) else ()
@@ -66,6 +67,9 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
         "tolerance": model.tolerance,
         "phrases": model.phrases,
         "caveats": model.caveats,
+        "weights": model.weights,
+        "metric": model.metric,
+        "unit_costs": model.unit_costs,
     }
     rows = {f"moves_{a}_{field}": getattr(matrix, field) for a, matrix in enumerate(matrices) for field in _SPARSE}
     return header, pack_diagrams("model", model.manager, list(roots)) | rows
@@ -90,8 +94,11 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
     if any(manager.selector in f.support() for f in roots):
         raise ValueError("a diagram tests an unknown variable")
 
+    def term(index: int, name: Any, family: Any = None, topic: Any = None, apart: Any = False) -> Term:
+        return Term(roots[index], name and _text(name), family and _text(family), topic and _text(topic), apart is True)
+
     def terms(packed: list[Any]) -> list[Term]:
-        return [Term(roots[index], *(label and _text(label) for label in labels)) for index, *labels in packed]
+        return [term(*fields) for fields in packed]
 
     return assemble(
         names,
@@ -110,6 +117,9 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         tolerance=header["tolerance"],
         phrases=header["phrases"],
         caveats=list(map(_text, header["caveats"])),
+        weights={_text(name): float(weight) for name, weight in header["weights"].items()},
+        metric=_METRICS[header["metric"]],
+        unit_costs=header["unit_costs"] is True,
         rows="exact",
     )
 

@@ -2,15 +2,18 @@
 
 import json
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._compile.assembly import REWEIGHTED, weight_caveats
 from .._diagrams import Add, Floats
 from .._errors import InputError, LimitError
 from .._limits import MAX_FILE_BYTES, require_within, reserving
@@ -20,7 +23,7 @@ from .._options import whole
 from .files import PathLike, writing
 from .packed import Arrays, pack_diagrams, pack_model, unpack_diagrams, unpack_model
 
-FORMAT, VERSION = "factored-mse", 2
+FORMAT, VERSION = "factored-mse", 3
 
 _MAX_BYTES = 16 * MAX_FILE_BYTES
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError, EOFError, OSError)
@@ -32,6 +35,8 @@ class SavedValues(NamedTuple):
     dynamics: Dynamics
     labels: Add
     """1 + the number of each solved state's block, and 0 elsewhere."""
+    layers: list[Add]
+    """Where a short horizon confined the solve: the states within 0, 1, ... steps of its start."""
     vectors: Floats
     """By steps left and block. Of so many `steps`, only the multiples of `stride` and the last two have a row."""
     steps: int
@@ -54,6 +59,7 @@ class SavedObjective(NamedTuple):
     objective: str | None = None
     dead_end_cost: float | None = None
     by_probability: bool = False
+    reason: str | None = None
 
 
 def packed(model: Model, values: SavedValues | None = None, objective: SavedObjective | None = None) -> Arrays:
@@ -61,7 +67,7 @@ def packed(model: Model, values: SavedValues | None = None, objective: SavedObje
     header = {"format": FORMAT, "model": header}
     if values:
         manager = values.dynamics.manager
-        arrays |= pack_diagrams("blocks", manager, [values.labels]) | {"values": values.vectors}
+        arrays |= pack_diagrams("blocks", manager, [values.labels, *values.layers]) | {"values": values.vectors}
         header["solution"] = {
             "order": manager.order,
             "stride": values.stride,
@@ -96,20 +102,24 @@ def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues
     with opening(source):
         header, vectors = _header(arrays, source)["solution"], arrays["values"].astype(np.float64, casting="equiv")
         dynamics, horizon = dynamics_of(model, header["order"]), model.objective.horizon
-        (labels,) = unpack_diagrams("blocks", dynamics.manager, arrays)
+        labels, *layers = unpack_diagrams("blocks", dynamics.manager, arrays)
         states, iterations = labels.minimum(1), whole(header["iterations"], "iterations", 0)
         rows = 1 if horizon is None else min(horizon, iterations) + 1
         if vectors.ndim != 2 or not np.abs(vectors).max() < 1e305:
             raise ValueError("the values have the wrong form")
         if not np.array_equal(np.union1d(labels.leaves(), [0]), np.arange(vectors.shape[1] + 1)):
             raise ValueError("the blocks do not match the values")
-        if dynamics.reachable(states) != states:
+        closed = not layers and dynamics.reachable(states) == states
+        if not closed and (
+            layers[-1:] != [states] or any(b != a | dynamics.successors(a) for a, b in pairwise(layers))
+        ):
             raise ValueError("the saved states lead to others")
         if not 0 <= header["value_error"] <= header["error_bound"] < math.inf:
             raise ValueError("the error bound is not a number")
         return SavedValues(
             dynamics,
             labels,
+            layers,
             vectors,
             rows,
             whole(header["stride"], "stride", 1),
@@ -166,7 +176,9 @@ def _header(arrays: Arrays, source: object) -> dict[str, Any]:
     header: dict[str, Any] = json.loads(arrays["header"].tobytes())
     if version < 1 or header["format"] != FORMAT:
         raise ValueError("the format is unknown")
-    return _from_version_1(header) if version == 1 else header
+    for migrate in (_from_version_1, _from_version_2)[version - 1 :]:
+        header = migrate(header)
+    return header
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
@@ -176,6 +188,28 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     if solution := header.get("solution"):
         solution |= {"engine": "compiled", "asked_for": "auto", "stride": 1, "all_states": False}
         solution |= {"value_error": solution["error"], "error_bound": solution["precision"]}
+    return header
+
+
+def _from_version_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Its caveats tell what it had no keys for. A weight that no term bears the name of was never applied."""
+    model, weights = header["model"], dict[str, float]()
+    terms = [*model["reward"], *(term for action in model["actions"] for term in action["cost"])]
+    labels, caveats = {label for term in terms for label in term[1:]}, []
+    for caveat in model["caveats"]:
+        if not caveat.startswith(REWEIGHTED):
+            caveats.append(caveat)
+            continue
+        for name, weight in re.findall(r"(.+?) by ([0-9.e+-]+)(?:, |\.$)", caveat.removeprefix(REWEIGHTED)):
+            weights |= {name: weights.get(name, 1.0) * float(weight)} if name in labels else {}
+    # Values that were saved with a discount or a horizon took a dead end to be free, and must stay their model's.
+    unit_costs = model["discount"] == 1 and model["horizon"] is None and any("action costs 1" in c for c in caveats)
+    model |= {
+        "weights": weights,
+        "caveats": caveats + weight_caveats(weights),
+        "metric": None,
+        "unit_costs": unit_costs,
+    }
     return header
 
 

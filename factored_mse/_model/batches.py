@@ -34,6 +34,8 @@ class Batches:
     def __init__(self, model: Model) -> None:
         manager = model.manager
         self.names, self.objective = model.names, model.objective
+        self.end_visits, self._end_values = model.end_visits, model.end_values
+        self._goal = Forest(manager, [[manager.zero if model.goal is None else model.goal]])
         self.moves = _Listed(model.moves, model) if isinstance(model.moves, ListedMoves) else _Factored(model)
         self._restricts = model.has_preconditions
         self._allowed = Forest(manager, [[allowed] for allowed in model.allowed])
@@ -46,6 +48,13 @@ class Batches:
     def ended(self, states: Ints) -> Mask:
         """Where a run is over: at the goal, or in a model with a goal, wherever no action is allowed."""
         return ~np.any(self._going_on.at(states), axis=1) if self.objective.ends else np.zeros(len(states), bool)
+
+    def arrived(self, states: Ints) -> Mask:
+        return self._goal.at(states)[:, 0] > 0
+
+    def end_values(self, states: Ints) -> Floats:
+        """What a run earns if it ends in each."""
+        return np.where(self.arrived(states), *self._end_values)
 
     def allows(self, states: Ints, actions: Any) -> Mask:
         """Whether each state allows its action, or the one action given."""

@@ -17,7 +17,7 @@ class DistinctActions(NamedTuple):
     @staticmethod
     def of(model: Model) -> "DistinctActions":
         first: dict[object, int] = {}
-        each = zip(model.cpts, model.costs, model.allowed, strict=True)
+        each = zip(model.cpts, (model.tie_breaker or model).costs, model.allowed, strict=True)
         copies = [
             first.setdefault((cpts, *(t.diagram for t in costs), ok, a == model.objective.giving_up), a)
             for a, (cpts, costs, ok) in enumerate(each)

@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property, reduce
-from operator import or_
+from itertools import compress, count
+from operator import ne, or_
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Add, Manager, Products
+from .._diagrams import Add, Forest, Manager, Products
 from .._limits import progress
 from .distinct import DistinctActions
 from .listed import ListedMoves, Matrix, reachable_from
@@ -21,6 +22,7 @@ from .start import start_states
 
 MANY_STATES = 1 << 20
 _FEW_SWEEPS = _FEW_STATES = _MOST_OF_IT = 16
+_FEW_ACTIONS = 64
 
 
 class Dynamics:
@@ -30,6 +32,8 @@ class Dynamics:
         self.model = model
         self.manager = Manager(model.names.arities, order=variable_order(model) if order is None else order)
         self.allowed = self.manager.transfer(model.allowed)
+        self.deciding = self.manager.one
+        """Outside these states no action is allowed, so costs there need not be told apart."""
         self._last_reached: tuple[Add, Add] | None = None
 
     @cached_property
@@ -40,6 +44,17 @@ class Dynamics:
     def distinct_cpts(self) -> list[list[Add]]:
         """By distinct action and variable."""
         return [[self._cpts[cpt] for cpt in self.model.cpts[action]] for action in self.distinct.actions]
+
+    @cached_property
+    def changes(self) -> list[dict[int, Add]]:
+        """For each distinct action, the CPTs of the variables that may not keep their values."""
+        same = list(map(self.manager.same, range(self.manager.n)))
+        return [{x: cpts[x] for x in compress(count(), map(ne, cpts, same))} for cpts in self.distinct_cpts]
+
+    @cached_property
+    def terms(self) -> dict[Add, Add]:
+        """Our copy of each of the model's reward and cost terms."""
+        return dict(zip(self.model.terms, self.manager.transfer(self.model.terms), strict=True))
 
     @cached_property
     def transitions(self) -> Products:
@@ -64,10 +79,11 @@ class Dynamics:
         """For a model that differs only in its rewards, and tells no more actions apart. Sets of states serve both."""
         other = copy(self)
         other.model = model
+        vars(other).pop("terms", None)
         return other
 
     def ending_at(self, goal: Add) -> "Dynamics":
-        """With a wider goal. The model does not know of it, so only the engine that is chosen for it may solve it."""
+        """With a wider goal. The model does not know of it."""
         other, going_on = copy(self), 1 - goal
         other.goal, other.dead_ends, other._last_reached = goal, self.dead_ends | goal, None
         other.allowed = [allowed * going_on for allowed in self.allowed]
@@ -80,8 +96,17 @@ class Dynamics:
         other.allowed = [lanes[lane] for lane in self._lanes]
         return other
 
+    def deciding_only(self, states: Add) -> "Dynamics":
+        other = self.allowing([allowed * states for allowed in self.allowed])
+        other.deciding = states
+        return other
+
     def only(self, state: State) -> Add:
         return self.manager.cube(dict(enumerate(state)))
+
+    def start_distribution(self) -> Add:
+        weights = math.prod(self.manager.transfer(self.model.start or ()), start=self.manager.one)
+        return weights / weights.total()
 
     def start_mean(self, f: Add) -> float:
         """The expectation of a function under the start distribution, whose product is never built."""
@@ -112,10 +137,18 @@ class Dynamics:
         yield start
         if start == self.manager.one:
             return
-        possible = self._products(self._supports)
         reached, before, sweeps = start, None, 0
         expanded, lanes = [self.manager.zero] * len(self.allowed), self._by_lane(taken_in or self.allowed)
-        last = list(expanded)
+        last, frontier = list(expanded), start
+        # Along a corridor, a sweep of all the actions may gain only one state. So follow just those that are taken.
+        if len(lanes) > _FEW_ACTIONS and self.model.has_preconditions:
+            taken, numbers = Forest(self.manager, [list(lanes.values())]), np.array(list(lanes))
+            while 0 < frontier.total() <= _FEW_STATES:
+                actions = numbers[taken.at(frontier.states()).any(axis=0)].tolist()
+                images = (self._image_of_few(action, frontier * lanes[action]) for action in actions)
+                frontier = (found := reduce(or_, images, reached)) - reached
+                yield (reached := found)
+            before = reached if frontier.is_zero else None
         while reached != before:
             if sweeps <= _FEW_SWEEPS or sweeps % _FEW_SWEEPS == 0:
                 progress(f"finding the reachable states ({reached.total():,.6g} so far)")
@@ -127,18 +160,26 @@ class Dynamics:
                 if sweeps > _FEW_SWEEPS:
                     states, expanded[action] = min(reached - expanded[action], reached, key=Add.size), reached
                 if (states := states * sources) != last[action]:
-                    reached, last[action] = reached | possible.successors(action, states), states
+                    reached, last[action] = reached | self._possible.successors(action, states), states
                 yield reached
+
+    def _image_of_few(self, lane: int, states: Add) -> Add:
+        """`image`, in a time that grows with the variables that the action changes and not with all of them."""
+        manager, changes = self.manager, self.changes[lane]
+        steps = math.prod((1 - cpt.equals(0) for cpt in changes.values()), start=states)
+        for x in {v - manager.n for v in steps.support() if v >= manager.n} - changes.keys():
+            steps = (steps * manager.same(x)).max_over(manager.next(x))
+        return manager.transfer([reduce(Add.max_over, changes, steps)], {manager.next(x): x for x in changes})[0]
 
     def layers(self, start: Add, steps: int) -> list[Add] | None:
         """The states within 0, 1, ... `steps` of the start; or None, unless those leave out most of what it leads to.
 
-        With so many steps left, a solve can keep to the last of these sets, and need not decide in its outermost states.
+        With so many steps left, a solve can keep to the last of these sets, and makes no choice in its outer layer.
         """
         if self.model.names.states <= MANY_STATES or start == self.manager.one:
             return None
         reaching = self.reaching(start)
-        if not self._passes(reaching, MANY_STATES, start, _FEW_SWEEPS * (steps + 4) * len(self.distinct.actions)):
+        if not self._passes(reaching, MANY_STATES, start, _FEW_SWEEPS * (steps + 4) * len(self.allowed)):
             return None
         layers = [start]
         for step in range(steps):
@@ -150,11 +191,11 @@ class Dynamics:
             layers.append(layers[-1] | self.successors(layers[-1]))
         return layers
 
-    def _passes(self, reaching: Iterator[Add], count: float, start: Add, images: float = math.inf) -> bool:
+    def _passes(self, reaching: Iterator[Add], states: float, start: Add, images: float = math.inf) -> bool:
         """Whether a search from `start` goes on past so many states or images. If it ends, its result is kept."""
         reached = None
         for done, reached in enumerate(reaching):
-            if done >= images or reached.total() > count:
+            if done >= images or reached.total() > states:
                 return True
         self._last_reached = self._last_reached if reached is None else (start, reached)
         return False
@@ -164,7 +205,7 @@ class Dynamics:
         if not all(self.model.preconditions):
             return False
         for done, reached in enumerate(self.reaching(self.start)):
-            if done > 100 * len(self.distinct.actions) + 10_000 or reached.size() > MANY_STATES // 16:
+            if done > 100 * len(self.allowed) + 10_000 or reached.size() > MANY_STATES // 16:
                 return True
         return not (reached * (self.dead_ends - self.goal)).is_zero
 

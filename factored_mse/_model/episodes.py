@@ -35,7 +35,6 @@ class Ledger(NamedTuple):
     """A row for each action, and a last row for the horizon's last state."""
     topic_of: Sequence[int]
     topics: int
-    goal: Forest | None
 
 
 class Runs(NamedTuple):
@@ -68,8 +67,13 @@ class Episodes:
         for step in range(self.steps + 1):
             checkpoint()
             going_on = ~(ended := batches.ended(states))
-            if self.ledger.goal is not None and ended.any():
-                scores[arm[ended], run[ended], -1] = self.ledger.goal.at(states[ended])[:, 0]
+            if ended.any():
+                scores[arm[ended], run[ended], -1] = arrived = batches.arrived(states[ended])
+                if any(batches.end_visits):  # the steps that are cut off are not ours to count
+                    visits = np.where(arrived, *batches.end_visits).clip(
+                        max=batches.objective.mass(self.steps - step + batches.objective.by_probability)
+                    )
+                    scores[arm[ended], run[ended], 1:-1] += weight * visits[:, None] * self._earned(states[ended], 0)
             if first_actions and step:
                 meeting = np.flatnonzero(going_on & _with_the_first(states, arm, run, count))
                 places = arm[meeting], run[meeting]

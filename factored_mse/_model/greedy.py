@@ -148,7 +148,7 @@ class GreedyInValues(AskedPolicy):
         self.uses_steps_left = self._source is None and self._function.uses_steps_left
 
     def values(self, states: Ints, steps_left: int | None) -> Floats:
-        """The learned values; but the true ones where a run has ended, and the reward where they count steps and none is left."""
+        """The learned values; but the true ones where a run has ended, or where they count steps and none is left."""
         values, going_on = self.batches.end_values(states), ~self.batches.ended(states)
         steps_left = steps_left if self.uses_steps_left else None
         if going_on.any():

@@ -6,7 +6,7 @@ Q(s,a) = reward(s) - cost_a(s) + discount * E[V(s') | s,a]
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .._diagrams import Add, Manager
 from .dependencies import Dependencies
@@ -14,6 +14,9 @@ from .factored import Cpts, FactoredMoves
 from .listed import ListedMoves
 from .names import Names, State
 from .objective import Objective
+
+Metric = Literal["probability", "reward"]
+"""What a file says to maximise: the probability of arriving, or a reward that includes one for arriving."""
 
 
 class Term(NamedTuple):
@@ -25,6 +28,8 @@ class Term(NamedTuple):
     """Shared by the groundings of one term of a lifted language."""
     topic: str | None = None
     """Set where the terms already are the components, as in PPDDL and reweighting: those of one name are one."""
+    apart: bool = False
+    """Whether a cost's name makes it a component: the sum of all the terms with that name, under every action."""
 
 
 class Precondition(NamedTuple):
@@ -56,6 +61,13 @@ class Model:
     """The domain's own words, as in a phrases file."""
     caveats: tuple[str, ...]
     """Sentences that must go with every answer."""
+    weights: Mapping[str, float]
+    """By which topics have been multiplied, since the model was written."""
+    metric: Metric | None
+    unit_costs: bool
+    """Whether it has no rewards of its own, so that its reader made each action cost the same."""
+    tie_breaker: "Model | None"
+    """Where the value is the probability of arriving: the model as given, whose rewards choose among equals."""
 
     @property
     def cpts(self) -> Cpts:
@@ -74,6 +86,27 @@ class Model:
     def terms(self) -> tuple[Add, ...]:
         """The distinct terms of the reward and the costs."""
         return tuple(dict.fromkeys(term.diagram for terms in (self.reward, *self.costs) for term in terms))
+
+    @property
+    def has_own_rewards(self) -> bool:
+        return not self.unit_costs and not all(term.is_zero for term in self.terms)
+
+    @cached_property
+    def end_visits(self) -> tuple[float, float]:
+        """For how many discounted steps a run goes on earning once it has ended: at the goal, and in a dead end."""
+        objective = self.objective
+        if objective.by_probability:
+            return 1.0, 1.0
+        pays_for_ever = self.unit_costs and objective.ends and objective.horizon is None and objective.discount < 1
+        return 0.0, objective.mass(None) if pays_for_ever else 0.0
+
+    @cached_property
+    def end_values(self) -> tuple[float, float]:
+        """What that comes to."""
+        if self.objective.by_probability:
+            return 1.0, 0.0
+        stuck = self.end_visits[1]
+        return 0.0, stuck and -stuck * sum(term.diagram.at([]) for term in self.costs[0])
 
     def why_forbidden(self, action: int, state: State) -> str:
         """The first precondition that fails, and facts of the state that are enough to make it fail."""

@@ -1,7 +1,7 @@
 """What is maximised: the discounted sum of rewards, for ever, up to a horizon, or until the run ends."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,9 +19,11 @@ class Objective:
     ends: bool = False
     """Whether the model has a goal. A run then ends there, or wherever else no action is allowed."""
     by_probability: bool = False
-    """Whether the value is the probability of arriving. The state in which a run ends then earns its reward."""
+    """Whether the value is the probability of arriving, within the horizon if there is one."""
     giving_up: int | None = None
     """The action that ends a run anywhere, if there is one."""
+    reason: str | None = field(default=None, compare=False)
+    """Why it was chosen, in words that follow "since"; or None if it was asked for, or is the only one."""
 
     @staticmethod
     def checked(discount: float, horizon: float | None, *, ends: bool = False) -> "Objective":
@@ -47,6 +49,10 @@ class Objective:
     def is_goal(self) -> bool:
         """Whether only the end of a run keeps its value finite."""
         return self.discount == 1 and self.horizon is None
+
+    @property
+    def is_about_arriving(self) -> bool:
+        return self.is_goal or self.by_probability
 
     def steps_left(self, asked: int | None) -> int | None:
         """What a user asked for, checked. The default is the whole horizon."""

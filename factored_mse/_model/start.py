@@ -24,6 +24,10 @@ class ChosenState:
     """The variables that the start supplied."""
     among_equals: tuple[int, ...] = ()
     """Those of them for which another value was as likely."""
+    unnamed: bool = False
+    """Whether no state was asked about, so that the likeliest start stands for the start distribution."""
+    one_of_several: bool = False
+    """Whether, besides, the start is random."""
 
 
 def likeliest_start(model: Model) -> ChosenState | None:
@@ -39,12 +43,14 @@ def likeliest_start(model: Model) -> ChosenState | None:
             possible = model.manager.possible_values(likeliest, x)
             values[x], options[x] = possible[0], len(possible)
             likeliest = likeliest.restrict(x, values[x])
-    every = range(len(arities))
-    return ChosenState(tuple(values), tuple(every), tuple(x for x in every if options[x] > 1))
+    every, several = range(len(arities)), start_states(model).total() > 1
+    return ChosenState(tuple(values), tuple(every), tuple(x for x in every if options[x] > 1), True, several)
 
 
 def completed(names: Names, given: Mapping[str, object] | None, start: ChosenState | None) -> ChosenState:
     """The state with the given values, and the start's for the other variables."""
+    if given is None and start is not None:
+        return start
     assignment = names.assignment({} if given is None else given)
     missing = tuple(x for x in range(len(names.variables)) if x not in assignment)
     if not missing:

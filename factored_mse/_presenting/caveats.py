@@ -21,11 +21,20 @@ def of_values(model: Model, accuracy: Accuracy) -> list[str]:
     return caveats
 
 
-def out_of_reach(model: Model, state: State, facts: Sequence[int]) -> str:
+def dead_ends_are_free(model: Model) -> bool:
+    """Whether getting stuck would spare a run some cost, with nothing to set against that."""
+    if not model.objective.ends or model.objective.is_about_arriving or model.end_values[1]:
+        return False
+    costs = [*(-term.diagram for term in model.reward), *(term.diagram for terms in model.costs for term in terms)]
+    return any(cost.leaves()[-1] > 0 for cost in set(costs))
+
+
+def out_of_reach(model: Model, state: State, facts: Sequence[int], *, in_time: bool) -> str:
     """`facts` are variables whose values here never occur together."""
     named = list(model.names.named(state).items())
     tests = listed([f"{named[x][0]} = {named[x][1]}" for x in facts])
-    return f"The start cannot reach this state: it never leads to {tests}{' together' * (len(facts) > 1)}."
+    when = " within the horizon" * in_time
+    return f"The start cannot reach this state{when}: it never leads to {tests}{' together' * (len(facts) > 1)}."
 
 
 def with_caveats(text: str, caveats: Sequence[str]) -> str:

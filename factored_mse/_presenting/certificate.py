@@ -1,5 +1,6 @@
 """The JSON of `solve` and `explain` (docs/json.md): enough to check a proof against the model without our code."""
 
+import math
 from typing import Any
 
 from .._explaining.contrast import LENGTH, Contrast, Difference, WhyNot, why_not
@@ -41,7 +42,11 @@ def precision(accuracy: Accuracy) -> Json:
         "engine": accuracy.engine,
         "discount": accuracy.objective.discount,
         "horizon": accuracy.objective.horizon,
-    } | ({"objective": objective_name(accuracy.objective)} if accuracy.objective.is_goal else {})
+    } | (
+        {"objective": objective_name(accuracy.objective), "objective_reason": accuracy.objective.reason}
+        if accuracy.objective.is_about_arriving
+        else {}
+    )
 
 
 def outlook(ahead: Outlook | None, prefix: str = "") -> Json:
@@ -66,6 +71,7 @@ def decision(names: Names, decided: Decision) -> Json:
         "action": names.actions[decided.action] if decided.tied else None,
         "tied": [names.actions[action] for action in sorted(decided.tied)],
         "value": decided.value,
+        "start_value": None if decided.start_value == -math.inf else decided.start_value,
         "q": {names.actions[action]: decided.q.get(action) for action in sorted([*decided.q, *decided.risky])},
         **outlook(decided.outlook),
         **precision(decided.accuracy),

@@ -12,15 +12,17 @@ _ALL_OF_IT = 1 - 1e-6
 
 
 def objective_name(objective: Objective) -> str | None:
-    return ("probability" if objective.by_probability else "cost") if objective.is_goal else None
+    return ("probability" if objective.by_probability else "cost") if objective.is_about_arriving else None
 
 
 def objective_line(objective: Objective, value: float = 0) -> str:
+    since = f", since {objective.reason}" if objective.reason else ""
     if objective.by_probability:
-        return "Objective: the highest probability of reaching the goal."
+        when = " in time" * (objective.horizon is not None)
+        return f"Objective: the highest probability of reaching the goal{when}{since}."
     how = "for sure" if objective.giving_up is None else "or giving up"
     best = "the highest expected reward," if value > 0 else "the least expected cost of"
-    return f"Objective: {best} reaching the goal {how}."
+    return f"Objective: {best} reaching the goal {how}{since}."
 
 
 def in_costs(decision: Decision) -> bool:

@@ -70,7 +70,7 @@ def lines(losses: list[Loss], wording: Wording, most: int, *, examples: bool = F
 def verdict(losses: Losses) -> str:
     if not losses.loss:
         return "Your policy loses nothing from here, as far as this precision shows."
-    values = losses.policy_value, losses.best.value
+    values = losses.policy_value, losses.best.value if losses.best.start_value is None else losses.best.start_value
     yours, optimal = (goal_words.worth(losses.best, value, decimals_apart(*values)) for value in values)
     return f"Your policy, {yours}, loses {number(losses.loss)} against the optimal one, {optimal}."
 
@@ -78,7 +78,8 @@ def verdict(losses: Losses) -> str:
 def text(losses: Losses, wording: Wording) -> str:
     best, objective = losses.best, losses.best.accuracy.objective
     state = short_state_line(wording.names, best.state, best.steps_left, spaced=True, roomy=True)
-    aim = [goal_words.objective_line(objective)] * objective.is_goal
+    state = "State: drawn from the start" if best.state.one_of_several else state
+    aim = [goal_words.objective_line(objective)] * objective.is_about_arriving
     if not losses.groups:
         return "\n".join([state, verdict(losses), *aim])
     discounted = [f"Visits are discounted: one t steps from now counts {objective.discount:.10g}^t times."]

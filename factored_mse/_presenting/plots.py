@@ -132,12 +132,8 @@ def survey(data: Json, kind: str) -> bytes:
 
 def loss_by_rules(data: Json, kind: str) -> bytes:
     with _figure(6, 3.6) as figure:
-        axes, rows = figure.subplots(), [row for row in data["by_length"] if row["mean_loss"] is not None]
-        lengths, mean, at_start = ([row[key] for row in rows] for key in ("length", "mean_loss", "loss"))
-        axes.plot(lengths, mean, "o-", color=ADVICE, clip_on=False, label="mean over the starts")
-        if not np.allclose(mean, at_start):
-            axes.plot(lengths, at_start, "s--", color=RIVAL, markersize=4, clip_on=False, label="likeliest start")
-            axes.legend()
+        axes, rows = figure.subplots(), [row for row in data["by_length"] if row["loss"] is not None]
+        axes.plot(*([row[key] for row in rows] for key in ("length", "loss")), "o-", color=ADVICE, clip_on=False)
         if not rows:
             figure.text(0.5, 0.5, "No list that was found is sure to arrive.", ha="center")
         axes.xaxis.set_major_locator(_whole_numbers(10))

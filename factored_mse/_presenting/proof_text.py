@@ -7,7 +7,7 @@ import numpy as np
 from .._explaining.contrast import LENGTH, WhyNot, why_not
 from .._explaining.proof import Proof
 from .._explaining.risk import Risk
-from .._solving.records import StepByStep
+from .._solving.records import Decision, StepByStep
 from . import goal_words, sentences
 from .contrast_text import why_not_lines
 from .numbers import at_most, count, decimals_apart, leaf, number, table
@@ -75,11 +75,16 @@ def advice_lines(proof: Proof, wording: Wording) -> Iterator[str]:
         yield f"{risky} {'are' if decision.risky[1:] else 'is'} ruled out by the risk of never arriving."
     if len(decision.tied) > 1 and runner_up is not None:
         which = "the first declared" if decision.action == min(decision.tied) else "the policy's choice among them"
-        which = "one that ends the run soonest" if decision.accuracy.soonest else which
+        which = _preferred(decision) if decision.accuracy.soonest else which
         yield f"{wording.actions(decision.tied, capital=True)} {tie_words(decision)}; {which} is advised."
     if coarse or not decision.accuracy.converged:
         loss = f"Following the advice here loses at most {at_most(decision.max_loss)}."
         yield "The advice is still proved optimal." if proof.whole.optimal else loss
+
+
+def _preferred(decision: Decision) -> str:
+    cheapest = decision.accuracy.objective.by_probability
+    return "the cheapest, and then the quickest" if cheapest else "one that ends the run soonest"
 
 
 def term_note(proof: Proof, wording: Wording, told: Told) -> str:
@@ -157,7 +162,7 @@ def closing_lines(proof: Proof, wording: Wording) -> Iterator[str]:
         elif decision.accuracy.coarse:
             yield f"The actions {tie_words(decision)}, so nothing can be proved."
         else:
-            soonest = " One that ends the run soonest is advised." * bool(
+            soonest = f" The advice is {_preferred(decision)}." * bool(
                 decision.accuracy.soonest and decision.outlook and decision.outlook.probability
             )
             yield f"All actions tie, so there is nothing to prove.{soonest}"

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from .._explaining.rule_lists import Attempt, SpeltRule
 from .._model.names import Names
+from .._model.start import likeliest_start
 from .._solving.records import Accuracy
 from . import goal_words
 from .certificate import Json, precision
@@ -28,14 +29,13 @@ def toml(named: Mapping[str, str]) -> str:
 
 def data(names: Names, curve: Sequence[tuple[Spelt, Attempt]], accuracy: Accuracy, max_loss: float | None) -> Json:
     def losses(attempt: Attempt) -> Json:
-        amounts = {"loss": attempt.loss, "mean_loss": attempt.mean_loss}
-        return {key: amount if math.isfinite(amount) else None for key, amount in amounts.items()}
+        return dict.fromkeys(("loss", "mean_loss"), attempt.loss if math.isfinite(attempt.loss) else None)
 
     spelt, last = curve[-1]
     return {
         "rules": rules(names, spelt),
         **losses(last),
-        "within_max_loss": None if max_loss is None else max(last.loss, last.mean_loss) <= max_loss,
+        "within_max_loss": None if max_loss is None else last.loss <= max_loss,
         "by_length": [{"length": len(own), **losses(attempt), "rules": rules(names, own)} for own, attempt in curve],
         **precision(accuracy),
     }
@@ -43,7 +43,8 @@ def data(names: Names, curve: Sequence[tuple[Spelt, Attempt]], accuracy: Accurac
 
 def text(wording: Wording, curve: Sequence[tuple[Spelt, Attempt]], accuracy: Accuracy, max_loss: float | None) -> str:
     (spelt, last), (shortest, first), objective = curve[-1], curve[0], accuracy.objective
-    place = "from the start" if wording.components.model.start else "on average over all states"
+    start = likeliest_start(wording.components.model)
+    place = "on average over all states" if start is None else "from the start" + ", on average" * start.one_of_several
     lines = [f"The policy in {count(len(spelt), 'rule')}{'; the first that matches decides' * bool(spelt[1:])}."]
     for number, ((box, action), cubes) in enumerate(spelt, 1):
         # Phrases for several values of one variable would run into the other tests.
@@ -52,30 +53,27 @@ def text(wording: Wording, curve: Sequence[tuple[Spelt, Attempt]], accuracy: Acc
         where = f"Where {tests}{', if it is allowed' * (cubes != [box])}" if box else "Where it is allowed"
         where = where if cubes != [{}] else "Otherwise" if spelt[1:] else "Always"
         lines.append(f"  {number}. {where}: {wording.action(action)}.")
-    several = any(not math.isclose(attempt.loss, attempt.mean_loss) for _, attempt in curve)
-    gap = first.mean_loss if len(shortest) == 1 and 0 < first.mean_loss < math.inf else None
-    lines += ["", _verdict(last, place, several=several)]
-    if max_loss is not None and max(last.loss, last.mean_loss) > max_loss:
+    gap = first.loss if len(shortest) == 1 and 0 < first.loss < math.inf else None
+    lines += ["", _verdict(last, place)]
+    if max_loss is not None and last.loss > max_loss:
         lines.append(f"That is more than the {max_loss:g} that was asked for: no list that was found does better.")
-    rows = [("rules", "loss", *["mean loss"] * several, *["of the gap"] * bool(gap))]
+    rows = [("rules", "loss", *["of the gap"] * bool(gap))]
     for own, attempt in curve:
-        amounts = map(_amount, [attempt.loss, *[attempt.mean_loss] * several])
-        rows.append((str(len(own)), *amounts, *([f"{significant(100 * attempt.mean_loss / gap)}%"] if gap else [])))
+        rows.append(
+            (str(len(own)), _amount(attempt.loss), *([f"{significant(100 * attempt.loss / gap)}%"] if gap else []))
+        )
     lines += ["", *table(rows, left=0)] * bool(curve[1:])
     lines += ["The gap is that between the optimal policy and the best single action."] * bool(gap and curve[1:])
-    return "\n".join([*lines, *[goal_words.objective_line(objective)] * objective.is_goal])
+    return "\n".join([*lines, *[goal_words.objective_line(objective)] * objective.is_about_arriving])
 
 
 def _amount(loss: float) -> str:
     return significant(loss) if math.isfinite(loss) else "may never arrive"
 
 
-def _verdict(attempt: Attempt, place: str, *, several: bool) -> str:
-    if not math.isfinite(attempt.mean_loss):
+def _verdict(attempt: Attempt, place: str) -> str:
+    if not math.isfinite(attempt.loss):
         return "These rules may never arrive, so their cost has no value; allow more, or use a discount."
-    if not attempt.mean_loss:
+    if not attempt.loss:
         return f"These rules lose nothing {place}."
-    if several:
-        starts = f"from the likeliest start, and {_amount(attempt.mean_loss)} on average over the starts"
-        return f"Against the optimal policy they lose {_amount(attempt.loss)} {starts}."
     return f"Against the optimal policy they lose {_amount(attempt.loss)} {place}."

@@ -1,5 +1,6 @@
 """The text of `info` and `solve`, and the lines that every explanation shares."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -74,7 +75,11 @@ def _marks(state: ChosenState) -> list[str]:
 
 def _state_notes(state: ChosenState, steps_left: int | None) -> str:
     whole = len(state.filled_in) == len(state.values)
-    notes = ["filled in from the start"] if whole else ["* filled in from the start"] * ("*" in _marks(state))
+    notes = (
+        ["the likeliest start" if state.one_of_several else "filled in from the start"]
+        if whole
+        else ["* filled in from the start"] * ("*" in _marks(state))
+    )
     if state.among_equals:
         notes.append(f"** {'' if whole else 'filled in from the start, '}chosen among equally likely values")
     left = "" if steps_left is None else f"; {count(steps_left, 'step')} left"
@@ -90,7 +95,7 @@ def precision_line(accuracy: Accuracy) -> str:
 def frequency_notes(accuracy: Accuracy, value: float = 0) -> Iterator[str]:
     if (discount := accuracy.objective.discount) < 1:
         yield f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."
-    if accuracy.objective.is_goal:
+    if accuracy.objective.is_about_arriving:
         yield goal_words.objective_line(accuracy.objective, value)
     if accuracy.coarse:
         yield "Frequencies follow the policy found so far, which may not be optimal."
@@ -103,13 +108,18 @@ def tie_words(decision: Decision) -> str:
 
 def no_decision(names: Names, decision: Decision) -> str:
     state, value = state_line(names, decision.state, decision.steps_left), number(decision.value, 6)
-    if decision.outlook:
+    if decision.outlook and decision.steps_left != 0:
         end = "The goal has been reached" if decision.outlook.sure else "This is a dead end"
         aim = goal_words.objective_line(decision.accuracy.objective, decision.value)
         return f"{state}\n{end}, so there is no action to choose. The value is {value}.\n{aim}"
     if decision.steps_left != 0:
-        return f"{state}\nThe run has ended, so there is no action to choose. The value is 0."
+        return f"{state}\nThe run has ended, so there is no action to choose. The value is {value}."
     return f"{state}\nThere is no action to choose. The value is the state's reward, {value}."
+
+
+def start_lines(decision: Decision) -> Iterator[str]:
+    if decision.state.one_of_several and decision.start_value is not None and decision.start_value > -math.inf:
+        yield f"On average over all the starts: {goal_words.worth(decision, decision.start_value, 6)}."
 
 
 def _q(q: float) -> str:
@@ -135,6 +145,7 @@ def decided(names: Names, decision: Decision) -> str:
             *([goal_words.objective_line(aim, decision.value)] if outlook else []),
             f"Action: {tied[0]}{ties}",
             f"{total}: {number(sign * decision.value, 6)}",
+            *start_lines(decision),
             *([f"The policy {goal_words.arrival(outlook)}."] if outlook else []),
             *table([("action", each), *rows]),
             precision_line(decision.accuracy),
@@ -147,7 +158,7 @@ def overview(names: Names, solved: Overview) -> str:
     lowest, highest = number(solved.lowest, 6), number(solved.highest, 6)
     return "\n".join(
         [
-            *[goal_words.objective_line(solved.accuracy.objective)] * solved.accuracy.objective.is_goal,
+            *[goal_words.objective_line(solved.accuracy.objective)] * solved.accuracy.objective.is_about_arriving,
             f"Solved {count(solved.states, 'state')}; values run from {lowest} to {highest}.",
             *(table([("recommended", "of states"), *rows]) if rows else []),
             precision_line(solved.accuracy),

@@ -84,7 +84,7 @@ def heading(survey: Json) -> list[str]:
 
 def text(survey: Json, accuracy: Accuracy) -> str:
     lines = [f"{line}." for line in heading(survey)]
-    lines += [objective_line(accuracy.objective)] * accuracy.objective.is_goal
+    lines += [objective_line(accuracy.objective)] * accuracy.objective.is_about_arriving
     lines += ["", *_outcome_lines(survey, accuracy.coarse)]
     lines += ["", *_why_lines(survey)]
     if survey["proved"]:

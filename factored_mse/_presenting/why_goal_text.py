@@ -1,5 +1,7 @@
 """The answer to "why" for a goal problem, which also says how surely and how soon (docs/goals.md)."""
 
+import math
+
 from . import goal_words
 from .numbers import count, significant
 from .why_text import WhyText
@@ -17,12 +19,15 @@ class WhyGoalText(WhyText):
         return f"Outlook: the plan {told}."
 
     def _tie_caution(self) -> str | None:
+        if any(self.why.dearer.values()):
+            return "at arriving, but can cost more"
         return "once, but can take longer" if any(self.why.delays.values()) else None
 
     def verdict(self) -> str:
         why, decision = self.why, self.decision
         if self._by_probability and not decision.value:
-            return "the goal cannot be reached from here, whatever is done."
+            when = " in time" * (decision.steps_left is not None)
+            return f"the goal cannot be reached from here{when}, whatever is done."
         if why.risks and (why.rival is None or self._by_probability):
             if self._by_probability and not (decision.outlook and decision.outlook.sure):
                 return f"it is likelier to arrive than {self._rivals_at_risk()}."
@@ -34,9 +39,9 @@ class WhyGoalText(WhyText):
                 if why.rival is None
                 else f"{self.wording.action(why.rival)} is"
             )
-            return f"it ends the run soonest, though {who} {alike}."
+            return f"it {'costs least' if self._dearer else 'ends the run soonest'}, though {who} {alike}."
         if self._by_probability and why.rival in decision.tied[1:] and not decision.accuracy.coarse:
-            return f"{self.wording.action(why.rival)} is {alike}, and as quick."
+            return f"{self.wording.action(why.rival)} is {alike}, and as cheap and quick."
         return super().verdict()
 
     def gain_sentences(self) -> list[str]:
@@ -62,9 +67,10 @@ class WhyGoalText(WhyText):
         return "\n".join(filter(None, [super().other_rivals(), f"Risk: {self._risk()}{others}"]))
 
     def changes(self) -> str:
-        if self.why.grounds.unless or not any(self.why.delays.values()):
+        if self.why.grounds.unless or not any([*self.why.delays.values(), *self.why.dearer.values()]):
             return super().changes()
-        return "Elsewhere it is never worse in the end, but another action may be quicker."
+        better = "cheaper" if self._dearer else "quicker"
+        return f"Elsewhere it is never worse in the end, but another action may be {better}."
 
     def reason(self, t: int) -> tuple[int, str]:
         return (self.why.risks[0].action, self._risk()) if self._by_probability else super().reason(t)
@@ -89,14 +95,26 @@ class WhyGoalText(WhyText):
     def _slower(self) -> list[int]:
         """The tied actions in question that take longer, the least so first."""
         why = self.why
-        slower = [a for a, delay in why.delays.items() if delay and why.other in (None, a)]
+        slower = [a for a, delay in why.delays.items() if delay > 0 and why.other in (None, a)]
         return sorted(slower, key=lambda action: round(why.delays[action], 6))
 
     @property
+    def _dearer(self) -> list[int]:
+        """Likewise, those that cost more, unless that is only because they take longer at 1 a step."""
+        why = self.why
+        dearer = [a for a, cost in why.dearer.items() if cost > 0 and why.other in (None, a)]
+        by_time = all(math.isclose(why.dearer[a], why.delays[a], rel_tol=1e-6) for a in dearer)
+        return [] if by_time else sorted(dearer, key=why.dearer.__getitem__)
+
+    @property
     def _time_is_the_reason(self) -> bool:
-        return bool(self._slower) and not self.decision.accuracy.coarse
+        return bool(self._dearer or self._slower) and not self.decision.accuracy.coarse
 
     def _delay(self) -> str:
+        if self._dearer:
+            first, *others = self._dearer
+            told = f"{self.wording.subject(first)} costs {significant(self.why.dearer[first])} more on average"
+            return told + f", and {count(len(others), 'other action')} at least as much" * bool(others) + "."
         delays, (first, *others) = self.why.delays, self._slower
         told = f"{self.wording.subject(first)} takes {goal_words.steps(delays[first])} longer"
         told += f", and {count(len(others), 'other action')} at least as long" * bool(others)

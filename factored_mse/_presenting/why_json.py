@@ -53,7 +53,7 @@ def why(told: WhyText) -> Json:
             }
             for x, ours, theirs in answer.next_values
         ],
-        "scope": {"kind": "all" if grounds.everywhere else "reachable", "states": grounds.states},
+        "scope": {"kind": grounds.kind, "states": grounds.states},
         "because": facts(grounds.because, state),
         "mostly": grounds.mostly and {"facts": facts(grounds.mostly.facts, state), "share": grounds.mostly.share},
         "unless": [
@@ -65,8 +65,9 @@ def why(told: WhyText) -> Json:
             for change in grounds.unless
         ],
     }
-    if decision.accuracy.objective.is_goal:
+    if decision.accuracy.objective.is_about_arriving:
         result["delays"] = {actions[action]: steps for action, steps in answer.delays.items()}
+        result["extra_costs"] = {actions[action]: cost for action, cost in answer.dearer.items()}
         result["risks"] = [risk_json(risk, told.wording, decision) for risk in answer.risks]
         if decision.risky and answer.risks:  # no topic has a share in that, so it gets one of its own
             text, against, topic = *map(result["risks"][0].get, ("text", "action")), len(result["topics"])
@@ -84,5 +85,5 @@ def without_decision(names: Names, decision: Decision) -> Json:
     """The same keys when no step is left, or the run has ended."""
     nothing: Json = dict.fromkeys(("runner_up", "rival", "scope", "mostly"))
     empty: Json = {"topics": [], "reasons": [], "next": [], "unless": [], "because": {}}
-    empty |= {"risks": [], "delays": {}} if decision.accuracy.objective.is_goal else {}
+    empty |= {"risks": [], "delays": {}, "extra_costs": {}} if decision.accuracy.objective.is_about_arriving else {}
     return certificate.decision(names, decision) | nothing | empty | {"minimal": True, "sufficient": True}

@@ -84,7 +84,7 @@ class WhyText:
                 break
 
     def text(self) -> str:
-        return "\n".join([*self.lines, *self._tipping_lines()])
+        return "\n".join([*self.lines, *self.tipping_lines()])
 
     def state_line(self) -> str:
         names, decision, room = self.wording.names, self.decision, self._room
@@ -287,7 +287,7 @@ class WhyText:
 
     @property
     def _scope(self) -> str:
-        return "state" if self.why.grounds.everywhere else "reachable state"
+        return {"all": "state", "reachable": "reachable state", "horizon": "possible state"}[self.why.grounds.kind]
 
     def deciding_facts(self) -> str | None:
         grounds, state = self.why.grounds, self.decision.state.values
@@ -317,6 +317,10 @@ class WhyText:
 
     def changes(self) -> str:
         grounds = self.why.grounds
+        if not grounds.unless and grounds.kind == "horizon":
+            if grounds.states == 1:
+                return "What would change it is not known: the model is too large to solve for other states."
+            return f"It is among the best in all {count(grounds.states, 'state')} that a run can be in by now."
         if not grounds.unless:
             objective = self.decision.accuracy.objective
             sure = objective.is_goal and not objective.by_probability and objective.giving_up is None
@@ -349,7 +353,7 @@ class WhyText:
         clause = self.wording.clause({x: (change.state[x],) for x in shown})
         return clause + f", with {len(changed) - len(shown)} more changes" * (shown != changed)
 
-    def _tipping_lines(self) -> Iterator[str]:
+    def tipping_lines(self) -> Iterator[str]:
         if self.why.tipping == []:
             yield "No weights to try: there are no topics to weigh against each other here."
         yield from map(self._tipping_line, self.why.tipping or ())

@@ -42,6 +42,8 @@ class Component:
     from_tree: bool
     """Whether it was split from costs that were written as one tree."""
     topic: str | None
+    label: str | None
+    """The name that its author gave it, which another component may have too."""
 
     @cached_property
     def variables(self) -> list[int]:
@@ -93,10 +95,9 @@ class Components:
             reward = [part for term in reward for part in self._split(term)]
         for term in reward:
             self._add("reward", term)
-        if any(term.topic for terms in costs for term in terms):
-            self._add_as_they_are(costs)
-        else:
-            self._add_costs(costs, split != "none")
+        self._add_by_name([[term for term in terms if term.topic or term.apart] for terms in costs])
+        if any(others := [[term for term in terms if not (term.topic or term.apart)] for terms in costs]):
+            self._add_costs(others, split != "none")
 
         counts = [len(part.leaves) for part in self.parts]
         self.first = np.cumsum([0, *counts])
@@ -136,7 +137,8 @@ class Components:
         named = term.name is not None and not (term.topic and _FROM_VARIABLES in families)
         from_tree = _TREE in families
         families -= {_TREE, _FROM_VARIABLES}
-        self.parts.append(Component(name, source, diagram, self.manager, named, families, from_tree, term.topic))
+        label = term.name if named and term.name != ACTION_COST else None
+        self.parts.append(Component(name, source, diagram, self.manager, named, families, from_tree, term.topic, label))
 
     def reweighted_terms(self, weights: Floats, topics: Sequence[str]) -> tuple[list[Term], list[list[Term]]]:
         """The reward and costs, in the model's manager, whose components are ours times these weights."""
@@ -153,10 +155,17 @@ class Components:
                 terms.append(Term(cost, *labels))
         return reward, costs
 
-    def _add_as_they_are(self, costs: list[list[Term]]) -> None:
-        for terms in zip(*costs, strict=True):
-            whole = self.manager.branch(self.manager.selector, [term.diagram for term in terms])
-            self._add("cost", terms[0]._replace(diagram=whole))
+    def _add_by_name(self, costs: list[list[Term]]) -> None:
+        manager, first = self.manager, dict[str | None, Term]()
+        paid: dict[str | None, list[Add]] = defaultdict(lambda: [manager.zero] * len(costs))
+        for action, terms in enumerate(costs):
+            checkpoint()
+            for term in terms:
+                first.setdefault(term.name, term)
+                if not term.diagram.is_zero:
+                    paid[term.name][action] += term.diagram
+        for name, term in first.items():
+            self._add("cost", term._replace(diagram=manager.branch(manager.selector, paid[name])))
 
     def _split(self, term: Term) -> list[Term]:
         parts, split_error = additive_parts(self.manager, term.diagram, self._may_err)

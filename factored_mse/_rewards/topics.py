@@ -10,9 +10,9 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from .._compile.assembly import revised
+from .._compile.assembly import revised, weight_caveats
 from .._diagrams import Add
-from .._errors import InputError, quoted, suggestion
+from .._errors import InputError, quoted, suggestion, warn
 from .._model.model import Model
 from .components import ACTION_COST, Component, Components
 
@@ -69,28 +69,41 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
     """The model with each named topic, or single component, multiplied by its weight."""
     if not isinstance(weights, Mapping):
         raise InputError(f"weights are a mapping from topics to numbers, not {quoted(weights)}")
-    members = {topic.name: topic.components for topic in topics}
-    members |= {part.name: (c,) for c, part in enumerate(components.parts) if part.name not in members}
-    factors, model = np.ones(len(components.parts)), components.model
-    members |= {label: () for label in _term_labels(model) if label not in members}
+    model, members = components.model, _members(components, topics)
+    factors, applied = np.ones(len(components.parts)), dict(model.weights)
     for name, weight in weights.items():
-        if name not in members:
-            raise InputError(f"there is no topic {quoted(name)}{suggestion(name, members)}")
         if isinstance(weight, bool) or not isinstance(weight, numbers.Real) or not _is_weight(weight):
             raise InputError(
                 f"the weight of {name} must be a finite number, 0 or more, to {MAX_WEIGHT:g}, not {quoted(weight)}"
             )
-        factors[list(members[name])] *= float(weight)
+        if name in members:
+            factors[members[name]] *= float(weight)
+            applied[name] = applied.get(name, 1.0) * float(weight)
+        elif not (terms := [t for t in itertools.chain(model.reward, *model.costs) if name in (t.name, t.topic)]):
+            raise InputError(f"there is no topic {quoted(name)}{suggestion(name, members)}")
+        elif all(term.diagram.is_zero for term in terms):
+            warn(f"the weight of {name} changes nothing, since {name} is 0 everywhere")
+        else:
+            raise InputError(
+                f"{quoted(name)} cannot be given a weight, since it was merged with other costs; "
+                f"the topics are {', '.join(quoted(topic.name) for topic in topics)}"
+            )
     topic_of = {c: topic.name for topic in topics for c in topic.components}
     reward, costs = components.reweighted_terms(factors, [topic_of[c] for c in range(len(factors))])
-    changes = ", ".join(f"{name} by {float(weight):g}" for name, weight in weights.items() if weight != 1)
-    return revised(
-        model,
-        reward=reward,
-        costs=costs,
-        phrases={table: entries for table, entries in model.phrases.items() if table != "topics"},
-        caveats=[*model.caveats, *[f"The model's rewards were multiplied: {changes}."] * bool(changes)],
-    )
+    phrases = {table: entries for table, entries in model.phrases.items() if table != "topics"}
+    caveats = [*(c for c in model.caveats if c not in weight_caveats(model.weights)), *weight_caveats(applied)]
+    return revised(model, reward=reward, costs=costs, phrases=phrases, weights=applied, caveats=caveats)
+
+
+def _members(components: Components, topics: Sequence[Topic]) -> dict[str, list[int]]:
+    """The components that each name stands for. A topic's name comes first."""
+    members = defaultdict[str, list[int]](list)
+    for c, part in enumerate(components.parts):
+        for name in {part.name, part.label or part.name}:
+            members[name].append(c)
+    return {topic.name: list(topic.components) for topic in topics} | {
+        name: own for name, own in members.items() if all(name != topic.name for topic in topics)
+    }
 
 
 def _is_weight(number: numbers.Real) -> bool:
@@ -110,6 +123,8 @@ def _families(components: Components) -> Iterable[list[int]]:
     """The groundings of one lifted term; or else components that differ only in their objects or numbers."""
     variables, families = components.model.names.variables, defaultdict[object, list[int]](list)
     for c, part in enumerate(components.parts):
+        if part.label and not part.topic:
+            families["label", part.label].append(c)
         if part.topic:
             families["topic", part.topic].append(c)
         elif part.families:
@@ -162,10 +177,14 @@ def _name(components: Components, parts: list[Component]) -> tuple[str, bool]:
         name = first.topic or first.name
         return name, any(part.named for part in parts) or not any(stem(variables[x]) in name for x in first.variables)
     if all(part.named for part in parts):
-        return ", ".join(dict.fromkeys(stem(part.name) for part in parts)), True
+        return ", ".join(dict.fromkeys(_shared_label(parts) or stem(part.name) for part in parts)), True
     tested = [variables[x] for x in sorted({x for part in parts for x in part.variables})]
     listed = ", ".join(tested if first.from_tree else dict.fromkeys(map(stem, tested)))
     return f"{ACTION_COST} by {listed}" if any(part.tests_action for part in parts) else listed, False
+
+
+def _shared_label(parts: list[Component]) -> str | None:
+    return parts[0].label if all(part.label == parts[0].label for part in parts) else None
 
 
 def _from_phrases(

@@ -9,6 +9,7 @@ import numpy as np
 from .._diagrams import EPSILON, Floats, Ints
 from .._limits import checkpoint
 from .choices import Mask
+from .enclosure import Enclosure
 from .ending import Ending, GivingUp, longest_run
 from .fixed_point import backward, forward, until_the_end
 from .goal.graph import Graph
@@ -24,6 +25,7 @@ class PolicyChain:
         self.unit_rounding = EPSILON * (self.transitions.depth + 1 + max(int(r.actions.shape[1]) for r in policy.rules))
         """A bound on the relative rounding error of one step."""
         self._last: tuple[DecisionRule, DecisionRule, Chain] | None = None
+        self.end_visits = policy.operator.dynamics.model.end_visits
         self.ended = self.arrived = np.zeros(self.blocks.size, dtype=bool)
         if policy.ends:
             self.ended, self.arrived = (mask[policy.parent[self.policy_block]] for mask in policy.ends)
@@ -31,12 +33,14 @@ class PolicyChain:
             self.ended, self._last = self.ended | ~self.can_reach(self.arrived | self.gives_up), None
 
     def rule(self, steps_left: int | None, blocks: Ints | slice = slice(None)) -> DecisionRule:
-        """The choices that earn a reward, in some of our blocks. Once the run has ended, only an arrival can."""
+        """The choices that earn a reward, in some of our blocks. Where the run has ended, see `end_visits`."""
         rule = self.policy.rule(steps_left)[self.policy_block[blocks]]
         if not self.policy.ends:
             return rule
         probabilities = rule.probabilities * ~self.ended[blocks, None]
-        probabilities[self.ended[blocks], 0] = self._objective.by_probability
+        probabilities[:, 0] += np.where(
+            self.arrived[blocks], self.end_visits[0], self.ended[blocks] * self.end_visits[1]
+        )
         return DecisionRule(rule.actions, probabilities)
 
     def moving(self, steps_left: int | None) -> DecisionRule:
@@ -101,6 +105,17 @@ class PolicyChain:
             mass = self.longest if len(added) == self.blocks.size else self._longest(part, len(added))
             return until_the_end(part, self.discount, added, tolerance, self.unit_rounding, mass)
         return backward(part, self.discount, added, tolerance, self.unit_rounding)
+
+    def sharpened(
+        self, part: Chain, added: Floats, added_error: Floats | float, x: Floats, error: Floats, tolerance: float
+    ) -> tuple[Floats, Floats]:
+        """`totals`, with an error for each entry, so that a huge one does not blur the others."""
+        unit = 2 * max(self.unit_rounding, self.policy.operator.rounding.unit)
+        mass = self.longest if len(added) == self.blocks.size else self._longest(part, len(added))
+        enclosure = Enclosure.of_chain(
+            part, self.discount, added, unit, added_error, mass, leaks=bool(self.policy.ends)
+        )
+        return enclosure.sharpened(x, error, tolerance)
 
     def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
         """d = first + discount * P'd, and a bound on the sum of its errors."""

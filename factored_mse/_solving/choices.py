@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ class Choices:
     def rows(self, cells: Ints, actions: Ints) -> NDArray[np.intp]:
         """The row of each pair, or -1 where the action is forbidden. The two arrays broadcast together."""
         cells, actions = np.broadcast_arrays(cells, self.listed_as[actions])
+        if self._width:
+            return np.asarray(actions * np.intp(self._width) + cells)
         rows = np.full(cells.shape, -1)
         for action, first, end in self._spans(np.unique(actions).tolist()):
             asked = actions == action
@@ -45,6 +48,12 @@ class Choices:
     def of(self, action: int) -> slice:
         """One action's rows."""
         return slice(*self.action.searchsorted(self.listed_as[action] + np.arange(2, dtype=np.int32)).tolist())
+
+    @cached_property
+    def _width(self) -> int:
+        """The number of cells, if each has a row for every action; and otherwise 0."""
+        cells = self.matrix.shape[1]
+        return int(cells) if len(self.cell) == len(self.listed_as) * cells and self.cell.max() < cells else 0
 
     def _spans(self, actions: Sequence[int]) -> list[tuple[int, int, int]]:
         numbers = np.array(actions, dtype=np.int32)

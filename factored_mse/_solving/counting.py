@@ -12,7 +12,6 @@ from .._limits import checkpoint, progress, zeros
 from .._model.names import State
 from .._rewards.components import Component
 from .chain import PolicyChain
-from .enclosure import Enclosure
 from .protocols import Chain, DecisionRule, Policy
 
 Chosen = slice | NDArray[np.bool_]
@@ -141,15 +140,16 @@ class VisitCounter:
     def _without_horizon(self, tally: Tally, tolerance: float, part: Chain, blocks: Ints) -> tuple[Floats, Floats]:
         progress("counting visits to scenarios")
         added = self._added(tally, blocks, self.chain.step(None)[0][blocks])
-        discount, unit = self._objective.discount, self.chain.unit_rounding
         sums, errors = self.chain.totals(part, added, tolerance)
         if self._by_state:
-            sums, errors = Enclosure.of_chain(part, discount, added, 2 * unit, 0).sharpened(sums, errors, tolerance)
+            sums, errors = self.chain.sharpened(part, added, 0, sums, errors, tolerance)
         return np.maximum(sums, 0) if self._by_state else sums, errors
 
     def _with_horizon(self, tally: Tally, tolerance: float, steps: int) -> tuple[Floats, Floats]:
         every = np.arange(self.chain.blocks.size, dtype=np.int32)
-        last = DecisionRule(np.zeros_like(every)[:, None], (~self.chain.ended[:, None]).astype(float))
+        last = DecisionRule(
+            np.zeros_like(every)[:, None], np.where(self.chain.ended, self.chain.end_visits[0], 1.0)[:, None]
+        )
         rewards_only = Tally(tally.column, tuple(np.where(self._is_reward, tally.amount, 0).tolist()))
         future, added = self._added(rewards_only, every, last), self._added(tally, every, last)
         exact = np.zeros(future.shape[1])

@@ -12,7 +12,7 @@ from .._diagrams import EPSILON, Floats
 from .._limits import progress
 from .ending import Ending
 from .fixed_point import System, nearest_zero
-from .protocols import DecisionRule, Engine, Operator, backed_up
+from .protocols import DecisionRule, Engine, Operator, backed_up, end_values
 from .records import DEFAULT_EPSILON, Accuracy
 from .rounding import largest_entry, outward
 from .settings import Settings
@@ -144,7 +144,10 @@ def _following_greedy(operator: Operator, values: Floats, goal: float, most: int
     rewards = operator.rewards(np.arange(len(values), dtype=np.int32), actions)[:, None]
     chain = operator.transitions.following(DecisionRule.certain(actions))
     if ends := operator.dynamics.model.objective.ends:
-        chain, rewards = Ending(chain, np.isfinite(rewards[:, 0])), np.nan_to_num(rewards, neginf=0)
+        chain, rewards = (
+            Ending(chain, np.isfinite(rewards[:, 0])),
+            np.where(np.isfinite(rewards), rewards, end_values(operator)[:, None]),
+        )
     residual = chain.affine(rewards, discount, values[:, None]) - values[:, None]
     residual -= 0 if ends else nearest_zero(residual)
     if operator.rounding.sizes.are_wide:  # the rounding of large values would keep the small ones from settling

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._diagrams import Floats
-from .fixed_point import Stall, backward
+from .fixed_point import Stall, backward, until_the_end
 from .protocols import Chain
 from .rounding import largest_entry, outward
 
 
 @dataclass(frozen=True)
 class Enclosure:
-    """Of the fixed point of a monotone backup T with T(x + c) = T x + discount * c, for each column."""
+    """Of the fixed point of a monotone backup T with T(x + c) <= T x + discount * c for c >= 0, for each column."""
 
     rounded_outward: Callable[[Floats, int], Floats]
     """T x moved up by k times its rounding, or down if k is negative. So k = 1 and -1 enclose the exact T x."""
@@ -24,17 +24,28 @@ class Enclosure:
     """The matrix of T near x."""
     discount: float
     unit_rounding: float
+    mass: float
+    """A bound on the expected discounted number of states in a run."""
+    leaks: bool
+    """Whether runs end, so that T does not keep constants."""
 
     @staticmethod
     def of_chain(
-        chain: Chain, discount: float, b: Floats, unit_rounding: float, b_error: Floats | float
+        chain: Chain,
+        discount: float,
+        b: Floats,
+        unit_rounding: float,
+        b_error: Floats | float,
+        mass: float,
+        *,
+        leaks: bool,
     ) -> "Enclosure":
         """For x = b + discount * P x."""
 
         def rounded_outward(x: Floats, k: int) -> Floats:
             return outward(chain.affine(b + k * b_error, discount, outward(x, k * unit_rounding)), k * unit_rounding)
 
-        return Enclosure(rounded_outward, lambda _: chain, discount, unit_rounding)
+        return Enclosure(rounded_outward, lambda _: chain, discount, unit_rounding, mass, leaks)
 
     def around(self, x: Floats, tolerance: float) -> tuple[Floats, Floats]:
         """Lower and upper bounds, each within about `tolerance` of what rounding allows, from an estimate."""
@@ -54,9 +65,10 @@ class Enclosure:
             checked, aim = self.rounded_outward(x, side), self.rounded_outward(x, 3 * side)
             residual = np.where(np.abs(aim - x) > 0.75 * np.abs(aim - checked), aim - x, 0)
             size = largest_entry(residual)
-            if size <= tolerance * (1 - self.discount) or stall.after(size):
+            if size <= tolerance / self.mass or stall.after(size):
                 excess = (side * (checked - x)).max(axis=0, initial=0)
-                bound: Floats = x + side * excess / (1 - self.discount)
+                bound: Floats = x + side * excess * self.mass
                 return bound
             chain = self.chain_at(outward(x, 3 * side * self.unit_rounding))
-            x = x + backward(chain, self.discount, residual, max(tolerance / 4, 1e-12 * size), self.unit_rounding)[0]
+            system = chain, self.discount, residual, max(tolerance / 4, 1e-12 * size), self.unit_rounding
+            x = x + (until_the_end(*system, self.mass) if self.leaks else backward(*system))[0]

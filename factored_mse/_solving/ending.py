@@ -1,6 +1,7 @@
 """Runs that end: at the goal, at a dead end, or by giving up. The engines know only that no action is allowed."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,22 +10,28 @@ from .._diagrams import Floats, Ints
 from .._errors import LimitError
 from .choices import Mask
 from .fixed_point import Stall, System
-from .protocols import Chain, DecisionRule, Ends, Operator, Transitions
+from .protocols import Chain, DecisionRule, Ends, Operator, Transitions, end_values
 from .rounding import largest_entry
 
 
-def ends_of(operator: Operator) -> Ends | None:
-    dynamics = operator.dynamics
-    if not dynamics.model.objective.ends:
-        return None
-    _, block, table = operator.blocks.refined([dynamics.dead_ends, dynamics.goal])
-    return Ends(*(np.bincount(block, column, operator.blocks.size) > 0 for column in table.T))
+class WithEnds:
+    """For an operator whose blocks tell the goal and the dead ends apart from other states."""
+
+    @cached_property
+    def ends(self: Any) -> Ends | None:
+        dynamics = self.dynamics
+        if not dynamics.model.objective.ends:
+            return None
+        _, block, table = self.blocks.refined([dynamics.dead_ends, dynamics.goal])
+        return Ends(*(np.bincount(block, column, self.blocks.size) > 0 for column in table.T))
 
 
 def last_rewards(operator: Operator) -> Floats:
-    """The values with no step left. A run that has ended earns nothing more."""
-    ends = ends_of(operator)
-    return operator.last_rewards() if ends is None else np.where(ends.ended, 0, operator.last_rewards())
+    """The values with no step left."""
+    ends = operator.ends
+    return (
+        operator.last_rewards() if ends is None else np.where(ends.ended, end_values(operator), operator.last_rewards())
+    )
 
 
 class Ending(NamedTuple):

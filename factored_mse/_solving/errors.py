@@ -13,6 +13,7 @@ from .._diagrams import Add, Floats, Ints
 from .._limits import progress, zeros
 from .._model.names import State
 from .enclosure import Enclosure
+from .ending import Ending
 from .protocols import Blocks, Chain, DecisionRule, Operator, backed_up
 from .records import Accuracy
 from .rounding import outward
@@ -30,6 +31,9 @@ class Errors(Protocol):
     def error_bounds(self, row: int, /) -> Floats | float:
         """In each cell."""
 
+    def value_errors(self, row: int, /) -> Floats | float:
+        """The same without headroom."""
+
     def greedy(self, row: int, /) -> Ints:
         """The policy's action in each cell. It is stricter than a tie, since small losses add up over the steps."""
 
@@ -37,8 +41,7 @@ class Errors(Protocol):
 def errors_of(operator: Operator, vectors: Steps, accuracy: Accuracy, epsilon: float) -> Errors:
     horizon, uniform = accuracy.objective.horizon, _Uniform(operator, vectors, accuracy)
     finished = accuracy.converged and horizon in (None, len(vectors) - 1)
-    enclosed = horizon is not None or not accuracy.objective.ends
-    if finished and enclosed and accuracy.error_bound > epsilon and operator.rounding.sizes.are_wide:
+    if finished and accuracy.error_bound > epsilon and operator.rounding.sizes.are_wide:
         return _ByState(uniform, epsilon)
     return uniform
 
@@ -56,6 +59,9 @@ class _Uniform:
 
     def error_bounds(self, row: int) -> float:
         return self.accuracy.error_bound
+
+    def value_errors(self, row: int) -> float:
+        return self.accuracy.value_error
 
     def greedy(self, row: int) -> Ints:
         return self.operator.greedy(self.vectors[row], self._tolerance)
@@ -79,12 +85,12 @@ class _ByState:
         future_error = (self._errors[row] + unit * np.abs(self._vectors[row]))[:, None]
         q_error = self._rounding.discount * operator.transitions.expectations(state, future_error)[actions, 0]
         q_error += unit * np.abs(q) + self._cancelled[cell]
-        value_error = self._value_errors(row)[cell]
+        value_error = self.value_errors(row)[cell]
         accuracy = replace(self._accuracy, value_error=float(value_error), error_bound=float(self._stated(value_error)))
         return np.minimum(q_error, self._uniform.at(state, row, q, actions)[0]), accuracy
 
     def error_bounds(self, row: int) -> Floats:
-        return self._stated(self._value_errors(row))
+        return self._stated(self.value_errors(row))
 
     def greedy(self, row: int) -> Ints:
         operator, values = self._operator, self._vectors[row]
@@ -105,7 +111,7 @@ class _ByState:
     def _aim(self) -> float:
         return self._epsilon * self._rounding.sizes.smallest
 
-    def _value_errors(self, row: int) -> Floats:
+    def value_errors(self, row: int) -> Floats:
         """Of the backup of a row, in each cell."""
         if (last := self._last) is None or last[0] != row:
             values = self._vectors[row]
@@ -120,7 +126,8 @@ class _ByState:
         progress("bounding the error of each value")
         errors = zeros(len(vectors), operator.blocks.size)
         if self._accuracy.objective.horizon is None:
-            enclosure = Enclosure(self._outermost, self._greedy_chain, rounding.discount, rounding.unit)
+            mass, leaks = self._accuracy.objective.mass(None), operator.ends is not None
+            enclosure = Enclosure(self._outermost, self._greedy_chain, rounding.discount, rounding.unit, mass, leaks)
             lower, upper = enclosure.around(column := vectors.kept.T, self._aim * (1 - rounding.discount) / 300)
             errors[:] = np.maximum(upper - column, column - lower).T
             return errors
@@ -144,7 +151,8 @@ class _ByState:
 
     def _greedy_chain(self, column: Floats) -> Chain:
         actions = self._operator.by_block(self._operator.greedy(column[:, 0], 0.0))
-        return self._operator.transitions.following(DecisionRule.certain(actions))
+        chain, ends = self._operator.transitions.following(DecisionRule.certain(actions)), self._operator.ends
+        return chain if ends is None else Ending(chain, ~ends.ended)
 
     def _largest(self, by_cell: Floats) -> Floats:
         by_block = np.full(self._operator.blocks.size, -np.inf)

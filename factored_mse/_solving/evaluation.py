@@ -9,11 +9,10 @@ from .._diagrams import Add, Floats, Ints
 from .._limits import progress, zeros
 from .._model.names import State
 from .chain import PolicyChain
-from .enclosure import Enclosure
-from .ending import ends_of, last_rewards
+from .ending import last_rewards
 from .errors import cancelled
 from .goal.arrival import Arrival
-from .protocols import DecisionRule, Operator, Policy
+from .protocols import DecisionRule, Operator, Policy, end_values
 
 Rule = Mapping[int, Add]
 """The probability of some actions, as diagrams of the solver's manager."""
@@ -34,7 +33,7 @@ def policy_of(operator: Operator, rules: Sequence[Rule]) -> Policy:
         DecisionRule.certain(part[:, 0].astype(np.int32)) if is_certain else _mixed(np.array(list(rule)), part)
         for rule, is_certain, part in zip(rules, certain, parts, strict=True)
     ]
-    return Policy(operator, blocks, parent, on_blocks, ends_of(operator))
+    return Policy(operator, blocks, parent, on_blocks, operator.ends)
 
 
 def _mixed(actions: Ints, probabilities: Floats) -> DecisionRule:
@@ -84,12 +83,15 @@ def evaluate(policy: Policy, tolerance: float, horizon: int | None) -> PolicyVal
     chain = PolicyChain(policy, operator.lumped(policy, [])[0])
     parent, rounding, discount = policy.parent[chain.policy_block], operator.rounding, objective.discount
     unit = max(chain.unit_rounding, rounding.unit)
-    cancels = cancelled(operator, operator.blocks, tolerance)[parent, None]
+    cancels, at_the_end = cancelled(operator, operator.blocks, tolerance)[parent, None], end_values(operator)[parent]
 
     def earned(rule: DecisionRule) -> tuple[Floats, Floats]:
         """In one step, and the error of that."""
         taken = operator.rewards(parent[:, None], rule.actions)
-        taken = np.where((rule.probabilities > 0) & np.isfinite(taken), rule.probabilities * np.nan_to_num(taken), 0)
+        taken = np.where(
+            (rule.probabilities > 0) & np.isfinite(taken), rule.probabilities * np.nan_to_num(taken, neginf=0), 0
+        )
+        taken[:, 0] += at_the_end
         return taken.sum(axis=1, keepdims=True), unit * np.abs(taken).sum(axis=1, keepdims=True) + cancels
 
     progress("evaluating the policy")
@@ -98,9 +100,8 @@ def evaluate(policy: Policy, tolerance: float, horizon: int | None) -> PolicyVal
         rewards, reward_error = earned(rule)
         column, error = chain.totals(step, rewards, tolerance)
         error = np.broadcast_to(error + reward_error.max() * objective.whole_mass, column.shape)
-        if error[0, 0] > 2 * tolerance and rounding.sizes.are_wide and not objective.ends:
-            enclosure = Enclosure.of_chain(step, discount, rewards, unit, reward_error)
-            column, error = enclosure.sharpened(column, error, tolerance)
+        if error[0, 0] > 2 * tolerance and rounding.sizes.are_wide:
+            column, error = chain.sharpened(step, rewards, reward_error, column, error, tolerance)
         return PolicyValues(chain, column.T, error.T)
     (vectors, errors), last = zeros(2, horizon + 1, chain.blocks.size), None
     vectors[0] = last_rewards(operator)[parent]

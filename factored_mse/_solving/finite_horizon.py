@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 from .._limits import Pace, checkpoint, progress
 from .ending import last_rewards
@@ -10,6 +11,7 @@ from .records import Accuracy
 from .rounding import largest_entry
 from .settings import Settings
 from .steps import Steps
+from .ties import within_a_horizon
 from .values import Values
 
 _HEADROOM = 64
@@ -42,7 +44,14 @@ def finite_horizon_values(engine: Engine, settings: Settings) -> Values:
         error_bound = value_error = value_error + change * objective.discount * objective.mass(horizon - steps)
     converged = steps == horizon or error_bound <= epsilon
     accuracy = Accuracy(engine.name, objective, value_error, error_bound, converged, steps)
-    return Values(operator, vectors, accuracy, epsilon)
+    return with_ties_broken(engine, vectors, accuracy, epsilon)
+
+
+def with_ties_broken(engine: Engine, vectors: Steps, accuracy: Accuracy, epsilon: float) -> Values:
+    if not accuracy.objective.by_probability:
+        return Values(engine.operator, vectors, accuracy, epsilon)
+    vectors, ties = within_a_horizon(engine, vectors)
+    return Values(engine.operator, vectors, replace(accuracy, soonest=True), epsilon, ties)
 
 
 def are_backups(operator: Operator, vectors: Steps, value_error: float) -> bool:

@@ -37,7 +37,7 @@ class Frequencies:
         stakes = float((components.leaves - components.floors[components.owner]).sum())
         self._tolerance = min(self._spare / max(stakes, float(np.finfo(float).tiny)), 1e-8)
         mass = policy.operator.dynamics.model.objective.whole_mass
-        wide = policy.operator.rounding.sizes.are_wide and not policy.ends
+        wide = policy.operator.rounding.sizes.are_wide
         self._by_state = wide and _USUAL_ROUNDING * mass**2 > self._tolerance
         """Whether a huge reward needs each frequency to have its own error, which is 0 for what cannot happen."""
         self._counters = [VisitCounter(policy, *group, self._by_state) for group in _groups(policy, components)]
@@ -116,14 +116,16 @@ def _summed(by_scenario: Floats, column: NDArray[np.intp], columns: int) -> Floa
 
 def _groups(policy: Policy, components: Components) -> Iterator[tuple[list[Component], list[list[Add]]]]:
     """Components share a chain, unless telling all their scenarios apart at once would take far more blocks."""
-    manager, blocks = policy.operator.dynamics.manager, policy.operator.blocks
-    most = max(1 << 12, 16 * blocks.size)
-    every_state_is_few = policy.operator.states.total() <= 4 * most
+    dynamics, blocks = policy.operator.dynamics, policy.operator.blocks
+    manager, deciding = dynamics.manager, dynamics.deciding
+    most = max(1 << 12, 16 * blocks.size) if deciding == manager.one else 4 * blocks.size
+    every_state_is_few = policy.operator.states.total() <= 4 * max(most, 1 << 12)
     group: list[Component] = []
     numbers: list[list[Add]] = []
     joint = blocks
     for component in components.parts:
         ours = manager.transfer(component.scenario_numbers)
+        ours = [numbers * deciding for numbers in ours] if component.source == "cost" else ours
         if not every_state_is_few:
             joint = joint.refined(list(set(ours)))[0]
             if joint.size > most and group:

@@ -15,7 +15,7 @@ def occupancy(policy: Policy, state: State, first_action: int | None, steps_left
     start = policy.operator.dynamics.only(state)
     if steps_left == 0 or policy.operator.dynamics.dead_ends.at(state):
         return start
-    chain = PolicyChain(policy, policy.operator.visited(policy, state, first_action))
+    chain = PolicyChain(policy, policy.operator.visited(policy, start, first_action))
     choice = policy.choice(state, steps_left)
     if first_action is not None:
         choice = (np.arange(len(choice)) == first_action).astype(float)

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._diagrams import Add, Floats, Ints
 from .._model.dynamics import Dynamics
-from .._model.names import State
 from .choices import Choices, Mask
 from .rounding import Rounding
 
@@ -99,10 +98,10 @@ class Policy:
             used[self.ends.ended[self.parent]] = False
         return used
 
-    def reach(self, state: State, first_action: int | None) -> Add:
-        """The states that its rules can lead to from this one, after this first action."""
+    def reach(self, start: Add, first_action: int | None) -> Add:
+        """The states that its rules can lead to from these, after this first action."""
         dynamics = self.operator.dynamics
-        start, taken_in = dynamics.only(state), [self.blocks.diagram(used) for used in self.used.T]
+        taken_in = [self.blocks.diagram(used) for used in self.used.T]
         taken_in = [where * allowed for where, allowed in zip(taken_in, dynamics.allowed, strict=True)]
         if first_action is not None:
             taken_in[first_action] |= start
@@ -194,11 +193,15 @@ class Operator(Protocol):
     def rounding(self) -> Rounding: ...
 
     @property
+    def ends(self) -> Ends | None:
+        """None if the model has no goal."""
+
+    @property
     def statistics(self) -> dict[str, int]:
         """The "nodes" that tell its blocks apart, and the "circuit_terms" that one backup multiplies."""
 
     def choices(self) -> Choices:
-        """Every allowed choice of every cell, for a goal problem."""
+        """Every allowed choice of every cell, for a goal problem. Its matrix may only know how to multiply."""
 
     def last_rewards(self) -> Floats:
         """reward(s) in each block."""
@@ -221,14 +224,21 @@ class Operator(Protocol):
     def lumped(self, policy: Policy, functions: Sequence[Add], /) -> tuple[Lumping, Floats]:
         """All the states, in blocks on which the functions are constant; and their values, by block and function."""
 
-    def visited(self, policy: Policy, state: State, first_action: int | None, /) -> Lumping:
-        """Single states, among them all that the policy can visit from `state` after this first action."""
+    def visited(self, policy: Policy, start: Add, first_action: int | None, /) -> Lumping:
+        """Single states, among them all that the policy can visit from `start` after this first action."""
+
+
+def end_values(operator: Operator) -> Floats:
+    """What a run earns once it has ended, in each block where it does; and 0 in the others."""
+    (at_goal, stuck), ends = operator.dynamics.model.end_values, operator.ends
+    return np.zeros(operator.blocks.size) if ends is None else np.where(ends.arrived, at_goal, stuck * ends.ended)
 
 
 def backed_up(operator: Operator, values: Floats) -> Floats:
-    """T v, with 0 where no action is allowed. Unless the run ends there, no answer depends on that."""
+    """T v. Where no action is allowed and yet the run does not end, it is 0, and no answer depends on that."""
     best = operator.maximum(values)
-    best[best == -np.inf] = 0
+    idle = best == -np.inf
+    best[idle] = end_values(operator)[operator.block[idle]] if any(operator.dynamics.model.end_values) else 0
     return best
 
 

@@ -59,6 +59,8 @@ class Decision:
     """Allowed actions that have no Q, since cost is the objective and they risk never arriving."""
     outlook: Outlook | None = None
     """For a goal problem, once it is to be told."""
+    start_value: float | None = None
+    """If no state was named, the mean value over the start distribution, once it is to be told."""
 
     @property
     def action(self) -> int:

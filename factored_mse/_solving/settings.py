@@ -18,6 +18,8 @@ class Settings:
     objective: str | None = None
     """For a goal problem: "cost", "probability", or None to have it chosen."""
     dead_end_cost: float | None = None
+    reason: str | None = None
+    """Why those two were chosen, if the user did not ask for them."""
 
     def epsilon_for(self, model: Model, sizes: RewardSizes) -> float:
         """A file's tolerance can tighten it. So do tiny rewards, or every action would tie."""

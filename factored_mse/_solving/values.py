@@ -10,11 +10,11 @@ from .._diagrams import Add, Floats, Ints
 from .._limits import current_budget, progress
 from .._model.names import State
 from .._model.start import ChosenState
-from .ending import ends_of
 from .errors import Errors, errors_of
-from .protocols import DecisionRule, Operator, Policy, backed_up
+from .protocols import DecisionRule, Operator, Policy, backed_up, end_values
 from .records import Accuracy, Decision, Overview
 from .steps import Steps
+from .ties import TieBreak
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class Values:
     vectors: Steps
     accuracy: Accuracy
     epsilon: float
+    ties: TieBreak | None = None
     _advice: dict[int, NDArray[np.unsignedinteger]] = field(default_factory=dict)
 
     def covers(self, state: State) -> bool:
@@ -41,9 +42,10 @@ class Values:
         return {action: value for action, value in enumerate(q.tolist()) if value > -np.inf}
 
     def value(self, state: State, steps_left: int | None) -> float:
-        if steps_left == 0:
-            return float(self.vectors[0][self.operator.blocks.block_of(state)])
-        return max(self.q(state, steps_left).values(), default=0.0)
+        if q := self.q(state, steps_left):
+            return max(q.values())
+        values = self.vectors[0] if steps_left == 0 else end_values(self.operator)
+        return float(values[self.operator.blocks.block_of(state)])
 
     def decide(self, chosen: ChosenState, steps_left: int | None) -> Decision:
         state = chosen.values
@@ -73,8 +75,11 @@ class Values:
 
     def _table(self, row: int) -> NDArray[np.unsignedinteger]:
         if row not in self._advice:
-            self._advice[row] = self._errors.greedy(row).astype(np.min_scalar_type(len(self.operator.dynamics.allowed)))
+            self._advice[row] = self._greedy(row).astype(np.min_scalar_type(len(self.operator.dynamics.allowed)))
         return self._advice[row]
+
+    def _greedy(self, row: int) -> Ints:
+        return self._errors.greedy(row) if self.ties is None else self.ties.advice[row].astype(np.int32)
 
     @cached_property
     def policy(self) -> Policy:
@@ -83,10 +88,10 @@ class Values:
         horizon = self.accuracy.objective.horizon
         for row in range(count := 1 if horizon is None else min(horizon, len(self.vectors))):
             progress("finding the policy", row / count)
-            actions = self._advice[row].astype(np.int32) if row in self._advice else self._errors.greedy(row)
+            actions = self._advice[row].astype(np.int32) if row in self._advice else self._greedy(row)
             same = rules and np.array_equal(actions, rules[-1].actions[:, 0])
             rules.append(rules[-1] if same else DecisionRule.certain(actions))
-        return Policy(self.operator, self.operator.cells, self.operator.block, rules, ends_of(self.operator))
+        return Policy(self.operator, self.operator.cells, self.operator.block, rules, self.operator.ends)
 
     def valued(self) -> Add:
         """The states whose values are finite."""
@@ -95,6 +100,10 @@ class Values:
     def value_by_cell(self, steps_left: int | None) -> Floats:
         return backed_up(self.operator, self.vectors[self._row(steps_left)])
 
+    def error_by_cell(self, steps_left: int | None) -> Floats:
+        """Of its value, and of any Q near it."""
+        return np.broadcast_to(self._errors.value_errors(self._row(steps_left)), self.operator.cells.size)
+
     def q_by_cell(self, action: int, steps_left: int | None) -> Floats:
         return self.operator.q_of(action, self.vectors[self._row(steps_left)])
 
@@ -102,7 +111,7 @@ class Values:
         best, shares = self.vectors[0], []
         if steps_left != 0:
             best, advice = self.operator.maximum(self.vectors[self._row(steps_left)]), self.advice(steps_left)
-            advice, best = np.where(best > -np.inf, advice, -1), np.nan_to_num(best, neginf=0)
+            advice, best = np.where(best > -np.inf, advice, -1), self.value_by_cell(steps_left)
             shares = [
                 self.operator.cells.diagram(advice == a).mean() for a in range(len(self.operator.dynamics.allowed))
             ]

@@ -15,7 +15,7 @@ from .._explaining.estimate import Compared, Design, Estimated, Figures, Rival, 
 from .._explaining.intervals import Moments
 from .._model.asked_policy import AskedPolicy
 from .._model.episodes import Episodes, Ledger
-from .._model.start import ChosenState, start_states
+from .._model.start import ChosenState
 from .._presenting.wording import Wording
 from .problem import Problem
 from .sampling import Sampler, Tally, joined
@@ -71,7 +71,7 @@ class Estimator:
 
     def value(self, state: ChosenState | None) -> Estimated:
         """Unless their number was given, the runs double until the value is close or the work is spent."""
-        if state is None and start_states(self._problem.model).total() == 1:
+        if state is None and not self._problem.is_random(None):
             state = self._problem.start
         values = None if state is None else state.values
 
@@ -202,5 +202,4 @@ def _ledger(wording: Wording) -> tuple[Ledger, Floats]:
     ranges = _with_totals(ranges)
     if model.objective.ends:  # a run that has ended earns 0
         ranges = np.array([ranges[0].clip(max=0), ranges[1].clip(min=0)])
-    goal = None if model.goal is None else Forest(model.manager, [[model.goal]])
-    return Ledger(Forest(manager, table), [topic_of[c] for c in range(len(parts))], len(wording.topics), goal), ranges
+    return Ledger(Forest(manager, table), [topic_of[c] for c in range(len(parts))], len(wording.topics)), ranges

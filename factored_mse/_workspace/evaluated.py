@@ -39,7 +39,7 @@ class Evaluated:
     def at_the_end(self, chosen: ChosenState, steps_left: int | None) -> Decision:
         value, error = self.values.at(chosen.values, steps_left)
         accuracy = Accuracy(self._engine, self._objective, error, max(error, self._aim), True, 0, of_a_policy=True)
-        return Decision(chosen, steps_left, value, {}, {}, (), accuracy, (), self.outlook(chosen.values))
+        return Decision(chosen, steps_left, value, {}, {}, (), accuracy, (), self.outlook(chosen.values, steps_left))
 
     def frequencies(self, components: Components) -> Frequencies:
         if components not in self._frequencies:
@@ -48,10 +48,10 @@ class Evaluated:
 
     def outcome(self, state: State, steps_left: int | None, components: Components) -> PolicyOutcome:
         choice, visits = self.policy.choice(state, steps_left), self.frequencies(components).at(state, steps_left)
-        return PolicyOutcome(choice, *self.values.at(state, steps_left), visits, self.outlook(state))
+        return PolicyOutcome(choice, *self.values.at(state, steps_left), visits, self.outlook(state, steps_left))
 
-    def outlook(self, state: State) -> Outlook | None:
-        return self.arrival.outlook(state) if self._objective.is_goal else None
+    def outlook(self, state: State, steps_left: int | None) -> Outlook | None:
+        return self.arrival.outlook(state, steps_left) if self._objective.is_about_arriving else None
 
     @cached_property
     def arrival(self) -> Arrival:

@@ -1,5 +1,6 @@
 """Which evaluation of a user's policy answers a question. As with a workspace, the question alone decides."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,11 +14,12 @@ from .._model.asked_policy import AskedPolicy
 from .._model.dynamics import Dynamics, dynamics_of
 from .._model.names import State
 from .._solving.evaluation import policy_of
+from .._solving.records import Decision
 from .._solving.settings import Settings
 from .evaluated import Evaluated
 from .exploring import Asked, Explored, Source, Tabulated, explore
 from .objectives import posed
-from .problem import Problem, Wordings
+from .problem import Problem, StateLike, Wordings
 from .region import Region
 from .workspace import Recent, Workspace
 
@@ -96,10 +98,49 @@ class Evaluator:
             (state, steps_left, any_action), lambda: self._evaluated(self.explored(start, steps_left, first))
         )
 
+    def at_start(self, steps_left: int | None) -> Evaluated:
+        start = self.dynamics.start
+        if (start * (1 - self.covered(steps_left))).is_zero:
+            return self.home
+        return self._keep((start, steps_left), lambda: self._evaluated(self.explored(start, steps_left)))
+
+    def start_value(self, steps_left: int | None) -> tuple[float, float]:
+        """The mean over the start distribution, and its error."""
+        with self.working():
+            values, dynamics = self.at_start(steps_left).values, self.dynamics
+            if not (dynamics.start * (1 - values.valued())).is_zero:
+                return -math.inf, 0.0
+            errors = values.chain.blocks.diagram(values.errors[steps_left or 0])
+            return dynamics.start_mean(values.diagram(steps_left)), dynamics.start_mean(errors)
+
+    def value(self, state: StateLike, steps_left: int | None) -> tuple[float, float]:
+        if self.problem.is_random(state):
+            return self.start_value(steps_left)
+        values = self.problem.state(state).values
+        return self.at(values, steps_left).values.at(values, steps_left)
+
+    def loss(self, state: StateLike, steps_left: int | None) -> float:
+        """0 where it is within the errors of both values."""
+        if not self.problem.is_random(state):
+            return self.workspace.decide(state, steps_left)[1].loss_of(*self.value(state, steps_left))
+        best, (value, error) = self.workspace.start_value(steps_left), self.start_value(steps_left)
+        with self.working():
+            optimal = self.workspace.from_start(steps_left).values
+            if steps_left != 0:
+                error += 2 * self.workspace.dynamics.start_mean(
+                    optimal.operator.cells.diagram(optimal.error_by_cell(steps_left))
+                )
+        return best - value if steps_left != 0 and best - value > error + 1e-13 * abs(best) else 0.0
+
+    def with_start_value(self, decision: Decision) -> Decision:
+        if not decision.state.unnamed:
+            return decision
+        return replace(decision, start_value=self.value(None, decision.steps_left)[0])
+
     @cached_property
     def by_probability(self) -> "Evaluator":
         """For a policy that may never arrive, so that its cost has no value."""
-        settings = replace(self.settings, objective="probability", dead_end_cost=None)
+        settings = replace(self.settings, objective="probability", dead_end_cost=None, reason=None)
         problem, policy = posed(self.problem.given, settings), self.policy
         if not isinstance(policy, AskedPolicy) and self.problem.objective.giving_up is not None:
             if not (policy[-1] * problem.model.manager.sum(problem.model.allowed)).is_zero:
@@ -143,13 +184,18 @@ class RegionEvaluator(Evaluator):
             return self._on(self.workspace.home)
 
     def covered(self, steps_left: int | None) -> Add:
-        return self.workspace.home.dead_ends.safe(steps_left)
+        return self.workspace.home.dead_ends.safe(steps_left) * self.workspace.home.covered(steps_left)
+
+    def at_start(self, steps_left: int | None) -> Evaluated:
+        return self._of(self.workspace.from_start(steps_left))
 
     def at(self, state: State, steps_left: int | None, *, any_action: bool = False) -> Evaluated:
-        region = self.workspace.region_of(state, steps_left)
-        return self.home if region is self.workspace.home else self._keep(region.states, lambda: self._on(region))
+        return self._of(self.workspace.region_of(state, steps_left))
+
+    def _of(self, region: Region) -> Evaluated:
+        return self.home if region is self.workspace.home else self._keep(region, lambda: self._on(region))
 
     def _on(self, region: Region) -> Evaluated:
-        rule, accuracy = self._source.rule(region.states * (1 - self.dynamics.dead_ends), None), region.accuracy
-        policy = policy_of(region.values.operator, [rule])
-        return Evaluated(policy, accuracy.engine, accuracy.error_bound, accuracy.objective.horizon)
+        rule, accuracy = self._source.rule(region.covered(1) * (1 - self.dynamics.dead_ends), None), region.accuracy
+        policy, aim = policy_of(region.values.operator, [rule]), min(accuracy.error_bound, region.values.epsilon)
+        return Evaluated(policy, accuracy.engine, aim, accuracy.objective.horizon)

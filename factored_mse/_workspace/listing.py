@@ -7,7 +7,6 @@ from .._engines import engine_for_a_policy
 from .._limits import held_by, progress, require_within
 from .._model.dynamics import Dynamics
 from .._model.greedy import GreedyInQ, GreedyInValues
-from .._model.names import State
 from .._solving.ending import last_rewards
 from .._solving.protocols import backed_up
 
@@ -32,11 +31,11 @@ class Listing:
         return function.at_each(self.states)
 
 
-def upper_bound(dynamics: Dynamics, policy: GreedyInQ | GreedyInValues, state: State, steps_left: int | None) -> float:
+def upper_bound(dynamics: Dynamics, policy: GreedyInQ | GreedyInValues, start: Add, steps_left: int | None) -> float:
     """On the optimal value, from learned values V: it is T V, plus the largest residual T V - V at each later step."""
-    listing, objective = Listing(dynamics, dynamics.only(state), "a Bellman residual"), dynamics.model.objective
+    listing, objective = Listing(dynamics, 1 - start.equals(0), "a Bellman residual"), dynamics.model.objective
     operator, least = listing.operator, 0.0 if objective.ends else -np.inf
-    here, varies = operator.blocks.block_of(state), policy.uses_steps_left
+    here, varies = listing.at(start), policy.uses_steps_left
     last = last_rewards(operator)
 
     def learned(steps: int | None) -> Floats:
@@ -57,4 +56,4 @@ def upper_bound(dynamics: Dynamics, policy: GreedyInQ | GreedyInValues, state: S
         for steps in range(1, steps_left):
             excess = residual(backup, values := learned(steps)) + objective.discount * excess
             backup = operator.by_block(backed_up(operator, values))
-    return float(backup[here]) + objective.discount * excess + operator.rounding.of_backup(values)
+    return float(backup @ here) + objective.discount * excess + operator.rounding.of_backup(values)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Floats, Ints
+from .._diagrams import Add, Floats, Ints
 from .._explaining.losses import Loss, Mistakes, described
 from .._limits import progress
-from .._model.names import State
 from .._solving.chain import PolicyChain
 from .._solving.ending import Ending, longest_run
 from .._solving.fixed_point import forward
@@ -19,11 +18,12 @@ _TOLERANCE = 1e-12
 _LISTED_STATES = 200_000
 
 
-def losses_from(policy: Policy, region: Region, state: State, steps_left: int | None) -> list[Loss]:
+def losses_from(policy: Policy, region: Region, start: Add, steps_left: int | None) -> list[Loss]:
+    """`start` is a distribution."""
     from scipy.sparse import csr_array
 
     progress("finding where the policy loses")
-    walk = _Walk(policy, region, state)
+    walk = _Walk(policy, region, start)
     actions, size = policy.actions, walk.chain.blocks.size
     by_block, visits = csr_array((actions**2, size)), np.zeros(size)
     times, worst = np.zeros(actions**2), dict[int, tuple[float, int, int | None]]()
@@ -69,14 +69,14 @@ def losses_from(policy: Policy, region: Region, state: State, steps_left: int | 
 class _Walk:
     """The policy's chain on single states, beside the optimal values."""
 
-    def __init__(self, policy: Policy, region: Region, state: State) -> None:
-        self.chain = chain = PolicyChain(policy, policy.operator.visited(policy, state, None))
+    def __init__(self, policy: Policy, region: Region, start: Add) -> None:
+        self.chain = chain = PolicyChain(policy, policy.operator.visited(policy, 1 - start.equals(0), None))
         self._policy, self._values, cells = policy, region.values, region.values.operator.cells
         numbers = policy.operator.dynamics.manager.transfer([cells.diagram(np.arange(cells.size))])
-        _, block, table = chain.blocks.refined(numbers)
+        _, block, table = chain.blocks.refined([*numbers, start])
         self._cell = np.zeros(chain.blocks.size, dtype=np.intp)
         self._cell[block] = table[:, 0]
-        self._first = np.bincount([chain.blocks.block_of(state)], minlength=chain.blocks.size).astype(float)
+        self._first = np.bincount(block, table[:, 1], chain.blocks.size).astype(float)
         self._ended = policy.ends.ended[policy.parent[chain.policy_block]] if policy.ends else chain.ended
         self._stuck = chain.ended & ~self._ended
         """Where the policy can no longer arrive, though it goes on. A loop may lose nothing at any one step, so there
@@ -113,7 +113,7 @@ class _Walk:
         best, advice = self._optimal(steps_left)
         best, advice = best[self._cell[blocks]], advice[self._cell[blocks]]
         q = np.where(self._stuck[blocks], 0, self._values.q_by_cell(action, steps_left)[self._cell[blocks]])
-        counts = (best - q > 2 * self._values.accuracy.value_error) & (advice != action)
+        counts = (best - q > 2 * self._values.error_by_cell(steps_left)[self._cell[blocks]]) & (advice != action)
         return advice, np.where(counts, best - q, 0)
 
     def listed(self, blocks: NDArray[np.intp]) -> tuple[Ints, Ints]:

@@ -17,15 +17,17 @@ OBJECTIVES = "cost", "probability"
 
 def with_objective(settings: Settings, model: Model, objective: object, dead_end_cost: object) -> Settings:
     if objective is None and dead_end_cost is None:
-        return settings
+        return _by_default(settings, model)
     if objective is not None and objective not in OBJECTIVES:
         raise InputError(f"there is no objective {quoted(objective)}{suggestion(objective, OBJECTIVES)}")
     option = "an objective" if dead_end_cost is None else "a dead-end cost"
     if model.goal is None:
         raise InputError(f"{option} needs a goal, and this model has none")
-    if not model.objective.is_goal:
-        has = "a horizon" if model.objective.horizon is not None else f"a discount of {model.objective.discount:.10g}"
-        raise InputError(f"{option} needs a discount of 1 and no horizon, and this model has {has}")
+    horizon = model.objective.horizon
+    if not model.objective.is_goal and (horizon is None or dead_end_cost is not None):
+        has = "a horizon" if horizon is not None else f"a discount of {model.objective.discount:.10g}"
+        needs = "a discount of 1 and no horizon" if dead_end_cost is not None else "a discount of 1, or a horizon"
+        raise InputError(f"{option} needs {needs}, and this model has {has}")
     if dead_end_cost is None:
         return replace(settings, objective=str(objective))
     if objective == "probability":
@@ -37,14 +39,31 @@ def with_objective(settings: Settings, model: Model, objective: object, dead_end
     return replace(settings, objective="cost", dead_end_cost=float(dead_end_cost))
 
 
-def posed(problem: Problem, settings: Settings, *, probability: bool = False) -> Problem:
+def _by_default(settings: Settings, model: Model) -> Settings:
+    """What the model itself settles. Whether its goal is sure takes a solve."""
+    objective = model.objective
+    if model.metric == "probability" and (objective.is_goal or (objective.ends and objective.horizon is not None)):
+        return replace(settings, objective="probability", reason="that is the problem's metric")
+    if objective.ends and objective.horizon is not None and not model.has_own_rewards:
+        return replace(settings, objective="probability", reason="the model has no rewards of its own")
+    return settings
+
+
+def at_the_files_price(settings: Settings) -> Settings:
+    reason = "the problem's metric makes a dead end cost only the goal's reward"
+    return replace(settings, objective="cost", dead_end_cost=0.0, reason=reason)
+
+
+def posed(problem: Problem, settings: Settings, *, unsure: str | None = None) -> Problem:
+    """`unsure` asks for the probability, since the goal cannot be made sure from that place."""
     if settings.dead_end_cost is not None:
         # One more action would regroup the costs, so we first settle their components, where that changes no number.
         wording, model = Wordings(problem).get("costs"), problem.model
         model = model if wording.components.step_split_error else reweighted(wording.components, wording.topics, {})
-        return Problem(with_giving_up(model, settings.dead_end_cost), problem)
-    if probability or settings.objective == "probability":
-        return Problem(by_probability(problem.model), problem)
+        return Problem(with_giving_up(model, settings.dead_end_cost, settings.reason), problem)
+    if unsure or settings.objective == "probability":
+        reason = f"it cannot be made sure from {unsure}" if unsure else settings.reason
+        return Problem(by_probability(problem.model, reason), problem)
     return problem
 
 

@@ -22,7 +22,8 @@ def own_choice(
     evaluator: Evaluator, facts: Facts, chosen: ChosenState, steps_left: int | None, wording: Wording, asked: int | None
 ) -> OwnChoice:
     evaluated, state = evaluator.at(chosen.values, steps_left, any_action=True), chosen.values
-    whole = replace(evaluated.decide(chosen, steps_left), outlook=evaluated.outlook(state))
+    whole = replace(evaluated.decide(chosen, steps_left), outlook=evaluated.outlook(state, steps_left))
+    whole = evaluator.with_start_value(whole)
     require_allowed(evaluator.problem.model, whole, asked)
     own = whole.action
     better = [action for action in whole.beaten if whole.q[action] > whole.q[own]]
@@ -40,7 +41,7 @@ def own_choice(
     risks = own_risks(evaluated.arrival, facts, decision, asked) if whole.outlook else []
     coming = what_comes_next(evaluator.problem.model, decision, rival, risks)
     weighing, grounds = weigh(decision, topics, shares, asked), _grounds(evaluator, facts, whole)
-    why = Why(weighing, rival, asked is not None, differences, coming, grounds, None, risks, {})
+    why = Why(weighing, rival, asked is not None, differences, coming, grounds, None, risks, {}, {})
     return OwnChoice(whole, evaluated.policy.choice(state, steps_left), better, why)
 
 
@@ -66,4 +67,4 @@ def _grounds(evaluator: Evaluator, facts: Facts, decision: Decision) -> Grounds:
         return Change(other, variables, action, not dynamics.allowed[own].at(other), False)
 
     exceptions = scope * rule[own].equals(0)
-    return facts.grounds_among(scope, exceptions, exceptions, decision, change, everywhere=False)
+    return facts.grounds_among(scope, exceptions, exceptions, decision, change, kind="reachable")

@@ -47,6 +47,10 @@ class Problem:
     def state(self, state: StateLike) -> ChosenState:
         return completed(self.names, state, self.start)
 
+    def is_random(self, state: StateLike) -> bool:
+        """Whether a question with this argument is about a start distribution over several states."""
+        return state is None and self.start is not None and self.start.one_of_several
+
     def starting_at(self, state: State) -> "Problem":
         """The same model with another start. Sets of states serve both."""
         return Problem(self.model.starting_at(state), self)

@@ -29,7 +29,7 @@ from .._rewards.topics import Topic, reweighted
 from .._solving.records import Decision, StepByStep
 from .problem import StateLike
 from .region import Region
-from .risks import delays, risks_at
+from .risks import risks_at, tie_breaks
 from .scope import Scope
 from .workspace import Workspace
 
@@ -83,7 +83,7 @@ def why(
         scope.grounds(decision),
         points,
         risks,
-        delays(region, decision, asked),
+        *tie_breaks(region, decision, asked),
     )
 
 
@@ -106,7 +106,13 @@ def _tipping_points(
     def decide_at(topic: Topic, weight: float) -> Decision:
         progress(f"solving with {topic.name} at weight {weight:g}")
         dynamics = dynamics_of(reweighted(components, topics, {topic.name: weight}), workspace.dynamics.manager.order)
-        region = Region.solved(dynamics, dynamics.only(decision.state.values), workspace.settings, decision.steps_left)
+        region = Region.solved(
+            dynamics,
+            dynamics.only(decision.state.values),
+            workspace.settings,
+            decision.steps_left,
+            steps=decision.steps_left,
+        )
         return region.values.decide(decision.state, decision.steps_left)
 
     in_answer = dict.fromkeys([*weighing.reasons, *weighing.costs(rival)[:TOLD_COSTS]])

@@ -26,14 +26,18 @@ def risks_at(workspace: Workspace, scope: Scope, decision: Decision, asked: int 
         rivals = decision.beaten if objective.by_probability else list(decision.risky)
     else:
         rivals = decision.beaten[:1] if asked is None else decision.beaten
-    if not objective.is_goal or not (rivals := [a for a in rivals if asked in (None, a) and a != objective.giving_up]):
+    if not objective.is_about_arriving or not (
+        rivals := [a for a in rivals if asked in (None, a) and a != objective.giving_up]
+    ):
         return []
+    if not objective.is_goal:
+        return [Risk(a, decision.q[a]) for a in rivals]
     region, sure = workspace.region_of(state, None), workspace.dynamics.manager.zero
     if decision.risky:
         region = workspace.until_sure(state, sure := region.valued(None))
     chances = region.values.q(state, None)
     if objective.giving_up is not None:
-        chances = {a: region.arrival.outlook(state, a).probability for a in rivals}
+        chances = {a: region.arrival.outlook(state, None, a).probability for a in rivals}
         if chances[rivals[0]] >= region.arrival.outlook(state).probability - 1e-9:
             return []
     first, *others = sorted(rivals, key=lambda a: -chances[a])
@@ -47,21 +51,33 @@ def own_risks(arrival: Arrival, facts: Facts, decision: Decision, asked: int | N
     """The same under a user's policy."""
     objective, state = decision.accuracy.objective, decision.state.values
     rivals = [a for a in (decision.beaten if objective.by_probability else decision.risky) if asked in (None, a)]
-    chances = {a: decision.q[a] if a in decision.q else arrival.outlook(state, a).probability for a in rivals}
-    if not rivals:
-        return []
+    chances = {a: decision.q[a] if a in decision.q else arrival.outlook(state, None, a).probability for a in rivals}
+    if not rivals or not objective.is_goal:
+        return [Risk(a, chances[a]) for a in rivals]
     dynamics, (first, *others) = arrival.chain.policy.operator.dynamics, sorted(rivals, key=lambda a: -chances[a])
     where = _where_lost(arrival, facts, state, first, dynamics.manager.zero, dynamics.goal)
     return [Risk(first, chances[first], *where), *(Risk(a, chances[a]) for a in others)]
 
 
-def delays(region: Region, decision: Decision, asked: int | None) -> dict[int, float]:
+def tie_breaks(region: Region, decision: Decision, asked: int | None) -> tuple[dict[int, float], dict[int, float]]:
+    """How many more steps some of the tied actions take; and under probability, how much less they earn."""
     if not (decision.outlook and decision.accuracy.soonest and decision.outlook.probability):
-        return {}
+        return {}, {}
     others = sorted(decision.tied[1:], key=lambda action: action != asked)[:_TIMED_TIES]
-    steps, giving_up = decision.outlook.steps, decision.accuracy.objective.giving_up
-    more = {a: region.arrival.outlook(decision.state.values, a).steps - steps for a in others if a != giving_up}
-    return {action: delay if delay > 1e-6 * steps else 0.0 for action, delay in more.items()}
+    state, steps, giving_up = decision.state.values, decision.outlook.steps, decision.accuracy.objective.giving_up
+    if (ties := region.values.ties) is None:
+        more = {a: region.arrival.outlook(state, None, a).steps - steps for a in others if a != giving_up}
+        return _beyond_noise(more, steps), {}
+    totals = ties.after(region.values.operator, state, min(decision.steps_left or 1, len(ties.totals)) - 1)
+    less, more = (
+        {a: float(sign * (column[a] - column[decision.action])) for a in others}
+        for sign, column in zip((-1, 1), totals.T, strict=True)
+    )
+    return _beyond_noise(more, steps), _beyond_noise(less, abs(totals[decision.action, 0]) / 100)
+
+
+def _beyond_noise(differences: dict[int, float], size: float) -> dict[int, float]:
+    return {action: amount if abs(amount) > 1e-6 * size else 0.0 for action, amount in differences.items()}
 
 
 def _where_lost(

@@ -16,7 +16,7 @@ from .._diagrams import Add, Floats, Ints
 from .._errors import InputError
 from .._explaining.rule_lists import Attempt, Examples, Learner, RuleList
 from .._limits import checkpoint, progress, zeros
-from .._solving.ending import Ending, ends_of
+from .._solving.ending import Ending
 from .._solving.evaluation import evaluate
 from .._solving.fixed_point import forward
 from .._solving.frequencies import spare_error
@@ -76,15 +76,15 @@ class _Search:
         region, horizon = workspace.covering(workspace.reachable(dynamics.start)), self._objective.horizon
         self._operator, self._ends, self._error = (
             listing.operator,
-            ends_of(listing.operator),
+            listing.operator.ends,
             region.accuracy.error_bound,
         )
         allowed = np.column_stack([listing.at(where) > 0 for where in dynamics.allowed])
         self._examples, self._going = Examples(listing.states, model.names.arities, allowed), allowed.any(axis=1)
         self._optimal, valued = listing.at(region.values.value_diagram(horizon)), listing.at(region.valued(horizon))
         start = math.prod(map(listing.at, model.start or ()), start=valued)
-        self._start, likeliest = start / start.sum(), workspace.problem.start
-        self._state = None if likeliest is None else self._operator.blocks.block_of(likeliest.values)
+        self._start = start / start.sum()
+        self._optimal_error = listing.at(region.values.operator.cells.diagram(region.values.error_by_cell(horizon)))
         # With a horizon, one step stands for each of a few periods.
         self._period = np.arange(horizon or 1) * min(_PERIODS, horizon or 1) // (horizon or 1)
         middles = [int(np.median(np.flatnonzero(self._period == p))) for p in range(self._period[-1] + 1)]
@@ -151,18 +151,21 @@ class _Search:
         every = np.arange(len(actions), dtype=np.int32)
         policy = Policy(operator, operator.blocks, every, [DecisionRule.certain(actions)], self._ends)
         found = evaluate(policy, max(tolerance, spare_error(policy, self._error)), horizon)
-        vectors = np.empty_like(found.vectors)
-        vectors[:, found.chain.policy_block] = found.vectors
+        vectors, errors = np.empty_like(found.vectors), np.empty(len(actions))
+        vectors[:, found.chain.policy_block], errors[found.chain.policy_block] = (
+            found.vectors,
+            found.errors[horizon or 0],
+        )
         losses = self._optimal - vectors[horizon or 0]
-        losses[losses <= self._error + found.errors.max()] = 0
+        losses[losses <= 2 * self._optimal_error + errors] = 0
         mean, seeming = float(self._start[self._start > 0] @ losses[self._start > 0]), 0.0
-        attempt = Attempt(rules, mean if self._state is None else float(losses[self._state]), mean)
+        attempt = Attempt(rules, mean)
         visits = partial(self._visits, [actions] * len(self._steps))
         if math.isinf(mean):  # what it loses on the way tells how near it is to arriving
             rows, costs = self._costs(visits(), self._later)
             seeming = float(costs[np.arange(len(rows)), actions[rows]].sum())
         values = vectors[[(steps or 1) - 1 for steps in self._steps]]
-        return _Tried(attempt, values, visits, (max(attempt.loss, mean), seeming))
+        return _Tried(attempt, values, visits, (mean, seeming))
 
     def _costs(self, weights: Floats, later: Floats) -> tuple[Ints, Floats]:
         """For a sample of the states: each action's V - Q, summed over the periods with these weights."""

@@ -49,7 +49,11 @@ def _rewards(dynamics: Dynamics, states: Add) -> tuple[Partition, Rewards]:
     """The kinds of state, within which every action earns the same, and what it earns in each."""
     model, actions = dynamics.model, dynamics.distinct.actions
     sums = _sums(dynamics.manager, [model.reward, *(model.costs[action] for action in actions)], states)
-    functions = [*sums, *(dynamics.allowed[action] for action in actions)]
+    functions = [
+        sums[0],
+        *(cost * dynamics.deciding for cost in sums[1:]),
+        *(dynamics.allowed[action] for action in actions),
+    ]
     column = {f: i for i, f in enumerate(dict.fromkeys(functions))}
     kinds, table = Partition.of(states, list(column))
     with reserving(32 * len(table) * len(functions)):

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from ..._diagrams import Add, Floats, Ints, Partition
 from ..._limits import checkpoint, progress, require_within
-from ..._model.names import State
 from ..._solving.protocols import Lumping, Policy
 from .backup import Backup
 from .refining import Refiner
@@ -28,9 +27,10 @@ def lumped(
         back = np.argsort(policy.parent[policy_block])
         return Lumping(solved, policy_block[back]), table[back]
     origin, refiner = np.arange(blocks.size, dtype=np.int32), Refiner(dynamics, states)
+    used = _lanes_used(policy) if allowed is None else _lanes_used(policy) & allowed[policy.parent]
     while not refiner.is_single(blocks):
         progress(f"following the policy ({blocks.size:,} blocks)")
-        backup = refiner.compile(blocks, _lanes_used(policy)[policy_block[origin]])
+        backup = refiner.compile(blocks, used[policy_block[origin]])
         if backup.stable:
             break
         blocks, cells = refiner.split_by_rows(backup)
@@ -42,13 +42,14 @@ def lumped(
     return Lumping(backup, policy_block), table[origin]
 
 
-def visited(policy: Policy, state: State, first_action: int | None) -> Lumping:
-    dynamics, states = policy.operator.dynamics, policy.reach(state, first_action)
+def visited(policy: Policy, start: Add, first_action: int | None) -> Lumping:
+    dynamics, states = policy.operator.dynamics, policy.reach(start, first_action)
     require_within(states.total(), MAX_VISITED_STATES, "the number of states that the policy can visit")
     blocks, policy_block = cast(Partition, policy.blocks).within(states).single_states()
     wanted = _lanes_used(policy)[policy_block]
     if first_action is not None:
-        wanted[blocks.block_of(state), dynamics.distinct.number[first_action]] = True
+        first = (blocks.labels * start).leaves().astype(int)
+        wanted[first[first > 0] - 1, dynamics.distinct.number[first_action]] = True
     return Lumping(Refiner(dynamics, states).compile(blocks, wanted), policy_block)
 
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ..._diagrams import Add, Floats, Ints, Partition
 from ..._limits import current_threads, reserving
 from ..._model.dynamics import Dynamics
-from ..._model.names import State
 from ..._solving.choices import Choices
+from ..._solving.ending import WithEnds
 from ..._solving.protocols import Entry, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
 from . import lumping
@@ -35,7 +35,7 @@ class Rewards(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CompiledOperator:
+class CompiledOperator(WithEnds):
     dynamics: Dynamics
     states: Add
     transitions: Backup
@@ -99,8 +99,8 @@ class CompiledOperator:
     def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         return lumping.lumped(policy, functions, self.transitions, self.by_kind.allowed(self.kind))
 
-    def visited(self, policy: Policy, state: State, first_action: int | None) -> Lumping:
-        return lumping.visited(policy, state, first_action)
+    def visited(self, policy: Policy, start: Add, first_action: int | None) -> Lumping:
+        return lumping.visited(policy, start, first_action)
 
     @property
     def _discount(self) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import and_
-from typing import cast
+from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,8 +15,8 @@ from ..._diagrams import Add, Factor, Floats, Ints, Partition
 from ..._errors import InputError
 from ..._limits import held_by, reserving
 from ..._model.dynamics import Dynamics
-from ..._model.names import State
 from ..._solving.choices import Choices
+from ..._solving.ending import WithEnds
 from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding
 from .grid import Grid
@@ -37,7 +37,22 @@ class DenseEngine:
         return Held(by_cell, None, 0.0)
 
 
-class DenseOperator:
+class _Rows(NamedTuple):
+    """The matrix of some choices, which is never listed."""
+
+    operator: "DenseOperator"
+    lane: Ints
+    cell: Ints
+
+    def __matmul__(self, columns: Floats) -> Floats:
+        operator, parts = self.operator, []
+        for lane, action in enumerate(operator.dynamics.distinct.actions):
+            chain = operator.transitions.following(DecisionRule.certain(np.full(len(columns), action, dtype=np.int32)))
+            parts.append(chain.affine(np.zeros_like(columns), 1.0, columns)[self.cell[self.lane == lane]])
+        return np.concatenate(parts)
+
+
+class DenseOperator(WithEnds):
     """A reward is the terms that all actions share, by block, plus the action's own, by the block's kind."""
 
     def __init__(self, plan: Plan, *, portable: bool = False) -> None:
@@ -59,7 +74,14 @@ class DenseOperator:
         return np.arange(self.blocks.size, dtype=np.int32)
 
     def choices(self) -> Choices:
-        raise InputError("the dense engine needs a discount or a horizon; for a goal problem, choose another")
+        if self.dynamics.model.objective.is_goal:
+            raise InputError("the dense engine needs a discount or a horizon; for a goal problem, choose another")
+        distinct, actions = self._distinct, np.array(self._distinct.actions, dtype=np.int32)
+        with reserving(40 * len(actions) * self.blocks.size):
+            rewards = self.rewards(self.block[None, :], actions[:, None])
+            lane, cell = (numbers.astype(np.int32) for numbers in np.isfinite(rewards).nonzero())
+        rows = _Rows(self, lane, cell)
+        return Choices(cell, actions[lane], rewards[lane, cell], rows, distinct.actions_of(distinct.number))
 
     def last_rewards(self) -> Floats:
         return self._total([term.diagram for term in self.dynamics.model.reward], [])
@@ -91,10 +113,10 @@ class DenseOperator:
             self._finer[grid] = self._transitions_of(Plan(self.dynamics, self.states, grid.axes.groups))
         return Lumping(self._finer.get(grid, self.transitions), policy_block), table
 
-    def visited(self, policy: Policy, state: State, first_action: int | None) -> Lumping:
+    def visited(self, policy: Policy, start: Add, first_action: int | None) -> Lumping:
         if not cast(Grid, policy.blocks).merges:
             return self.lumped(policy, [])[0]
-        singles = self._transitions_of(Plan(self.dynamics, policy.reach(state, first_action), merge=False))
+        singles = self._transitions_of(Plan(self.dynamics, policy.reach(start, first_action), merge=False))
         numbers = singles.blocks.refined([policy.blocks.diagram(np.arange(policy.blocks.size))])[2]
         return Lumping(singles, numbers[:, 0].astype(np.int32))
 

@@ -1,6 +1,6 @@
-"""The explicit engine: single states, and a sparse row for each action that a state allows."""
+"""The engine that lists states, with a sparse row for each action that a state allows."""
 
 from .cost import ListingCost
-from .engine import ExplicitEngine
+from .engine import ExplicitEngine, FlatEngine
 
-__all__ = ["ExplicitEngine", "ListingCost"]
+__all__ = ["ExplicitEngine", "FlatEngine", "ListingCost"]

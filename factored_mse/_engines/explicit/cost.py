@@ -27,15 +27,13 @@ class ListingCost(NamedTuple):
         manager, actions = dynamics.manager, dynamics.distinct.actions
         sample = states.draw(np.random.default_rng(0).random((_SAMPLE, manager.n)))
         allowed = np.array([dynamics.allowed[action].at_each(sample) for action in actions])
-        outcomes, by_cpt, same = allowed.copy(), {}, list(map(manager.same, range(manager.n)))
-        for row, cpts in zip(outcomes, dynamics.distinct_cpts, strict=True):
+        outcomes, by_cpt, both = allowed.copy(), {}, np.hstack([sample, sample])
+        for row, changes in zip(outcomes, dynamics.changes, strict=True):
             checkpoint()
-            for x, cpt in enumerate(cpts):
-                if cpt != same[x]:
-                    if (x, cpt) not in by_cpt:
-                        possible = (1 - cpt.equals(0)).sum_over(manager.next(x))
-                        by_cpt[x, cpt] = possible.at_each(np.hstack([sample, sample]))
-                    row *= by_cpt[x, cpt]
+            for x, cpt in changes.items():
+                if (x, cpt) not in by_cpt:
+                    by_cpt[x, cpt] = (1 - cpt.equals(0)).sum_over(manager.next(x)).at_each(both)
+                row *= by_cpt[x, cpt]
         each = float(outcomes.sum()) / _SAMPLE
         kinds = len({column.tobytes() for column in allowed.T})
         little_merges = 2 * kinds > _SAMPLE or 10 * states.size() > states.total()

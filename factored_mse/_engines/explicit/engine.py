@@ -10,33 +10,42 @@ from ..._diagrams import Add, Floats, Ints
 from ..._limits import checkpoint, progress
 from ..._model.dynamics import Dynamics
 from ..._model.listed import Matrix
-from ..._model.names import State
 from ..._solving.choices import Choices, MatrixChain, first_rows, greatest
+from ..._solving.ending import WithEnds
 from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
 from ..._solving.rounding import RewardSizes, Rounding, largest_entry
 from .listing import RankedStates, listed_choices
 
 
 class ExplicitEngine:
-    name = "explicit"
+    """Actions that do and cost the same share their rows."""
+
+    name, merges_actions = "explicit", True
 
     def __init__(self, dynamics: Dynamics, labels: Add) -> None:
         progress("listing the states and their choices")
-        self.operator = ExplicitOperator(RankedStates(dynamics, labels.minimum(1)))
+        states = RankedStates(dynamics, labels.minimum(1))
+        self.operator = ExplicitOperator(states, listed_choices(states, merged=self.merges_actions))
 
     def hold(self, by_cell: Floats) -> Held:
         return Held(by_cell, None, 0.0)
 
 
-class ExplicitOperator:
+class FlatEngine(ExplicitEngine):
+    """The same with no reduction: each action has its own rows."""
+
+    name, merges_actions = "flat", False
+
+
+class ExplicitOperator(WithEnds):
     """It is its own `Transitions`."""
 
     cheap_columns = 24
 
-    def __init__(self, states: RankedStates) -> None:
+    def __init__(self, states: RankedStates, choices: Choices) -> None:
         self.blocks = self.cells = states
         self.dynamics, self.states, self.block = states.dynamics, states.states, np.arange(states.size, dtype=np.int32)
-        model, self.transitions, self._choices = self.dynamics.model, self, listed_choices(states)
+        model, self.transitions, self._choices = self.dynamics.model, self, choices
         matrix, reward = self._choices.matrix, self._choices.reward
         longest = int(np.diff(matrix.indptr).max(initial=0))
         self.depth = longest + min(2 * longest, self.dynamics.manager.n)
@@ -53,7 +62,9 @@ class ExplicitOperator:
         return self.blocks.total(self.dynamics.model.reward)
 
     def rewards(self, blocks: Ints, actions: Ints) -> Floats:
-        rewards: Floats = np.append(self._choices.reward, -np.inf)[self._choices.rows(blocks, actions)]
+        rows = self._choices.rows(blocks, actions)
+        rewards = np.full(rows.shape, -np.inf)
+        rewards[rows >= 0] = self._choices.reward[rows[rows >= 0]]
         return rewards
 
     def maximum(self, values: Floats) -> Floats:
@@ -76,7 +87,7 @@ class ExplicitOperator:
     def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         return Lumping(self, self.block), self.blocks.refined(functions)[2]
 
-    def visited(self, policy: Policy, state: State, first_action: int | None) -> Lumping:
+    def visited(self, policy: Policy, start: Add, first_action: int | None) -> Lumping:
         return Lumping(self, self.block)
 
     def expectations(self, state: Sequence[int], columns: Floats) -> Floats:
@@ -100,6 +111,8 @@ class ExplicitOperator:
         from scipy.sparse import csr_array
 
         taken, matrix = (rows >= 0) & (weights > 0), self._choices.matrix
+        if rows.shape[1] == 1 and taken.all() and (weights == 1).all():
+            return matrix[rows[:, 0]]
         ends, picked = np.append(0, taken.sum(axis=1).cumsum()).astype(np.int32), rows[taken].astype(np.int32)
         return csr_array((weights[taken], picked, ends), shape=(len(rows), matrix.shape[0])) @ matrix
 

@@ -6,17 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._diagrams import Add, Floats, Ints, Ranking
-from ..._limits import checkpoint, current_threads, held_by, require_within, zeros
+from ..._limits import checkpoint, current_threads, held_by, require_within, reserving, zeros
 from ..._model.dynamics import Dynamics
+from ..._model.listed import ListedMoves, Matrix
 from ..._model.model import Term
 from ..._solving.choices import Choices
+
+_BYTES_A_STATE = 36
+"""For its number, and the few vectors of values that any solve works with."""
 
 
 class RankedStates:
     def __init__(self, dynamics: Dynamics, states: Add) -> None:
-        require_within(dynamics.count(states), 2**31 - 1, "for the explicit engine, the number of states to list")
+        require_within(dynamics.count(states), 2**31 - 1, "the number of states to list")
         self.dynamics, self.states, self.ranking = dynamics, states, Ranking(states)
         self.size = self.ranking.size
+        held_by(self, _BYTES_A_STATE * self.size)
 
     def block_of(self, state: Sequence[int]) -> int:
         return self.ranking.number(state)
@@ -32,26 +37,57 @@ class RankedStates:
 
     def total(self, terms: Sequence[Term]) -> Floats:
         """The sum of some terms in each state."""
-        diagrams = self.dynamics.manager.transfer([term.diagram for term in terms])
-        return sum(map(self.ranking.tabulate, diagrams), zeros(self.size))
+        return sum((self.ranking.tabulate(self.dynamics.terms[term.diagram]) for term in terms), zeros(self.size))
 
 
-def listed_choices(states: RankedStates) -> Choices:
+def listed_choices(states: RankedStates, *, merged: bool) -> Choices:
+    """If `merged`, only the first of some identical actions gets rows."""
     from scipy.sparse import csr_array
 
-    dynamics, given = states.dynamics, []
-    model, manager, distinct = dynamics.model, dynamics.manager, dynamics.distinct
-    orders, same = model.dependencies.summing_orders(manager.order[::-1]), list(map(manager.same, range(manager.n)))
-    for action, cpts in zip(distinct.actions, dynamics.distinct_cpts, strict=True):
-        checkpoint()
-        where, cost = states.states * dynamics.allowed[action], manager.zero
-        for term in manager.transfer([term.diagram for term in model.costs[action]]):
-            cost += term * where
-        given.append((where, -cost, [(x, cpts[x]) for x in reversed(orders[action]) if cpts[x] != same[x]]))
-    counts, state, reward, *rows = states.ranking.moves(given, current_threads())
+    dynamics, model = states.dynamics, states.dynamics.model
+    actions = listed_as = np.arange(len(dynamics.allowed), dtype=np.int32)
+    if isinstance(model.moves, ListedMoves):
+        counts, state, reward, matrix = _from_matrices(states, model.moves.matrices)
+    else:
+        if merged:
+            actions = np.array(dynamics.distinct.actions, dtype=np.int32)
+            listed_as = actions[dynamics.distinct.number]
+        counts, state, reward, *rows = states.ranking.moves(_for_the_kernel(states, actions), current_threads())
+        matrix = csr_array(tuple(rows), (len(state), states.size))
     if model.reward:
         reward += states.total(model.reward)[state]
-    actions, matrix = np.array(distinct.actions, dtype=np.int32), csr_array(tuple(rows), (len(state), states.size))
-    choices = Choices(state, actions.repeat(counts), reward, matrix, actions[distinct.number])
+    choices = Choices(state, actions.repeat(counts), reward, matrix, listed_as)
     held_by(choices, 24 * len(state))  # with what a backup makes of them
     return choices
+
+
+def _for_the_kernel(states: RankedStates, actions: Ints) -> list[tuple[Add, Add, list[tuple[int, Add]]]]:
+    """For each action: where it is allowed, minus its cost, and the CPTs that change something, parents first."""
+    dynamics, model, manager, given = states.dynamics, states.dynamics.model, states.dynamics.manager, []
+    orders, terms = model.dependencies.summing_orders(manager.order[::-1]), dynamics.terms
+    for action in actions.tolist():
+        checkpoint()
+        where, changes = states.states * dynamics.allowed[action], dynamics.changes[dynamics.distinct.number[action]]
+        cost = manager.sum(terms[term.diagram] * where for term in model.costs[action] if not term.diagram.is_zero)
+        given.append((where, -cost, [(x, changes[x]) for x in filter(changes.__contains__, reversed(orders[action]))]))
+    return given
+
+
+def _from_matrices(states: RankedStates, matrices: Sequence[Matrix]) -> tuple[list[int], Ints, Floats, Matrix]:
+    """The same as the kernel lists, from a model's own matrices."""
+    from scipy.sparse import vstack
+
+    dynamics, names = states.dynamics, states.dynamics.model.names
+    whole = states.size == names.states and list(dynamics.manager.order) == sorted(dynamics.manager.order)
+    kept = np.arange(states.size) if whole else np.ravel_multi_index(tuple(states.states.states().T), names.arities)
+    cells, rewards, parts = [], [], []
+    with reserving(sum(24 * matrix.nnz for matrix in matrices)):
+        for matrix, allowed, costs in zip(matrices, dynamics.allowed, dynamics.model.costs, strict=True):
+            checkpoint()
+            cells.append(np.flatnonzero(states.ranking.tabulate(allowed)).astype(np.int32))
+            rewards.append(-states.total(costs)[cells[-1]])
+            part = matrix if whole and len(cells[-1]) == states.size else matrix[kept[cells[-1]]]
+            parts.append(part if whole else part[:, kept])
+        stacked = vstack(parts, format="csr")
+    held_by(states, 12 * stacked.nnz + 16 * stacked.shape[0])
+    return list(map(len, cells)), np.concatenate(cells), np.concatenate(rewards), stacked

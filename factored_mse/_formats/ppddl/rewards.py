@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..._diagrams import Add, Manager
 from ..._errors import ModelError
 from ..._limits import checkpoint
+from ..._model.model import Metric as ModelMetric
 from ..._model.model import Term
 from .effects import GroundEffect
 from .formulas import GOAL_ACHIEVED, REWARD, TOTAL_COST, TOTAL_TIME
@@ -39,9 +40,14 @@ class Rewards:
         else:
             self._metric = Metric(TOTAL_COST, -1) if changed == {TOTAL_COST} else Metric(REWARD, 1)
         timed = self._metric.fluent == TOTAL_TIME
-        self._unit_costs = timed or not changed
-        counts = self._metric.fluent == REWARD and not self._unit_costs and task.goal is not None
+        self.unit_costs = timed or not changed
+        counts = self._metric.fluent == REWARD and not self.unit_costs and task.goal is not None
         self._goal_reward = task.goal_reward if counts else Fraction(0)
+        self.metric: ModelMetric | None = None
+        if task.metric and task.metric.fluent == GOAL_ACHIEVED:
+            self.metric = "probability"
+        elif self._goal_reward and task.metric == Metric(REWARD, 1):
+            self.metric = "reward"
         self._topics = {
             increase: topics
             for schema in task.schemas
@@ -54,7 +60,7 @@ class Rewards:
         if timed:
             if ignored:
                 self.caveats.append(f"The metric is ({TOTAL_TIME}), so each action costs 1, and {ignoring}.")
-        elif self._unit_costs:
+        elif self.unit_costs:
             unit = f"No action changes ({REWARD}) or ({TOTAL_COST}), so each action costs 1"
             self.caveats.append(f"{unit}, and {ignoring}." if ignored else f"{unit}.")
         elif ignored == [":goal-reward"] and task.goal is None:
@@ -70,7 +76,7 @@ class Rewards:
         `cpts` are the effect's tables.
         """
         manager, sign = self._manager, self._metric.sign
-        if self._unit_costs:
+        if self.unit_costs:
             return {(ACTION_COST, ()): manager.one}, []
         amounts, undefined = defaultdict[tuple[Label, Add], Fraction](Fraction), []
         for written, binding, objects, where, probability in effect.payments:

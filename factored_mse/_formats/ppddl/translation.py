@@ -93,6 +93,8 @@ def _model(task: Task, objective: Objective) -> tuple[Model, list[_Gap]]:
         goal=manager.zero if goal is None and objective.ends else goal,
         start=_start(task, atoms),
         caveats=rewards.caveats,
+        metric=rewards.metric,
+        unit_costs=rewards.unit_costs,
         rows="exact",
     )
     return model, gaps

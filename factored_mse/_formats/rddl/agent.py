@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._diagrams import Ints
 from ..._errors import InputError, quoted
 from ..._model.asked_policy import FunctionPolicy
+from ..._model.asking import at_state
 from ..._model.batches import Batches
 from ..._model.names import Names
 from .choices import Choices
@@ -73,6 +75,10 @@ def _by_simulator_value(values: Sequence[str]) -> dict[object, str]:
     return found
 
 
+_TRIALS = 64
+"""How often an agent is asked about its first state, to see that it always answers alike."""
+
+
 def as_policy(agent: Any, batches: Batches, memory: int | None) -> FunctionPolicy:
     """An agent's choice as a function of the state. Its answers are remembered: all, or up to `memory` bytes."""
     if isinstance(agent, _Agent):
@@ -108,7 +114,17 @@ class _ForeignPolicy(FunctionPolicy):
 
     def __init__(self, batches: Batches, agent: Any, memory: int | None) -> None:
         super().__init__(batches, _Environment(agent, batches.names), memory)
-        self._choices = Choices(batches.names)
+        self._choices, self._is_steady = Choices(batches.names), False
+
+    def _choose(self, states: Ints, steps_left: int | None) -> Any:
+        if not self._is_steady:
+            if len(set(self._function.each(states[:1].repeat(_TRIALS, axis=0), steps_left, self._read))) > 1:
+                raise InputError(
+                    f"the agent gives different actions {at_state(self.names, states[0], None)}, so it draws at random "
+                    "or remembers; pass a function of the state, and of steps_left, that gives its probabilities"
+                )
+            self._is_steady = True
+        return super()._choose(states, steps_left)
 
     def _read(self, answer: object) -> int:
         return self.names.action(self._choices.action(answer))

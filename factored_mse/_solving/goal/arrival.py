@@ -10,6 +10,7 @@ from ..._limits import progress
 from ..._model.names import State
 from ..chain import PolicyChain
 from ..choices import Mask
+from ..errors import cancelled
 from ..protocols import Policy
 from ..records import Outlook
 
@@ -22,9 +23,36 @@ class Arrival:
         progress("following the policy")
         lumping, self.table = policy.operator.lumped(policy, functions)
         self.chain, self._objective = PolicyChain(policy, lumping), policy.operator.dynamics.model.objective
+        self._outlooks: dict[int, Floats] = {}
 
-    def outlook(self, state: State, first_action: int | None = None) -> Outlook:
+    def outlooks(self, steps_left: int | None) -> Floats:
+        """By block: the probability of arriving, the expected steps, and a number that is 0 where arrival is sure."""
         chain = self.chain
+        if steps_left is None:
+            now = np.column_stack([chain.arrived, chain.moving(None).probabilities.sum(axis=1)])
+            return np.column_stack(
+                [chain.totals(chain.step(None)[1], now, _TOLERANCE)[0], self._may_fail | self._may_give_up]
+            )
+        if steps_left not in self._outlooks:
+            now = np.column_stack([chain.arrived, ~chain.ended, chain.ended & ~chain.arrived]).astype(float)
+            later = np.column_stack([chain.arrived, np.zeros(len(now)), ~chain.arrived])
+            for t in range(1, steps_left + 1):
+                later = chain.step(t)[1].affine(now, 1.0, later)
+                later[:, 2] = later[:, 2] > 0
+            self._outlooks = {steps_left: later}
+        return self._outlooks[steps_left]
+
+    def mean_outlook(self, steps_left: int | None) -> Outlook:
+        """Over the model's start."""
+        dynamics, blocks = self.chain.policy.operator.dynamics, self.chain.blocks
+        probability, steps, risk = (dynamics.start_mean(blocks.diagram(f)) for f in self.outlooks(steps_left).T)
+        return Outlook(min(probability, 1.0) if risk else 1.0, steps, not risk)
+
+    def outlook(self, state: State, steps_left: int | None = None, first_action: int | None = None) -> Outlook:
+        chain = self.chain
+        if steps_left is not None:
+            probability, steps, risk = self.outlooks(steps_left)[chain.blocks.block_of(state)].tolist()
+            return Outlook(min(probability, 1.0) if risk else 1.0, steps, not risk)
         if first_action is None:
             first = np.bincount([chain.blocks.block_of(state)], minlength=chain.blocks.size).astype(float)
         else:
@@ -53,16 +81,21 @@ class Arrival:
         """By block, and their errors. Cost has no value, -inf, where the run may neither arrive nor be given up."""
         chain, operator = self.chain, self.chain.policy.operator
         rule, step = chain.step(None)
-        earned, reward_error = chain.arrived.astype(float), 0.0
+        earned, reward_error = chain.arrived.astype(float), np.zeros(chain.blocks.size)
         if not self._objective.by_probability:
             taken = operator.rewards(chain.policy.parent[chain.policy_block][:, None], rule.actions)
             taken = np.where((rule.probabilities > 0) & ~self._may_fail[:, None], taken, 0) * rule.probabilities
             earned = taken.sum(axis=1)
-            reward_error = operator.rounding.unit * np.abs(taken).sum(axis=1).max() + operator.rounding.of_reward(0)
+            reward_error = operator.rounding.unit * np.abs(taken).sum(axis=1) + cancelled(
+                operator, chain.blocks, tolerance
+            )
         column, error = chain.totals(step, earned[:, None], tolerance)
-        values = column[:, 0].clip(0, 1) if self._objective.by_probability else column[:, 0]
-        errors = np.full(len(values), error[0] + reward_error * chain.longest)
-        return (values if self._objective.by_probability else np.where(self._may_fail, -np.inf, values)), errors
+        error = np.full(column.shape, error[0] + reward_error.max() * chain.longest)
+        if error[0, 0] > 2 * tolerance and operator.rounding.sizes.are_wide:
+            column, error = chain.sharpened(step, earned[:, None], reward_error[:, None], column, error, tolerance)
+        if self._objective.by_probability:
+            return column[:, 0].clip(0, 1), error[:, 0]
+        return np.where(self._may_fail, -np.inf, column[:, 0]), error[:, 0]
 
     @property
     def _lost(self) -> Mask:

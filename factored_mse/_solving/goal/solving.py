@@ -17,13 +17,13 @@ from ..protocols import Engine, Operator
 from ..records import Accuracy
 from ..rounding import largest_entry
 from ..settings import Settings
+from ..ties import EQUAL, TieBreak, given_rewards
 from .graph import Graph
 from .totals import best_totals, excess
 from .values import GoalValues, stated_error
 
 _TIE = 64
 """Gaps within this many roundings count as equal."""
-_SOONER = 1e-9
 _WIDENING, _MOST_WIDENINGS = 1_000, 4
 
 
@@ -32,6 +32,11 @@ class NotSureError(Exception):
 
     def __init__(self, states: Add) -> None:
         self.states = states
+
+    @staticmethod
+    def check(states: Add) -> None:
+        if not states.is_zero:
+            raise NotSureError(states)
 
 
 class _TooCoarseError(Exception):
@@ -77,7 +82,8 @@ class _Blocks:
         self.graph = graph = Graph(operator.block[self.choices.cell], matrix)
         self.goal, self.rewards = np.append(goal, True), rewards * graph.repeats
         self.rounds, self._most_rounds, every = 0, most_rounds, np.ones(len(rewards), dtype=bool)
-        self.soonest = False
+        self.soonest, self._totals = False, np.zeros((graph.nodes, 2))
+        """The policy's expected reward as the model gives it, and its steps, where those have broken ties."""
         self._unit = 2 * operator.rounding.unit + EPSILON * 2 * int(np.diff(matrix.indptr).max(initial=0))
         self.sure, self.usable = graph.surely_reach(self.goal, every)
         if self.objective.by_probability:
@@ -92,23 +98,27 @@ class _Blocks:
 
     def require_sure(self, states: Add | None) -> None:
         if states is not None and not self.sure.all():
-            unsure = self.operator.blocks.diagram(~self.sure[:-1]) * states
-            if not unsure.is_zero:
-                raise NotSureError(unsure)
+            NotSureError.check(self.operator.blocks.diagram(~self.sure[:-1]) * states)
+
+    def _endless(self, rows: Mask, rewards: Floats) -> Mask:
+        """The rows that earn within an end component. One is true only if each of its blocks is one cell."""
+        component, inside = self.graph.end_components(rows)
+        on_loop = np.isin(component, component[self.graph.owner[earning := inside & (rewards > 0)]])[
+            self.operator.block
+        ]
+        if np.bincount(self.operator.block[on_loop]).max(initial=0) > 1:
+            raise _TooCoarseError(np.where(on_loop, np.arange(1.0, len(on_loop) + 1), 0))
+        return np.asarray(earning)
 
     def endless_reward(self) -> ModelError | None:
-        """An end component with a positive reward. It is a true one only if each of its blocks is one cell."""
+        """An end component with a positive reward."""
         if not (self.rewards > 0).any():
             return None
-        component, inside = self.graph.end_components(np.ones(len(self.rewards), dtype=bool))
-        if not (earning := np.flatnonzero(inside & (self.rewards > 0))).size:
+        if not (earning := np.flatnonzero(self._endless(np.ones(len(self.rewards), dtype=bool), self.rewards))).size:
             return None
         operator, choices = self.operator, self.choices
-        on_loop = np.isin(component, component[self.graph.owner[earning]])[operator.block]
-        if np.bincount(operator.block[on_loop]).max() > 1:
-            raise _TooCoarseError(np.where(on_loop, np.arange(1.0, len(on_loop) + 1), 0))
         manager, names, row = operator.dynamics.manager, operator.dynamics.model.names, earning[0]
-        facts = manager.witness(operator.cells.diagram(np.arange(len(on_loop)) == choices.cell[row]))
+        facts = manager.witness(operator.cells.diagram(np.arange(operator.cells.size) == choices.cell[row]))
         return ModelError(
             f"reward can be earned forever: {names.actions[choices.action[row]]} earns {choices.reward[row]:.6g}"
             f"{names.where(facts)}, and a run can return there without end; give a discount below 1, or a horizon"
@@ -127,8 +137,9 @@ class _Blocks:
         epsilon = settings.epsilon_for(self.operator.dynamics.model, self.operator.rounding.sizes)
         values = self.values if self.objective.by_probability else np.where(self.sure, self.values, -np.inf)
         accuracy = Accuracy(engine, self.objective, 0.0, 0.0, True, rounds + self.rounds, self.soonest)
+        ties = TieBreak([], [self._totals[:-1]]) if self.objective.by_probability else None
         solved = GoalValues(
-            self.operator, self.choices, accuracy, epsilon, values, errors, self.sure, self.goal, advice
+            self.operator, self.choices, accuracy, epsilon, values, errors, self.sure, self.goal, advice, ties
         )
         value_error = solved.largest_error()
         converged = self.rounds < self._most_rounds or value_error <= epsilon
@@ -140,13 +151,7 @@ class _Blocks:
     def _bounded(self, negligible: float) -> tuple[Ints, Floats] | None:
         """The policy's row in each cell, and a bound on each value's error."""
         graph, deciding = self.graph, self.usable & self.open[self.graph.owner]
-        # A free loop ties with progress. Within one, every node is worth as much as the best way out.
-        free = deciding & (self.rewards <= 0) & (self.rewards >= -negligible)
-        node, merged, rewards = np.arange(graph.nodes, dtype=np.int32), graph, self.rewards
-        if free.any() and (components := graph.end_components(free))[1].any():
-            merged = graph.collapsed(node := components[0])
-            rewards = rewards * merged.repeats
-        rewards = np.where(deciding & merged.leaves, rewards, -np.inf)
+        node, merged, rewards = self._without_free_loops(self.rewards, deciding, negligible)
 
         def margin(values: Floats) -> Floats:
             return self._margin(merged, rewards, values)
@@ -162,9 +167,9 @@ class _Blocks:
         tied = self._best_rows(own_gaps, tie[node] + negligible)
         self.soonest = bool((self.rewards[tied] >= -negligible).any())
         if self.soonest:
-            if (soonest := self._ending_soonest(tied)) is None:
+            if (preferred := self._preferred(tied)) is None:
                 return None
-            tied = soonest
+            tied = preferred
         advice, chosen = first_rows(self.choices.cell, tied, self.operator.cells.size), np.zeros(len(tied), dtype=bool)
         chosen[advice[advice >= 0]] = True
         if not graph.cannot_avoid(~self.going, chosen).all():
@@ -188,19 +193,50 @@ class _Blocks:
             margin += 2 * cancelled * self.graph.repeats * (rewards != 0)
         return np.asarray(margin)
 
-    def _ending_soonest(self, tied: Mask) -> Mask | None:
-        """Of these rows, those of the fewest expected steps. None if they cannot end every run."""
-        graph, ends = self.graph, ~self.going
-        sure, rows = graph.surely_reach(ends, tied)
-        if not sure.all():
-            return None
-        steps = np.where(rows, -graph.repeats, -np.inf)
+    def _without_free_loops(self, rewards: Floats, rows: Mask, negligible: float) -> tuple[Ints, Graph, Floats]:
+        """A free loop ties with progress. Within one, every node is worth as much as the best way out.
+
+        Gives the node that stands for each, the graph on those, and its rewards, which are -inf outside the rows.
+        """
+        graph, node = self.graph, np.arange(self.graph.nodes, dtype=np.int32)
+        free = rows & (rewards <= 0) & (rewards >= -negligible)
+        if free.any() and (components := graph.end_components(free))[1].any():
+            graph = graph.collapsed(node := components[0])
+            rewards = rewards * graph.repeats
+        return node, graph, np.where(rows & graph.leaves, rewards, -np.inf)
+
+    def _preferred(self, tied: Mask) -> Mask | None:
+        """Of these rows, those that end the run soonest; but under probability, first those that earn most.
+
+        None if they cannot end every run.
+        """
+        graph, steps = self.graph, -self.graph.repeats
+        stages = [(1, steps)]
+        if self.objective.by_probability:
+            stages.insert(0, (0, given_rewards(self.operator, self.choices) * graph.repeats))
+        for column, rewards in stages:
+            sure, rows = graph.surely_reach(~self.going, tied)
+            if not sure.all():
+                return None
+            if (rewards[rows] > 0).any():  # what could be earned again and again has no best total, and counts as 0
+                rewards = np.where(self._endless(rows, rewards), 0, rewards)
+            tied, totals = self._best_by(rewards, rows)
+            self._totals[:, column] = -totals if column else totals
+        return tied
+
+    def _best_by(self, rewards: Floats, rows: Mask) -> tuple[Mask, Floats]:
+        """Those of the rows that give the highest total until the run ends, and that total."""
+        node, merged, merged_rewards = self._without_free_loops(rewards, rows, 0.0)
+        least = float(np.abs(rewards).min(initial=1, where=rows & (rewards != 0)))
 
         def tolerance(values: Floats) -> Floats:
-            return np.asarray(_SOONER / 8 * (1 + np.abs(values))[graph.owner])
+            return np.asarray(EQUAL / 8 * (least + np.abs(values))[merged.owner])
 
-        values = best_totals(graph, steps, ends, np.zeros(graph.nodes), tolerance).values
-        return self._best_rows(graph.gaps(steps, values), np.minimum(_SOONER * (1 + np.abs(values)), 0.25))
+        values = best_totals(merged, merged_rewards, ~self.going, np.zeros(merged.nodes), tolerance).values[node]
+        gaps = self.graph.gaps(np.where(rows, rewards, -np.inf), values)
+        return self._best_rows(
+            gaps, np.minimum(EQUAL * (least + np.abs(values)), np.maximum(least / 4, 1e-13 * np.abs(values)))
+        ), values
 
     def _best_rows(self, gaps: Floats, tie: Floats) -> Mask:
         """Those within their node's `tie` of its best. Each cell of a block that is going must have one."""

@@ -13,6 +13,7 @@ from ..choices import Choices, Mask, first_rows, greatest
 from ..protocols import DecisionRule, Ends, Operator, Policy
 from ..records import Accuracy, Decision, Overview
 from ..steps import Steps
+from ..ties import TieBreak, given_rewards
 
 _HEADROOM = 64
 
@@ -47,6 +48,7 @@ class GoalValues:
     goal: Mask
     rows: Ints
     """The policy's in each cell, or -1 where the run has ended or is lost."""
+    ties: TieBreak | None
 
     @property
     def vectors(self) -> Steps:
@@ -99,6 +101,9 @@ class GoalValues:
     def value_by_cell(self, steps_left: int | None) -> Floats:
         return self._rows.best
 
+    def error_by_cell(self, steps_left: int | None) -> Floats:
+        return self._rows.value_error
+
     def q_by_cell(self, action: int, steps_left: int | None) -> Floats:
         return self._by_cell(action, self._rows.q, -np.inf)
 
@@ -133,9 +138,10 @@ class GoalValues:
 
     @cached_property
     def _advice(self) -> Ints:
-        """Where the run is lost, the first allowed action."""
-        choices = self.choices
-        first = first_rows(choices.cell, np.ones(len(choices.cell), dtype=bool), len(self.rows))
+        """Where the run is lost, the cheapest action."""
+        choices, rewards = self.choices, given_rewards(self.operator, self.choices)
+        cheapest = rewards >= greatest(choices.cell, rewards, len(self.rows))[choices.cell]
+        first = first_rows(choices.cell, cheapest, len(self.rows))
         actions: Ints = np.append(choices.action, np.int32(0))[np.where(self.rows >= 0, self.rows, first)]
         return actions
 

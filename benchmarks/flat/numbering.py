@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Ints
+from factored_mse._diagrams import Ints
 
 Codes = NDArray[np.int64]
 """A batch of packed states: a row for each word, and a column for each state."""

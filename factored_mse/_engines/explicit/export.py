@@ -1,20 +1,18 @@
 """A model enumerated for other flat solvers, in pymdptoolbox's convention (docs/arrays.md)."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from ..._diagrams import Floats
-from ..._errors import LimitError, ModelWarning
+from ..._errors import LimitError, warn
 from ..._limits import checkpoint, progress, require_within, reserving
 from ..._model.dead_ends import refuse_dead_ends
 from ..._model.dynamics import dynamics_of
 from ..._model.listed import ListedMoves, Matrix
 from ..._model.model import Model
-from .enumeration import Enumeration
-from .sparse import SparseTransitions
-from .tables import immediate_rewards
+from ..._solving.choices import Choices, Mask
+from .listing import RankedStates, listed_choices
 
 MAX_DENSE_ENTRIES = 100_000_000
 """A * S * S, in a dense export."""
@@ -28,28 +26,25 @@ def to_arrays(model: Model, *, sparse: bool) -> tuple[Any, Floats]:
     """P as one array or as a list of `csr_matrix`, and R[s, a], with states in row-major declared order.
 
     Where an action is forbidden it moves as the first allowed one does, and pays less, so it is never best.
-    Goals and dead ends stay where they are, and pay 0.
+    Goals and dead ends stay where they are, and pay 0, unless a run goes on paying there.
     """
     _require_exportable(model, sparse)
     from scipy.sparse import csr_matrix
 
-    dynamics = dynamics_of(model, model.manager.order)
+    dynamics = dynamics_of(model, range(model.manager.n))
     if model.goal is None:
         refuse_dead_ends(dynamics)
-    states = Enumeration(dynamics, dynamics.manager.one, range(model.manager.n))
-    stacked, size = SparseTransitions(states).stacked, states.size
-    last, by_action = immediate_rewards(model, states.columns())
-    rewards = np.column_stack(by_action)
-    if model.objective.horizon is not None and last.any():
-        message = "the arrays leave out the reward of the last state, which this model earns at the end of its horizon"
-        warnings.warn(message, ModelWarning, stacklevel=3)
-    ends = np.isinf(rewards).all(axis=1)
-    matrices, rewards = _with_stand_ins(stacked, rewards)
+    states = RankedStates(dynamics, dynamics.manager.one)
+    if model.objective.horizon is not None and states.total(model.reward).any():
+        warn("the arrays leave out the reward of the last state, which this model earns at the end of its horizon")
+    matrices, rewards, ends = _with_stand_ins(listed_choices(states, merged=False), size := states.size)
     if model.goal is not None:
         rewards[ends] = 0
-        if model.objective.horizon is None and model.objective.discount == 1 and ends.sum() > model.goal.total():
-            message = "in the arrays a dead end is as good as the goal, so a solver must be told which states are goals"
-            warnings.warn(message, ModelWarning, stacklevel=3)
+        rewards[ends & (states.ranking.tabulate(dynamics.goal) == 0)] = (
+            1 - model.objective.discount
+        ) * model.end_values[1]
+        if model.objective.is_goal and ends.sum() > model.goal.total():
+            warn("in the arrays a dead end is as good as the goal, so a solver must be told which states are goals")
     if sparse:
         for matrix in matrices:
             matrix.sort_indices()
@@ -81,19 +76,22 @@ def _require_exportable(model: Model, sparse: bool) -> None:
                 raise LimitError(f"sparse transitions would have more than {MAX_NONZEROS:,} nonzero entries")
 
 
-def _with_stand_ins(stacked: Matrix, rewards: Floats) -> tuple[list[Matrix], Floats]:
-    """A forbidden action's Q becomes that of an allowed one less a penalty, whatever the discount and horizon."""
-    from scipy.sparse import eye_array
+def _with_stand_ins(choices: Choices, size: int) -> tuple[list[Matrix], Floats, Mask]:
+    """A forbidden action's Q becomes that of an allowed one less a penalty, whatever the discount and horizon.
 
-    every = np.arange(len(rewards))
-    if (stuck := np.isinf(rewards).all(axis=1)).any():  # a run ends in these, or never meets them
-        rewards[stuck, 0] = 0
-        stacked = stacked + eye_array(*stacked.shape, format="csr").multiply(stuck).tocsr()
-    allowed = np.isfinite(rewards)
-    taken = np.where(allowed, np.arange(rewards.shape[1]), allowed.argmax(axis=1)[:, None])
-    penalty = max(1.0, float(np.abs(rewards[allowed]).max()))
-    rows = taken * len(rewards) + every[:, None]
-    nonzeros = int(np.diff(stacked.indptr)[rows].sum())
-    require_within(nonzeros, MAX_NONZEROS, "the number of nonzero transitions")
+    Also gives the states that allow no action, which stay as they are.
+    """
+    from scipy.sparse import eye_array, vstack
+
+    every, actions = np.arange(size, dtype=np.int32), np.arange(len(choices.listed_as), dtype=np.int32)
+    rows = choices.rows(every[:, None], actions)
+    allowed, stuck = rows >= 0, (rows < 0).all(axis=1)
+    stand_in = np.where(stuck, len(choices.cell) + every, rows[every, allowed.argmax(axis=1)])
+    rows, rewards = np.where(allowed, rows, stand_in[:, None]), np.append(choices.reward, np.zeros(size))
+    stacked = vstack([choices.matrix, eye_array(size)], format="csr")
+    require_within(
+        nonzeros := int(np.diff(stacked.indptr)[rows].sum()), MAX_NONZEROS, "the number of nonzero transitions"
+    )
+    allowed[stuck, 0], penalty = True, max(1.0, float(np.abs(rewards).max()))
     with reserving(12 * nonzeros):
-        return [stacked[column] for column in rows.T], rewards[every[:, None], taken] - penalty * ~allowed
+        return [stacked[column] for column in rows.T], rewards[rows] - penalty * ~allowed, np.asarray(stuck)

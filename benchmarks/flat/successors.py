@@ -6,8 +6,9 @@ from graphlib import TopologicalSorter
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Add, Floats
-from ..._model.model import Model
+from factored_mse._diagrams import Add, Floats
+from factored_mse._model.model import Model
+
 from .numbering import Codes, Packing
 from .tables import Indices, Table, keeps_value, require_memory
 

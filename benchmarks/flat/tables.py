@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Add, Floats, Manager
-from ..._limits import reserving
-from ..._model.model import Model
+from factored_mse._diagrams import Add, Floats, Manager
+from factored_mse._limits import reserving
+from factored_mse._model.model import Model
 
 Indices = NDArray[np.intp]
 Columns = Sequence[NDArray[Any]]

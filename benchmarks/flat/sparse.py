@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Floats
-from ..._limits import checkpoint, held_by, progress, require_within
-from ..._model.listed import ListedMoves, Matrix
-from ..._solving.choices import MatrixChain
-from ..._solving.protocols import DecisionRule
+from factored_mse._diagrams import Floats
+from factored_mse._limits import checkpoint, held_by, progress, require_within
+from factored_mse._model.listed import ListedMoves, Matrix
+from factored_mse._solving.choices import MatrixChain
+from factored_mse._solving.protocols import DecisionRule
+
 from .enumeration import Enumeration
 from .successors import Batch, Successors
 from .tables import require_memory

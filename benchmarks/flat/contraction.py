@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..._diagrams import Floats
-from ..._model.model import Model
+from factored_mse._diagrams import Floats
+from factored_mse._model.model import Model
+
 from .tables import Table, keeps_value
 
 

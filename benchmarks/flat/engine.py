@@ -7,14 +7,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Add, Floats, Ints
-from ..._limits import checkpoint, current_budget, progress
-from ..._model.dynamics import Dynamics
-from ..._model.listed import ListedMoves
-from ..._model.names import State
-from ..._solving.choices import Choices
-from ..._solving.protocols import Entry, Held, Lumping, Policy
-from ..._solving.rounding import RewardSizes, Rounding
+from factored_mse._diagrams import Add, Floats, Ints
+from factored_mse._limits import checkpoint, current_budget, progress
+from factored_mse._model.dynamics import Dynamics
+from factored_mse._model.listed import ListedMoves
+from factored_mse._solving.choices import Choices
+from factored_mse._solving.ending import WithEnds
+from factored_mse._solving.protocols import Entry, Held, Lumping, Policy
+from factored_mse._solving.rounding import RewardSizes, Rounding
+
 from .contraction import Plan
 from .enumeration import Enumeration
 from .sparse import SparseTransitions
@@ -62,7 +63,7 @@ def _transitions(dynamics: Dynamics, states: Add, method: Method | None) -> Spar
     return SparseTransitions(Enumeration(dynamics, states, dynamics.manager.order), successors)
 
 
-class FlatOperator:
+class FlatOperator(WithEnds):
     def __init__(self, dynamics: Dynamics, transitions: SparseTransitions | TensorTransitions) -> None:
         model, self.dynamics, self.transitions = dynamics.model, dynamics, transitions
         self.blocks = self.cells = transitions.blocks
@@ -119,7 +120,7 @@ class FlatOperator:
     def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         return Lumping(self.transitions, self.block), self.blocks.refined(functions)[2]
 
-    def visited(self, policy: Policy, state: State, first_action: int | None) -> Lumping:
+    def visited(self, policy: Policy, start: Add, first_action: int | None) -> Lumping:
         return Lumping(self.transitions, self.block)
 
     def _q(self, values: Floats) -> Floats:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._diagrams import Floats, Ints
-from ..._limits import checkpoint, held_by
-from ..._model.listed import Matrix
-from ..._solving.protocols import DecisionRule
+from factored_mse._diagrams import Floats, Ints
+from factored_mse._limits import checkpoint, held_by
+from factored_mse._model.listed import Matrix
+from factored_mse._solving.protocols import DecisionRule
+
 from .contraction import Contractions, Plan
 from .enumeration import Enumeration
 from .sparse import SparseTransitions

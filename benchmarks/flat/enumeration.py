@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._diagrams import Add, Floats, Ints, Partition
-from ..._limits import held_by, require_within
-from ..._model.dynamics import Dynamics
+from factored_mse._diagrams import Add, Floats, Ints, Partition
+from factored_mse._limits import held_by, require_within
+from factored_mse._model.dynamics import Dynamics
+
 from .numbering import Codes, Numbering, Packing
 from .tables import Columns, Table, require_memory
 
