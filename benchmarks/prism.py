@@ -33,7 +33,7 @@ def to_prism(model: Model, start: State, *, all_states: bool, engine: str) -> Ex
     """
     symbolic = engine != "sparse"
     manager, arities = model.manager, model.names.arities
-    discount, horizon = model.objective.discount, model.objective.horizon
+    discount, horizon = model.timing.discount, model.timing.horizon
     rewards = [term.diagram for term in model.reward if not term.diagram.is_zero]
     if rewards and horizon is not None:
         raise UnsupportedError("a cumulative reward leaves out the horizon's last state")
@@ -84,7 +84,7 @@ def to_prism(model: Model, start: State, *, all_states: bool, engine: str) -> Ex
     lines += [f"  {live} : {_expression(model, gain)};" for gain in rewards]
     lines += [f"  [a{a}] true : {_expression(model, gain)};" for a in actions for gain in own[a]]
     question = f'R{{"gain"}}{"max" if sign > 0 else "min"}=? [{total}]'
-    return Export("\n".join([*lines, "endrewards", ""]), question, sign, shift * model.objective.mass(horizon))
+    return Export("\n".join([*lines, "endrewards", ""]), question, sign, shift * model.timing.mass(horizon))
 
 
 def _not_negative(

@@ -12,8 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import factored_mse as fm
 from factored_mse._solving.evaluation import evaluate
-from factored_mse._solving.protocols import DecisionRule, Policy
-from factored_mse._workspace.listing import Listing
+from factored_mse._solving.protocols import DecisionRule, DecisionRules
+from factored_mse._values.state_list import StateList
 
 _SHARE, _MOST_RULES = 0.01, 40
 _FILES = {
@@ -25,14 +25,14 @@ _FILES = {
 
 def tree_losses(solution: fm.Solution, sizes: list[int]) -> list[float]:
     """The tree is fitted to the advice in every reachable state: once evenly, and once weighted by the visits."""
-    mdp, workspace = solution.mdp, solution._workspace
-    listing = Listing(workspace.dynamics, workspace.dynamics.start, "a tree")
-    advice = listing.at(workspace.home.values.policy_diagram(mdp.horizon)).astype(int)
+    mdp, optimum = solution.mdp, solution._values
+    listing = StateList(optimum.dynamics, optimum.reachable(optimum.dynamics.start), "a tree")
+    advice = listing.at(optimum.home.policy_diagram(mdp.horizon)).astype(int)
     visits, features = (
         listing.at(solution.occupancy()._f),
         OneHotEncoder(sparse_output=False).fit_transform(listing.states),
     )
-    allowed = np.column_stack([listing.at(where) > 0 for where in workspace.dynamics.allowed])
+    allowed = np.column_stack([listing.at(where) > 0 for where in optimum.dynamics.allowed])
 
     def loss(leaves: int, weights: np.ndarray | None) -> float:
         """Where the tree's action is forbidden, it takes the allowed one with the most votes."""
@@ -40,8 +40,8 @@ def tree_losses(solution: fm.Solution, sizes: list[int]) -> list[float]:
         votes, operator = np.zeros(allowed.shape), listing.operator
         votes[:, tree.classes_] = tree.predict_proba(features)
         rule = DecisionRule.certain(np.where(allowed, votes, -1).argmax(axis=1).astype(np.int32))
-        policy = Policy(operator, operator.blocks, operator.block, [rule], None)
-        start = workspace.problem.start.values
+        policy = DecisionRules(operator, operator.blocks, operator.block, [rule], None)
+        start = optimum.problem.start.values
         return solution.value() - evaluate(policy, 1e-6, mdp.horizon).at(start, mdp.horizon)[0]
 
     return [min(loss(leaves, None), loss(leaves, visits)) for leaves in sizes]

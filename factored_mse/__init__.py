@@ -13,15 +13,16 @@ import pkgutil
 # In a checkout, the source shadows the installed package, which is where the compiled kernel is.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
+from ._api import old_pickles
+from ._api.answers import Step
 from ._api.builder import Builder
 from ._api.diagram import Diagram, Occupancy
 from ._api.estimate import Estimate, estimate
 from ._api.evaluation import Evaluation, evaluate
 from ._api.explanation import Explanation, Report, Why
-from ._api.following import Step
-from ._api.loading import from_arrays, from_gymnasium, load, load_solution
+from ._api.loading import from_arrays, from_gymnasium, limits, load, load_solution
 from ._api.mdp import MDP
-from ._api.policies import batched, greedy
+from ._api.policies import batched, greedy, load_rules
 from ._api.solution import Solution, solve
 from ._api.summary import Summary
 from ._api.survey import Survey
@@ -35,6 +36,8 @@ from ._errors import (
     ParseError,
     TimeLimitError,
 )
+
+old_pickles.register()
 
 __version__ = "0.2.0"
 
@@ -66,7 +69,9 @@ __all__ = [
     "from_arrays",
     "from_gymnasium",
     "greedy",
+    "limits",
     "load",
+    "load_rules",
     "load_solution",
     "solve",
 ]

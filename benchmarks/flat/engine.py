@@ -12,8 +12,8 @@ from factored_mse._limits import checkpoint, current_budget, progress
 from factored_mse._model.dynamics import Dynamics
 from factored_mse._model.listed import ListedMoves
 from factored_mse._solving.choices import Choices
-from factored_mse._solving.ending import WithEnds
-from factored_mse._solving.protocols import Entry, Held, Lumping, Policy
+from factored_mse._solving.ends import WithEnds
+from factored_mse._solving.protocols import DecisionRules, Entry, Held, Lumping
 from factored_mse._solving.rounding import RewardSizes, Rounding
 
 from .contraction import Plan
@@ -46,14 +46,14 @@ class FlatEngine:
 
 def _transitions(dynamics: Dynamics, states: Add, method: Method | None) -> SparseTransitions | TensorTransitions:
     model, budget = dynamics.model, current_budget()
-    method = "sparse" if model.objective.is_goal else method
+    method = "sparse" if model.timing.is_goal else method
     if isinstance(model.moves, ListedMoves):
         return SparseTransitions(Enumeration(dynamics, states, range(model.manager.n)))
     successors, room = Successors(model), budget.limit - budget.used
     fits = 32 * model.names.states < room and model.manager.n <= _MOST_VARIABLES
     plan = Plan(model) if method == "tensor" or (method is None and fits) else None
     if plan and method is None:
-        entries, horizon = successors.mean_count(states) * dynamics.count(states), model.objective.horizon
+        entries, horizon = successors.mean_count(states) * dynamics.count(states), model.timing.horizon
         sparse = entries * (_LISTING + (horizon or _FULL_BACKUPS + _POLICY_BACKUPS / len(model.cpts)))
         tensor = plan.work * (horizon or _FULL_BACKUPS + _POLICY_BACKUPS)
         if plan.memory > room or (sparse < tensor and 12 * entries < room):
@@ -75,7 +75,7 @@ class FlatOperator(WithEnds):
         """Actions that pay alike share a row of `_rewards`."""
         self._commonest = Counter(self._row.tolist()).most_common(1)[0][0]
         sizes = RewardSizes.of(model, self._last, list(self._rewards))
-        self.rounding = Rounding(sizes, model.objective.discount, transitions.depth)
+        self.rounding = Rounding(sizes, model.timing.discount, transitions.depth)
         self.statistics = {"nodes": 0, "circuit_terms": transitions.terms}
 
     def choices(self) -> Choices:
@@ -117,10 +117,10 @@ class FlatOperator(WithEnds):
     def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
         return by_cell
 
-    def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
+    def lumped(self, policy: DecisionRules, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         return Lumping(self.transitions, self.block), self.blocks.refined(functions)[2]
 
-    def visited(self, policy: Policy, start: Add, first_action: int | None) -> Lumping:
+    def visited(self, policy: DecisionRules, start: Add, first_action: int | None) -> Lumping:
         return Lumping(self.transitions, self.block)
 
     def _q(self, values: Floats) -> Floats:

@@ -1,187 +1,115 @@
-"""Each question's result, put into words with its caveats, and wrapped as its public class."""
+"""The questions that a solution and an evaluation both answer."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import TypeVar
+import math
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from .._explaining.contrast import why_not
-from .._explaining.proof import BoundKind
-from .._model.names import State
-from .._presenting import caveats, certificate, proof_text, summary_text, survey_text, why_json, why_text
-from .._presenting.certificate import Json
-from .._presenting.extra import needing_plot_extra
-from .._presenting.goal_words import risk_json
-from .._presenting.why_goal_text import WhyGoalText
-from .._presenting.wording import Wording
-from .._rewards.components import Split
-from .._solving.records import Accuracy, Decision
-from .._workspace import questions
-from .._workspace.problem import PhrasesLike, StateLike
-from .._workspace.risks import risks_at
-from .._workspace.scope import Scope
-from .._workspace.workspace import Workspace
-from .explanation import Explanation, Report, Why
-from .survey import Survey
+from .._model.start import Where
+from .._options import whole
+from .._presenting import advice_text, why_json, why_text
+from .._questions.tipping import TippingPoint
+from .._questions.visits import state_visits, trajectory
+from .._questions.why import Argument
+from .._solving.records import Outlook
+from .._values.exact import ExactValues
+from .._values.problem import StateLike
+from .._values.verdict import Decision
+from .diagram import Occupancy
+from .explanation import Why
+from .mdp import MDP
 
-_CHARTED_STEPS = 20
-
-Kind = TypeVar("Kind", bound=Report)
+Exact = TypeVar("Exact", bound=ExactValues)
 
 
-def reported(
-    kind: type[Kind], text: str, summary: Json, warnings: list[str], details: Callable[[], Json] | None = None
-) -> Kind:
-    return kind(caveats.with_caveats(text, warnings), summary | {"caveats": warnings}, details)
+class Step(NamedTuple):
+    """One step of a simulated run. The last has no action: at the horizon it earns the reward, and at an end 0."""
+
+    state: dict[str, str]
+    action: str | None
+    reward: float
 
 
-class Answers:
-    """Call these within the workspace's `working`."""
+class Answers(Generic[Exact]):
+    def __init__(self, values: Exact) -> None:
+        self._values, self._problem, self._acting = values, values.problem, MDP(values.problem)
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._scope, self._model = workspace, Scope(workspace), workspace.problem.model
+    @property
+    def objective(self) -> str | None:
+        """For a goal problem, "cost" or "probability"; and otherwise None."""
+        return self._problem.objective.name
 
-    def at(self, state: StateLike) -> "Answers":
-        """These, or where the objective changes at the state, those for the other."""
-        return self if self._workspace.answering(state) is self._workspace else self._by_probability
+    def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float | Any]:
+        """The value of each allowed action, taken first and followed by the policy. None if it may never arrive.
 
-    @cached_property
-    def _by_probability(self) -> "Answers":
-        return Answers(self._workspace.by_probability)
+        Args:
+            state: By default the likeliest start.
+            steps_left: With a horizon; by default all of it.
 
-    def wording(self, split: Split, phrases: PhrasesLike) -> Wording:
-        return self._workspace.wordings.get(split, phrases)
+        >>> {action: round(q, 2) for action, q in fm.solve(fm.load("example:ford")).q_values().items()}
+        {'walk': 80.11, 'wade': 69.89, 'wait': 72.1}
+        """
+        with self._values.working():
+            q = self._values.q(self._problem.where(state, steps_left))
+        return {self._acting.actions[action]: value if value > -math.inf else None for action, value in q.items()}
 
-    def caveats(self, accuracy: Accuracy, state: State | None = None) -> list[str]:
-        found = caveats.of_values(self._model, accuracy)
-        found += [caveats.FREE_DEAD_ENDS] * self._has_free_dead_ends
-        if state is not None and (facts := self._scope.facts_out_of_reach(state)) is not None:
-            found.append(
-                caveats.out_of_reach(
-                    self._model, state, facts, in_time=bool(self._workspace.layers(self._workspace.dynamics.start))
-                )
-            )
-        return found
+    def goal_probability(self, state: StateLike = None) -> float:
+        """For a goal problem, the probability that the policy arrives, from `state` or on average from the start."""
+        return self._outlook(state).probability
 
-    @cached_property
-    def _has_free_dead_ends(self) -> bool:
-        return caveats.dead_ends_are_free(self._model) and self._workspace.dynamics.may_get_stuck()
+    def expected_steps(self, state: StateLike = None) -> float:
+        """For a goal problem, the steps until the policy arrives or no longer can, from `state` or from the start."""
+        return self._outlook(state).steps
 
-    def caveats_at(self, decision: Decision) -> list[str]:
-        return self.caveats(decision.accuracy, decision.state.values)
+    def occupancy(
+        self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
+    ) -> Occupancy:
+        """The expected discounted number of visits to each state, the horizon's last state included.
 
-    def decision(self, state: StateLike, steps_left: int | None) -> Report:
-        names, (_, decided) = self._model.names, self._workspace.decide_fully(state, steps_left)
-        return reported(
-            Report, summary_text.decided(names, decided), certificate.decision(names, decided), self.caveats_at(decided)
-        )
+        Args:
+            state: Where the run begins; by default the likeliest start.
+            first_action: Taken there in place of the policy's own.
+            steps_left: With a horizon; by default all of it.
 
-    def overview(self, steps_left: int | None) -> Report:
-        names, home = self._model.names, self._workspace.home
-        solved = home.values.overview(home.count, self._model.objective.steps_left(steps_left))
-        return reported(
-            Report,
-            summary_text.overview(names, solved),
-            certificate.overview(names, solved),
-            self.caveats(home.accuracy),
-        )
+        >>> round(fm.solve(fm.load("example:ford")).occupancy().of("place = home"), 2)
+        8.01
+        """
+        with self._values.working():
+            visits = state_visits(self._values, self._problem.where(state, steps_left), self._number(first_action))
+        manager = self._values.dynamics.manager
+        return Occupancy(self._acting, manager, visits, manager.one)
 
-    def why(
-        self, wording: Wording, state: StateLike, steps_left: int | None, *, rival: str | None, tipping: bool
-    ) -> Why:
-        asked = None if rival is None else wording.names.action(rival)
-        if last := self._at_the_end(state, steps_left):
-            text, data = summary_text.no_decision(wording.names, last), why_json.without_decision(wording.names, last)
-            return reported(Why, text, data | ({"tipping": []} if tipping else {}), self.caveats_at(last))
-        told, warnings = self._told(wording, state, steps_left, asked, tipping=tipping)
-        return reported(Why, told.text(), why_json.why(told), warnings)
+    def simulate(self, state: StateLike = None, *, steps: int | None = None, seed: int = 0) -> list[Step]:
+        """One run of the policy.
 
-    def _told(
-        self, wording: Wording, state: StateLike, steps_left: int | None, asked: int | None, *, tipping: bool = False
-    ) -> tuple[why_text.WhyText, list[str]]:
-        """`why` in words, and its caveats."""
-        why = questions.why(self._workspace, self._scope, state, steps_left, wording, asked=asked, tipping=tipping)
-        warnings = self.caveats_at(why.decision)
-        kind = WhyGoalText if why.decision.accuracy.objective.is_about_arriving else why_text.WhyText
-        return kind(why, wording, reserved=len(caveats.with_caveats("", warnings).split())), warnings
+        Args:
+            state: Where it begins; by default one drawn from the start.
+            steps: By default to the horizon, or for a goal problem to the end.
+            seed: It alone decides the run.
+        """
+        names, where = self._problem.names, self._problem.where(state)
+        steps = self._problem.model.timing.run_length(steps)
+        with self._values.working():
+            moves = trajectory(self._values, where, steps, whole(seed, "seed", 0))
+        return [Step(names.named(at), None if a is None else names.actions[a], reward) for at, a, reward in moves]
 
-    def explanation(
-        self,
-        wording: Wording,
-        state: StateLike,
-        steps_left: int | None,
-        *,
-        bound: BoundKind,
-        max_terms: int | None,
-        steps: int | None,
-        rival: str | None,
-    ) -> Explanation:
-        """The proof. With a rival, the text is the contrast instead, and the certificate has both."""
-        if last := self._at_the_end(state, steps_left):
-            data = certificate.decision(wording.names, last) | certificate.without_decision(bound)
-            return reported(Explanation, summary_text.no_decision(wording.names, last), data, self.caveats_at(last))
-        asked = None if rival is None else wording.names.action(rival)
-        evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components, asked)
-        proof = questions.proof_of(evidence, bound, max_terms)
-        series = questions.step_by_step(self._workspace, evidence, asked, steps)
-        decided = evidence.decision
-        answer = None if asked is None or asked in decided.risky else why_not(evidence, asked)
-        risks = [] if asked is None else risks_at(self._workspace, self._scope, decided, asked)
+    def _number(self, action: str | None) -> int | None:
+        return None if action is None else self._problem.names.action(action)
 
-        @self._workspace.working()
-        def details() -> Json:
-            followed = certificate.step_by_step(series, (answer and answer.scenarios) or proof.scenarios, wording)
-            compared = certificate.against_rival(answer, wording) if answer else {}
-            if risks:
-                compared = compared or certificate.against_risk(risks[0], wording, decided)
-                compared["contrast"]["risk"] = risk_json(risks[0], wording, decided)
-            return certificate.proof_details(proof, wording) | compared | followed
+    def _decide(
+        self, state: StateLike, steps_left: int | None, rival: str | None
+    ) -> tuple[Exact, Decision, int | None]:
+        """With the values that answer at the state, and the rival's number."""
+        where, asked = self._problem.where(state, steps_left), self._number(rival)
+        values = self._values.at(Where.at(where.values, where.steps_left))
+        return values, values.decide(where, asked), asked
 
-        if asked is not None:
-            text = proof_text.why_not_text(answer, risks, proof, wording, series)
-        else:
-            text = proof_text.proof_text(proof, wording, series)
-        return reported(
-            Explanation, text, certificate.proof(proof, wording), self.caveats_at(evidence.decision), details
-        )
+    def _outlook(self, state: StateLike) -> Outlook:
+        with self._values.working():
+            return self._values.outlook(self._problem.where(state))
 
-    def page(
-        self,
-        wording: Wording,
-        why_wording: Wording,
-        state: StateLike,
-        steps_left: int | None,
-        *,
-        bound: BoundKind,
-        max_terms: int | None,
-        steps: int | None,
-        rival: str | None,
-        tipping: bool,
-    ) -> str:
-        """`wording` is for the proof, which may split the rewards in another way than `why` does."""
-        with needing_plot_extra("an HTML report"):
-            from .._presenting.page import without_decision, written
-        if last := self._at_the_end(state, steps_left):
-            return without_decision(wording.names, last, self.caveats_at(last))
-        asked = None if rival is None else wording.names.action(rival)
-        evidence = questions.evidence_at(self._workspace, state, steps_left, wording.components, asked)
-        series = questions.step_by_step(self._workspace, evidence, asked, _CHARTED_STEPS if steps is None else steps)
-        told, warnings = self._told(
-            why_wording, state, steps_left, None if asked == evidence.decision.action else asked, tipping=tipping
-        )
-        return written(told, warnings, questions.proof_of(evidence, bound, max_terms), wording, series)
 
-    def survey(
-        self, bound: BoundKind, split: Split, steps_left: int | None, all_states: bool, most: int, seed: int
-    ) -> Survey:
-        findings = questions.survey(self._workspace, self._scope, bound, split, steps_left, all_states, most, seed)
-        summary, names = survey_text.summary(findings), self._model.names
-        text = survey_text.text(summary, findings.accuracy)
-        return reported(
-            Survey, text, summary, self.caveats(findings.accuracy), lambda: survey_text.points(findings, names)
-        )
+def why_report(argument: Argument[Decision], tipping: list[TippingPoint] | None = None, **more: Any) -> Why:
+    return Why(why_text.text(argument, tipping), why_json.data(argument, tipping) | more)
 
-    def _at_the_end(self, state: StateLike, steps_left: int | None) -> Decision | None:
-        """The state's value, if no step is left or the run has ended."""
-        workspace, objective = self._workspace, self._model.objective
-        ended = objective.ends and workspace.dynamics.dead_ends.at(workspace.problem.state(state).values)
-        return workspace.decide_fully(state, steps_left)[1] if ended or objective.steps_left(steps_left) == 0 else None
+
+def no_choice(decision: Decision, *, tipping: bool = False) -> Why:
+    return Why(advice_text.advice(decision), why_json.without_decision(decision, tipping=tipping))

@@ -15,15 +15,16 @@ from .._compile import checks, tabulating
 from .._compile.assembly import assemble
 from .._compile.goals import with_goal
 from .._compile.moves import Layers, moves_of
-from .._compile.tabulating import Parent, Rule, Scope
+from .._compile.tabulating import Cpt, Parent, Rule, Scope
 from .._diagrams import Add, Floats, Manager
 from .._errors import Error, InputError, ModelError, ModelWarning, quoted
 from .._formats.files import PathLike, read_toml
 from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, require_within
 from .._model.model import Precondition, Term
 from .._model.names import Names, printable, spelt
-from .._model.objective import Objective
+from .._model.ordering import order_for
 from .._model.phrases import Phrases
+from .._model.timing import Timing
 from .._rewards.components import Components
 from .._rewards.topics import find_topics
 from .mdp import MDP
@@ -51,7 +52,7 @@ class Builder:
     """
 
     def __init__(self, *, discount: float = 1.0, horizon: int | None = None) -> None:
-        self._objective = Objective.checked(discount, horizon, ends=True)
+        self._timing = Timing.checked(discount, horizon, ends=True)
         """Only `build` can tell whether there is a goal."""
         self._scope = Scope(Names((), (), ()), ())
         self._actions: dict[str, int] = {}
@@ -65,9 +66,9 @@ class Builder:
         self._phrases: dict[str, dict[str, Any]] = {}
 
     def variable(self, name: str, values: Iterable[Value], *, start: Outcome | None = None) -> None:
-        """Declare a variable. `start` is a value or a {value: probability} mapping.
+        """Declare a variable with this `name` and these `values`, in order.
 
-        If any variable has a start, those without one start uniformly.
+        `start` is a value or a {value: probability} mapping. If any variable has one, the others start uniformly.
         """
         known = self._scope.names
         name = _new_name(name, "a variable", known.variables)
@@ -86,7 +87,7 @@ class Builder:
         self._scope = Scope(names, (*self._scope.declared, declared))
 
     def action(self, name: str, *, cost: float = 0.0) -> None:
-        """Declare an action, with a constant cost. Among equally good actions, the first declared is advised."""
+        """Declare an action with this `name` and a constant `cost`. Among equals, the first declared is advised."""
         name, action = _new_name(name, "an action", self._actions), len(self._actions)
         require_within(action + 1, MAX_ACTIONS, "the number of actions")
         with _about(f"the cost of {name}"):
@@ -104,7 +105,7 @@ class Builder:
         action: NameOrNames | None = None,
         when: str | None = None,
     ) -> None:
-        """Give a variable's next value. The rule's outcomes are values, or {value: probability} mappings.
+        """Give the next value of `variable`. The outcomes of the `rule` are values, or {value: probability} mappings.
 
         Without `action` this is the default, which an action's own rules override. A rule with `when` overrides
         the earlier ones in those states only. Where no rule applies, the variable keeps its value.
@@ -128,7 +129,10 @@ class Builder:
             self._cpts[a][x] = (*self._cpts[a].get(x, ()), tabulated)
 
     def reward(self, name: str, rule: NumberRule, *, given: NameOrNames | None = None, when: str | None = None) -> None:
-        """Add a named component to the reward of the current state. It is 0 where `when` does not hold."""
+        """Add a component with this `name` to the reward of the current state.
+
+        The `rule` gives a number from the parents `given`. It is 0 where `when` does not hold.
+        """
         name = _new_name(name, "a reward", self._rewards)
         with _about(f"the reward {name}"):
             self._rewards[name] = self._of_current_state(rule, given, when, tabulating.finite)
@@ -142,7 +146,10 @@ class Builder:
         when: str | None = None,
         name: str | None = None,
     ) -> None:
-        """Add to the cost of some actions, or of every action. A horizon's last state earns reward but pays no cost."""
+        """Add to the cost of one `action`, of several, or by default of all. A horizon's last state pays no cost.
+
+        `rule`, `given` and `when` are as for `reward`. Costs that have one `name` are one component, and one topic.
+        """
         actions, name = self._chosen(action), None if name is None else _new_name(name, "a cost", ())
         with _about(f"the cost{f' {name}' if name else ''}{self._under(actions)}"):
             tabulated = self._of_current_state(rule, given, when, tabulating.finite)
@@ -156,7 +163,10 @@ class Builder:
         *,
         given: NameOrNames | None = None,
     ) -> None:
-        """Allow these actions only where a condition holds, or a rule gives True. Several must all hold."""
+        """Allow an `action`, or several, only where a `condition` holds: a text, or a rule over the parents `given`.
+
+        Several preconditions must all hold.
+        """
         actions = self._numbers(action)
         with _about(f"the precondition of {self._listed(actions)}"):
             tabulated = self._condition(condition, given)
@@ -166,7 +176,7 @@ class Builder:
     def goal(
         self, condition: str | Mapping[Any, bool] | Callable[..., bool], *, given: NameOrNames | None = None
     ) -> None:
-        """End the run where a condition holds, or a rule gives True. Several are alternatives.
+        """End the run where a `condition` holds: a text, or a rule over the parents `given`. Several are alternatives.
 
         A goal state earns nothing, not even its reward. With a goal, a run also ends where no action is allowed.
         """
@@ -177,7 +187,7 @@ class Builder:
         self._goals.append(tabulated)
 
     def phrases(self, phrases: Mapping[str, Any] | PathLike) -> None:
-        """Give the domain's own words, as a mapping or a TOML file. Later phrases replace earlier ones."""
+        """Give the domain's own words, as a mapping or a TOML file. Later `phrases` replace earlier ones."""
         if not isinstance(phrases, Mapping | str) and not hasattr(phrases, "__fspath__"):
             raise InputError(f"phrases are a mapping or the path of a TOML file, not {quoted(phrases)}")
         tables = phrases if isinstance(phrases, Mapping) else read_toml(phrases)
@@ -190,7 +200,11 @@ class Builder:
         names = self._names
         if not names.variables or not names.actions:
             raise ModelError(f"a model needs at least one {'action' if names.variables else 'variable'}")
-        manager, actions = Manager(names.arities), range(len(names.actions))
+        layers = (rule for own in self._cpts.values() for rules in own.values() for rule in rules)
+        costs_and_guards = [rule for rules in self._costs.values() for rule, _ in rules], *self._preconditions.values()
+        rules = itertools.chain[Rule | Cpt](layers, self._rewards.values(), self._goals, *costs_and_guards)
+        manager = Manager(names.arities, order=order_for(names, {rule.when for rule in rules if rule.when}))
+        actions = range(len(names.actions))
 
         @cache
         def function(rule: Rule) -> Add:
@@ -201,7 +215,7 @@ class Builder:
         model = assemble(
             names,
             manager,
-            self._objective,
+            self._timing,
             cpts=moves_of(names, manager, [[self._layers(a, x) for x in range(manager.n)] for a in actions]),
             reward=[Term(function(rule), name) for name, rule in self._rewards.items()],
             costs=[[Term(function(rule), name, apart=name is not None) for rule, name in terms] for terms in costs],

@@ -5,7 +5,7 @@ import numbers
 import operator
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
@@ -17,8 +17,10 @@ from .._formats.packed import Arrays, pack_diagrams, unpack_diagrams
 from .._limits import require_within
 from .._presenting import graphs
 from .._presenting.numbers import count, leaf, listed
-from .._workspace.problem import StateLike
-from .mdp import MDP
+from .._values.problem import StateLike
+
+if TYPE_CHECKING:
+    from .mdp import MDP
 
 MAX_ARRAY_STATES = 20_000_000
 MAX_GRAPH_NODES = 1_000_000
@@ -34,12 +36,12 @@ class Diagram:
 
     __array_ufunc__ = None
 
-    def __init__(self, mdp: MDP, manager: Manager, f: Add, defined: Add, *, of_actions: bool = False) -> None:
+    def __init__(self, mdp: "MDP", manager: Manager, f: Add, defined: Add, *, of_actions: bool = False) -> None:
         self._mdp, self._manager, self._defined, self._of_actions = mdp, manager, defined, of_actions
         self._f = f * defined
 
     def __call__(self, state: StateLike = None) -> Any:
-        """A number, or for a policy an action's name."""
+        """At a `state`: a number, or for a policy an action's name."""
         values = self._mdp._problem.state(state).values
         if not self._defined.at(values):
             raise InputError(
@@ -66,14 +68,14 @@ class Diagram:
         return self._blocks[0].labels.size()
 
     def restrict(self, values: Mapping[str, object]) -> "Diagram":
-        """The function with these variables fixed."""
+        """The function with some variables fixed at these `values`."""
         f, defined = self._f, self._defined
         for x, value in self._mdp._model.names.assignment(values).items():
             f, defined = f.restrict(x, value), defined.restrict(x, value)
         return Diagram(self._mdp, self._manager, f, defined, of_actions=self._of_actions)
 
     def where(self, test: Callable[[Any], bool]) -> Any:
-        """The states where it is defined and its leaf passes the test, as a `dd` function."""
+        """The states where it is defined and its leaf passes the `test`, as a `dd` function."""
         blocks, leaves = self._blocks
         members = blocks.diagram([bool(test(self._shown(value))) for value in leaves.tolist()])
         return self._mdp._problem.state_set(members)
@@ -127,10 +129,21 @@ class Diagram:
     def __abs__(self) -> "Diagram":
         return self.maximum(-self)
 
+    def sum(self) -> float:
+        """The sum over all the states where it is defined. The mean of f under a distribution d is `(d * f).sum()`."""
+        return self._numbers().total()
+
+    def otherwise(self, other: "Diagram | float") -> "Diagram":
+        """This function where it is defined, and `other` elsewhere."""
+        g, defined = self._operand(other)
+        return Diagram(self._mdp, self._manager, self._f + g * (1 - self._defined), self._defined | defined)
+
     def maximum(self, other: "Diagram | float") -> "Diagram":
+        """The greater of this and `other` at each state."""
         return self._combined(other, Add.maximum)
 
     def minimum(self, other: "Diagram | float") -> "Diagram":
+        """The lesser of this and `other` at each state."""
         return self._combined(other, Add.minimum)
 
     def __eq__(self, other: object) -> bool:
@@ -166,22 +179,30 @@ class Diagram:
     def _shown(self, value: float) -> Any:
         return self._mdp.actions[int(value)] if self._of_actions else value
 
+    def _numbers(self) -> Add:
+        if self._of_actions:
+            raise InputError("a policy's leaves are actions, which have no arithmetic; use where() or to_numpy()")
+        return self._f
+
+    def _operand(self, other: "Diagram | float") -> list[Add]:
+        """Its values and where they are defined, in our manager."""
+        self._numbers()
+        if isinstance(other, numbers.Real):
+            return [self._manager.constant(float(other)), self._manager.one]
+        if not isinstance(other, Diagram):
+            raise TypeError(f"a diagram combines with a diagram or a number, not {type(other).__name__}")
+        if list(other._mdp.variables.items()) != list(self._mdp.variables.items()):
+            raise InputError("the diagrams are over different variables")
+        both = [other._numbers(), other._defined]
+        return both if other._manager is self._manager else self._manager.transfer(both)
+
     def _combined(
         self,
         other: "Diagram | float",
         combine: Callable[[Add, Add], Add],
         undefined: Callable[[Add, Add], Add] | None = None,
     ) -> "Diagram":
-        if self._of_actions or (isinstance(other, Diagram) and other._of_actions):
-            raise InputError("a policy's leaves are actions, which have no arithmetic; use where() or to_numpy()")
-        if isinstance(other, Diagram):
-            if list(other._mdp.variables.items()) != list(self._mdp.variables.items()):
-                raise InputError("the diagrams are over different variables")
-            g, defined = self._manager.transfer([other._f, other._defined])
-        elif isinstance(other, numbers.Real):
-            g, defined = self._manager.constant(float(other)), self._manager.one
-        else:
-            raise TypeError(f"a diagram combines with a diagram or a number, not {type(other).__name__}")
+        g, defined = self._operand(other)
         if undefined:
             defined *= 1 - undefined(self._f, g)
         return Diagram(self._mdp, self._manager, combine(self._f, g), self._defined * defined)
@@ -191,12 +212,12 @@ class Occupancy(Diagram):
     """The expected discounted number of visits to each state, from step 0 on."""
 
     def of(self, states: Any) -> float:
-        """The frequency of a condition such as "place = home & boots != wet", or of a `dd` function."""
+        """The frequency of some `states`: a condition such as "place = home & boots != wet", or a `dd` function."""
         (members,) = self._manager.transfer([self._mdp._problem.indicator(states)])
         return (self._f * members).total()
 
 
-def _unpickled(kind: type[Diagram], mdp: MDP, order: tuple[int, ...], packed: Arrays, of_actions: bool) -> Diagram:
+def _unpickled(kind: type[Diagram], mdp: "MDP", order: tuple[int, ...], packed: Arrays, of_actions: bool) -> Diagram:
     manager = Manager(mdp._model.names.arities, order=order)
     f, defined = unpack_diagrams("diagram", manager, packed)
     return kind(mdp, manager, f, defined, of_actions=of_actions)

@@ -2,30 +2,24 @@
 
 import math
 import numbers
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from .._errors import InputError, blaming, quoted
-from .._formats.files import read_toml
+from .._errors import InputError, quoted
 from .._limits import MAX_HORIZON, current_budget, watching
-from .._model.asked_policy import AskedPolicy
-from .._model.conditions import state_from
-from .._model.dynamics import dynamics_of
+from .._objectives import for_simulation
 from .._options import limited, whole
+from .._policies.policy import Policy
 from .._presenting import estimate_text
-from .._presenting.caveats import FREE_DEAD_ENDS, dead_ends_are_free, with_caveats
-from .._presenting.certificate import Json
-from .._workspace.estimating import Estimator, Options
-from .._workspace.objectives import posed, with_objective
-from .._workspace.problem import PhrasesLike, Problem, StateLike, Wordings
-from .._workspace.region import checked_settings
-from .answers import reported
+from .._presenting.advice_json import Json
+from .._questions.why import why
+from .._values.policy_forms import policy_from
+from .._values.problem import PhrasesLike, Problem, StateLike
+from .._values.simulated import EstimatedValue, RunOptions, SimulatedValues
 from .explanation import Report
-from .mdp import MDP
-from .policies import asked
+from .mdp import MDP, require_mdp
+from .policies import form_of
 
 MAX_EPISODES = 10**9
 _MEMORY_FOR_ANSWERS = 128 << 20
@@ -48,23 +42,29 @@ def estimate(
 ) -> "Estimate":
     """Simulate a policy from a state, or from states drawn from the model's start. Nothing is solved or enumerated.
 
-    The policy is anything that `Solution.evaluate` takes; a function of a state, and of `steps_left` if it has that
-    parameter, which gives an action's name or a mapping from names to probabilities; a `batched` or `greedy` one; or a
-    pyRDDLGym agent. A state's values are text, so test `state["on"] == "true"`: the text "false" is true to Python.
+    Args:
+        mdp: The model.
+        policy: In any form that `evaluate` takes.
+        state: Where each run begins.
+        steps_left: With a horizon; by default all of it.
+        episodes: By default their number doubles until the value is within 0.5%, or a fixed amount of work is done.
+        max_steps: Where a run is cut off: by default at the horizon, where the discount leaves little, or after 1,000.
+        seed: It alone decides the result.
+        confidence: With which all the intervals hold together, those of `why` too.
+        phrases: The domain's own words, as a mapping or a TOML file.
+        executor: A `concurrent.futures` executor or a Dask client. It changes no result.
+        max_memory: As for `solve`, for this call and for each `why`.
+        time_limit: Likewise.
 
-    By default the number of `episodes` doubles until the value is within 0.5% or a fixed amount of work is done. A run
-    is cut off after `max_steps`: by default at the horizon, where discounting leaves next to nothing, or after 1,000.
-    All intervals, those of `why` too, hold together with this `confidence`.
-
-    `executor` is a `concurrent.futures` executor or a Dask client, and changes no result. `max_memory` and `time_limit`
-    apply to this call and to each `why`.
+    >>> low, high = fm.estimate(fm.load("example:ford"), "walk").interval
+    >>> low < 80.11 < high
+    True
     """
-    if not isinstance(mdp, MDP):
-        raise TypeError(f"estimate takes an MDP, such as load returns, not {type(mdp).__name__}")
+    require_mdp(mdp, "estimate")
     if not isinstance(confidence, numbers.Real) or not 0 < float(confidence) < 1:
         raise InputError(f"confidence must be a number between 0 and 1, such as 0.95, not {quoted(confidence)}")
-    options = Options(
-        mdp._model.objective.steps_left(steps_left),
+    options = RunOptions(
+        mdp._model.timing.steps_left(steps_left),
         None if episodes is None else limited(episodes, "episodes", 1, MAX_EPISODES),
         None if max_steps is None else limited(max_steps, "max_steps", 1, MAX_HORIZON),
         whole(seed, "seed", 0),
@@ -72,14 +72,10 @@ def estimate(
         max_memory,
         time_limit,
     )
+    question = _Question(mdp, policy, None if state is None else dict(state), phrases, options)
     with watching(max_memory, time_limit):
-        chosen = None if state is None and mdp.start else mdp._problem.state(state)
-        question = _Question(mdp, policy, None if state is None else dict(state), phrases, options)
-        wording = question.wordings.get("costs", phrases)
-        estimated = Estimator(question.problem, wording, question.asked, options, executor).value(chosen)
-        caveats = [*question.caveats, *estimate_text.caveats(estimated)]
-        text, data = estimate_text.text(estimated, wording), estimate_text.data(estimated, wording)
-        return Estimate(with_caveats(text, caveats), data | {"caveats": caveats}, question)
+        estimated = question.estimated(executor)
+        return Estimate(estimate_text.text(estimated, None), estimate_text.data(estimated), question)
 
 
 @dataclass(frozen=True)
@@ -88,27 +84,27 @@ class _Question:
     policy: Any
     state: StateLike
     phrases: PhrasesLike
-    options: Options
-
-    @cached_property
-    def wordings(self) -> Wordings:
-        return Wordings(self.problem)
+    options: RunOptions
 
     @cached_property
     def problem(self) -> Problem:
-        """For the objective that `solve` takes with a horizon. With none, runs are compared on arriving first."""
-        settings = with_objective(checked_settings("auto", 1, None), self.mdp._model, None, None)
-        return self.mdp._problem if self.mdp.horizon is None else posed(self.mdp._problem, settings)
+        return Problem(for_simulation(self.mdp._model), self.mdp._problem)
 
     @cached_property
-    def asked(self) -> AskedPolicy:
-        return asked(MDP(self.problem), self.policy, memory=min(_MEMORY_FOR_ANSWERS, current_budget().limit // 4))
+    def _policy(self) -> Policy:
+        memory = min(_MEMORY_FOR_ANSWERS, current_budget().limit // 4)
+        return policy_from(self.problem, form_of(self.mdp, self.policy), memory)
 
-    @cached_property
-    def caveats(self) -> list[str]:
-        model = self.problem.model
-        free = [FREE_DEAD_ENDS] * (dead_ends_are_free(model) and dynamics_of(model).may_get_stuck())
-        return [*model.caveats, *free, *self.asked.caveats]
+    def values(self, phrases: PhrasesLike, executor: Any) -> SimulatedValues:
+        breakdown = self.problem.breakdown("costs", self.phrases if phrases is None else phrases)
+        return SimulatedValues(self.problem, breakdown, self._policy, self.options, executor)
+
+    def estimated(self, executor: Any) -> EstimatedValue:
+        if "_estimated" not in vars(self):
+            state = None if self.state is None and self.mdp.start else self.problem.state(self.state)
+            vars(self)["_estimated"] = self.values(None, executor).value(state)
+        estimated: EstimatedValue = vars(self)["_estimated"]
+        return estimated
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Question, (self.mdp, self.policy, self.state, self.phrases, self.options)
@@ -123,6 +119,7 @@ class Estimate(Report):
 
     @property
     def value(self) -> float:
+        """The mean of the runs."""
         return float(self._data["value"])
 
     @property
@@ -131,38 +128,31 @@ class Estimate(Report):
         low, high = self._data["interval"]
         return -math.inf if low is None else low, math.inf if high is None else high
 
-    def why(self, *, rival: str | None = None, phrases: PhrasesLike = None, executor: Any = None) -> Report:
-        """The policy's action against each other one, or against one `rival`, on common random numbers.
+    def why(
+        self, *, rival: str | None = None, phrases: PhrasesLike = None, executor: Any = None, with_value: bool = False
+    ) -> Report:
+        """The policy's action against each other one, on new runs with common random numbers.
 
-        It is about the estimate's state, or else the likeliest start, and takes new runs: `episodes` for each action,
-        if that was given. It reports only the differences that its intervals establish.
+        It is about the estimate's state, or else the likeliest start, and tells only what its intervals establish.
+
+        Args:
+            rival: Compare with this action alone.
+            phrases: By default those of the estimate.
+            executor: As for `estimate`.
+            with_value: Give the estimate too, with this report under its key "why".
         """
         question, problem = self._question, self._question.problem
         with watching(question.options.max_memory, question.options.time_limit):
-            number = None if rival is None else problem.names.action(rival)
-            wording = question.wordings.get("costs", question.phrases if phrases is None else phrases)
-            estimator = Estimator(problem, wording, question.asked, question.options, executor)
-            compared = estimator.why(problem.state(question.state), number)
-            text, data = estimate_text.why_text(compared, wording), estimate_text.why_data(compared, wording)
-            return reported(Report, text, data, [*question.caveats, *estimate_text.why_caveats(compared)])
+            asked, values = None if rival is None else problem.names.action(rival), question.values(phrases, executor)
+            verdict = values.decide(problem.where(question.state, question.options.steps_left), asked)
+            argument, estimated = (
+                why(values, verdict, values.breakdown, asked),
+                question.estimated(executor) if with_value else None,
+            )
+            data = estimate_text.why_data(argument)
+            return Report(
+                estimate_text.text(estimated, argument), self.to_dict() | {"why": data} if with_value else data
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Estimate, (self._text, self._data, self._question)
-
-
-def of_rules(mdp: MDP, policy: str, state: str, why: bool, rival: str | None, **options: Any) -> Report:
-    """For the command line: the estimate of a file of rules or of one action, and its `why` if that is wanted."""
-    names = mdp._model.names
-    rules = policy if policy in mdp.actions and not os.path.isfile(policy) else read_toml(policy)
-    given: Mapping[str, object] | None = state_from(names, state) or None
-    if rival is not None:
-        names.action(rival)  # a slip should not cost an estimate
-    with blaming(policy):
-        asked(mdp, rules)
-    found = estimate(mdp, rules, state=given, **options)
-    if not why and rival is None:
-        return found
-    reasons = found.why(rival=rival)
-    told = set(str(found).splitlines()) - {""}
-    more = "\n".join(line for line in str(reasons).splitlines() if line not in told)
-    return Report(f"{found}\n\n{more}", found.to_dict() | {"why": reasons.to_dict()})

@@ -1,33 +1,30 @@
 """A user's policy, evaluated: by itself, and beside the optimal one."""
 
-import math
-from dataclasses import replace
 from typing import Any
 
-from .._engines import DEFAULT_ENGINE
 from .._errors import InputError
 from .._formats.files import PathLike, write_text
 from .._limits import watching
-from .._model.asked_policy import AskedPolicy
-from .._model.greedy import GreedyInQ, GreedyInValues
-from .._model.names import State
-from .._presenting.goal_words import objective_name
+from .._objectives import with_objective
+from .._policies.tables import TablePolicy
+from .._presenting import comparison_text, losses_text, proof_json
+from .._presenting.extra import needing_plot_extra
 from .._presenting.numbers import count, number
+from .._questions.comparison import compare
+from .._questions.explanation import explain
+from .._questions.loss_bound import loss_bound
+from .._questions.losses import loss, losses
+from .._questions.why import why
 from .._rewards.components import Split
-from .._solving.protocols import Policy
-from .._solving.records import DEFAULT_EPSILON, Outlook
-from .._workspace.evaluator import Evaluator, GivenPolicy, RegionEvaluator
-from .._workspace.listing import upper_bound
-from .._workspace.objectives import posed, with_objective
-from .._workspace.problem import PhrasesLike, Problem, StateLike
-from .._workspace.region import checked_settings
-from .._workspace.workspace import Workspace
-from . import following
-from .diagram import Diagram, Occupancy
+from .._solving.settings import Settings
+from .._values import optimum, policy_values
+from .._values.policy_values import PolicyValues, ValuesBesideOptimum
+from .._values.problem import PhrasesLike, StateLike
+from .answers import Answers, no_choice, why_report
+from .diagram import Diagram
 from .explanation import Report, Why
-from .mdp import MDP
-from .policies import action_probabilities, asked, is_tabulated
-from .policy_answers import PolicyAnswers
+from .mdp import MDP, require_mdp
+from .policies import form_of
 
 
 def evaluate(
@@ -41,96 +38,54 @@ def evaluate(
     time_limit: float | None = None,
     threads: int | None = None,
 ) -> "Evaluation":
-    """Evaluate a policy exactly, on the states that it reaches, without solving the model.
+    """Evaluate a policy exactly, on the states that it reaches.
 
-    The policy is anything that `Solution.evaluate` takes, and the options are those of `solve`. Only a question about
-    its loss solves the model; and so does choosing the objective, if none is given and the policy may never arrive.
+    The model is solved only for a question about the loss, or where it takes a solve to choose the objective.
+    The options `start`, `objective`, `dead_end_cost`, `max_memory`, `time_limit` and `threads` are those of `solve`.
+
+    Args:
+        mdp: The model.
+        policy: An action's name; or rules, which map conditions to actions or to {action: probability}, where the first
+            that is met decides and "otherwise" is met by all; or a policy diagram; or an array with an action, or a row
+            of probabilities, for each state; or a function of the state, and of `steps_left` if it takes that; or one
+            from `batched` or `greedy`; or a pyRDDLGym agent.
+
+    >>> round(fm.evaluate(fm.load("example:ford"), "wade").value(), 2)
+    58.92
     """
-    if not isinstance(mdp, MDP):
-        raise TypeError(f"evaluate takes an MDP, such as load returns, not {type(mdp).__name__}")
-    settings = checked_settings(DEFAULT_ENGINE, DEFAULT_EPSILON, None)
-    settings = with_objective(settings, mdp._model, objective, dead_end_cost)
-    mdp = mdp if start is None else MDP(mdp._problem.starting_at(mdp._problem.state(start).values))
+    require_mdp(mdp, "evaluate")
+    settings, form = with_objective(Settings(), mdp._model, objective, dead_end_cost), form_of(mdp, policy)
     with watching(max_memory, time_limit, threads=threads):
-        if mdp._model.metric == "reward" and mdp._model.objective.is_goal and settings.objective is None:
-            workspace = Workspace.solved(mdp._problem, settings, None, all_states=False, time_limit=time_limit)
-            return beside(workspace, mdp, policy)
-        problem = posed(mdp._problem, settings)
-        evaluator = Evaluator(problem, _given(mdp, problem, policy), settings, time_limit)
-        if problem.objective.is_goal and settings.objective != "probability" and settings.dead_end_cost is None:
-            dynamics = evaluator.dynamics
-            start_states = dynamics.start * (1 - dynamics.dead_ends * (not mdp.start))
-            unsure = not (start_states * (1 - evaluator.home.values.valued())).is_zero
-            if unsure:
-                workspace = evaluator.workspace  # it settles the objective, or refuses one that has no value
-                if workspace.problem is not problem:
-                    policy = _given(mdp, workspace.problem, policy)
-                    evaluator = Evaluator(workspace.problem, policy, workspace.settings, time_limit, workspace)
-        return Evaluation(evaluator)
+        return Evaluation(policy_values.evaluate(mdp._starting_at(start)._problem, form, settings, time_limit), form)
 
 
-def beside(workspace: Workspace, mdp: MDP, policy: Any) -> "Evaluation":
-    with workspace.working():
-        return _beside(workspace, _given(mdp, workspace.problem, policy))
+def beside(solved: optimum.Optimum, policy: Any) -> "Evaluation":
+    form = form_of(MDP(solved.problem), policy)
+    return Evaluation(policy_values.beside(solved, form), form)
 
 
-def _beside(workspace: Workspace, policy: GivenPolicy) -> "Evaluation":
-    kind = Evaluator if isinstance(policy, AskedPolicy) else RegionEvaluator
-    return Evaluation(kind(workspace.problem, policy, workspace.settings, workspace.time_limit, workspace))
-
-
-def _acting(problem: Problem) -> MDP:
-    """The user's model, with the action of giving up if there is one."""
-    return MDP(problem.given if problem.objective.giving_up is None else problem)
-
-
-def _given(mdp: MDP, problem: Problem, policy: Any) -> GivenPolicy:
-    return (
-        action_probabilities(mdp, _acting(problem), policy)
-        if is_tabulated(policy)
-        else asked(MDP(problem) if problem.objective.by_probability else mdp, policy)
-    )
-
-
-class Evaluation:
+class Evaluation(Answers[PolicyValues]):
     """A policy's own values, and its loss against the optimal ones. Get one from `evaluate` or `Solution.evaluate`."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator, self._mdp, self._answers = evaluator, _acting(evaluator.problem), PolicyAnswers(evaluator)
-        self._home, solved = evaluator.home, evaluator.solved
-        self._solved_error = solved.home.accuracy.error_bound if solved else DEFAULT_EPSILON / 100
+    def __init__(self, values: PolicyValues, form: Any) -> None:
+        super().__init__(values)
+        self._form = values.policy.listing if isinstance(values.policy, TablePolicy) else form
+        self._error_bound = values.error_bound
 
     @property
     def error_bound(self) -> float:
         """Every value is within this of the true one. From `Solution.evaluate`, so is every loss."""
-        return float(self._home.values.errors.max()) + self._solved_error
-
-    @property
-    def objective(self) -> str | None:
-        """For a goal problem, "cost" or "probability"."""
-        return objective_name(self._evaluator.problem.objective)
+        return self._error_bound
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        """It is -inf where cost is the objective and the policy may never arrive."""
-        return self._evaluator.value(state, self._mdp._model.objective.steps_left(steps_left))[0]
+        """What the policy earns. It is -inf where cost is the objective and the policy may never arrive.
 
-    def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float | Any]:
-        """For each allowed action, when it is taken first and the policy afterwards. None if cost has no value."""
-        values, steps_left = self._place(state, steps_left)
-        allowed = [a for a, where in enumerate(self._mdp._model.allowed) if steps_left != 0 and where.at(values)]
-        if not allowed:
-            return {}
-        with self._evaluator.working():
-            q = self._evaluator.at(values, steps_left, any_action=True).values.q(values, steps_left)[0].tolist()
-        return {self._mdp.actions[action]: q[action] if q[action] > -math.inf else None for action in allowed}
-
-    def goal_probability(self, state: StateLike = None) -> float:
-        """As `Solution.goal_probability`, under this policy."""
-        return self._outlook(state).probability
-
-    def expected_steps(self, state: StateLike = None) -> float:
-        """As `Solution.expected_steps`, under this policy."""
-        return self._outlook(state).steps
+        Args:
+            state: With none, the result is the mean over the start distribution.
+            steps_left: With a horizon; by default all of it.
+        """
+        with self._values.working():
+            return self._values.value(self._problem.where(state, steps_left))
 
     def why(
         self,
@@ -140,65 +95,53 @@ class Evaluation:
         rival: str | None = None,
         phrases: PhrasesLike = None,
     ) -> Why:
-        """As `Solution.why`, for the policy's own choice and by its own Q; or why another action does better."""
-        with self._evaluator.working():
-            return self._answers.at(state or {}).why(state, steps_left, rival, phrases)
+        """Why the policy chooses as it does, by its own Q; or why another action does better.
+
+        `state`, `steps_left`, `rival` and `phrases` are as for `Solution.why`.
+        """
+        with self._values.working():
+            values, decision, asked = self._decide(state, steps_left, rival)
+            if not decision.tied:
+                return no_choice(decision)
+            breakdown = values.problem.breakdown("costs", phrases)
+            contrast = (
+                {} if asked is None else proof_json.against_rival(explain(values, decision, breakdown, rival=asked))
+            )
+            return why_report(why(values, decision, breakdown, asked), **contrast)
 
     def why_not(
         self, action: str, state: StateLike = None, *, steps_left: int | None = None, phrases: PhrasesLike = None
     ) -> Why:
-        """`why`, against this action alone."""
-        self._mdp._model.names.action(action)
+        """`why`, with `action` as the rival, and the same `state`, `steps_left` and `phrases`."""
+        self._problem.names.action(action)
         return self.why(state, steps_left=steps_left, rival=action, phrases=phrases)
 
     def loss(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        """The optimal value less the policy's; 0 where that is within the error bound."""
-        return self._evaluator.loss(state, self._mdp._model.objective.steps_left(steps_left))
+        """The optimal value less the policy's, or 0 within their errors. The arguments are as for `value`."""
+        with self._values.working():
+            return loss(self._values, self._values.optimum, self._problem.where(state, steps_left))
 
     def losses(self, state: StateLike = None, *, steps_left: int | None = None, phrases: PhrasesLike = None) -> Report:
-        """The loss, grouped by the action taken and the better one, largest first."""
-        with self._evaluator.working():
-            return self._answers.at(state).losses(state, steps_left, phrases)
+        """The loss from `state` with `steps_left`, by the action taken and the better one, worded by `phrases`."""
+        with self._values.working():
+            values = self._values.at(where := self._problem.where(state, steps_left))
+            found = losses(values, values.optimum, where, values.problem.breakdown("costs", phrases))
+            return Report(losses_text.text(found), losses_text.data(found))
 
     def loss_bound(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        """For a policy from `greedy`: the most that it can lose, proved from the Bellman residual with no solve.
+        """For a policy from `greedy`: the most that it can lose from `state` with `steps_left`, with no solve.
 
         The learned function is asked about every state that any actions can lead to.
         """
-        evaluator, policy, place = self._evaluator, self._evaluator.policy, self._place(state, steps_left)
-        if not isinstance(policy, GreedyInQ | GreedyInValues):
-            raise InputError("a Bellman residual needs learned values: pass greedy(values=...) or greedy(q=...)")
-        if evaluator.problem.objective.is_goal:
-            raise InputError("a Bellman residual bounds the loss only with a discount or a horizon")
-        if place[1] == 0:
-            return 0.0
-        with evaluator.working():
-            (value, error), dynamics = evaluator.value(state, place[1]), evaluator.dynamics
-            start = dynamics.start_distribution() if evaluator.problem.is_random(state) else dynamics.only(place[0])
-            return max(upper_bound(dynamics, policy, start, place[1]) - value + error, 0.0)
+        with self._values.working():
+            return loss_bound(self._values, self._problem.where(state, steps_left))
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
-        """Subtract it from the solution's for the loss at every state."""
-        evaluator, values = self._evaluator, self._home.values
-        with evaluator.working():
-            f = values.diagram(steps_left := self._mdp._model.objective.steps_left(steps_left))
-            return Diagram(self._mdp, evaluator.dynamics.manager, f, evaluator.covered(steps_left) * values.valued())
-
-    def occupancy(
-        self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
-    ) -> Occupancy:
-        """As `Solution.occupancy`, under this policy."""
-
-        def policy_at(values: State, steps: int | None) -> Policy:
-            return self._evaluator.at(values, steps, any_action=first_action is not None).policy
-
-        with self._evaluator.working():
-            return following.occupancy_from(self._mdp, policy_at, state, first_action, steps_left)
-
-    def simulate(self, state: StateLike = None, *, steps: int | None = None, seed: int = 0) -> list[following.Step]:
-        """As `Solution.simulate`, under this policy."""
-        with self._evaluator.working():
-            return following.trajectory(self._mdp, lambda *place: self._evaluator.at(*place).policy, state, steps, seed)
+        """The policy's V at every state that was evaluated, with `steps_left`."""
+        values, steps_left = self._values, self._problem.model.timing.steps_left(steps_left)
+        with values.working():
+            valued = values.covered(steps_left) * values.home.valued(steps_left)
+            return Diagram(self._acting, values.dynamics.manager, values.home.value_diagram(steps_left), valued)
 
     def explain(
         self,
@@ -208,9 +151,18 @@ class Evaluation:
         split: Split = "costs",
         phrases: PhrasesLike = None,
     ) -> Report:
-        """The policy's frequencies, whether it is optimal at the state, and if not, what it loses and where."""
-        with self._evaluator.working():
-            return self._answers.compared(state, steps_left, split, phrases)
+        """The policy's frequencies beside the optimal one's, and what it loses and where.
+
+        `state`, `steps_left`, `split` and `phrases` are as for `Solution.explain`.
+        """
+        with self._values.working():
+            where, solved = self._problem.where(state, steps_left), self._values.optimum
+            if not solved.rank(where).tied:
+                cause = "no step is left" if where.steps_left == 0 else "the run has ended in this state"
+                raise InputError(f"{cause}, so there is no action to choose or to explain")
+            compared = compare(self._values, solved, where, self._problem.breakdown(split, phrases))
+            details = self._values.working()(lambda: comparison_text.details(compared))
+            return Report(comparison_text.text(compared), comparison_text.data(compared), details)
 
     def report(
         self,
@@ -220,53 +172,52 @@ class Evaluation:
         steps_left: int | None = None,
         phrases: PhrasesLike = None,
     ) -> str:
-        """`losses` and `why` as one self-contained HTML page, also written to `path`. Needs the `plot` extra."""
-        with self._evaluator.working():
-            html = self._answers.at(state).page(state, steps_left, phrases)
+        """`losses` and `why` as one self-contained HTML page, also written to `path`. It needs the `plot` extra.
+
+        `state`, `steps_left` and `phrases` are theirs.
+        """
+        with needing_plot_extra("an HTML report"):
+            from .._presenting import page, policy_page
+        with self._values.working():
+            values, decision, _ = self._decide(state or {}, steps_left, None)
+            if decision.tied:
+                breakdown = values.problem.breakdown("costs", phrases)
+                found = losses(values, values.optimum, decision.where, breakdown)
+                html = policy_page.written(why(values, decision, breakdown), found)
+            else:
+                html = page.without_decision(decision)
         if path is not None:
             write_text(path, html)
         return html
 
     def __repr__(self) -> str:
-        evaluator, values, horizon = self._evaluator, self._home.values, self._mdp.horizon
-        if not isinstance(evaluator, RegionEvaluator):
-            states = count(evaluator.dynamics.count(evaluator.from_start.states), "state")
-            worth = f", and is worth {number(self.value())}" if self._mdp.start else ""
+        values, horizon = self._values, self._acting.horizon
+        if not isinstance(values, ValuesBesideOptimum):
+            states = count(values.dynamics.count(values.from_start.states), "state")
+            worth = f", and is worth {number(self.value())}" if self._acting.start else ""
             return f"<Evaluation: the policy reaches {states}{worth}>"
-        home = evaluator.workspace.home
-        gap = ((home.values.value_diagram(horizon) - values.diagram(horizon)) * home.valued(horizon)).leaves()[-1]
-        outcome = f"loses up to {number(gap)}" if gap > self.error_bound else "loses nothing"
-        outcome = outcome if (home.valued(horizon) * (1 - values.valued())).is_zero else "may never arrive"
-        return f"<Evaluation: the policy {outcome} over {count(home.count, 'state')}>"
+        best, own = values.optimum.home, values.home
+        shortfall = (best.value_diagram(horizon) - own.value_diagram(horizon)) * (valued := best.valued(horizon))
+        gap = (shortfall * (best.error_diagram(horizon) + own.error_diagram(horizon)).below(shortfall)).leaves()[-1]
+        outcome = f"loses up to {number(gap)}" if gap > 0 else "loses nothing"
+        outcome = outcome if (valued * (1 - own.valued(horizon))).is_zero else "may never arrive"
+        return f"<Evaluation: the policy {outcome} over {count(best.count, 'state')}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        evaluator, policy, mdp = self._evaluator, self._evaluator.policy, MDP(self._evaluator.problem.given)
-        listing = policy if isinstance(policy, AskedPolicy) else mdp._model.manager.list_nodes(policy)
-        if isinstance(evaluator, RegionEvaluator):
-            return _unpickled, (mdp, evaluator.workspace.packed(), listing)
-        return _unpickled_alone, (mdp, listing, self.objective, evaluator.settings.dead_end_cost)
-
-    def _place(self, state: StateLike, steps_left: int | None) -> tuple[State, int | None]:
-        return self._mdp._problem.state(state).values, self._mdp._model.objective.steps_left(steps_left)
-
-    def _outlook(self, state: StateLike) -> Outlook:
-        values, steps_left = self._place(state, None)
-        with self._evaluator.working():
-            outlook = following.told(self._evaluator.at(values, steps_left).outlook(values, steps_left))
-            random = self._evaluator.problem.is_random(state)
-            return self._evaluator.at_start(steps_left).arrival.mean_outlook(steps_left) if random else outlook
+        values, mdp = self._values, MDP(self._problem.objective.given)
+        if isinstance(values, ValuesBesideOptimum):
+            return _unpickled, (mdp, values.optimum.packed(), self._form)
+        return _unpickled_alone, (mdp, self._form, values.objective.option, values.settings.dead_end_cost)
 
 
-def _unpickled(mdp: MDP, packed: Any, listing: Any) -> Evaluation:
-    workspace = Workspace.unpacked(mdp._problem, packed, "a pickle")
-    with workspace.working():
-        return _beside(workspace, mdp._model.manager.build_nodes(listing))
+def _unpickled(mdp: MDP, packed: Any, policy: Any) -> Evaluation:
+    solved = optimum.unpacked(mdp._problem, packed, "a pickle")
+    with solved.working():
+        return beside(solved, policy)
 
 
 def _unpickled_alone(mdp: MDP, policy: Any, objective: str | None, dead_end_cost: float | None) -> Evaluation:
-    settings = replace(
-        checked_settings(DEFAULT_ENGINE, DEFAULT_EPSILON, None), objective=objective, dead_end_cost=dead_end_cost
-    )
+    form = getattr(policy, "as_first_given", policy)
     with watching():
-        policy = policy if isinstance(policy, AskedPolicy) else mdp._model.manager.build_nodes(policy)
-        return Evaluation(Evaluator(posed(mdp._problem, settings), policy, settings, None))
+        settings = Settings(objective=objective, dead_end_cost=dead_end_cost)
+        return Evaluation(policy_values.evaluate(mdp._problem, form, settings, None, settle=False), form)

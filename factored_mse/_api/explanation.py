@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from .._presenting.certificate import Json
+from .._presenting.advice_json import Json
 
 
 def _copied(data: Any) -> Any:
@@ -41,19 +41,22 @@ class _Advice(Report):
 
     @property
     def state(self) -> dict[str, str]:
+        """The state that it is about, in full."""
         return dict(self._data["state"])
 
     @property
     def action(self) -> str | Any:
-        """None only when no step is left."""
+        """None when no step is left, or the run has ended."""
         return None if self._data["action"] is None else str(self._data["action"])
 
     @property
     def tied(self) -> list[str]:
+        """The actions that cannot be told from it, itself included, in declared order."""
         return list(self._data["tied"])
 
     @property
     def value(self) -> float:
+        """That of the state."""
         return float(self._data["value"])
 
 

@@ -1,7 +1,8 @@
 """Opening a model, whatever its format, and opening a saved solution."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .._compile.goals import awaiting_goal, with_goal
@@ -30,10 +31,14 @@ def load(
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
-    """Read a SPUDD file, an RDDL or PPDDL domain with its `instance`, `example:NAME`, or a saved solution's model.
+    """Read a `path`: a SPUDD file, an RDDL or PPDDL domain with its `instance`, `example:NAME`, or a saved solution.
 
     Files may be gzipped. `discount` and `horizon` replace the model's own, and so does `goal`, a condition such as
-    "place = home". Raises InputError (ParseError or ModelError, if the file could be read) or LimitError.
+    "place = home". `max_memory` and `time_limit` are as for `solve`.
+    Raises InputError (ParseError or ModelError, if the file could be read) or LimitError.
+
+    >>> fm.load("example:ford", horizon=5)
+    <MDP: 2 variables, 8 states, 3 actions; discount 0.9, horizon 5>
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes a path, not {quoted(path)}")
@@ -53,7 +58,10 @@ def load(
 
 
 def load_solution(path: PathLike, *, max_memory: int | str | None = None, time_limit: float | None = None) -> Solution:
-    """Open what `Solution.save` wrote, without solving again. Raises InputError if it is damaged or too new."""
+    """Open the `path` that `Solution.save` wrote, without solving again. Raises InputError if it is damaged or too new.
+
+    `max_memory` and `time_limit` are as for `solve`.
+    """
     with watching(max_memory, time_limit):
         progress(f"opening {path}")
         return opened(saved.read(path), path, time_limit)
@@ -75,8 +83,18 @@ def from_arrays(
 ) -> MDP:
     """A flat MDP in pymdptoolbox's convention, dense or sparse (docs/arrays.md). A reward of -inf forbids the action.
 
-    It has one variable, "state", unless the states are the product of `variables`, the last changing fastest.
-    `goal` is a condition, names or indices of states, or a boolean mask. A discount of 1 needs a goal or a horizon.
+    Args:
+        transitions: By action, state and next state.
+        rewards: By state; by state and action; or by action, state and next state.
+        discount: One of 1 needs a goal or a horizon.
+        horizon: The number of decisions.
+        states: Their names, as the values of the one variable, "state".
+        actions: Their names.
+        variables: Each one's values, if the states are their product, with the last changing fastest.
+        start: A state's name or index, or a distribution.
+        goal: A condition, names or indices of states, or a boolean mask.
+        max_memory: As for `solve`.
+        time_limit: As for `solve`.
     """
     with watching(max_memory, time_limit):
         return MDP(
@@ -95,10 +113,25 @@ def from_arrays(
 
 
 def from_gymnasium(env: Any, *, discount: float = 1.0, horizon: int | None = None, goal: Any = None) -> MDP:
-    """The model in a Gymnasium environment's transition table, `env.unwrapped.P` (docs/gymnasium.md).
+    """The model in the transition table of a Gymnasium `env`, with a `discount` and `horizon` (docs/gymnasium.md).
 
     States and actions keep Gymnasium's order. The goal is to end the episode, but not in one of FrozenLake's holes.
     `goal`, in any form that `from_arrays` takes, replaces that. A time limit is no horizon unless you pass it as one.
     """
     with watching():
         return MDP(model_from_gymnasium(env, discount=discount, horizon=horizon, goal=goal))
+
+
+def limits(
+    *,
+    max_memory: int | str | None = None,
+    time_limit: float | None = None,
+    threads: int | None = None,
+    progress: Callable[[str, float | None], None] | None = None,
+) -> AbstractContextManager[object]:
+    """Put all the work in a `with` block under one `max_memory`, `time_limit` and number of `threads`, as for `solve`.
+
+    `progress` is told each stage in words, and the share of it that is done if that is known.
+    What it raises stops the work.
+    """
+    return watching(max_memory, time_limit, progress, threads)

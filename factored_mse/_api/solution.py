@@ -1,44 +1,54 @@
 """Solving, and the questions that a solution answers."""
 
-from operator import methodcaller
+import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._engines import DEFAULT_ENGINE
-from .._errors import InputError
-from .._explaining.proof import BoundKind
+from .._engines import DEFAULT_ENGINE, checked_settings
+from .._errors import InputError, quoted
 from .._formats import saved
 from .._formats.files import PathLike, write_text
 from .._formats.gymnasium import ObservationPolicy
 from .._formats.packed import Arrays
 from .._formats.rddl.agent import agent_for
 from .._limits import watching
-from .._model.names import State
+from .._model.dynamics import MANY_STATES
+from .._objectives import with_objective
 from .._options import limited, whole
-from .._presenting.goal_words import objective_name
+from .._presenting import advice_json, advice_text, proof_json, proof_text, summary_text, survey_text
+from .._presenting.extra import needing_plot_extra
 from .._presenting.numbers import at_most, count
+from .._questions.explanation import explain
+from .._questions.overview import overview
+from .._questions.proof import BoundKind
+from .._questions.summary import summarise
+from .._questions.survey import survey
+from .._questions.tipping import tipping_points
+from .._questions.why import why
 from .._rewards.components import Split
-from .._solving.protocols import Policy
-from .._solving.records import DEFAULT_EPSILON, Outlook
-from .._workspace.objectives import with_objective
-from .._workspace.problem import PhrasesLike, StateLike
-from .._workspace.region import checked_settings
-from .._workspace.workspace import ALL_STATES_UP_TO, Workspace
-from . import following
-from .answers import Answers
-from .diagram import Diagram, Occupancy
+from .._solving.records import DEFAULT_EPSILON
+from .._values import optimum
+from .._values.problem import PhrasesLike, StateLike
+from .answers import Answers, no_choice, why_report
+from .diagram import Diagram
 from .evaluation import Evaluation, beside
-from .explanation import Explanation, Why
-from .mdp import MDP
-from .summary import Summary, summarised
+from .explanation import Explanation, Report, Why
+from .mdp import MDP, require_mdp
+from .summary import Summary
 from .survey import Survey
+
+MAX_RULES = 200
+MAX_SURVEYED_STATES = 1_000_000
+_CHARTED_STEPS = 20
 
 
 def solve(
     mdp: MDP,
     *,
     start: StateLike = None,
+    for_states: Sequence[StateLike] | None = None,
     all_states: bool = False,
     epsilon: float = DEFAULT_EPSILON,
     max_iterations: int | None = None,
@@ -49,110 +59,123 @@ def solve(
     objective: str | None = None,
     dead_end_cost: float | None = None,
 ) -> "Solution":
-    """Find the optimal values, each within `epsilon` or as near as doubles allow.
+    """Find the optimal values and policy.
 
-    A `start` replaces the model's own in the solution, and only the states that it can lead to are solved. Without one,
-    a model is solved from its own start if it has one and also preconditions or more than 2^20 states. `all_states`
-    overrides both. A question about any other state takes a solve of its own, so it costs time, never accuracy.
+    A model is solved from its start if it has one, and also preconditions or over 2^20 states; else in every state.
+    A later question about any other state takes a solve of its own, which costs time and never accuracy.
 
-    The `engine` is "compiled", on decision diagrams; "dense", on a tensor; "explicit", on a list of the allowed
-    choices; "flat", which lists every state in numpy; or "auto", which chooses.
-    `threads` defaults to one for each core, and changes no result.
+    Args:
+        mdp: The model.
+        start: A state that replaces the model's start. Only what it can lead to is solved.
+        for_states: Solve only what these can lead to, and keep the model's start. None among them is that start.
+        all_states: Solve every state.
+        epsilon: The largest error allowed in a value, as far as doubles can keep to it.
+        max_iterations: Stop after so many backups. `converged` then says whether they were enough.
+        max_memory: Bytes, or text such as "500MB", for the solution and all that it later computes.
+        time_limit: Seconds, for this call and for each later one.
+        engine: One of those in the manual's page on the method. By default it is chosen.
+        threads: By default one for each core that the process may use. They change no result.
+        objective: With a goal, "cost" or "probability". By default cost, if the goal can be made sure from the start.
+        dead_end_cost: With a goal, add an action that gives up at this cost.
 
-    For a goal problem, the `objective` is "cost" or "probability": by default cost, if the goal can be made sure from
-    the start. With a `dead_end_cost`, one more action gives up at that cost.
-
-    Stopping at `max_iterations` leaves `converged` False. `max_memory` (bytes, or text such as "500MB") covers the
-    solution and all that it later computes; `time_limit` (seconds) applies to this call and to each later one.
-    They raise MemoryLimitError and TimeLimitError.
+    >>> solution = fm.solve(fm.load("example:ford"))
+    >>> solution.action({"place": "river", "boots": "wet"})
+    'wade'
     """
-    if not isinstance(mdp, MDP):
-        raise TypeError(f"solve takes an MDP, such as load returns, not {type(mdp).__name__}")
+    require_mdp(mdp, "solve")
     settings = with_objective(checked_settings(engine, epsilon, max_iterations), mdp._model, objective, dead_end_cost)
-    state = None if start is None else mdp._problem.state(start).values
-    from_state = None if state is None else methodcaller("only", state)
-    mdp = mdp if state is None else MDP(mdp._problem.starting_at(state))
+    mdp = mdp._starting_at(start)
+    asked = for_states or ([{}] if start is not None else None)
+    states = None if asked is None else [None if state is None else mdp._problem.state(state).values for state in asked]
     with watching(max_memory, time_limit, threads=threads):
         return Solution(
-            mdp, Workspace.solved(mdp._problem, settings, from_state, all_states=all_states, time_limit=time_limit)
+            mdp, optimum.solve(mdp._problem, settings, states, all_states=all_states, time_limit=time_limit)
         )
 
 
-class Solution:
-    """Optimal values and actions, and their explanations. Get one from `solve` or `load_solution`.
+class Solution(Answers[optimum.Optimum]):
+    """The optimal values and policy, and their explanations. Get one from `solve` or `load_solution`.
 
-    A state is a mapping from variables to values; the model's start fills in what it leaves out.
-    With a horizon, `steps_left` defaults to the whole of it.
+    It never changes, and no answer depends on an earlier question.
     """
 
-    def __init__(self, mdp: MDP, workspace: Workspace) -> None:
-        self._mdp, self._workspace, self._answers = mdp, workspace, Answers(workspace)
-        self._acting = mdp if workspace.problem.objective.giving_up is None else MDP(workspace.problem)
-        """With the action of giving up, if there is one."""
+    def __init__(self, mdp: MDP, values: optimum.Optimum) -> None:
+        super().__init__(values)
+        self._mdp, self._home = mdp, values.home
 
     @property
     def mdp(self) -> MDP:
+        """The model that was solved."""
         return self._mdp
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options of `solve` that bear on the answers, as they were given."""
+        names = "engine", "epsilon", "max_iterations", "objective", "dead_end_cost"
+        return {name: getattr(self._values.settings, name) for name in names} | {"all_states": self._values.all_states}
 
     @property
     def engine(self) -> str:
         """The one that found the values."""
-        return self._workspace.home.accuracy.engine
-
-    @property
-    def objective(self) -> str | None:
-        """For a goal problem, "cost" or "probability"."""
-        return objective_name(self._workspace.problem.objective)
+        return self._home.accuracy.engine
 
     @property
     def error_bound(self) -> float:
         """Every value is within this of the true one. So is every Q, apart from the rounding of a prohibitive cost."""
-        return self._workspace.home.accuracy.error_bound
+        return self._home.accuracy.error_bound
 
     @property
     def converged(self) -> bool:
         """False if `max_iterations` stopped the solver short of `epsilon`."""
-        return self._workspace.home.accuracy.converged
+        return self._home.accuracy.converged
 
     @property
     def iterations(self) -> int:
         """The number of backups, those of a fixed policy included."""
-        return self._workspace.home.accuracy.iterations
+        return self._home.accuracy.iterations
 
     @property
     def statistics(self) -> dict[str, float]:
-        """The "states" covered, their "blocks", the "nodes" that tell those apart, and the "circuit_terms".
-
-        For the dense engine, the last two are the nodes of its trie and about how many numbers one backup computes.
-        """
-        return self._workspace.home.statistics
+        """The "states" covered, their "blocks", the "nodes" that tell those apart, and a backup's "circuit_terms"."""
+        return self._home.statistics
 
     def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | Any:
-        """The policy's action, which is one of the tied best. None when no step is left or the run has ended."""
-        action = self._workspace.answering(state).action(state, steps_left)
+        """The policy's action, which is one of the tied best. None when no step is left or the run has ended.
+
+        Args:
+            state: By default the likeliest start, which also fills in any variable that is left out.
+            steps_left: With a horizon; by default all of it.
+        """
+        where = self._problem.where(state, steps_left)
+        with self._values.working():
+            action = self._values.at(where).action(where)
         return None if action is None else self._acting.actions[action]
 
     def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        if self._mdp._problem.is_random(state):
-            return self._workspace.start_value(self._mdp._model.objective.steps_left(steps_left))
-        region, values, steps_left = self._workspace.locate(state, steps_left)
-        self._workspace.require_value(values, value := region.values.value(values, steps_left))
-        return value
+        """What the optimal policy earns. Raises ModelError where cost is the objective and the goal is not sure.
 
-    def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float | Any]:
-        """Q for each action that is allowed at the state, in declared order. None if cost has no value after it."""
-        region, values, steps_left = self._workspace.locate(state, steps_left)
-        return {
-            self._acting.actions[a]: q if q > -np.inf else None for a, q in region.values.q(values, steps_left).items()
-        }
+        Args:
+            state: With none, the result is the mean over the start distribution.
+            steps_left: With a horizon; by default all of it.
 
-    def goal_probability(self, state: StateLike = None) -> float:
-        """For a goal problem, the probability that the policy arrives."""
-        return self._outlook(state).probability
+        >>> round(fm.solve(fm.load("example:ford")).value(), 2)
+        80.11
+        """
+        where = self._problem.where(state, steps_left)
+        with self._values.working():
+            return self._values.require_value(where, self._values.value(where))
 
-    def expected_steps(self, state: StateLike = None) -> float:
-        """For a goal problem, until the policy arrives or no longer can."""
-        return self._outlook(state).steps
+    def advice(self, state: StateLike = None, *, steps_left: int | None = None) -> Report:
+        """What the command `solve` prints: the action and every Q at `state`, with `steps_left`.
+
+        With no state, and no start in the model, it sums up all the states.
+        """
+        with self._values.working():
+            if state is None and self._mdp.start is None:
+                solved = overview(self._values, self._problem.model.timing.steps_left(steps_left))
+                return Report(advice_text.overview(solved), advice_json.overview(solved))
+            _, decision, _ = self._decide(state, steps_left, None)
+            return Report(advice_text.advice(decision), advice_json.advice(decision))
 
     def why(
         self,
@@ -163,14 +186,25 @@ class Solution:
         phrases: PhrasesLike = None,
         tipping: bool = False,
     ) -> Why:
-        """The fewest topics that outweigh all that each rival does better, what decides it, and what would change it.
+        """What the advice gains and costs against the other actions, what decides it, and what would change it.
 
-        `rival` confines the reasons to one other action, which must be allowed here. `tipping` adds, for each topic in
-        the answer, a weight at which the advice changes; that takes several more solves for each.
+        Args:
+            state: By default the likeliest start.
+            steps_left: With a horizon; by default all of it.
+            rival: Give the reasons against this action alone. It must be allowed here.
+            phrases: The domain's own words, as a mapping or a TOML file.
+            tipping: Add, for each topic, a weight at which the advice changes. That takes several solves for each.
+
+        >>> fm.solve(fm.load("example:ford")).why(rival="wade").to_dict()["because"]
+        {'place': 'bank'}
         """
-        with self._workspace.working():
-            wording = (answers := self._answers.at(state)).wording("costs", phrases)
-            return answers.why(wording, state, steps_left, rival=rival, tipping=tipping)
+        with self._values.working():
+            values, decision, asked = self._decide(state, steps_left, rival)
+            breakdown = values.problem.breakdown("costs", phrases)
+            if not decision.tied:
+                return no_choice(decision, tipping=tipping)
+            argument = why(values, decision, breakdown, asked)
+            return why_report(argument, tipping_points(values, argument) if tipping else None)
 
     def explain(
         self,
@@ -183,17 +217,21 @@ class Solution:
         steps: int | None = None,
         phrases: PhrasesLike = None,
     ) -> Explanation:
-        """The fewest statements about where the best action leads that prove it best.
+        """The minimal sufficient explanation: the fewest statements about where the advice leads that prove it best.
 
-        `bound="tight"` also counts what the action avoids. `split` chooses the reward components. `max_terms` cuts
-        the text to the best so many terms. `steps` adds each stated scenario's probability at that many steps.
-        `phrases`, a mapping or a TOML file, gives the domain's own words.
+        Args:
+            state: By default the likeliest start.
+            bound: "paper"; or "tight", which also counts what the action avoids.
+            steps_left: With a horizon; by default all of it.
+            split: Which rewards that are written as one tree to split into parts: "none", "costs" or "all".
+            max_terms: Cut the text to the best so many terms.
+            steps: Add each stated scenario's probability at the first so many steps.
+            phrases: The domain's own words, as a mapping or a TOML file.
+
+        >>> len(fm.solve(fm.load("example:ford")).explain().terms)
+        3
         """
-        with self._workspace.working():
-            wording = (answers := self._answers.at(state)).wording(split, phrases)
-            return answers.explanation(
-                wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=None
-            )
+        return self._explained(None, state, steps_left, split, phrases, bound=bound, max_terms=max_terms, steps=steps)
 
     def why_not(
         self,
@@ -207,12 +245,29 @@ class Solution:
         steps: int | None = None,
         phrases: PhrasesLike = None,
     ) -> Explanation:
-        """What `action` does better than the advice, the fewest reasons that outweigh that, and the gap."""
-        with self._workspace.working():
-            wording = (answers := self._answers.at(state)).wording(split, phrases)
-            return answers.explanation(
-                wording, state, steps_left, bound=bound, max_terms=max_terms, steps=steps, rival=action
-            )
+        """What `action` does better than the advice, and the fewest scenarios that outweigh that.
+
+        The other arguments are as for `explain`, whose proof is in the JSON too.
+        """
+        return self._explained(action, state, steps_left, split, phrases, bound=bound, max_terms=max_terms, steps=steps)
+
+    def _explained(
+        self,
+        rival: str | None,
+        state: StateLike,
+        steps_left: int | None,
+        split: Split,
+        phrases: PhrasesLike,
+        **how: Any,
+    ) -> Explanation:
+        with self._values.working():
+            values, decision, asked = self._decide(state, steps_left, rival)
+            breakdown = values.problem.breakdown(split, phrases)
+            if not decision.tied:
+                return Explanation(advice_text.advice(decision), proof_json.without_decision(decision, how["bound"]))
+            certificate = explain(values, decision, breakdown, rival=asked, **how)
+            details = values.working()(lambda: proof_json.details(certificate))
+            return Explanation(proof_text.text(certificate), proof_json.proof(certificate), details)
 
     def report(
         self,
@@ -228,20 +283,25 @@ class Solution:
         phrases: PhrasesLike = None,
         tipping: bool = False,
     ) -> str:
-        """`why` and the proof as one self-contained HTML page, also written to `path`. Needs the `plot` extra."""
-        with self._workspace.working():
-            wording = (answers := self._answers.at(state)).wording(split, phrases)
-            html = answers.page(
-                wording,
-                answers.wording("costs", phrases),
-                state,
-                steps_left,
-                bound=bound,
-                max_terms=max_terms,
-                steps=steps,
-                rival=why_not,
-                tipping=tipping,
-            )
+        """`why` and `explain` as one self-contained HTML page. It needs the `plot` extra.
+
+        The page opens at the rival `why_not`, and is also written to `path`.
+        The other arguments are as for `why` and `explain`.
+        """
+        with needing_plot_extra("an HTML report"):
+            from .._presenting import page
+        with self._values.working():
+            values, decision, asked = self._decide(state, steps_left, why_not)
+            breakdown, topics = (values.problem.breakdown(each, phrases) for each in (split, "costs"))
+            if decision.tied:
+                steps = _CHARTED_STEPS if steps is None else steps
+                certificate = explain(
+                    values, decision, breakdown, bound=bound, max_terms=max_terms, rival=asked, steps=steps
+                )
+                argument = why(values, decision, topics, None if asked == decision.action else asked)
+                html = page.written(argument, tipping_points(values, argument) if tipping else None, certificate)
+            else:
+                html = page.without_decision(decision)
         if path is not None:
             write_text(path, html)
         return html
@@ -256,125 +316,116 @@ class Solution:
         max_states: int = 1000,
         seed: int = 0,
     ) -> Survey:
-        """How long the explanations are over the reachable states, or over a seeded sample of `max_states` of them."""
-        with self._workspace.working():
-            return self._answers.survey(bound, split, steps_left, all_states, max_states, seed)
+        """How long the explanations are, over the states that the start can lead to.
 
-    def rddl_agent(self) -> Any:
-        """The policy of a model read from RDDL, as a pyRDDLGym agent. Needs the `rddl` extra."""
-        return agent_for(self._mdp._model.names, self._mdp.horizon, self.action)
-
-    def gymnasium_policy(self) -> ObservationPolicy:
-        """For a model from Gymnasium: a function from an observation, and any `steps_left`, to an action's number."""
-        return ObservationPolicy(self._mdp._model.names, self.action)
-
-    def evaluate(self, policy: Any) -> Evaluation:
-        """Evaluate a policy, to compare it with the optimal one.
-
-        It is one action; or a mapping from conditions to actions or to {action: probability}, where the first
-        condition met decides and "otherwise" is met by all; or a policy diagram; or an array with an action, or
-        a row of probabilities, for each state. Or else it is asked about the states that it reaches: a function of
-        the state, and of `steps_left` if it takes that; one from `batched` or `greedy`; or a pyRDDLGym agent.
+        Args:
+            bound: As for `explain`.
+            split: As for `explain`.
+            steps_left: With a horizon; by default all of it.
+            all_states: Survey every state instead.
+            max_states: Past so many, take a uniform sample.
+            seed: For that sample.
         """
-        return beside(self._workspace, self._mdp, policy)
+        most, seed = limited(max_states, "max_states", 1, MAX_SURVEYED_STATES), whole(seed, "seed", 0)
+        with self._values.working():
+            findings = survey(self._values, bound, split, self._to_decide(steps_left), all_states, most, seed)
+            return Survey(survey_text.text(findings), survey_text.data(findings), lambda: survey_text.points(findings))
 
     def summary(
         self, *, max_rules: int | None = None, max_loss: float | None = None, phrases: PhrasesLike = None
     ) -> Summary:
         """The policy as a short list of rules, with their exact loss from the start.
 
-        It adds rules until they lose at most `max_loss`, or number `max_rules`: by default 10, or with `max_loss`, 50.
+        Args:
+            max_rules: By default 10, or with `max_loss` 50.
+            max_loss: Add rules until they lose at most this.
+            phrases: The domain's own words, as a mapping or a TOML file.
+
+        >>> fm.solve(fm.load("example:ford")).summary().rules
+        {'otherwise': 'walk'}
         """
-        with self._workspace.working():
-            return summarised(self._workspace, self._answers, max_rules, max_loss, phrases)
+        is_number = isinstance(max_loss, numbers.Real) and not isinstance(max_loss, bool)
+        if max_loss is not None and not (is_number and max_loss >= 0):
+            raise InputError(f"max_loss must be a number, 0 or more, not {quoted(max_loss)}")
+        most = None if max_rules is None else limited(max_rules, "max_rules", 1, MAX_RULES)
+        with self._values.working():
+            breakdown, _ = self._problem.breakdown("costs", phrases), self._to_decide(None)
+            found = summarise(self._values, breakdown, most, None if max_loss is None else float(max_loss))
+            return Summary(summary_text.text(found), summary_text.data(found))
 
-    def occupancy(
-        self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
-    ) -> Occupancy:
-        """The expected discounted visits to each state from this one, the horizon's last state included."""
-        with self._workspace.working():
-            return following.occupancy_from(self._acting, self._policy_at, state, first_action, steps_left)
+    def evaluate(self, policy: Any) -> Evaluation:
+        """Evaluate a `policy`, in any form that the function `evaluate` takes, and keep this solution for its loss."""
+        with self._values.working():
+            return beside(self._values, policy)
 
-    def simulate(self, state: StateLike = None, *, steps: int | None = None, seed: int = 0) -> list[following.Step]:
-        """One trajectory, to its end or for `steps`. With no state, the first is drawn from the model's start."""
-        with self._workspace.working():
-            return following.trajectory(self._acting, self._policy_at, state, steps, seed)
+    def rddl_agent(self) -> Any:
+        """The policy of a model read from RDDL, as a pyRDDLGym agent. It needs the `rddl` extra."""
+        return agent_for(self._mdp._model.names, self._mdp.horizon, self.action)
+
+    def gymnasium_policy(self) -> ObservationPolicy:
+        """For a model from Gymnasium: a function from an observation, and any `steps_left`, to an action's number."""
+        return ObservationPolicy(self._mdp._model.names, self.action)
 
     def sample_states(self, count: int, *, seed: int = 0) -> list[dict[str, str]]:
-        """States drawn uniformly, with replacement, from those that the solution covers."""
-        names = self._mdp._model.names
+        """`count` states, drawn by the `seed` uniformly and with replacement from those that the solution covers."""
+        names = self._problem.names
         shape = limited(count, "count", 0, 10**6), len(names.variables)
         uniforms = np.random.default_rng(whole(seed, "seed", 0)).random(shape)
-        states = self._workspace.home.valued(self._mdp.horizon)
-        return [names.named(row) for row in states.draw(uniforms).tolist()]
+        return [names.named(row) for row in self._home.valued(self._mdp.horizon).draw(uniforms).tolist()]
 
     def value_diagram(self, *, steps_left: int | None = None) -> Diagram:
-        home, steps_left = self._workspace.home, self._mdp._model.objective.steps_left(steps_left)
-        with self._workspace.working():
-            return Diagram(
-                self._mdp, home.dynamics.manager, home.values.value_diagram(steps_left), home.valued(steps_left)
-            )
+        """V at every covered state, with `steps_left`."""
+        home, steps_left = self._home, self._problem.model.timing.steps_left(steps_left)
+        with self._values.working():
+            return Diagram(self._mdp, home.dynamics.manager, home.value_diagram(steps_left), home.valued(steps_left))
 
     def q_diagram(self, action: str, *, steps_left: int | None = None) -> Diagram:
-        home, number = self._workspace.home, self._acting._model.names.action(action)
-        with self._workspace.working():
-            q, allowed = home.values.q_diagram(number, steps_left := self._workspace.steps_to_decide(steps_left))
-            return Diagram(self._mdp, home.dynamics.manager, q, allowed * home.valued(steps_left))
+        """The Q of `action` at every covered state that allows it, with `steps_left`."""
+        with self._values.working():
+            q, valued = self._home.q_diagram(self._problem.names.action(action), self._to_decide(steps_left))
+            return Diagram(self._mdp, self._home.dynamics.manager, q, valued)
 
     def policy_diagram(self, *, steps_left: int | None = None) -> Diagram:
-        """The recommended action at each state."""
-        home = self._workspace.home
-        with self._workspace.working():
-            actions = home.values.policy_diagram(steps_left := self._workspace.steps_to_decide(steps_left))
-            return Diagram(self._acting, home.dynamics.manager, actions, home.deciding(steps_left), of_actions=True)
+        """The advice at every covered state, with `steps_left`."""
+        home, steps_left = self._home, self._to_decide(steps_left)
+        with self._values.working():
+            actions, deciding = home.policy_diagram(steps_left), home.deciding(steps_left)
+            return Diagram(self._acting, home.dynamics.manager, actions, deciding, of_actions=True)
 
     def optimal_states(self, action: str, *, steps_left: int | None = None, covered_only: bool = False) -> Any:
-        """The states where the action is best or tied for best, as a `dd` function.
+        """The states where `action` is best or tied for best with `steps_left`, as a `dd` function.
 
         That needs all states solved. For a large model, `covered_only` keeps to those that the solution covers.
         """
-        workspace, number = self._workspace, self._acting._model.names.action(action)
-        steps_left, every = workspace.steps_to_decide(steps_left), workspace.dynamics.manager.one
-        if not covered_only and workspace.home.states != every and self._mdp.state_count > ALL_STATES_UP_TO:
+        number, steps_left = self._problem.names.action(action), self._to_decide(steps_left)
+        every = self._values.dynamics.manager.one
+        if not covered_only and self._home.states != every and self._mdp.state_count > MANY_STATES:
             raise InputError("not all states were solved: pass covered_only=True, or solve with all_states=True")
-        with workspace.working():
-            region = workspace.home if covered_only else workspace.covering(every)
-            best = region.values.optimal_states(number, steps_left)
-            return self._mdp._problem.state_set(best * region.valued(steps_left))
+        with self._values.working():
+            region = self._home if covered_only else self._values.covering(every)
+            return self._mdp._problem.state_set(
+                region.table.optimal_states(number, steps_left) * region.valued(steps_left)
+            )
 
     def save(self, path: PathLike) -> None:
-        """Write the model and its values to one file, atomically. `load_solution` and every command can open it."""
-        saved.write(path, self._workspace.packed())
+        """Write the model and its values to `path`, atomically. `load_solution` and every command can open it."""
+        saved.write(path, self._values.packed())
 
     def __repr__(self) -> str:
-        states, outcome = count(self._workspace.home.count, "state"), "" if self.converged else ", not converged"
-        return f"<Solution: {states}, values within {at_most(self.error_bound)}{outcome}>"
+        outcome = "" if self.converged else ", not converged"
+        return f"<Solution: {count(self._home.count, 'state')}, values within {at_most(self.error_bound)}{outcome}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return opened, (self._workspace.packed(), "a pickle")
+        return opened, (self._values.packed(), "a pickle")
 
-    def _policy_at(self, state: State, steps_left: int | None) -> Policy:
-        named = self._mdp._model.names.named(state)
-        workspace = self._workspace.answering(named)
-        return (
-            workspace.decide(named, None)[0]
-            if workspace.problem.objective.is_goal
-            else workspace.region_of(state, steps_left)
-        ).values.policy
-
-    def _outlook(self, state: StateLike) -> Outlook:
-        workspace, horizon = self._workspace.answering(state), self._mdp.horizon
-        outlook = following.told(workspace.decide_fully(state, None)[1].outlook)
-        with workspace.working():
-            return (
-                workspace.from_start(horizon).arrival.mean_outlook(horizon)
-                if self._mdp._problem.is_random(state)
-                else outlook
-            )
+    def _to_decide(self, steps_left: int | None) -> int | None:
+        if (steps_left := self._problem.model.timing.steps_left(steps_left)) == 0:
+            raise InputError("no step is left, so there is no action to choose or to explain")
+        return steps_left
 
 
 def opened(packed: Arrays, source: object, time_limit: float | None = None) -> Solution:
     """Pickles of every release call this, and the `_unpickled` of other modules, by name."""
     with watching():
-        mdp = MDP(saved.unpacked_model(packed, source))
-        return Solution(mdp, Workspace.unpacked(mdp._problem, packed, source, time_limit))
+        mdp = MDP(saved.unpacked_model(packed, source, as_solved=True))
+        return Solution(mdp, optimum.unpacked(mdp._problem, packed, source, time_limit))

@@ -5,16 +5,15 @@ from typing import Any
 
 import click
 
-from .._api import job as jobs
-from .._api.explanation import Report
-from .._errors import InputError
+from factored_mse import InputError, Report, __version__
+
 from . import flags, opening
 from .estimate import estimate
 from .running import Commands, rendered, running
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(package_name="factored-mse")
+@click.version_option(__version__)
 def main() -> None:
     """Solve a factored Markov decision process, and say why its best action is best.
 
@@ -40,8 +39,8 @@ def info(as_json: bool, **options: Any) -> None:
     Example:
       factored-mse info domains/ford.spudd
     """
-    with running(options["max_memory"], options["time_limit"], options.get("threads")):
-        output = rendered(jobs.info(opening.source(options).load()), as_json)
+    with running(options):
+        output = rendered(opening.model(options).info(), as_json)
     click.echo(output)
 
 
@@ -63,9 +62,12 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
       factored-mse solve domains/ford.spudd --state place=bridge --horizon 5 --json
       factored-mse solve domains/ford.spudd --save ford.npz
     """
-    with running(options["max_memory"], options["time_limit"], options.get("threads")):
-        opening.refuse_overwriting(options, save)
-        output = rendered(opening.job(options).solved(steps_left, save), as_json)
+    with running(options):
+        opening.check_outputs(options, save)
+        solution = (job := opening.Job(options)).solution_to_tell(to_be_saved=save is not None)
+        output = rendered(solution.advice(job.state, steps_left=steps_left), as_json)
+        if save is not None:
+            solution.save(save)
     click.echo(output)
 
 
@@ -90,20 +92,20 @@ def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, 
       factored-mse why domains/ford.spudd --why-not wade --tipping
       factored-mse why example:hazard --weight pit=0.5
     """
-    with running(options["max_memory"], options["time_limit"], options.get("threads")):
-        opening.refuse_overwriting(options, html, save)
-        job, how = opening.job(options), {key: options[key] for key in ("steps_left", "phrases")}
-        job.check_action(why_not)
+    with running(options):
+        opening.check_outputs(options, html, save)
+        job, how = opening.Job(options), {key: options[key] for key in ("steps_left", "phrases")}
+        opening.check_action(job.mdp, why_not)
         if options["policy"] is not None:
             if tipping or save is not None:
                 raise InputError("--policy does not combine with --tipping or --save")
-            evaluation = job.own_evaluation(options["policy"])
+            evaluation = job.evaluation(options["policy"], beside_solution=False)
             output = rendered(evaluation.why(job.state, rival=why_not, **how), as_json)
             if html is not None:
                 evaluation.report(job.state, path=html, **how)
             click.echo(output)
             return
-        solution = job.solution(from_state=True, and_start=True)
+        solution = job.solution(at_state=True, and_start=True)
         output = rendered(solution.why(job.state, rival=why_not, tipping=tipping, **how), as_json)
         if html is not None:
             solution.report(job.state, path=html, why_not=why_not, tipping=tipping, **how)
@@ -134,20 +136,20 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
       factored-mse explain domains/ford.spudd --state boots=wet --bound tight
       factored-mse explain domains/ford.spudd --why-not wade --steps 6
     """
-    with running(options["max_memory"], options["time_limit"], options.get("threads")):
-        opening.refuse_overwriting(options, html)
-        job, policy = opening.job(options), options["policy"]
+    with running(options):
+        opening.check_outputs(options, html)
+        job, policy = opening.Job(options), options["policy"]
         how = {key: options[key] for key in ("steps_left", "split", "phrases")}
         explanation: Report
         if policy is not None:
             if (why_not, max_terms, options["steps"], options["bound"]) != (None, None, None, "paper"):
                 raise InputError("--policy does not combine with --why-not, --max-terms, --steps or --bound")
-            explanation = (evaluation := job.evaluation(policy)).explain(job.state, **how)
+            explanation = (evaluation := job.evaluation(policy, beside_solution=True)).explain(job.state, **how)
             if html is not None:
                 evaluation.report(job.state, path=html, steps_left=how["steps_left"], phrases=how["phrases"])
         else:
-            job.check_action(why_not)
-            solution = job.solution(from_state=True, and_start=html is not None)
+            opening.check_action(job.mdp, why_not)
+            solution = job.solution(at_state=True, and_start=html is not None)
             how |= {"bound": options["bound"], "steps": options["steps"], "max_terms": max_terms}
             if why_not is None:
                 explanation = solution.explain(job.state, **how)
@@ -180,12 +182,10 @@ def survey(as_json: bool, plot: str | None, **options: Any) -> None:
     Example:
       factored-mse survey domains/ford.spudd --bound tight
     """
-    with running(options["max_memory"], options["time_limit"], options.get("threads")):
-        opening.refuse_overwriting(options, plot)
-        if plot is not None:
-            jobs.check_plot_path(plot)  # a slip should not cost a survey
+    with running(options):
+        opening.check_outputs(options, plot=plot)
         how = {key: options[key] for key in ("bound", "split", "steps_left", "all_states", "max_states", "seed")}
-        results = opening.job(options).solution(from_state=False).survey(**how)
+        results = opening.Job(options).solution().survey(**how)
         if plot is not None:
             results.plot(plot)
         output = rendered(results, as_json)
@@ -209,12 +209,10 @@ def summary(as_json: bool, toml: str | None, plot: str | None, **options: Any) -
     Example:
       factored-mse summary example:sysadmin --max-rules 4
     """
-    with running(options["max_memory"], options["time_limit"], options.get("threads")):
-        opening.refuse_overwriting(options, toml, plot)
-        if plot is not None:
-            jobs.check_plot_path(plot)
+    with running(options):
+        opening.check_outputs(options, toml, plot=plot)
         how = {key: options[key] for key in ("max_rules", "max_loss", "phrases")}
-        rules = opening.job(options).solution(from_state=False).summary(**how)
+        rules = opening.Job(options).solution().summary(**how)
         if toml is not None:
             rules.to_toml(toml)
         if plot is not None:
@@ -234,6 +232,6 @@ def convert(out: str, **options: Any) -> None:
     Example:
       factored-mse convert example:hazard hazard.spudd
     """
-    with running(options["max_memory"], options["time_limit"], options.get("threads")):
-        opening.refuse_overwriting(options, out)
-        opening.source(options).load().to_spudd(out)
+    with running(options):
+        opening.check_outputs(options, out)
+        opening.model(options).to_spudd(out)

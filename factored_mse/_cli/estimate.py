@@ -1,10 +1,12 @@
 """The command that simulates a policy."""
 
+import os
 from typing import Any
 
 import click
 
-from .._api.estimate import of_rules
+import factored_mse as fm
+
 from . import flags, opening
 from .running import rendered, running
 
@@ -31,8 +33,13 @@ def estimate(as_json: bool, policy: str, why: bool, why_not: str | None, **optio
     Example:
       factored-mse estimate domains/ford.spudd --policy walk --why-not wade
     """
-    with running(options["max_memory"], options["time_limit"], None):
+    with running(options):
         how = {key: options[key] for key in ("steps_left", "episodes", "max_steps", "seed", "confidence", "phrases")}
-        mdp, state = opening.source(options).load(), ",".join(options["state"])
-        output = rendered(of_rules(mdp, policy, state, why, why_not, **how), as_json)
+        mdp = opening.model(options)
+        rules = policy if policy in mdp.actions and not os.path.isfile(policy) else fm.load_rules(policy)
+        state = opening.state(options, mdp)
+        opening.check_action(mdp, why_not)
+        with opening.blaming(policy):
+            found = fm.estimate(mdp, rules, state=state, **how)
+        output = rendered(found.why(rival=why_not, with_value=True) if why or why_not else found, as_json)
     click.echo(output)

@@ -4,8 +4,6 @@ from collections.abc import Callable
 
 import click
 
-from .._api.job import CHOICES
-
 Command = Callable[..., None]
 
 
@@ -29,16 +27,18 @@ model = _together(
 solver = _together(
     click.option(
         "--objective",
-        type=click.Choice(CHOICES["objective"]),
+        type=click.Choice(["cost", "probability"]),
         help="For a goal problem.  [default: cost if the goal can be made sure, else probability]",
     ),
     click.option("--dead-end-cost", type=float, metavar="D", help="For a goal problem: allow giving up, at this cost."),
     click.option(
         "--engine",
-        type=click.Choice(CHOICES["engine"]),
+        type=click.Choice(["auto", "compiled", "dense", "explicit", "flat"]),
         help="How to solve: docs/method.md describes each engine.  [default: auto]",
     ),
-    click.option("--threads", type=int, metavar="N", help="They change no result.  [default: one for each core]"),
+    click.option(
+        "--threads", type=int, metavar="N", help="They change no result.  [default: one for each usable core]"
+    ),
     click.option("--all-states", is_flag=True, help="Solve every state, not only those that can be reached."),
     click.option("--epsilon", type=float, metavar="E", help="The largest error allowed in a value.  [default: 1e-6]"),
     click.option("--max-iterations", type=int, metavar="N", help="Stop after N backups, and say if that was too few."),
@@ -50,14 +50,14 @@ state = _together(
 proof = _together(
     click.option(
         "--bound",
-        type=click.Choice(CHOICES["bound"]),
+        type=click.Choice(["paper", "tight"]),
         default="paper",
         show_default=True,
         help="The tight bound also counts what the action avoids, and is never longer.",
     ),
     click.option(
         "--split",
-        type=click.Choice(CHOICES["split"]),
+        type=click.Choice(["none", "costs", "all"]),
         default="costs",
         show_default=True,
         help="Which of the rewards and costs that are written as one tree to split into their additive parts.",

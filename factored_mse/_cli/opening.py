@@ -1,49 +1,127 @@
-"""From a command's options to its job."""
+"""From a command's options to its model, solution or evaluation."""
 
-import dataclasses
 import itertools
 import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
-from .._api.job import Job, ModelFile, SolverOptions
-from .._errors import InputError, quoted
+import factored_mse as fm
 
 Options = dict[str, Any]
 
-
-def source(options: Options) -> ModelFile:
-    return ModelFile(
-        options["file"],
-        options["instance"],
-        options["discount"],
-        options["horizon"],
-        options["goal"],
-        _weights(options["weight"]),
-        options.get("phrases"),
-    )
+_SOLVER = "engine", "epsilon", "max_iterations", "objective", "dead_end_cost"
+_SAVED_WHOLE_UP_TO = 1 << 20
+"""A solution that is to be saved will be asked about other states, so up to this size it is not confined to one."""
 
 
-def job(options: Options) -> Job:
-    solver = SolverOptions(**{field.name: options[field.name] for field in dataclasses.fields(SolverOptions)})
-    return Job(source(options), solver, ",".join(options.get("state", ())))
+def model(options: Options) -> fm.MDP:
+    mdp = fm.load(options["file"], **{key: options[key] for key in ("instance", "discount", "horizon", "goal")})
+    weights = _still_to_apply(options, mdp)
+    return mdp.reweighted(weights, phrases=options.get("phrases")) if weights else mdp
 
 
-def refuse_overwriting(options: Options, *outputs: str | None) -> None:
-    """Output never replaces an input, whose comments or values would be lost."""
-    inputs = filter(None, map(options.get, ("file", "instance", "phrases", "policy")))
-    for given, out in itertools.product(inputs, filter(None, outputs)):
-        if os.path.exists(out) and os.path.exists(given) and os.path.samefile(given, out):
-            raise InputError(f"{out}: this is also an input, which would be lost; choose another name")
+def state(options: Options, mdp: fm.MDP) -> dict[str, str] | None:
+    return mdp.read_state(",".join(options.get("state", ()))) or None
 
 
-def _weights(given: tuple[str, ...]) -> dict[str, float]:
+def check_action(mdp: fm.MDP, name: str | None) -> None:
+    """A slip should not cost a solve. Giving up is an action that only the solve may add."""
+    if name is not None and name.rstrip("!") != "give-up":
+        mdp.action_named(name)
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except fm.InputError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+class Job:
+    """A model to solve, or a saved solution that already answers the options. What they leave out stays as saved."""
+
+    def __init__(self, options: Options) -> None:
+        is_saved = (
+            options["instance"] is None and os.path.isfile(options["file"]) and zipfile.is_zipfile(options["file"])
+        )
+        before = fm.load_solution(options["file"]) if is_saved else None
+        given = {key: options[key] for key in _SOLVER if options[key] is not None}
+        self._saved = before if before and _answers(before, options, given) else None
+        self.mdp = self._saved.mdp if self._saved else model(options)
+        self.state, self._all_states = state(options, self.mdp), options["all_states"]
+        kept = {key: before.options[key] for key in _SOLVER} if before else {}
+        is_goal_problem = self.mdp.discount == 1 and self.mdp.horizon is None
+        keeps_its_aim = is_goal_problem or (self.mdp.horizon is not None and kept.get("objective") == "probability")
+        if not keeps_its_aim or given.get("objective", kept.get("objective")) != kept.get("objective"):
+            kept |= {"objective": None, "dead_end_cost": None}
+        self._solver: dict[str, Any] = kept | ({"objective": None} if "dead_end_cost" in given else {}) | given
+
+    def solution(self, *, at_state: bool = False, and_start: bool = False) -> fm.Solution:
+        """`at_state` confines the solver to what the state can lead to, and the model's start too if `and_start`."""
+        saved, everywhere = self._saved, self._all_states or not (at_state or self.mdp.start)
+        covers = saved and (not everywhere or saved.statistics["states"] == self.mdp.state_count)
+        if saved and covers and (saved.options["all_states"] or not (self._all_states and and_start)):
+            return saved
+        states = [self.state or (None if self.mdp.start else {}), *[None] * and_start] if at_state else None
+        return fm.solve(self.mdp, for_states=states, all_states=self._all_states, **self._solver)
+
+    def solution_to_tell(self, *, to_be_saved: bool) -> fm.Solution:
+        confined = not to_be_saved or bool(self.state and self.mdp.state_count > _SAVED_WHOLE_UP_TO)
+        return self.solution(at_state=confined and bool(self.state or self.mdp.start))
+
+    def evaluation(self, path: str, *, beside_solution: bool) -> fm.Evaluation:
+        rules, objective = fm.load_rules(path), {key: self._solver.get(key) for key in ("objective", "dead_end_cost")}
+        solution = self.solution(at_state=True) if beside_solution else None
+        from_state = not self.mdp.start or (self.state and objective["objective"] == "cost")
+        with blaming(path):
+            if solution:
+                return solution.evaluate(rules)
+            return fm.evaluate(self.mdp, rules, start=(self.state or {}) if from_state else None, **objective)
+
+
+def _answers(saved: fm.Solution, options: Options, given: Options) -> bool:
+    has = saved.options | {"engine": saved.engine, "discount": saved.mdp.discount, "horizon": saved.mdp.horizon}
+    if has["objective"] is None and saved.objective == "probability":
+        has["objective"] = saved.objective
+    asked = given | {key: options[key] for key in ("discount", "horizon") if options[key] is not None}
+    precise_enough = asked.pop("epsilon", saved.error_bound) >= saved.error_bound
+    same = all(has[key] == value or (key, value) == ("engine", "auto") for key, value in asked.items())
+    return precise_enough and same and options["goal"] is None and not _still_to_apply(options, saved.mdp)
+
+
+def _still_to_apply(options: Options, mdp: fm.MDP) -> dict[str, float]:
+    """A weight replaces the one that a saved model has, as a discount does."""
     weights: dict[str, float] = {}
-    for item in given:
+    for item in options["weight"]:
         topic, _, number = (part.strip() for part in item.rpartition("="))
         try:
             weight = float(number if topic else "")
         except ValueError:
-            raise InputError(f"--weight: expected TOPIC=NUMBER, found {quoted(item)}") from None
+            raise fm.InputError(f"--weight: expected TOPIC=NUMBER, found {item[:80]!r}") from None
         if weights.setdefault(topic, weight) is not weight:
-            raise InputError(f"--weight gives {quoted(topic)} twice")
-    return weights
+            raise fm.InputError(f"--weight gives {topic[:80]!r} twice")
+        if weight and mdp.weights.get(topic) == 0:
+            raise fm.InputError(
+                f"{options['file']} was saved with {topic} at weight 0; for another, use the original model"
+            )
+    return {
+        topic: weight / (mdp.weights.get(topic) or 1)
+        for topic, weight in weights.items()
+        if weight != mdp.weights.get(topic)
+    }
+
+
+def check_outputs(options: Options, *outputs: str | None, plot: str | None = None) -> None:
+    """Before any work. Output never replaces an input, whose comments or values would be lost."""
+    inputs = filter(None, map(options.get, ("file", "instance", "phrases", "policy")))
+    for given, out in itertools.product(inputs, filter(None, [*outputs, plot])):
+        if os.path.exists(out) and os.path.exists(given) and os.path.samefile(given, out):
+            raise fm.InputError(f"{out}: this is also an input, which would be lost; choose another name")
+    if plot is not None and not plot.lower().endswith((".png", ".svg", ".pdf")):
+        raise fm.InputError(f"{plot}: the name of a plot must end in .png, .svg or .pdf")
+    if plot is not None and not find_spec("matplotlib"):
+        raise fm.InputError("a plot needs matplotlib, which is missing; install factored-mse[plot]")

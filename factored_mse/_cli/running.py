@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
+from factored_mse import Error, LimitError, ModelWarning, Report, limits
+
 from .. import _interrupts
-from .._api.explanation import Report
-from .._errors import Error, LimitError, ModelWarning, escaped
-from .._limits import watching
+from .._errors import escaped
 
 BAD_INPUT, LIMIT_REACHED = 2, 3
 
@@ -58,8 +58,8 @@ class _ProgressBar:
 
 
 @contextmanager
-def running(max_memory: str | None, time_limit: float | None, threads: int | None) -> Iterator[None]:
-    bar = _ProgressBar()
+def running(options: dict[str, Any]) -> Iterator[None]:
+    bar, given = _ProgressBar(), {key: options.get(key) for key in ("max_memory", "time_limit", "threads")}
 
     def tell(kind: str, message: object) -> None:
         bar.close()
@@ -67,7 +67,7 @@ def running(max_memory: str | None, time_limit: float | None, threads: int | Non
 
     try:
         _interrupts.raise_as_usual()
-        with warnings.catch_warnings(), watching(max_memory, time_limit, bar.show, threads):
+        with warnings.catch_warnings(), limits(progress=bar.show, **given):
             warnings.simplefilter("always", ModelWarning)
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             yield

@@ -13,8 +13,8 @@ from .._model.factored import FactoredMoves
 from .._model.listed import ListedMoves
 from .._model.model import Metric, Model, Precondition, Term
 from .._model.names import Names, printable
-from .._model.objective import Objective
 from .._model.phrases import Phrases
+from .._model.timing import Timing
 from . import checks
 
 OBSERVATIONS_IGNORED = "This POMDP's observations were ignored: the state is taken as known."
@@ -32,7 +32,7 @@ class Part(NamedTuple):
 def assemble(
     names: Names,
     manager: Manager,
-    objective: Objective,
+    timing: Timing,
     *,
     cpts: Sequence[Sequence[Add]] | FactoredMoves | ListedMoves,
     reward: Sequence[Term],
@@ -100,7 +100,7 @@ def assemble(
     with checking(Part("whole")):
         if tolerance is not None and not 0 < tolerance < math.inf:
             raise ModelError(f"the tolerance must be a positive number, not {quoted(tolerance)}")
-        Objective.checked(objective.discount, objective.horizon, ends=goal is not None)
+        Timing.checked(timing.discount, timing.horizon, ends=goal is not None)
         Phrases.checked(names, manager, phrases or {})
         return Model(
             names=names,
@@ -112,7 +112,7 @@ def assemble(
             preconditions=guards,
             goal=goal,
             start=factors,
-            objective=replace(objective, ends=goal is not None),
+            timing=replace(timing, ends=goal is not None),
             tolerance=tolerance,
             phrases=phrases or {},
             caveats=tuple(caveats),

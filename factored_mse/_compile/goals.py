@@ -26,7 +26,7 @@ def with_goal(model: Model, goal: Add) -> Model:
 
 def awaiting_goal(model: Model) -> Model:
     """The model, ready to be given a discount of 1 before `with_goal` gives it a goal."""
-    return replace(model, objective=replace(model.objective, ends=True))
+    return replace(model, timing=replace(model.timing, ends=True))
 
 
 def _pays_only_within(states: Add, term: Add) -> bool:

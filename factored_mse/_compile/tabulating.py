@@ -20,6 +20,7 @@ from .._errors import InputError, LimitError, ModelError, quoted
 from .._limits import checkpoint
 from .._model.conditions import states_where
 from .._model.names import Names, plain, spelt
+from .._model.ordering import order_for
 from .checks import AUTHOR_ROUNDING
 
 _T = TypeVar("_T")
@@ -195,15 +196,17 @@ class Scope:
         rows = enumerate(itertools.product(*(range(self.names.arities[parent.variable]) for parent in parents)))
         if when is None:
             return rows
-        variables = [parent.numbered(self.manager.n) for parent in parents]
-        possible = states_where(self.names, self.manager, when)
+        order = order_for(self.names, [when])
+        manager = Manager(self.names.arities, order=order) if order else self.manager
+        variables = [parent.numbered(manager.n) for parent in parents]
+        possible = states_where(self.names, manager, when)
         if possible.is_zero:
             raise ModelError(f"no state meets the condition {quoted(when)}")
         if not parents:
             return rows
         for other in set(possible.support()) - set(variables):
             possible = possible.max_over(other)
-        return itertools.compress(rows, self.manager.to_table(possible, variables).flat)
+        return itertools.compress(rows, manager.to_table(possible, variables).flat)
 
     def _reader(self, rule: object, parents: tuple[Parent, ...]) -> Callable[[tuple[int, ...]], object]:
         """The rule's result, by the numbers of its parents' values."""

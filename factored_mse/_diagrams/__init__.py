@@ -4,7 +4,7 @@ from .._kernel import Add, Axis, Circuit, Products, Ranking, Regressor, Trie, co
 from .._kernel import Graph as KernelGraph
 from .arrays import Factor, joined, number_rows
 from .forest import Forest, Keys, uniforms
-from .manager import EPSILON, Floats, Ints, Listing, Manager
+from .manager import EPSILON, Floats, Ints, Listing, Manager, Mask
 from .partition import Partition
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Keys",
     "Listing",
     "Manager",
+    "Mask",
     "Partition",
     "Products",
     "Ranking",

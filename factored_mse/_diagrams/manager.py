@@ -15,6 +15,7 @@ from .._limits import checkpoint, current_budget
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
+Mask = NDArray[np.bool_]
 
 EPSILON = sys.float_info.epsilon
 

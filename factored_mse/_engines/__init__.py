@@ -3,8 +3,11 @@
 from collections.abc import Callable
 
 from .._diagrams import Add
+from .._errors import InputError, quoted, suggestion
 from .._model.dynamics import Dynamics
+from .._options import positive, whole
 from .._solving.protocols import Engine
+from .._solving.settings import Settings
 from .choice import Solved, solve_with_best_engine
 from .choice import engine_for_a_policy as engine_for_a_policy
 from .compiled import CompiledEngine
@@ -19,6 +22,13 @@ ENGINES: dict[str, Callable[[Dynamics, Add], Engine]] = {
 }
 DEFAULT_ENGINE = "auto"
 ENGINE_NAMES = DEFAULT_ENGINE, *ENGINES
+
+
+def checked_settings(engine: object, epsilon: object, max_iterations: object) -> Settings:
+    if not isinstance(engine, str) or engine not in ENGINE_NAMES:
+        raise InputError(f"there is no engine {quoted(engine)}{suggestion(engine, ENGINE_NAMES)}")
+    cap = None if max_iterations is None else whole(max_iterations, "max_iterations", 1)
+    return Settings(engine, positive(epsilon, "epsilon"), cap)
 
 
 def solve_with(name: str, dynamics: Dynamics, labels: Add, solve: Callable[[Engine], Solved]) -> Solved:

@@ -44,7 +44,7 @@ class _RivalIsQuickerError(Exception):
 def solve_with_best_engine(dynamics: Dynamics, labels: Add, solve: Callable[[Engine], Solved]) -> Solved:
     if isinstance(dynamics.model.moves, ListedMoves):
         return solve(FlatEngine(dynamics, labels))
-    if dynamics.model.objective.ends and (solved := _solve_with_a_goal(dynamics, labels, solve)):
+    if dynamics.model.timing.ends and (solved := _solve_with_a_goal(dynamics, labels, solve)):
         return solved[0]
     rival = _Rival(dynamics, states := labels.minimum(1))
     try:
@@ -67,7 +67,7 @@ def solve_with_best_engine(dynamics: Dynamics, labels: Add, solve: Callable[[Eng
 def _solve_with_a_goal(dynamics: Dynamics, labels: Add, solve: Callable[[Engine], Solved]) -> tuple[Solved] | None:
     """Planning problems have many actions, of which a state allows few. So here the rival is the explicit engine."""
     listing = ListingCost.of(dynamics, labels.minimum(1))
-    if not dynamics.model.objective.is_goal and not listing.is_sparse:
+    if not dynamics.model.timing.is_goal and not listing.is_sparse:
         return None
 
     def patience(expected: float) -> float:
@@ -95,12 +95,12 @@ def engine_for_a_policy(dynamics: Dynamics, labels: Add, *, single_states: bool 
     listing = ListingCost.of(dynamics, states := labels.minimum(1))
     if listing.fits and (listing.seconds < _LONG or (listing.outcomes <= _FEW_OUTCOMES and single_states)):
         return ExplicitEngine(dynamics, labels)
-    plan = "none suits a goal" if dynamics.model.objective.is_goal else _Rival(dynamics, states).plan
+    plan = "none suits a goal" if dynamics.model.timing.is_goal else _Rival(dynamics, states).plan
     if isinstance(plan, Plan) and plan.seconds < min(listing.seconds / 3, 200 * _LONG):
         return DenseEngine(dynamics, labels, plan)
     if listing.fits and (single_states or listing.little_merges or listing.seconds < 30 * _LONG):
         return ExplicitEngine(dynamics, labels)
-    if not dynamics.model.objective.is_goal:
+    if not dynamics.model.timing.is_goal:
         require_room_for_cells(dynamics, states)
     return CompiledEngine(dynamics, labels)
 
@@ -109,9 +109,9 @@ class _Rival:
     def __init__(self, dynamics: Dynamics, states: Add) -> None:
         self._dynamics, self._states, self._looked_ahead = dynamics, states, False
         planning = _PLANNING * len({cpt for cpts in dynamics.distinct_cpts for cpt in cpts})
-        objective = dynamics.model.objective
-        actions = max(len(dynamics.distinct.actions), _AS_A_POLICY if objective.horizon is None else 0)
-        at_least = states.total() * actions * objective.backups * _PAIR
+        timing = dynamics.model.timing
+        actions = max(len(dynamics.distinct.actions), _AS_A_POLICY if timing.horizon is None else 0)
+        at_least = states.total() * actions * timing.backups * _PAIR
         self._worth_planning = max((0.5 if states == dynamics.manager.one else 10) * planning, min(at_least, _LONG))
 
     def patience(self, expected: float) -> float:

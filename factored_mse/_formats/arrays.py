@@ -23,7 +23,7 @@ from .._limits import MAX_ACTIONS, MAX_ARRAY_STATES, checkpoint, progress, requi
 from .._model.listed import ListedMoves, sources
 from .._model.model import Model, Precondition, Term
 from .._model.names import Names, printable, spelt
-from .._model.objective import Objective
+from .._model.timing import Timing
 from .array_states import described, goal_mask, is_one_state, state_number
 
 Matrix = Any
@@ -47,7 +47,7 @@ def model_from_arrays(
     goal: Any = None,
 ) -> Model:
     """The model shares no memory with the arguments, and never changes them."""
-    objective = Objective.checked(discount, horizon, ends=goal is not None)
+    timing = Timing.checked(discount, horizon, ends=goal is not None)
     progress("reading the arrays")
     given = _transition_matrices(transitions)
     by_variable = _variables(variables, states, given[0].shape[0])
@@ -70,7 +70,7 @@ def model_from_arrays(
     model = assemble(
         names,
         manager,
-        objective,
+        timing,
         cpts=ListedMoves(names, manager, matrices),
         reward=[Term(table(expected))] if by_state else [],
         costs=[[] if by_state else [Term(table(-expected[:, a]))] for a in range(len(given))],

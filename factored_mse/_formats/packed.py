@@ -14,7 +14,7 @@ from .._diagrams import Add, Listing, Manager
 from .._model.listed import ListedMoves, Matrix
 from .._model.model import Metric, Model, Precondition, Term
 from .._model.names import ActionFluent, Names, printable
-from .._model.objective import Objective
+from .._model.timing import Timing
 
 Arrays = dict[str, Any]
 
@@ -62,8 +62,8 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
         "reward": terms(model.reward),
         "goal": None if model.goal is None else root(model.goal),
         "start": None if model.start is None else list(map(root, model.start)),
-        "discount": model.objective.discount,
-        "horizon": model.objective.horizon,
+        "discount": model.timing.discount,
+        "horizon": model.timing.horizon,
         "tolerance": model.tolerance,
         "phrases": model.phrases,
         "caveats": model.caveats,
@@ -103,7 +103,7 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
     return assemble(
         names,
         manager,
-        Objective.checked(header["discount"], header["horizon"], ends=goal is not None),
+        Timing.checked(header["discount"], header["horizon"], ends=goal is not None),
         cpts=ListedMoves(names, manager, [_matrix(arrays, a, names.states) for a in range(len(actions))])
         if listed
         else [[roots[index] for index in action["cpts"]] for action in actions],

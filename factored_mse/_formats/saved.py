@@ -59,7 +59,7 @@ class SavedObjective(NamedTuple):
     objective: str | None = None
     dead_end_cost: float | None = None
     by_probability: bool = False
-    reason: str | None = None
+    gives_up: bool = False
 
 
 def packed(model: Model, values: SavedValues | None = None, objective: SavedObjective | None = None) -> Arrays:
@@ -88,9 +88,13 @@ def packed(model: Model, values: SavedValues | None = None, objective: SavedObje
     }
 
 
-def unpacked_model(arrays: Arrays, source: object) -> Model:
+def unpacked_model(arrays: Arrays, source: object, *, as_solved: bool = False) -> Model:
+    """`as_solved` gives the model that the saved values are of: before version 3, no run paid on in a dead end."""
     with opening(source):
-        return unpack_model(_header(arrays, source)["model"], arrays)
+        header = _header(arrays, source)
+        if as_solved and header.get("free_dead_ends"):
+            header["model"]["unit_costs"] = False
+        return unpack_model(header["model"], arrays)
 
 
 def unpacked_objective(arrays: Arrays, source: object) -> SavedObjective:
@@ -101,7 +105,7 @@ def unpacked_objective(arrays: Arrays, source: object) -> SavedObjective:
 def unpacked_values(model: Model, arrays: Arrays, source: object) -> SavedValues:
     with opening(source):
         header, vectors = _header(arrays, source)["solution"], arrays["values"].astype(np.float64, casting="equiv")
-        dynamics, horizon = dynamics_of(model, header["order"]), model.objective.horizon
+        dynamics, horizon = dynamics_of(model, header["order"]), model.timing.horizon
         labels, *layers = unpack_diagrams("blocks", dynamics.manager, arrays)
         states, iterations = labels.minimum(1), whole(header["iterations"], "iterations", 0)
         rows = 1 if horizon is None else min(horizon, iterations) + 1
@@ -202,14 +206,10 @@ def _from_version_2(header: dict[str, Any]) -> dict[str, Any]:
             continue
         for name, weight in re.findall(r"(.+?) by ([0-9.e+-]+)(?:, |\.$)", caveat.removeprefix(REWEIGHTED)):
             weights |= {name: weights.get(name, 1.0) * float(weight)} if name in labels else {}
-    # Values that were saved with a discount or a horizon took a dead end to be free, and must stay their model's.
-    unit_costs = model["discount"] == 1 and model["horizon"] is None and any("action costs 1" in c for c in caveats)
-    model |= {
-        "weights": weights,
-        "caveats": caveats + weight_caveats(weights),
-        "metric": None,
-        "unit_costs": unit_costs,
-    }
+    model |= {"weights": weights, "caveats": caveats + weight_caveats(weights)}
+    model["metric"] = "reward" if "goal reward" in labels else None
+    model["unit_costs"] = any("so each action costs 1" in caveat for caveat in caveats)
+    header["free_dead_ends"] = model["discount"] < 1 and model["horizon"] is None
     return header
 
 

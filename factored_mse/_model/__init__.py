@@ -1,1 +1,1 @@
-"""Factored MDPs: their names, tables, objective, sets of states, reachability and simulator."""
+"""Factored MDPs: their names, tables and timing, conditions, sets of states and reachability."""

@@ -17,9 +17,9 @@ class DeadEnds:
 
     def __init__(self, dynamics: Dynamics, states: Add) -> None:
         self._dynamics, self._states = dynamics, states
-        self._within = [dynamics.manager.zero if dynamics.model.objective.ends else dynamics.dead_ends * states]
+        self._within = [dynamics.manager.zero if dynamics.model.timing.ends else dynamics.dead_ends * states]
         """`_within[k]` holds the states that can reach one in at most k steps. The last serves for every greater k."""
-        while not self._within[0].is_zero and len(self._within) < (dynamics.model.objective.horizon or 0):
+        while not self._within[0].is_zero and len(self._within) < (dynamics.model.timing.horizon or 0):
             progress("finding the states that can run out of actions")
             if (wider := self._within[-1] | dynamics.predecessors(self._within[-1]) * states) == self._within[-1]:
                 break

@@ -19,7 +19,7 @@ class DistinctActions(NamedTuple):
         first: dict[object, int] = {}
         each = zip(model.cpts, (model.tie_breaker or model).costs, model.allowed, strict=True)
         copies = [
-            first.setdefault((cpts, *(t.diagram for t in costs), ok, a == model.objective.giving_up), a)
+            first.setdefault((cpts, *(t.diagram for t in costs), ok, a == model.timing.giving_up), a)
             for a, (cpts, costs, ok) in enumerate(each)
         ]
         actions = list(first.values())

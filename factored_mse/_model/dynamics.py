@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from .._diagrams import Add, Forest, Manager, Products
 from .._limits import progress
 from .distinct import DistinctActions
+from .facts import FactFinder
 from .listed import ListedMoves, Matrix, reachable_from
 from .model import Model
 from .names import State
 from .ordering import variable_order
+from .sets import StateSets
 from .start import start_states
 
 MANY_STATES = 1 << 20
@@ -69,6 +71,10 @@ class Dynamics:
     @cached_property
     def goal(self) -> Add:
         return self.manager.zero if self.model.goal is None else self.manager.transfer([self.model.goal])[0]
+
+    @cached_property
+    def facts(self) -> FactFinder:
+        return FactFinder(StateSets(self.model.names, self.manager.order), self.manager)
 
     @cached_property
     def dead_ends(self) -> Add:
@@ -171,23 +177,46 @@ class Dynamics:
             steps = (steps * manager.same(x)).max_over(manager.next(x))
         return manager.transfer([reduce(Add.max_over, changes, steps)], {manager.next(x): x for x in changes})[0]
 
-    def layers(self, start: Add, steps: int) -> list[Add] | None:
-        """The states within 0, 1, ... `steps` of the start; or None, unless those leave out most of what it leads to.
+    def expectation(self, action: int, f: Add) -> Add:
+        """E[f(s') | s, a]"""
+        manager, cpts = self.manager, self.distinct_cpts[self.distinct.number[action]]
+        (f,) = manager.transfer([f], {x: manager.next(x) for x in range(manager.n)})
+        for x in self._children_first[action]:
+            if manager.next(x) in f.support():
+                f = f.sum_product(cpts[x], manager.next(x))
+        return f
+
+    def advance(self, action: int, weights: Add) -> Add:
+        """The sum over s of weights(s) * P(s' | s, a). Each variable is summed out after the last CPT that tests it."""
+        manager, cpts = self.manager, self.distinct_cpts[self.distinct.number[action]]
+        order, parents = self._children_first[action][::-1], self.model.dependencies.parents[action]
+        last_child = {parent: x for x in order for parent in parents[x]}
+        for x in (None, *order):
+            weights = weights if x is None else weights * cpts[x]
+            weights = reduce(Add.sum_over, (p for p in range(manager.n) if last_child.get(p) == x), weights)
+        return manager.transfer([weights], {manager.next(x): x for x in range(manager.n)})[0]
+
+    @cached_property
+    def _children_first(self) -> list[list[int]]:
+        return self.model.dependencies.summing_orders(self.manager.order[::-1])
+
+    def layers(self, start: Add, steps: int) -> list[Add]:
+        """The states within 0, 1, ... `steps` of the start; or none, unless those leave out most of what it leads to.
 
         With so many steps left, a solve can keep to the last of these sets, and makes no choice in its outer layer.
         """
         if self.model.names.states <= MANY_STATES or start == self.manager.one:
-            return None
+            return []
         reaching = self.reaching(start)
         if not self._passes(reaching, MANY_STATES, start, _FEW_SWEEPS * (steps + 4) * len(self.allowed)):
-            return None
+            return []
         layers = [start]
         for step in range(steps):
             progress(f"finding the states within {step + 1:,} steps")
             if layers[-1].total() > 4 * MANY_STATES or (step and layers[-1] == layers[-2]):
-                return None
+                return []
             if step == steps - 1 and not self._passes(reaching, _MOST_OF_IT * layers[-1].total(), start):
-                return None
+                return []
             layers.append(layers[-1] | self.successors(layers[-1]))
         return layers
 
@@ -224,10 +253,9 @@ class Dynamics:
         """The states from which an allowed action can lead into the set."""
         manager, found = self.manager, self.manager.zero
         (targets,) = manager.transfer([states], {x: manager.next(x) for x in range(manager.n)})
-        orders = self.model.dependencies.summing_orders(manager.order[::-1])
         for action in self.distinct.actions:
             cpts, sources = self.model.cpts[action], targets * self.allowed[action]
-            for x in orders[action]:
+            for x in self._children_first[action]:
                 sources = sources.sum_product(self._supports[cpts[x]], manager.next(x)).minimum(1)
             found |= sources
         return found
@@ -244,7 +272,7 @@ class Dynamics:
     def met_from_start(self, targets: Add) -> Add:
         """Some targets in which a run from the model's start can have to decide, if there are any."""
         met = (found * targets for found in self.reaching(self.start) if not (found * targets).is_zero)
-        some, horizon = targets if targets.is_zero else next(met, self.manager.zero), self.model.objective.horizon
+        some, horizon = targets if targets.is_zero else next(met, self.manager.zero), self.model.timing.horizon
         return some if some.is_zero or horizon is None else self.first_met(self.start, targets, horizon - 1)
 
     @cached_property

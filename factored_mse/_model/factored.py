@@ -1,6 +1,5 @@
 """How actions move the state, as a conditional probability table (CPT) for each variable."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -20,20 +19,6 @@ class FactoredMoves:
         """Whether a variable keeps this value for ever."""
         tables, manager = {cpts[x] for cpts in self.cpts}, self._manager
         return all(cpt.restrict(x, value).restrict(manager.next(x), value) == manager.one for cpt in tables)
-
-    def successor(self, state: State, action: int, uniforms: Sequence[float]) -> State:
-        """The next state that a uniform number for each variable picks."""
-        n, both = len(state), [*state, *state]
-        for x, left in zip(reversed(self._orders[action]), uniforms, strict=True):
-            chosen = 0
-            for value in range(self._manager.arities[x]):
-                both[n + x] = value
-                if probability := self.cpts[action][x].at(both):
-                    chosen, left = value, left - probability
-                    if left < 0:
-                        break
-            both[n + x] = chosen
-        return tuple(both[n:])
 
     def differing_marginals(self, state: State, one: int, other: int) -> dict[int, tuple[Floats, Floats]]:
         """The next value's distribution under each of two actions, for the variables that they may move differently."""

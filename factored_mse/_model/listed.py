@@ -55,11 +55,6 @@ class ListedMoves:
         has_it = self._values(np.arange(self._names.states), x) == value
         return not any((matrix @ ~has_it)[has_it].any() for matrix in self.matrices)
 
-    def successor(self, state: State, action: int, uniforms: Sequence[float]) -> State:
-        targets, probabilities = self._row(state, action)
-        chosen = min(int(np.cumsum(probabilities).searchsorted(uniforms[0], side="right")), len(targets) - 1)
-        return tuple(map(int, np.unravel_index(targets[chosen], self._names.arities)))
-
     def differing_marginals(self, state: State, one: int, other: int) -> dict[int, tuple[Floats, Floats]]:
         def marginal(action: int, x: int) -> Floats:
             targets, probabilities = self._row(state, action)

@@ -13,7 +13,7 @@ from .dependencies import Dependencies
 from .factored import Cpts, FactoredMoves
 from .listed import ListedMoves
 from .names import Names, State
-from .objective import Objective
+from .timing import Timing
 
 Metric = Literal["probability", "reward"]
 """What a file says to maximise: the probability of arriving, or a reward that includes one for arriving."""
@@ -55,7 +55,7 @@ class Model:
     """1 in the states where the run has arrived. No action is allowed there."""
     start: tuple[Add, ...] | None
     """Independent factors of the start distribution, each up to a scale."""
-    objective: Objective
+    timing: Timing
     tolerance: float | None
     phrases: Mapping[str, Any]
     """The domain's own words, as in a phrases file."""
@@ -88,22 +88,27 @@ class Model:
         return tuple(dict.fromkeys(term.diagram for terms in (self.reward, *self.costs) for term in terms))
 
     @property
+    def by_probability(self) -> bool:
+        """Whether its only reward is 1 for arriving, so that its values are probabilities."""
+        return self.tie_breaker is not None
+
+    @property
     def has_own_rewards(self) -> bool:
         return not self.unit_costs and not all(term.is_zero for term in self.terms)
 
     @cached_property
     def end_visits(self) -> tuple[float, float]:
         """For how many discounted steps a run goes on earning once it has ended: at the goal, and in a dead end."""
-        objective = self.objective
-        if objective.by_probability:
+        timing = self.timing
+        if self.by_probability:
             return 1.0, 1.0
-        pays_for_ever = self.unit_costs and objective.ends and objective.horizon is None and objective.discount < 1
-        return 0.0, objective.mass(None) if pays_for_ever else 0.0
+        pays_for_ever = self.unit_costs and timing.ends and timing.horizon is None and timing.discount < 1
+        return 0.0, timing.mass(None) if pays_for_ever else 0.0
 
     @cached_property
     def end_values(self) -> tuple[float, float]:
         """What that comes to."""
-        if self.objective.by_probability:
+        if self.by_probability:
             return 1.0, 0.0
         stuck = self.end_visits[1]
         return 0.0, stuck and -stuck * sum(term.diagram.at([]) for term in self.costs[0])
@@ -124,4 +129,4 @@ class Model:
         return replace(self, start=(self.manager.cube(dict(enumerate(state))),))
 
     def overridden(self, discount: float | None, horizon: int | None) -> "Model":
-        return replace(self, objective=self.objective.overridden(discount, horizon))
+        return replace(self, timing=self.timing.overridden(discount, horizon))

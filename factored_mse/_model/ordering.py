@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
 from functools import reduce
 from operator import or_
 
@@ -14,7 +14,9 @@ from .._diagrams import Add, Floats, Manager
 from .._errors import MemoryLimitError
 from .._kernel import Budget
 from .._limits import Watch, current_budget, watching
+from .conditions import states_where
 from .model import Model
+from .names import Names
 
 _FEW_NODES = 2_000
 _SWOLLEN = 8
@@ -48,6 +50,18 @@ def variable_order(model: Model) -> list[int]:
             sizes[other] = nodes(other, most_bytes)
     acceptable = max(_FEW_NODES, _SWOLLEN * min(sizes.values()))
     return next(list(other) for other, size in sizes.items() if size <= acceptable)
+
+
+def order_for(names: Names, conditions: Iterable[str]) -> list[int] | None:
+    """None for the declared order, unless these conditions swell in it and not with the many-valued variables first."""
+    if not (long := [text for text in conditions if text.count("=") > _FEW_TERMS]):
+        return None
+    for order in None, sorted(range(len(names.arities)), key=lambda x: -names.arities[x]):
+        with suppress(MemoryLimitError), within_bytes(_FEW_BYTES):
+            manager = Manager(names.arities, order=order)
+            if all(states_where(names, manager, text).size() <= _FEW_NODES for text in long):
+                return order
+    return None
 
 
 def within_bytes(most: float) -> AbstractContextManager[Watch]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .._diagrams import Add
 from .._errors import InputError
@@ -60,3 +61,18 @@ def completed(names: Names, given: Mapping[str, object] | None, start: ChosenSta
         raise InputError(f"the model has no start, so the state must give every variable; it lacks {lacking}")
     values = tuple(assignment.get(x, default) for x, default in enumerate(start.values))
     return ChosenState(values, missing, tuple(x for x in start.among_equals if x not in assignment))
+
+
+class Where(NamedTuple):
+    """What a question is about: a state, and with a horizon, the steps left."""
+
+    state: ChosenState
+    steps_left: int | None
+
+    @property
+    def values(self) -> State:
+        return self.state.values
+
+    @staticmethod
+    def at(values: State, steps_left: int | None) -> "Where":
+        return Where(ChosenState(values), steps_left)

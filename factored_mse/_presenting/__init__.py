@@ -1,1 +1,1 @@
-"""Proofs as sentences, text, JSON, plots and pages."""
+"""A renderer for each result and medium: text, JSON, plots and pages. None reads what another has made."""

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 
 from .._model.names import Names
 from .._model.sets import Cube
-from .._model.user_policy import OTHERWISE
+from .._policies.tables import OTHERWISE
 
 _PLAIN = re.compile(r"[\w.+-]+(\([\w.,+-]*\))?")
 
 
-def condition(names: Names, cubes: Sequence[Cube]) -> str:
+def condition(names: Names, cubes: Sequence[Cube], joint: str = " & ") -> str:
     if not all(cubes):
         return OTHERWISE
-    texts = [" & ".join(_test(names, x, values) for x, values in sorted(cube.items())) for cube in cubes]
-    return " | ".join(f"({text})" if cubes[1:] and " & " in text else text for text in texts)
+    texts = [joint.join(_test(names, x, values) for x, values in sorted(cube.items())) for cube in cubes]
+    return " | ".join(
+        f"({text})" if cubes[1:] and len(cube) > 1 else text for cube, text in zip(cubes, texts, strict=True)
+    )
 
 
 def _test(names: Names, x: int, values: Sequence[int]) -> str:

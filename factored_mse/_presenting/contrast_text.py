@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from .._explaining.contrast import LENGTH, Contrast, Difference, WhyNot
-from . import goal_words, sentences
+from .._questions.contrast import LENGTH, Contrast, Difference, WhyNot
+from . import sentences
+from .advice_text import tie_words, voice_at
 from .numbers import at_most, count, decimals_apart, leaf, number
-from .summary_text import tie_words
 from .wording import Wording
 
+SAME_FUTURES = "Their futures do not differ in any scenario."
 _FOLD_PAST = 3
 _TABLE_ROWS = 7
 
@@ -15,40 +16,55 @@ Side = tuple[str, str]
 """A name as the subject of a sentence, and within one."""
 
 
-def why_not_lines(answer: WhyNot, wording: Wording) -> Iterator[str]:
-    decision, rival, compared = answer.evidence.decision, answer.rival, answer.contrast
-    ours, theirs = ((wording.subject(a), wording.action(a)) for a in (decision.action, rival))
+def sides_of(answer: WhyNot, wording: Wording) -> tuple[Side, Side]:
+    ours, theirs = ((wording.subject(a), wording.action(a)) for a in (answer.evidence.decision.action, answer.rival))
+    return ours, theirs
+
+
+def why_not_verdict(answer: WhyNot, wording: Wording) -> str:
+    decision, rival, gap = answer.evidence.decision, answer.rival, answer.contrast.gap
     question = wording.why_not(rival)
     if rival == decision.action:
-        yield f"{question} It is the advice."
-    elif rival in decision.tied:
-        within = at_most(abs(compared.gap) + decision.q_error[rival] + decision.q_error[decision.action])
-        coarse = f"The two {tie_words(decision)}: they differ by at most {within}."
-        yield f"{question} " + (coarse if decision.accuracy.coarse else f"It is as good as {ours[1]}: the two tie.")
-        if not compared.merits and not compared.advantages:
-            yield "Their futures do not differ in any scenario."
+        return f"{question} It is the advice."
+    if rival in decision.tied and decision.accuracy.coarse:
+        within = at_most(abs(gap) + decision.q_error[rival] + decision.q_error[decision.action])
+        return f"{question} The two {tie_words(decision)}: they differ by at most {within}."
+    if rival in decision.tied:
+        return f"{question} It is as good as {wording.action(decision.action)}: the two tie."
+    decimals = decimals_apart(decision.q[rival], decision.value)
+    worth = voice_at(decision).is_worth(decision.q[rival], decimals)
+    return f"{question} It {worth}, a gap of {'about ' * decision.accuracy.coarse}{number(gap, decimals)}."
+
+
+def why_not_lines(answer: WhyNot, wording: Wording) -> Iterator[str]:
+    decision, compared, (ours, theirs) = answer.evidence.decision, answer.contrast, sides_of(answer, wording)
+    yield why_not_verdict(answer, wording)
+    if answer.rival not in decision.tied:
+        yield from outweighing_lines(wording, compared, ours, theirs)
+    elif answer.rival != decision.action:
+        yield from [SAME_FUTURES] * (not compared.merits and not compared.advantages)
         yield from difference_lines(wording, f"What {theirs[1]} does better", compared.advantages, theirs, ours)
         yield from difference_lines(wording, f"What {ours[1]} does better", compared.merits, ours, theirs)
-    else:
-        decimals = decimals_apart(decision.q[rival], decision.value)
-        worth = goal_words.worth(decision, decision.q[rival], decimals)
-        worth = worth.replace("worth", "is worth").replace("costing", "costs").replace("arriving", "arrives")
-        yield f"{question} It {worth}, a gap of {'about ' * decision.accuracy.coarse}{number(compared.gap, decimals)}."
-        yield from outweighing_lines(wording, compared, ours, theirs)
 
 
 def outweighing_lines(wording: Wording, compared: Contrast, ours: Side, theirs: Side) -> Iterator[str]:
-    if not compared.advantages:
-        yield f"{theirs[0]} does nothing better."
+    yield from nothing_better(compared, theirs)
     yield from difference_lines(wording, f"What {theirs[1]} does better", compared.advantages, theirs, ours)
+    heading = "What outweighs it" if compared.advantages else f"What is enough to prefer {ours[1]}"
+    yield from difference_lines(
+        wording, f"{heading} ({count(compared.needed, 'reason')})", compared.reasons, ours, theirs
+    )
+    yield from balance_lines(compared, ours, theirs)
+
+
+def nothing_better(compared: Contrast, theirs: Side) -> list[str]:
+    return [] if compared.advantages else [f"{theirs[0]} does nothing better."]
+
+
+def balance_lines(compared: Contrast, ours: Side, theirs: Side) -> Iterator[str]:
     if not compared.reasons:
         yield "The differences are too small to name reasons at this precision."
         return
-    reasons = count(len(compared.reasons), "reason")
-    heading = (
-        f"What outweighs it ({reasons})" if compared.advantages else f"What is enough to prefer {ours[1]} ({reasons})"
-    )
-    yield from difference_lines(wording, heading, compared.reasons, ours, theirs)
     gained, lost = (abs(sum(item.difference for item in items)) for items in (compared.reasons, compared.advantages))
     decimals, rest = decimals_apart(gained, lost), compared.merits[compared.needed :]
     yield f"Proof: {number(gained, decimals)} for {ours[1]} > {number(lost, decimals)} for {theirs[1]}."

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from .._explaining.estimate import Compared, Design, Estimated, Figure, Rival
-from .._model.start import ChosenState
-from .certificate import Json
+from .._model.start import ChosenState, Where
+from .._questions.why import Argument
+from .._rewards.breakdown import Breakdown
+from .._values.design import Design, Figure, Rival
+from .._values.simulated import EstimatedValue, SampledVerdict
+from . import caveats, state_text
+from .advice_json import Json, finite
 from .numbers import count, leaf, listed, table
-from .summary_text import short_state_line
-from .wording import Wording
+from .wording import Wording, wording_of
 
 _TOLD_TOPICS = 3
 
@@ -36,62 +39,89 @@ def _told(figure: Figure) -> str:
 def _state_line(wording: Wording, state: ChosenState | None, steps_left: int | None) -> str:
     if state is None:
         return "State: drawn from the start" + ("" if steps_left is None else f"; {count(steps_left, 'step')} left")
-    return short_state_line(wording.names, state, steps_left, spaced=True, roomy=True)
+    return f"State: {state_text.in_short(wording.names, Where(state, steps_left))}"
 
 
-def _footing(design: Design, runs: str) -> Iterator[str]:
+def _footing(design: Design, runs: str) -> str:
     confidence = f"{leaf(100 * design.confidence)}%"
-    yield f"Simulated: {runs}, seed {design.seed}. The intervals hold together with {confidence} confidence."
-    if design.objective.discount < 1:
-        yield f"Later steps count less: {leaf(design.objective.discount)} times for each step."
+    return f"Simulated: {runs}, seed {design.seed}. The intervals hold together with {confidence} confidence."
 
 
-def text(estimated: Estimated, wording: Wording) -> str:
-    design, figures = estimated.design, estimated.figures
-    steps = count(design.steps, "step")
-    lines = [
-        _state_line(wording, estimated.state, design.steps_left),
-        f"Estimated value{f' of the first {steps}' * design.is_open}: {_told(figures.total)}",
-    ]
+def text(estimated: EstimatedValue | None, argument: Argument[SampledVerdict] | None) -> str:
+    """Of the value, of the comparison of actions, or of both."""
+    parts, warnings = [], list[str]()
+    if estimated:
+        parts.append(
+            [
+                _state_line(wording_of(estimated.breakdown), estimated.state, estimated.design.steps_left),
+                *_value_lines(estimated),
+            ]
+        )
+        warnings += _value_caveats(estimated)
+    if argument:
+        state, steps_left = argument.verdict.where
+        told_already = estimated is not None and estimated.state == state
+        parts.append(
+            [
+                *[_state_line(wording_of(argument.breakdown), state, steps_left)] * (not told_already),
+                *_why_lines(argument),
+            ]
+        )
+        warnings += _why_caveats(argument.verdict)
+    first = estimated.breakdown if estimated else argument and argument.breakdown
+    if first and (discount := first.components.model.timing.discount) < 1:
+        parts[0].append(f"Later steps count less: {leaf(discount)} times for each step.")
+    return "\n".join(["\n\n".join(map("\n".join, parts)), *caveats.lines(dict.fromkeys(warnings))])
+
+
+def _value_lines(estimated: EstimatedValue) -> Iterator[str]:
+    design, figures, steps = estimated.design, estimated.figures, count(estimated.design.steps, "step")
+    yield f"Estimated value{f' of the first {steps}' * design.is_open}: {_told(figures.total)}"
     if design.has_goal:
-        lines.append(f"Probability of reaching the goal within {steps}: {_told(figures.arrival)}")
+        yield f"Probability of reaching the goal within {steps}: {_told(figures.arrival)}"
     if figures.topics[1:]:
-        rows = [(topic.name, *_rounded(share)) for topic, share in zip(wording.topics, figures.topics, strict=True)]
-        lines += ["", *table([("topic", "share", "from", "to"), *rows])]
-    runs = f"{count(estimated.episodes, 'run')} of {'up to ' * design.objective.ends}{steps}"
-    return "\n".join([*lines, "", *_footing(design, runs)])
+        rows = [
+            (topic.name, *_rounded(share))
+            for topic, share in zip(estimated.breakdown.topics, figures.topics, strict=True)
+        ]
+        yield from ["", *table([("topic", "share", "from", "to"), *rows])]
+    yield from ["", _footing(design, f"{count(estimated.episodes, 'run')} of {'up to ' * design.has_goal}{steps}")]
 
 
-def caveats(estimated: Estimated) -> list[str]:
-    if not (design := estimated.design).is_open:
-        return []
-    steps, unfinished = count(design.steps, "step"), estimated.unfinished
+def _value_caveats(estimated: EstimatedValue) -> list[str]:
+    steps, unfinished = count(estimated.design.steps, "step"), estimated.unfinished
     seen = f"{unfinished:,} of the runs had not" if unfinished else "Every simulated run had"
-    return [f"{seen} ended within {steps}. With no discount or horizon, nothing bounds what longer runs add."]
+    open_ended = f"{seen} ended within {steps}. With no discount or horizon, nothing bounds what longer runs add."
+    return [*caveats.sentences(estimated.caveats), *[open_ended] * estimated.design.is_open]
 
 
-def why_text(compared: Compared, wording: Wording) -> str:
-    design, chance = compared.design, compared.probability
-    likeliest = f", its likeliest choice (probability {chance:.3g})" * (chance < 1)
-    lines = [
-        _state_line(wording, compared.state, design.steps_left),
-        f"The policy takes {wording.named_action(compared.action)}{likeliest}.",
-    ]
-    if not compared.rivals:
-        return "\n".join([*lines, "No other action is allowed here."])
-    runs = sorted({rival.episodes for rival in compared.rivals})
-    amount = f"{runs[0]:,} to " * (len(runs) > 1) + f"{count(runs[-1], 'run')} for each action"
-    method = "Each action is taken once and the policy followed afterwards, with the same luck."
-    return "\n".join([*lines, "", *_findings(compared, wording), "", method, *_footing(design, amount)])
+def _why_lines(argument: Argument[SampledVerdict]) -> Iterator[str]:
+    verdict = argument.verdict
+    likeliest = f", its likeliest choice (probability {chance:.3g})" if (chance := _chance(verdict)) < 1 else ""
+    yield f"The policy takes {wording_of(argument.breakdown).named_action(verdict.action)}{likeliest}."
+    if not verdict.rivals:
+        yield "No other action is allowed here."
+        return
+    runs = sorted({rival.episodes for rival in verdict.rivals})
+    yield from ["", *_findings(verdict, argument.breakdown), ""]
+    yield "Each action is taken once and the policy followed afterwards, with the same luck."
+    yield _footing(verdict.design, f"{runs[0]:,} to " * (len(runs) > 1) + f"{count(runs[-1], 'run')} for each action")
 
 
-def why_caveats(compared: Compared) -> list[str]:
-    steps = count(compared.design.steps, "step")
-    return [f"Only the first {steps} are compared: nothing bounds what longer runs add."] * compared.design.is_open
+def _chance(verdict: SampledVerdict) -> float:
+    return (verdict.choice or {})[verdict.action]
 
 
-def _findings(compared: Compared, wording: Wording) -> Iterator[str]:
-    better, unsettled, worse = map(compared.with_verdict, (-1, 0, 1))
+def _why_caveats(verdict: SampledVerdict) -> list[str]:
+    open_ended = (
+        f"Only the first {count(verdict.design.steps, 'step')} are compared: nothing bounds what longer runs add."
+    )
+    return [*caveats.sentences(verdict.caveats), *[open_ended] * verdict.design.is_open]
+
+
+def _findings(compared: SampledVerdict, breakdown: Breakdown) -> Iterator[str]:
+    wording = wording_of(breakdown)
+    better, unsettled, worse = ([rival for rival in compared.rivals if rival.verdict == sign] for sign in (-1, 0, 1))
     own, steps = wording.action(compared.action), compared.design.steps
 
     def names(rivals: list[Rival]) -> str:
@@ -100,7 +130,7 @@ def _findings(compared: Compared, wording: Wording) -> Iterator[str]:
     if better:
         best = better[0]._replace(gain=better[0].gain.negated())
         yield f"A better choice is {names([best])}. Against {own}, it {_lead(best)}:"
-        yield from _reasons(best, wording, steps)
+        yield from _reasons(best, breakdown, steps)
         if better[1:]:
             yield f"Also better than {own}: {names(better[1:])}."
     if worse:
@@ -113,11 +143,11 @@ def _findings(compared: Compared, wording: Wording) -> Iterator[str]:
             yield f"Against {names([closest])}, the closest of those, {own} {_lead(closest)}:"
         else:
             yield f"{'Still,' if better else 'Why:'} against {names(worse)}, {own} {_lead(closest)}:"
-        yield from _reasons(closest, wording, steps)
+        yield from _reasons(closest, breakdown, steps)
     if unsettled:
         first = unsettled[0]
         _, low, high = _rounded(first.gain.total)
-        gain, reasons = low if low == high else f"between {low} and {high}", _reasons(first, wording, steps)
+        gain, reasons = low if low == high else f"between {low} and {high}", _reasons(first, breakdown, steps)
         yield f"These runs do not tell {own} from {names(unsettled)}."
         yield f"Against {names([first])}, {own} gains {gain}{':' if reasons else '.'}"
         yield from reasons
@@ -127,10 +157,10 @@ def _lead(rival: Rival) -> str:
     return f"gains {_told(rival.gain.total)}" if rival.gain.total.sign > 0 else "is surer of the goal"
 
 
-def _reasons(rival: Rival, wording: Wording, steps: int) -> list[str]:
+def _reasons(rival: Rival, breakdown: Breakdown, steps: int) -> list[str]:
     gain, lines = rival.gain, []
     for sign, verb in ((1, "gains"), (-1, "loses")):
-        pairs = zip(gain.topics, wording.topics, strict=True)
+        pairs = zip(gain.topics, breakdown.topics, strict=True)
         found = sorted(((f if sign > 0 else f.negated(), t.name) for f, t in pairs if f.sign == sign), reverse=True)
         lines += [f"  it {verb} {_told(figure)} on {name}" for figure, name in found[:_TOLD_TOPICS]]
         if rest := [name for _, name in found[_TOLD_TOPICS:]]:
@@ -144,7 +174,7 @@ def _reasons(rival: Rival, wording: Wording, steps: int) -> list[str]:
 
 
 def _interval(figure: Figure) -> list[float | None]:
-    return [end if math.isfinite(end) else None for end in (figure.low, figure.high)]
+    return [finite(figure.low), finite(figure.high)]
 
 
 def _figure(figure: Figure, key: str = "value") -> Json:
@@ -157,13 +187,14 @@ def _setting(design: Design, state: ChosenState | None, wording: Wording) -> Jso
         "confidence": design.confidence,
         "seed": design.seed,
         "steps": design.steps,
-        "discount": design.objective.discount,
-        "horizon": design.objective.horizon,
+        "discount": design.timing.discount,
+        "horizon": design.timing.horizon,
         "steps_left": design.steps_left,
     }
 
 
-def data(estimated: Estimated, wording: Wording) -> Json:
+def data(estimated: EstimatedValue) -> Json:
+    wording = wording_of(estimated.breakdown)
     design, whole = estimated.design, estimated.design.endless(estimated.figures)
     return {
         **_setting(design, estimated.state, wording),
@@ -174,14 +205,17 @@ def data(estimated: Estimated, wording: Wording) -> Json:
         "goal_probability": _figure(whole.arrival) if design.has_goal else None,
         "topics": [
             {"name": topic.name, "components": list(topic.components), **_figure(share, "share")}
-            for topic, share in zip(wording.topics, whole.topics, strict=True)
+            for topic, share in zip(estimated.breakdown.topics, whole.topics, strict=True)
         ],
+        "caveats": _value_caveats(estimated),
     }
 
 
-def why_data(compared: Compared, wording: Wording) -> Json:
+def why_data(argument: Argument[SampledVerdict]) -> Json:
+    compared, wording = argument.verdict, wording_of(argument.breakdown)
+
     def about(rival: Rival) -> Json:
-        topics = zip(wording.topics, rival.gain.topics, strict=True)
+        topics = zip(argument.breakdown.topics, rival.gain.topics, strict=True)
         return {
             "action": wording.names.actions[rival.action],
             "verdict": {1: "worse", -1: "better", 0: None}[rival.verdict],
@@ -192,8 +226,11 @@ def why_data(compared: Compared, wording: Wording) -> Json:
         }
 
     return {
-        **_setting(compared.design, compared.state, wording),
+        **_setting(compared.design, compared.where.state, wording),
         "action": wording.names.actions[compared.action],
-        "probability": compared.probability,
+        "probability": _chance(compared),
         "rivals": list(map(about, compared.rivals)),
+        "reasons_for": wording.names.actions[argument.leader],
+        "reasons": [{"topic": t} for t in argument.weighing.reasons],
+        "caveats": _why_caveats(compared),
     }

@@ -1,13 +1,12 @@
 """The libraries that draw are an optional extra."""
 
-from collections.abc import Callable, Iterator
+import importlib
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from .._errors import InputError
 from .._formats.files import PathLike
-from .certificate import Json
 
 
 @contextmanager
@@ -21,11 +20,11 @@ def needing_plot_extra(what: str) -> Iterator[None]:
         raise InputError(f"{what} needs {library}, which is missing; install factored-mse[plot]") from None
 
 
-def plotter(path: PathLike, chart: str = "survey") -> Callable[[Json], bytes]:
-    """What draws one of the charts for this file. Raises InputError if nothing can."""
+def plot_format(path: PathLike) -> str:
+    """Raises InputError if no plot can be written there."""
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"{path}: the name of a plot must end in .png, .svg or .pdf")
     with needing_plot_extra("a plot"):
-        from . import plots
-    return partial(getattr(plots, chart), kind=kind)
+        importlib.import_module(".plots", __package__)
+    return kind

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from .._explaining.losses import Loss, Losses
-from .._model.start import ChosenState
-from . import certificate, goal_words
-from .certificate import Json
+from .._model.start import Where
+from .._questions.losses import Losses
+from .._questions.mistakes import Loss
+from . import caveats, state_text
+from .advice_json import Json, advice, finite
+from .advice_text import voice_at
 from .condition_text import condition
 from .numbers import count, decimals_apart, number, share, significant
-from .summary_text import short_state_line
-from .wording import Wording
+from .wording import Wording, wording_of
 
 TOLD_LOSSES = 5
 _ALL_OF_IT = 0.995
@@ -33,9 +34,9 @@ def groups(losses: list[Loss], wording: Wording) -> list[Json]:
     ]
 
 
-def summary(losses: Losses, wording: Wording) -> Json:
-    found = {"policy_value": losses.policy_value, "loss": losses.loss, "losses": groups(losses.groups, wording)}
-    return certificate.decision(wording.names, losses.best) | found
+def data(losses: Losses) -> Json:
+    found = {"policy_value": finite(losses.policy_value), "loss": finite(losses.loss)}
+    return advice(losses.best) | found | {"losses": groups(losses.groups, wording_of(losses.breakdown))}
 
 
 def sentence(loss: Loss, wording: Wording, total: float) -> str:
@@ -43,9 +44,7 @@ def sentence(loss: Loss, wording: Wording, total: float) -> str:
     anywhere = all(len(values) == arities[x] for box in loss.when for x, values in box.items())
     where = "wherever it goes" if anywhere else "where " + ", or where ".join(map(wording.clause, loss.when))
     where = where if loss.share >= _ALL_OF_IT else f"({share(loss.share)} of it {where})"
-    took = wording.subject(mistakes.took)
-    if took == wording.names.actions[mistakes.took]:
-        took = f"Taking {took}"
+    took = wording.taking(mistakes.took)
     part = f"is {share(mistakes.loss / total)} of the loss"
     better, visits = f"when {wording.action(mistakes.better)} is better", significant(mistakes.visits)
     told = f"{took} {where}, {better}, {part}" if loss.share >= _ALL_OF_IT else f"{took} {better} {part} {where}"
@@ -58,8 +57,7 @@ def lines(losses: list[Loss], wording: Wording, most: int, *, examples: bool = F
     for place, loss in enumerate(shown, 1):
         yield f"  {place}. {sentence(loss, wording, total)}"
         if examples and (loss.when[1:] or len(loss.when[0]) < len(wording.names.variables)):
-            state, left = ChosenState(loss.mistakes.example), loss.mistakes.steps_left
-            worst = short_state_line(wording.names, state, left, spaced=True, roomy=False).removeprefix("State: ")
+            worst = state_text.in_short(wording.names, Where.at(loss.mistakes.example, loss.mistakes.steps_left), 4)
             yield f"     Worst at {worst}."
     if rest := losses[len(shown) :]:
         amount = sum(loss.mistakes.loss for loss in rest)
@@ -69,21 +67,19 @@ def lines(losses: list[Loss], wording: Wording, most: int, *, examples: bool = F
 
 def verdict(losses: Losses) -> str:
     if not losses.loss:
-        return "Your policy loses nothing from here, as far as this precision shows."
-    values = losses.policy_value, losses.best.value if losses.best.start_value is None else losses.best.start_value
-    yours, optimal = (goal_words.worth(losses.best, value, decimals_apart(*values)) for value in values)
+        return f"Your policy {voice_at(losses.best).no_loss} from here, as far as this precision shows."
+    values, voice = (losses.policy_value, losses.optimal_value), voice_at(losses.best)
+    yours, optimal = (voice.worth(value, decimals_apart(*values)) for value in values)
     return f"Your policy, {yours}, loses {number(losses.loss)} against the optimal one, {optimal}."
 
 
-def text(losses: Losses, wording: Wording) -> str:
-    best, objective = losses.best, losses.best.accuracy.objective
-    state = short_state_line(wording.names, best.state, best.steps_left, spaced=True, roomy=True)
-    state = "State: drawn from the start" if best.state.one_of_several else state
-    aim = [goal_words.objective_line(objective)] * objective.is_about_arriving
-    if not losses.groups:
-        return "\n".join([state, verdict(losses), *aim])
-    discounted = [f"Visits are discounted: one t steps from now counts {objective.discount:.10g}^t times."]
-    told = lines(losses.groups, wording, TOLD_LOSSES, examples=True)
-    return "\n".join(
-        [state, verdict(losses), "", "Where the loss is:", *told, *discounted * (objective.discount < 1), *aim]
+def text(losses: Losses) -> str:
+    best, wording, discount = losses.best, wording_of(losses.breakdown), losses.best.problem.model.timing.discount
+    state = (
+        "drawn from the start" if best.where.state.one_of_several else state_text.in_short(wording.names, best.where)
     )
+    told = [f"State: {state}", verdict(losses)]
+    if losses.groups:
+        told += ["", "Where the loss is:", *lines(losses.groups, wording, TOLD_LOSSES, examples=True)]
+        told += [f"Visits are discounted: one t steps from now counts {discount:.10g}^t times."] * (discount < 1)
+    return "\n".join([*told, *voice_at(best).objective_lines(), *caveats.lines(best.caveats)])

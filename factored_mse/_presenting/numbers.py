@@ -27,7 +27,7 @@ def percent(probability: float, beside: float | None = None) -> str:
     for decimals in range(12):
         text = f"{probability:.{decimals}%}"
         misleads = float(text[:-1]) in (0, 100) and 1e-12 < probability < 1 - 1e-12
-        if not misleads and (beside is None or text != f"{beside:.{decimals}%}"):
+        if not misleads and (beside is None or abs(probability - beside) < 1e-12 or text != f"{beside:.{decimals}%}"):
             break
     return text
 

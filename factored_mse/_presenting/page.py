@@ -9,24 +9,33 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from .._explaining.contrast import LENGTH, Difference, WhyNot, why_not
-from .._explaining.evidence import Evidence
-from .._explaining.proof import Proof
+from .._diagrams import Floats
 from .._limits import progress
-from .._model.names import Names
-from .._solving.records import Decision, StepByStep
-from . import plots, sentences
-from .contrast_text import stake, why_not_lines
+from .._questions.contrast import LENGTH, Difference, WhyNot, why_not
+from .._questions.evidence import Evidence
+from .._questions.explanation import Certificate
+from .._questions.proof import Proof
+from .._questions.tipping import TippingPoint
+from .._questions.why import Argument
+from .._values.verdict import Decision
+from . import caveats, contrast_text, plots, proof_text, sentences
+from .advice_text import frequency_notes, model_line, precision_line, state_line, voice_at, why_no_choice
 from .numbers import count, decimals_apart, number, significant
-from .proof_text import HOW_IT_ADDS_UP, advice_lines, closing_lines, term_note, tie_lines
-from .summary_text import frequency_notes, no_decision, objective, precision_line, size
-from .why_text import WhyText
-from .wording import Wording
+from .why_sentences import AdviceSentences, sentences_for
+from .wording import Wording, wording_of
 
 _CHARTED_SCENARIOS = 12
 _CHARTED_ACTIONS = 5
 _CHARTED_TOPICS = 7
 _LISTED_DIFFERENCES = 6
+
+_templates = jinja2.Environment(
+    loader=jinja2.FunctionLoader(lambda name: files(__package__).joinpath(name).read_text(encoding="utf-8")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 class Bar(NamedTuple):
@@ -50,31 +59,41 @@ class Panel(NamedTuple):
     closing: list[str]
 
 
-def written(told: WhyText, caveats: list[str], proof: Proof, wording: Wording, steps: StepByStep) -> str:
-    """`wording` is the proof's."""
+def written(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None, certificate: Certificate) -> str:
+    """The proof may split the rewards in another way than the argument does."""
     progress("drawing the report")
-    evidence, decision, model = proof.evidence, proof.evidence.decision, wording.components.model
-    terms = sentences.told(proof, wording)
-    ranked = decision.ranked
-    rival = told.why.rival if told.why.asked else decision.rival
-    scenarios = _followed(proof, rival, told.why.asked)
-    worth, *cautions = advice_lines(proof, wording)
+    told, proof, steps, evidence = (
+        sentences_for(argument),
+        certificate.proof,
+        certificate.steps,
+        certificate.proof.evidence,
+    )
+    decision, model, wording = evidence.decision, evidence.components.model, wording_of(evidence.breakdown)
+    terms, ranked, rival = (
+        sentences.told(proof, wording),
+        decision.ranked,
+        argument.rival if argument.asked else decision.rival,
+    )
+    scenarios = _followed(proof, rival, argument.asked)
+    worth = f"The advice {voice_at(decision).is_worth(decision.q[decision.action], proof_text.places(proof))}."
     return rendered(
         "page",
         title=f"Advice: {wording.action(decision.action)}",
         heading=told.advice_line(),
         state=told.state_line(),
-        caveats=caveats,
+        caveats=caveats.sentences(decision.caveats),
         why=told,
-        verdict=_verdict(told),
-        described=None if told.why.other is None else wording.action(told.why.other),
-        opening=[_opening(worth.removeprefix(f"Advice: {wording.named_action(decision.action)}, ")), *cautions],
-        how_it_adds_up=HOW_IT_ADDS_UP,
+        tipping=told.tipping_lines(tipping),
+        opening=[
+            " ".join([worth, *proof_text.runner_up_lines(proof, wording)]),
+            *proof_text.caution_lines(proof, wording),
+        ],
+        how_it_adds_up=proof_text.HOW_IT_ADDS_UP,
         action=wording.action(decision.action),
-        terms=[(term.text, term_note(proof, wording, term)) for term in terms],
-        closing=[*closing_lines(proof, wording), *tie_lines(proof, wording)],
-        counting=list(frequency_notes(decision.accuracy)),
-        discounted=model.objective.discount < 1,
+        terms=[(term.text, proof_text.term_note(proof, wording, term)) for term in terms],
+        closing=[*proof_text.closing_lines(proof, wording), *proof_text.tie_lines(proof, wording)],
+        counting=frequency_notes(decision),
+        discounted=model.timing.discount < 1,
         coarse=decision.accuracy.coarse,
         bound=_bound_chart(proof, wording) if terms else None,
         panels=[_panel(told, why_not(evidence, action), wording) for action in ranked[1:]],
@@ -85,42 +104,26 @@ def written(told: WhyText, caveats: list[str], proof: Proof, wording: Wording, s
             (wording.action(action), [number(f) for f in evidence.frequency[action, scenarios]]) for action in ranked
         ],
         stepped=[wording.action(action) for action in steps],
-        footer=f"{size(model)}; {objective(model.objective)}. {precision_line(decision.accuracy)} Bound: {proof.kind}.",
+        footer=f"{model_line(model)}. {precision_line(decision.accuracy)} Bound: {proof.kind}.",
     )
 
 
-def without_decision(names: Names, decision: Decision, caveats: list[str]) -> str:
-    first, *rest = no_decision(names, decision).splitlines()
-    title = "No step is left" if decision.steps_left == 0 else "The run has ended"
-    return rendered("page", title=title, heading=title, state=first, opening=rest, caveats=caveats, action=None)
-
-
-def _opening(worth: str) -> str:
-    first, _, rest = worth.partition(" ")
-    verb = {"costing": "costs", "arriving": "arrives"}.get(first, f"is {first}")
-    return f"The advice {verb} {rest}"
-
-
-def _verdict(told: WhyText) -> str:
-    """With a capital, unless it opens with an action's name."""
-    verdict, rival = told.verdict(), told.why.rival
-    if rival is not None and verdict.startswith(f"{(name := told.wording.action(rival))} is "):
-        return told.wording.subject(rival) + verdict.removeprefix(name)
-    return verdict[0].upper() + verdict[1:]
+def without_decision(decision: Decision) -> str:
+    title = "No step is left" if decision.where.steps_left == 0 else "The run has ended"
+    parts = {"state": state_line(decision), "opening": why_no_choice(decision), "action": None}
+    return rendered("page", title=title, heading=title, caveats=caveats.sentences(decision.caveats), **parts)
 
 
 def _signed(amount: float) -> str:
     return "+" * (amount > 0) + significant(amount)
 
 
-def _topic_bars(told: WhyText, rival: int) -> list[Bar]:
+def _topic_bars(told: AdviceSentences, rival: int) -> list[Bar]:
     """What the advice gains or loses in each topic that differs: the gains first, and the smallest ones together."""
     gains = told.weighing.gains[rival]
     differing = sorted(np.flatnonzero(gains).tolist(), key=lambda t: -abs(gains[t]))
     shown = differing if len(differing) <= _CHARTED_TOPICS else differing[: _CHARTED_TOPICS - 1]
-    rows = [
-        (told.words.label(told.weighing.topics[t]), float(gains[t])) for t in sorted(shown, key=lambda t: -gains[t])
-    ]
+    rows = [(told.words.label(told.topics[t]), float(gains[t])) for t in sorted(shown, key=lambda t: -gains[t])]
     if rest := differing[len(shown) :]:
         rows.append((f"{len(rest)} smaller ones together", float(gains[rest].sum())))
     longest = max((abs(gain) for _, gain in rows), default=1.0)
@@ -158,7 +161,7 @@ def _bound_chart(proof: Proof, wording: Wording) -> dict[str, object]:
     }
 
 
-def _panel(told: WhyText, answer: WhyNot, wording: Wording) -> Panel:
+def _panel(told: AdviceSentences, answer: WhyNot, wording: Wording) -> Panel:
     progress("comparing the advice with each rival")
     decision, rival, compared = answer.evidence.decision, answer.rival, answer.contrast
     advice = decision.action
@@ -171,7 +174,7 @@ def _panel(told: WhyText, answer: WhyNot, wording: Wording) -> Panel:
         rows = [
             (
                 f"{sentences.difference(wording, wording.subject(better), wording.action(worse), item)} "
-                f"{stake(wording, item)}.",
+                f"{contrast_text.stake(wording, item)}.",
                 abs(item.difference),
             )
             for item in shown
@@ -182,10 +185,16 @@ def _panel(told: WhyText, answer: WhyNot, wording: Wording) -> Panel:
             listed.append(Bar(f"And {len(rest)} smaller differences together.", number(worth), None, side))
         return listed
 
-    # The text's lists, which are indented under headings, give way to the bars.
-    verdict, *closing = (
-        line for line in why_not_lines(answer, wording) if not line.startswith("  ") and not line.endswith(":")
+    ours, theirs = contrast_text.sides_of(answer, wording)
+    verdict, closing = (
+        contrast_text.why_not_verdict(answer, wording),
+        [contrast_text.SAME_FUTURES] * (not merits and not compared.advantages),
     )
+    if rival not in decision.tied:
+        closing = [
+            *contrast_text.nothing_better(compared, theirs),
+            *contrast_text.balance_lines(compared, ours, theirs),
+        ]
     sides = [
         (wording.action(rival), bars(compared.advantages, rival, advice, "rival")),
         (wording.action(advice), bars(merits, advice, rival, "advice")),
@@ -196,7 +205,7 @@ def _panel(told: WhyText, answer: WhyNot, wording: Wording) -> Panel:
 
 
 def _charts(
-    evidence: Evidence, wording: Wording, steps: StepByStep, scenario: int, rival: int | None
+    evidence: Evidence, wording: Wording, steps: dict[int, Floats], scenario: int, rival: int | None
 ) -> dict[str, object]:
     """One scenario's frequencies under the best few actions, and its probabilities step by step."""
     progress("drawing the report")
@@ -221,14 +230,8 @@ def _address(svg: bytes) -> str:
 
 
 def rendered(name: str, **parts: object) -> str:
-    layout, style, script = (
-        files(__package__).joinpath(file).read_text(encoding="utf-8")
-        for file in (f"{name}.html", "page.css", "page.js")
-    )
+    style, script = (files(__package__).joinpath(file).read_text(encoding="utf-8") for file in ("page.css", "page.js"))
     style_hash, script_hash = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in (style, script))
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(layout).render(
+    return _templates.get_template(f"{name}.html").render(
         parts, style=style, script=script, style_hash=style_hash, script_hash=script_hash
     )

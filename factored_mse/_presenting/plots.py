@@ -3,7 +3,7 @@
 import io
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .._diagrams import Floats
+from .._questions.survey import Lengths
 from . import survey_text
-from .certificate import Json
 from .numbers import decimals_apart, number
 
 ADVICE, RIVAL, _BROAD, _PALE, _GREY = "#1660a8", "#b4500a", "#5b97d3", "#a9c6e4", "#555f6b"
@@ -118,22 +118,22 @@ def step_by_step(series: Sequence[Floats]) -> bytes:
         return _image(figure)
 
 
-def survey(data: Json, kind: str) -> bytes:
+def survey(title: str, proved: Lengths, kind: str) -> bytes:
     with _figure(9.5, 4) as figure:
-        figure.suptitle("\n".join(survey_text.heading(data)), fontsize="medium")
-        if data["proved"]:
+        figure.suptitle(title, fontsize="medium")
+        if proved.lengths:
             left, right = figure.subplots(1, 2, width_ratios=(2, 3))
-            _lengths(left, data)
-            _length_against_margin(right, data)
+            _lengths(left, proved.lengths)
+            _length_against_margin(right, proved)
         else:
             figure.text(0.5, 0.5, "No state has a proof to measure.", ha="center")
         return _image(figure, kind)
 
 
-def loss_by_rules(data: Json, kind: str) -> bytes:
+def loss_by_rules(losses: Mapping[int, float | None], kind: str) -> bytes:
     with _figure(6, 3.6) as figure:
-        axes, rows = figure.subplots(), [row for row in data["by_length"] if row["loss"] is not None]
-        axes.plot(*([row[key] for row in rows] for key in ("length", "loss")), "o-", color=ADVICE, clip_on=False)
+        axes, rows = figure.subplots(), {length: loss for length, loss in losses.items() if loss is not None}
+        axes.plot(list(rows), list(rows.values()), "o-", color=ADVICE, clip_on=False)
         if not rows:
             figure.text(0.5, 0.5, "No list that was found is sure to arrive.", ha="center")
         axes.xaxis.set_major_locator(_whole_numbers(10))
@@ -141,31 +141,29 @@ def loss_by_rules(data: Json, kind: str) -> bytes:
         return _image(figure, kind)
 
 
-def _lengths(axes: Axes, data: Json) -> None:
-    lengths, shares = list(map(int, data["lengths"])), [states / data["proved"] for states in data["lengths"].values()]
-    axes.bar(lengths, shares, color=ADVICE)
+def _lengths(axes: Axes, lengths: list[int]) -> None:
+    distinct, states = np.unique(lengths, return_counts=True)
+    axes.bar(distinct, states / len(lengths), color=ADVICE)
     axes.xaxis.set_major_locator(_whole_numbers())
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.set(xlabel="terms", ylabel="share of the proofs", title=f"Mean length: {data['mean_length']:.2f}")
+    axes.set(xlabel="terms", ylabel="share of the proofs", title=f"Mean length: {np.mean(lengths):.2f}")
     axes.set_xlim(min(lengths) - 1, max(lengths) + 1)
 
 
-def _length_against_margin(axes: Axes, data: Json) -> None:
-    proved = [point for point in data["points"] if point["sufficient"] and point["margin"] is not None]
-    spots = Counter((float(f"{point['margin']:.3g}"), point["length"]) for point in proved)
+def _length_against_margin(axes: Axes, proved: Lengths) -> None:
+    spots = Counter(zip((float(f"{margin:.3g}") for margin in proved.margins), proved.lengths, strict=True))
     (margins, lengths), states = np.array(list(spots)).T, np.array(list(spots.values()))
     areas = np.maximum(10, states * min(25, 300 / states.max()))
     axes.scatter(margins, lengths, areas, color=ADVICE, alpha=0.4, linewidths=0, label="states (by area)")
-    bins = data["margin_bins"]
-    middles = [
-        np.median([p["margin"] for p in proved if b["min_margin"] <= p["margin"] <= b["max_margin"]]) for b in bins
-    ]
-    axes.plot(middles, [b["mean_length"] for b in bins], "s--", color=RIVAL, markersize=4, label="mean of each bin")
+    middles = [np.median([m for m in proved.margins if b.min_margin <= m <= b.max_margin]) for b in proved.bins]
+    axes.plot(middles, [b.mean_length for b in proved.bins], "s--", color=RIVAL, markersize=4, label="mean of each bin")
     if margins.max() > 30 * middles[len(middles) // 2]:
         axes.set_xscale("log")
     axes.yaxis.set_major_locator(_whole_numbers())
-    axes.set(xlabel="margin of the best action over the runner-up", ylabel="terms", title=survey_text.correlation(data))
+    axes.set(
+        xlabel="margin of the best action over the runner-up", ylabel="terms", title=survey_text.correlation(proved)
+    )
     spread = max(1, np.ptp(lengths))
     axes.set_ylim(lengths.min() - 0.15 * spread, lengths.max() + 0.25 * spread)
     axes.legend(loc="upper right", ncols=2, fontsize="small", markerscale=0.7)

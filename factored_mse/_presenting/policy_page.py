@@ -1,17 +1,20 @@
 """A user's policy as one self-contained HTML page."""
 
-from .._explaining.losses import Losses
-from . import losses_text
+from .._questions.losses import Losses
+from .._questions.why import Argument
+from .._values.verdict import Decision
+from . import caveats, losses_text
+from .advice_text import model_line
 from .numbers import count, number, significant
-from .own_choice_text import OwnChoiceText
 from .page import Bar, rendered
-from .summary_text import objective, size
+from .why_sentences import sentences_for
 
 _LISTED_LOSSES = 12
 
 
-def written(told: OwnChoiceText, losses: Losses, caveats: list[str]) -> str:
-    wording, own, model = told.wording, told.own.decision, told.wording.components.model
+def written(argument: Argument[Decision], losses: Losses) -> str:
+    told, own = sentences_for(argument), argument.verdict
+    wording = told.wording
     total = sum(group.mistakes.loss for group in losses.groups)
     rows = [(losses_text.sentence(g, wording, total), g.mistakes.loss) for g in losses.groups[:_LISTED_LOSSES]]
     if rest := losses.groups[_LISTED_LOSSES:]:
@@ -24,10 +27,12 @@ def written(told: OwnChoiceText, losses: Losses, caveats: list[str]) -> str:
     return rendered(
         "policy_page",
         why=told,
-        caveats=caveats,
+        title="Your policy",
+        heading=told.advice_line(),
+        state=told.state_line(),
+        caveats=caveats.sentences(losses.best.caveats),
         verdict=losses_text.verdict(losses),
         losses=[Bar(text, significant(loss), loss / longest, "rival") for text, loss in rows],
-        explanation=told.lines[told.lines.index("") + 1 :],
         actions=[(wording.action(a), worth(own.q, a), worth(losses.best.q, a)) for a in sorted([*own.q, *own.risky])],
-        footer=f"{size(model)}; {objective(model.objective)}.",
+        footer=f"{model_line(own.problem.model)}.",
     )

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._explaining.contrast import LENGTH, WhyNot, why_not
-from .._explaining.proof import Proof
-from .._explaining.risk import Risk
-from .._solving.records import Decision, StepByStep
-from . import goal_words, sentences
+from .._questions.contrast import LENGTH, why_not
+from .._questions.explanation import Certificate
+from .._questions.proof import Proof
+from . import caveats, sentences
+from .advice_text import frequency_notes, state_line, tie_words, voice_at
 from .contrast_text import why_not_lines
 from .numbers import at_most, count, decimals_apart, leaf, number, table
 from .sentences import Told
-from .summary_text import frequency_notes, state_line, tie_words
-from .wording import Wording
+from .voice import arrival
+from .wording import Wording, wording_of
 
 _FOLD_PAST = 5
 """Up to this many terms, each gets its sentence."""
@@ -24,77 +24,70 @@ _STEPS_ACROSS = 12
 HOW_IT_ADDS_UP = "A term earns its reward at each visit. All other visits count at their component's worst reward."
 
 
-def proof_text(proof: Proof, wording: Wording, steps: StepByStep) -> str:
-    decision, lines = proof.evidence.decision, _opening_lines(proof, wording)
-    if proof.statements:
-        lines += ["", *_term_lines(proof, wording)]
-    lines += [
+def text(certificate: Certificate) -> str:
+    """The proof; or if a rival was asked about, the contrast with it."""
+    proof, decision, wording = certificate.proof, certificate.decision, wording_of(certificate.proof.evidence.breakdown)
+    worth = voice_at(decision).worth(decision.q[decision.action], places(proof))
+    advice = f"Advice: {wording.named_action(decision.action)}, {worth}."
+    lines = [
+        state_line(decision),
+        " ".join([advice, *runner_up_lines(proof, wording)]),
+        *caution_lines(proof, wording),
         "",
-        *closing_lines(proof, wording),
-        *tie_lines(proof, wording),
-        *_step_lines(steps, proof.scenarios, wording),
     ]
-    if proof.statements:
-        lines.append(HOW_IT_ADDS_UP)
-    if proof.statements or decision.outlook or (decision.accuracy.coarse and decision.tied[1:]):
-        lines += frequency_notes(decision.accuracy, decision.value)
-    return "\n".join(lines)
+    if certificate.rival is None:
+        lines += [*_term_lines(proof, wording), ""] * bool(proof.statements)
+        lines += [*closing_lines(proof, wording), *tie_lines(proof, wording), *_step_lines(certificate, wording)]
+        lines += [HOW_IT_ADDS_UP] * bool(proof.statements)
+        if proof.statements or decision.outlook or (decision.accuracy.coarse and decision.tied[1:]):
+            lines += frequency_notes(decision)
+    else:
+        risky = [f"{wording.why_not(certificate.rival)} It risks never arriving."]
+        lines += why_not_lines(certificate.against, wording) if certificate.against else risky
+        lines += (sentences.risk(wording, risk, decision) for risk in certificate.risks)
+        lines += [*_step_lines(certificate, wording), *frequency_notes(decision)]
+    return "\n".join([*lines, *caveats.lines(decision.caveats)])
 
 
-def why_not_text(answer: WhyNot | None, risks: list[Risk], proof: Proof, wording: Wording, steps: StepByStep) -> str:
-    """There is no `answer` for a rival that has no Q."""
+def places(proof: Proof) -> int:
+    """The decimals of the advice's value and the runner-up's."""
     decision = proof.evidence.decision
-    against = (
-        why_not_lines(answer, wording) if answer else [f"{wording.why_not(risks[0].action)} It risks never arriving."]
-    )
-    lines = [*_opening_lines(proof, wording), "", *against]
-    lines += (goal_words.risk_sentence(risk, wording, decision) for risk in risks)
-    lines += _step_lines(steps, (answer and answer.scenarios) or proof.scenarios, wording)
-    return "\n".join([*lines, *frequency_notes(decision.accuracy, decision.value)])
+    apart = 2 if decision.runner_up is None else decimals_apart(decision.value, decision.threshold)
+    return max(2 if decision.accuracy.coarse else 6, apart)
 
 
-def _opening_lines(proof: Proof, wording: Wording) -> list[str]:
+def runner_up_lines(proof: Proof, wording: Wording) -> list[str]:
+    if (runner_up := (decision := proof.evidence.decision).runner_up) is None:
+        return []
+    worth = voice_at(decision).worth(decision.threshold, places(proof))
+    return [f"The runner-up is {wording.named_action(runner_up)}, {worth}."]
+
+
+def caution_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     decision = proof.evidence.decision
-    return [state_line(wording.names, decision.state, decision.steps_left), *advice_lines(proof, wording)]
-
-
-def advice_lines(proof: Proof, wording: Wording) -> Iterator[str]:
-    decision = proof.evidence.decision
-    runner_up, coarse = decision.runner_up, decision.accuracy.coarse
-    decimals = max(2 if coarse else 6, 2 if runner_up is None else decimals_apart(decision.value, decision.threshold))
-
-    def worth(action: int, value: float) -> str:
-        return f"{wording.named_action(action)}, {goal_words.worth(decision, value, decimals)}."
-
-    second = "" if runner_up is None else f" The runner-up is {worth(runner_up, decision.threshold)}"
-    yield f"Advice: {worth(decision.action, decision.q[decision.action])}{second}"
-    if decision.outlook and decision.action != decision.accuracy.objective.giving_up:
-        yield f"The advice {goal_words.arrival(decision.outlook)}."
+    if decision.outlook and decision.outlook.quits != "now":
+        yield f"The advice {arrival(decision.outlook)}."
     if decision.risky:
         risky = wording.actions(decision.risky, capital=True)
         yield f"{risky} {'are' if decision.risky[1:] else 'is'} ruled out by the risk of never arriving."
-    if len(decision.tied) > 1 and runner_up is not None:
+    if len(decision.tied) > 1 and decision.runner_up is not None:
         which = "the first declared" if decision.action == min(decision.tied) else "the policy's choice among them"
-        which = _preferred(decision) if decision.accuracy.soonest else which
+        which = voice_at(decision).preferred if decision.accuracy.soonest else which
         yield f"{wording.actions(decision.tied, capital=True)} {tie_words(decision)}; {which} is advised."
-    if coarse or not decision.accuracy.converged:
+    if decision.accuracy.coarse or not decision.accuracy.converged:
         loss = f"Following the advice here loses at most {at_most(decision.max_loss)}."
         yield "The advice is still proved optimal." if proof.whole.optimal else loss
-
-
-def _preferred(decision: Decision) -> str:
-    cheapest = decision.accuracy.objective.by_probability
-    return "the cheapest, and then the quickest" if cheapest else "one that ends the run soonest"
 
 
 def term_note(proof: Proof, wording: Wording, told: Told) -> str:
     """The reward beside a sentence, so that a reader can add the proof up."""
     scenario = told.statement.scenario
-    worst = f"{'otherwise ' * told.statement.avoided}at worst {leaf(proof.floor_beside(scenario))}"
-    note = f"Reward {sentences.reward(wording, scenario)} ({worst}): earns {number(proof.earned[scenario])}."
-    if goal_words.in_costs(proof.evidence.decision) and wording.components.leaves[scenario] <= 0:
-        note = note.replace("Reward -", "Reward ").replace("Reward", "Cost").replace("worst -", "worst ")
-        note = note.replace("earns -", "earns ").replace("earns", "adds")
+    is_cost = voice_at(proof.evidence.decision).sign < 0 and wording.components.leaves[scenario] <= 0
+    sign, noun, verb = (-1, "Cost", "adds") if is_cost else (1, "Reward", "earns")
+    worst = f"{'otherwise ' * told.statement.avoided}at worst {leaf(sign * proof.floor_beside(scenario))}"
+    note = (
+        f"{noun} {sentences.reward(wording, scenario, sign)} ({worst}): {verb} {number(sign * proof.earned[scenario])}."
+    )
     return note + " No action differs here." * told.standing.all_equal
 
 
@@ -142,14 +135,14 @@ def _folded(proof: Proof, wording: Wording, terms: list[Told]) -> Iterator[str]:
 
 def _arithmetic(proof: Proof, decimals: int) -> str:
     """What the terms earn, and the rest at worst. Summing up from the floors instead would let a huge one drown all."""
-    sign = -1 if goal_words.in_costs(proof.evidence.decision) else 1
-    earned = sign * proof.earned[proof.scenarios]
-    parts = [number(amount, decimals) for amount in earned]
+    sign = voice_at(proof.evidence.decision).sign
+    parts = [(amount, "") for amount in sign * proof.earned[proof.scenarios]]
     if len(parts) > _LISTED_TERMS:
-        parts = [f"{number(earned.sum(), decimals)} ({len(parts)} terms)"]
-    rest = number(sign * np.delete(proof.earned, proof.scenarios).sum(), decimals)
-    parts.append(f"{rest} ({'the rest' if parts else 'everything'}, at worst)")
-    return f"{' + '.join(parts).replace('+ -', '- ')} = {number(sign * proof.bound, decimals)}"
+        parts = [(sum(amount for amount, _ in parts), f" ({len(parts)} terms)")]
+    rest = sign * np.delete(proof.earned, proof.scenarios).sum()
+    (first, note), *others = *parts, (rest, f" ({'the rest' if parts else 'everything'}, at worst)")
+    added = "".join(f" {'-' if amount < 0 else '+'} {number(abs(amount), decimals)}{note}" for amount, note in others)
+    return f"{number(first, decimals)}{note}{added} = {number(sign * proof.bound, decimals)}"
 
 
 def closing_lines(proof: Proof, wording: Wording) -> Iterator[str]:
@@ -162,18 +155,17 @@ def closing_lines(proof: Proof, wording: Wording) -> Iterator[str]:
         elif decision.accuracy.coarse:
             yield f"The actions {tie_words(decision)}, so nothing can be proved."
         else:
-            soonest = f" The advice is {_preferred(decision)}." * bool(
+            soonest = f" The advice is {voice_at(decision).preferred}." * bool(
                 decision.accuracy.soonest and decision.outlook and decision.outlook.probability
             )
             yield f"All actions tie, so there is nothing to prove.{soonest}"
         return
     decimals = decimals_apart(proof.bound, decision.threshold)
-    costs, objective = goal_words.in_costs(decision), decision.accuracy.objective
-    threshold = f"{number(decision.threshold * (-1) ** costs, decimals)} ({wording.action(decision.runner_up)})"
-    if objective.ends and not objective.by_probability and len(masses := proof.evidence.masses):
-        discounted = ", discounted" * (objective.discount < 1)
-        stops = objective.giving_up is not None and not (decision.outlook and decision.outlook.sure)
-        counted = discounted + ", counting giving up as one" * stops
+    costs, outlook = (voice := voice_at(decision)).sign < 0, decision.outlook
+    threshold = f"{number(voice.sign * decision.threshold, decimals)} ({wording.action(decision.runner_up)})"
+    if not wording.components.fixed_mass and voice.weighs_topics and len(masses := proof.evidence.masses):
+        counted = ", discounted" * (decision.problem.model.timing.discount < 1)
+        counted += ", counting giving up as one" * bool(outlook and outlook.quits and not outlook.sure)
         yield f"The run is expected to last {number(masses.min(), decimals)} steps{counted}."
     if proof.sufficient:
         yield f"Proof{', in costs' * costs}: {_arithmetic(proof, decimals)} {'<' if costs else '>'} {threshold}."
@@ -224,9 +216,9 @@ def tie_lines(proof: Proof, wording: Wording) -> Iterator[str]:
         yield f'Ask "why not" to see where the future differs under {wording.actions(rest, "or", most=3)}.'
 
 
-def _step_lines(by_action: StepByStep, scenarios: list[int], wording: Wording) -> Iterator[str]:
-    for scenario in scenarios if by_action else ():
-        series = {wording.action(a): steps[:, scenario] for a, steps in by_action.items()}
+def _step_lines(certificate: Certificate, wording: Wording) -> Iterator[str]:
+    for scenario in certificate.scenarios if certificate.steps else ():
+        series = {wording.action(a): steps[:, scenario] for a, steps in certificate.steps.items()}
         steps = range(len(next(iter(series.values()))))
         yield from ("", f"Probability of {wording.scenario(scenario).noun} at each step:")
         for first in steps[::_STEPS_ACROSS]:

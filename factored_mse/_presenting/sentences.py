@@ -1,12 +1,16 @@
-"""The paper's three templates, and the sentences for what is avoided and for a contrast."""
+"""The paper's three templates, and the sentences for what is avoided, for a contrast and for a risk."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._explaining.contrast import LENGTH, Difference
-from .._explaining.evidence import Evidence, Standing
-from .._explaining.proof import Proof, Statement
+from .._questions.contrast import LENGTH, Difference
+from .._questions.evidence import Evidence, Standing
+from .._questions.proof import Proof, Statement
+from .._rewards.components import ARRIVING
+from .._values.values import Risk
+from .._values.verdict import Decision
 from .numbers import decimals_apart, leaf, number, table, times
+from .voice import how_often
 from .wording import Wording, Words
 
 _LISTED_RIVALS = 3
@@ -69,10 +73,10 @@ def component_name(wording: Wording, scenario: int) -> str:
     return "" if part.name == shown and wording.scenario(scenario).kind != "phrased" else part.name
 
 
-def reward(wording: Wording, scenario: int) -> str:
+def reward(wording: Wording, scenario: int, sign: int = 1) -> str:
     """Such as "10 from journey"."""
     name = component_name(wording, scenario)
-    return leaf(wording.components.leaves[scenario]) + f" from {name}" * bool(name)
+    return leaf(sign * wording.components.leaves[scenario]) + f" from {name}" * bool(name)
 
 
 def scenario_table(
@@ -109,7 +113,7 @@ def term(wording: Wording, evidence: Evidence, statement: Statement, standing: S
     action, words = wording.subject(evidence.decision.action), wording.scenario(statement.scenario)
     frequency = evidence.advised[statement.scenario]
     only = "the only action that is " if standing.template == 1 else ""
-    if not statement.avoided and _is_arriving(wording, statement.scenario):
+    if not statement.avoided and wording.components.ending(statement.scenario) == ARRIVING:
         chance = number(frequency, _decimals(evidence, statement.scenario, standing))
         return f"{action} takes you to the goal with probability {chance}{_comparison(standing)}."
     if not statement.avoided and words.is_choice:
@@ -121,11 +125,6 @@ def term(wording: Wording, evidence: Evidence, statement: Statement, standing: S
     often = _leading_there(words, frequency, places) + _comparison(standing)
     beside = rival_frequencies(wording, evidence, statement.scenario, places)
     return f"{action} {_avoiding(frequency, standing)} {words.noun}: it is {only}likely to {often} ({beside})."
-
-
-def _is_arriving(wording: Wording, scenario: int) -> bool:
-    """That happens at most once, so its frequency is a probability."""
-    return wording.components.model.objective.by_probability and bool(wording.components.leaves[scenario])
 
 
 def _avoiding(frequency: float, standing: Standing) -> str:
@@ -147,7 +146,7 @@ def difference(wording: Wording, better: str, worse: str, item: Difference) -> s
         length = "ends the run sooner" if item.avoided else "keeps the run going longer"
         return f"{better} {length}: it takes about {_steps(ours, places)}, {against}"
     words = wording.scenario(item.scenario)
-    if _is_arriving(wording, item.scenario):
+    if wording.components.ending(item.scenario) == ARRIVING:
         return f"{better} is more likely to take you to the goal: probability {number(ours, places)}, {against}"
     if item.avoided:
         verb = "does more to avoid" if ours else "avoids"
@@ -157,3 +156,16 @@ def difference(wording: Wording, better: str, worse: str, item: Difference) -> s
     return (
         f"{better} leads to more steps {_AFTER_STEPS[words.kind]} {words.text}: about {number(ours, places)}, {against}"
     )
+
+
+def risk(wording: Wording, told: Risk, decision: Decision) -> str:
+    ours, chance = decision.outlook.probability if decision.outlook else 1.0, told.probability
+    only = "only " * (1e-9 < chance < 1 - 1e-11)
+    arrives = f"arrives {only}{how_often(chance, ours)}{' at best' * told.at_best}" if chance else "never arrives"
+    if not told.facts:
+        return f"{wording.subject(told.action)} {arrives}."
+    lost = "given up" if decision.outlook and decision.outlook.quits else "lost"
+    always = told.lost_there >= (1 - 1e-6) * (1 - chance)
+    when = "otherwise " * bool(chance) if always else f"{how_often(told.lost_there)} "
+    where = wording.clause({x: (v,) for x, v in told.facts.items()})
+    return f"{wording.subject(told.action)} {arrives}; {when}the run is {lost} where {where}."

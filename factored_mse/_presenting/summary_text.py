@@ -1,166 +1,81 @@
-"""The text of `info` and `solve`, and the lines that every explanation shares."""
+"""A summary of the policy, as text, JSON and TOML."""
 
+import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 
-from .._model.model import Model
 from .._model.names import Names
-from .._model.objective import Objective
-from .._model.start import ChosenState
-from .._solving.records import Accuracy, Decision, Overview
-from . import goal_words
-from .numbers import at_most, count, leaf, listed, number, table
+from .._questions.rule_lists import SpeltRule
+from .._questions.summary import RuleSummary
+from . import caveats
+from .advice_json import Json, finite, precision
+from .condition_text import condition
+from .numbers import count, significant, table
+from .voice import Voice, voice_of
+from .wording import wording_of
+
+Spelt = Sequence[SpeltRule]
 
 
-def objective(aim: Objective) -> str:
-    horizon = "no horizon" if aim.horizon is None else f"horizon {aim.horizon}"
-    return f"discount {leaf(aim.discount)}, {horizon}{', a goal' * aim.ends}"
+def rules(names: Names, spelt: Spelt) -> dict[str, str]:
+    return {condition(names, cubes): names.actions[rule.action] for rule, cubes in spelt}
 
 
-def size(model: Model) -> str:
-    amounts = {"variable": len(model.names.variables), "state": model.names.states, "action": len(model.names.actions)}
-    return ", ".join(count(amount, noun) for noun, amount in amounts.items())
+def toml(named: Mapping[str, str]) -> str:
+    """JSON's strings are TOML's too."""
+    lines = (" = ".join(json.dumps(text, ensure_ascii=False) for text in rule) for rule in named.items())
+    return "\n".join(["# The first rule that matches decides.", *lines, ""])
 
 
-def info(model: Model, start: ChosenState | None) -> str:
-    names = model.names
-    variables = [
-        (name, listed(values, "or", most=12)) for name, values in zip(names.variables, names.values, strict=True)
-    ]
-    return "\n".join(
-        [
-            f"{size(model)}; {objective(model.objective)}",
-            "Variables:",
-            *table(variables, left=2),
-            f"Actions: {', '.join(names.actions)}",
-            state_line(names, start) if start else "The model has no start.",
-        ]
+def data(summary: RuleSummary) -> Json:
+    def one(spelt: Spelt, loss: float) -> Json:
+        return {"rules": rules(summary.problem.names, spelt), "loss": finite(loss), "mean_loss": finite(loss)}
+
+    return {
+        **one(*summary.by_length[-1]),
+        "within_max_loss": None if summary.max_loss is None else summary.by_length[-1][1] <= summary.max_loss,
+        "by_length": [{"length": len(spelt), **one(spelt, loss)} for spelt, loss in summary.by_length],
+        **precision(summary.problem, summary.accuracy),
+        "caveats": caveats.sentences(summary.caveats),
+    }
+
+
+def text(summary: RuleSummary) -> str:
+    curve, wording, start, max_loss = (
+        summary.by_length,
+        wording_of(summary.breakdown),
+        summary.problem.start,
+        summary.max_loss,
     )
+    (spelt, last), (shortest, first), voice = curve[-1], curve[0], voice_of(summary.problem.objective, summary.value)
+    place = "on average over all states" if start is None else "from the start" + ", on average" * start.one_of_several
+    lines = [f"The policy in {count(len(spelt), 'rule')}{'; the first that matches decides' * bool(spelt[1:])}."]
+    for number, ((box, action), cubes) in enumerate(spelt, 1):
+        # Phrases for several values of one variable would run into the other tests.
+        plain = all(len(values) == 1 for values in box.values())
+        tests = wording.clause(box) if plain else condition(wording.names, [box], " and ")
+        where = f"Where {tests}{', if it is allowed' * (cubes != [box])}" if box else "Where it is allowed"
+        where = where if cubes != [{}] else "Otherwise" if spelt[1:] else "Always"
+        lines.append(f"  {number}. {where}: {wording.action(action)}.")
+    gap = first if len(shortest) == 1 and 0 < first < math.inf else None
+    lines += ["", _verdict(last, place, voice)]
+    if max_loss is not None and last > max_loss:
+        lines.append(f"That is more than the {max_loss:g} that was asked for: no list that was found does better.")
+    rows = [("rules", "loss", *["of the gap"] * bool(gap))]
+    for own, loss in curve:
+        rows.append((str(len(own)), _amount(loss), *([f"{significant(100 * loss / gap)}%"] if gap else [])))
+    lines += ["", *table(rows, left=0)] * bool(curve[1:])
+    lines += ["The gap is that between the optimal policy and the best single action."] * bool(gap and curve[1:])
+    return "\n".join([*lines, *voice.objective_lines(), *caveats.lines(summary.caveats)])
 
 
-def state_line(names: Names, state: ChosenState, steps_left: int | None = None, equals: str = " = ") -> str:
-    marks = _marks(state)
-    tests = (
-        f"{name}{equals}{value}{mark}"
-        for (name, value), mark in zip(names.named(state.values).items(), marks, strict=True)
-    )
-    return f"State: {', '.join(tests)}{_state_notes(state, steps_left)}"
+def _amount(loss: float) -> str:
+    return significant(loss) if math.isfinite(loss) else "may never arrive"
 
 
-def short_state_line(names: Names, state: ChosenState, steps_left: int | None, *, spaced: bool, roomy: bool) -> str:
-    """Where many variables share a value, it is given once. The largest group is only counted if it is long."""
-    facts = [(*fact, mark) for fact, mark in zip(names.named(state.values).items(), _marks(state), strict=True)]
-    if max(Counter(value for _, value, _ in facts).values()) < 4:
-        return state_line(names, state, steps_left, " = " if spaced else "=")
-    ((commonest, size),) = Counter((value, mark) for _, value, mark in facts).most_common(1)
-    counted, by_value = size > (8 if roomy else 4), defaultdict[str, list[str]](list)
-    for name, value, mark in facts:
-        if not (counted and (value, mark) == commonest):
-            by_value[value].append(name + mark)
-    groups = [
-        f"{listed(variables, most=len(variables))} are {value}" if variables[1:] else f"{variables[0]} is {value}"
-        for value, variables in sorted(by_value.items(), key=lambda group: len(group[1]))
-    ]
-    if counted:
-        groups.append(f"{'the other' if groups else 'all'} {size} variables{commonest[1]} are {commonest[0]}")
-    return f"State: {'; '.join(groups)}{_state_notes(state, steps_left)}"
-
-
-def _marks(state: ChosenState) -> list[str]:
-    whole = len(state.filled_in) == len(state.values)
-    marks = {x: "" if whole else "*" for x in state.filled_in} | dict.fromkeys(state.among_equals, "**")
-    return [marks.get(x, "") for x in range(len(state.values))]
-
-
-def _state_notes(state: ChosenState, steps_left: int | None) -> str:
-    whole = len(state.filled_in) == len(state.values)
-    notes = (
-        ["the likeliest start" if state.one_of_several else "filled in from the start"]
-        if whole
-        else ["* filled in from the start"] * ("*" in _marks(state))
-    )
-    if state.among_equals:
-        notes.append(f"** {'' if whole else 'filled in from the start, '}chosen among equally likely values")
-    left = "" if steps_left is None else f"; {count(steps_left, 'step')} left"
-    return (f" ({'; '.join(notes)})" if notes else "") + left
-
-
-def precision_line(accuracy: Accuracy) -> str:
-    within = f"Values are within {at_most(accuracy.error_bound)} of the true ones"
-    work = f"{count(accuracy.iterations, 'iteration')} of the {accuracy.engine} engine"
-    return f"{within}, after {work}."
-
-
-def frequency_notes(accuracy: Accuracy, value: float = 0) -> Iterator[str]:
-    if (discount := accuracy.objective.discount) < 1:
-        yield f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."
-    if accuracy.objective.is_about_arriving:
-        yield goal_words.objective_line(accuracy.objective, value)
-    if accuracy.coarse:
-        yield "Frequencies follow the policy found so far, which may not be optimal."
-
-
-def tie_words(decision: Decision) -> str:
-    """Coarse values never show a tie, only that they cannot decide."""
-    return "cannot be told apart at this precision" if decision.accuracy.coarse else "tie"
-
-
-def no_decision(names: Names, decision: Decision) -> str:
-    state, value = state_line(names, decision.state, decision.steps_left), number(decision.value, 6)
-    if decision.outlook and decision.steps_left != 0:
-        end = "The goal has been reached" if decision.outlook.sure else "This is a dead end"
-        aim = goal_words.objective_line(decision.accuracy.objective, decision.value)
-        return f"{state}\n{end}, so there is no action to choose. The value is {value}.\n{aim}"
-    if decision.steps_left != 0:
-        return f"{state}\nThe run has ended, so there is no action to choose. The value is {value}."
-    return f"{state}\nThere is no action to choose. The value is the state's reward, {value}."
-
-
-def start_lines(decision: Decision) -> Iterator[str]:
-    if decision.state.one_of_several and decision.start_value is not None and decision.start_value > -math.inf:
-        yield f"On average over all the starts: {goal_words.worth(decision, decision.start_value, 6)}."
-
-
-def _q(q: float) -> str:
-    """A huge Q, such as that of a prohibitive cost, has no true decimals."""
-    return f"{q:.6f}" if abs(q) < 1e12 else f"{q:.12g}"
-
-
-def decided(names: Names, decision: Decision) -> str:
-    if not decision.tied:
-        return no_decision(names, decision)
-    tied = [names.actions[action] for action in decision.tied]
-    ranked = decision.ranked
-    ties = f" ({listed(tied)} {tie_words(decision)})" if tied[1:] else ""
-    sign, total, each, aim = 1, "Value", "Q", decision.accuracy.objective
-    if aim.by_probability or goal_words.in_costs(decision):
-        sign, total, each = (1, "Probability", "probability") if aim.by_probability else (-1, "Expected cost", "cost")
-    rows = [(names.actions[action], _q(sign * decision.q[action] + 0.0)) for action in ranked]
-    rows += [(names.actions[action], "may never arrive") for action in decision.risky]
-    outlook = decision.outlook
-    return "\n".join(
-        [
-            state_line(names, decision.state, decision.steps_left),
-            *([goal_words.objective_line(aim, decision.value)] if outlook else []),
-            f"Action: {tied[0]}{ties}",
-            f"{total}: {number(sign * decision.value, 6)}",
-            *start_lines(decision),
-            *([f"The policy {goal_words.arrival(outlook)}."] if outlook else []),
-            *table([("action", each), *rows]),
-            precision_line(decision.accuracy),
-        ]
-    )
-
-
-def overview(names: Names, solved: Overview) -> str:
-    rows = [(names.actions[action], f"{share:.1%}") for action, share in enumerate(solved.shares) if share]
-    lowest, highest = number(solved.lowest, 6), number(solved.highest, 6)
-    return "\n".join(
-        [
-            *[goal_words.objective_line(solved.accuracy.objective)] * solved.accuracy.objective.is_about_arriving,
-            f"Solved {count(solved.states, 'state')}; values run from {lowest} to {highest}.",
-            *(table([("recommended", "of states"), *rows]) if rows else []),
-            precision_line(solved.accuracy),
-        ]
-    )
+def _verdict(loss: float, place: str, voice: Voice) -> str:
+    if not math.isfinite(loss):
+        return "These rules may never arrive, so their cost has no value; allow more, or use a discount."
+    if not loss:
+        return f"These rules {'lose nothing' if voice.weighs_topics else 'are as likely to arrive as any'} {place}."
+    return f"Against the optimal policy they lose {_amount(loss)} {place}."

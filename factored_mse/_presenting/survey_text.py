@@ -1,59 +1,49 @@
-"""A survey as JSON (docs/survey.md), and that JSON as text."""
+"""A survey, as text and as JSON (docs/survey.md)."""
 
 from collections import Counter
 from collections.abc import Iterator
+from statistics import fmean, median
 
-import numpy as np
-
-from .._explaining.survey import Findings
-from .._model.names import Names
-from .._solving.records import Accuracy
-from .certificate import Json, precision
-from .goal_words import objective_line
+from .._questions.survey import Findings, Lengths
+from . import caveats
+from .advice_json import Json, precision
 from .numbers import count, number, table
+from .voice import voice_of
 
-TEMPLATES = {"1": "strictly the highest or lowest", "2": "jointly the highest or lowest", "3": "neither"}
-
+_TEMPLATES = {1: "strictly the highest or lowest", 2: "jointly the highest or lowest", 3: "neither"}
 _LENGTH_ROWS = 12
 _BAR = 30
 
 
-def summary(findings: Findings) -> Json:
-    points, lengths = findings.points, findings.lengths
+def data(findings: Findings) -> Json:
+    lengths, result = findings.proved.lengths, Json()
+    for what, amounts in {**findings.amounts, "lengths": lengths}.items():
+        result[what] = {str(amount): states for amount, states in sorted(Counter(amounts).items())}
+        result["mean_length" if amounts is lengths else f"mean_{what}"] = fmean(amounts) if amounts else None
     return {
         "population": "all" if findings.everywhere else "reachable",
         "states": findings.states,
-        "sampled": len(points) < findings.states,
+        "sampled": len(findings.points) < findings.states,
         "seed": findings.seed,
         "bound_kind": findings.bound,
         "split": findings.split,
-        "surveyed": len(points),
+        "surveyed": len(findings.points),
         "steps_left": findings.steps_left,
-        **precision(findings.accuracy),
-        "proved": len(findings.proved),
-        "insufficient": sum(not point.sufficient for point in points),
-        "all_tie": sum(len(point.tied) > 1 and point.margin is None and not point.risky for point in points),
-        "one_action": sum(len(point.tied) == 1 and point.margin is None and not point.risky for point in points),
-        "only_risks": sum(point.margin is None and point.risky for point in points),
-        "some_tie": sum(len(point.tied) > 1 for point in points),
-        "lengths": {str(n): states for n, states in sorted(Counter(p.length for p in findings.proved).items())},
-        "mean_length": float(np.mean(lengths)) if len(lengths) else None,
-        "median_length": float(np.median(lengths)) if len(lengths) else None,
-        "templates": {template: findings.templates[int(template)] for template in TEMPLATES},
-        "avoided": sum(point.avoided for point in findings.proved),
-        "margin_bins": [margins._asdict() for margins in findings.bins],
-        "rank_correlation": findings.rank_correlation,
-        **_counted("reasons", [point.reasons for point in points if point.margin is not None]),
-        **_counted("facts", [point.facts for point in points]),
+        **precision(findings.problem, findings.accuracy),
+        **findings.outcomes,
+        "some_tie": findings.some_tie,
+        **result,
+        "median_length": float(median(lengths)) if lengths else None,
+        "templates": {str(template): findings.templates[template] for template in _TEMPLATES},
+        "avoided": findings.avoided,
+        "margin_bins": [margins._asdict() for margins in findings.proved.bins],
+        "rank_correlation": findings.proved.rank_correlation,
+        "caveats": caveats.sentences(findings.caveats),
     }
 
 
-def _counted(what: str, amounts: list[int]) -> Json:
-    states = {str(amount): n for amount, n in sorted(Counter(amounts).items())}
-    return {what: states, f"mean_{what}": float(np.mean(amounts)) if amounts else None}
-
-
-def points(findings: Findings, names: Names) -> Json:
+def points(findings: Findings) -> Json:
+    names = findings.problem.names
     return {
         "points": [
             {
@@ -72,96 +62,89 @@ def points(findings: Findings, names: Names) -> Json:
     }
 
 
-def heading(survey: Json) -> list[str]:
-    """Which states, and which kind of explanation."""
-    states = count(survey["states"], "reachable state" if survey["population"] == "reachable" else "state")
-    which = f"all {states}" if survey["states"] > 1 else states
-    if survey["sampled"]:
-        which = f"a uniform sample of {survey['surveyed']:,} out of {states} (seed {survey['seed']})"
-    left = "" if survey["steps_left"] is None else f"; {count(survey['steps_left'], 'step')} left"
-    return [f"Survey of {which}", f"Bound: {survey['bound_kind']}; split: {survey['split']}{left}"]
+def heading(states: float, surveyed: int, everywhere: bool, seed: int) -> str:
+    among = count(states, "state" if everywhere else "reachable state")
+    if surveyed < states:
+        return f"Survey of a uniform sample of {surveyed:,} out of {among} (seed {seed})"
+    return f"Survey of {'all ' * (states > 1)}{among}"
 
 
-def text(survey: Json, accuracy: Accuracy) -> str:
-    lines = [f"{line}." for line in heading(survey)]
-    lines += [objective_line(accuracy.objective)] * accuracy.objective.is_about_arriving
-    lines += ["", *_outcome_lines(survey, accuracy.coarse)]
-    lines += ["", *_why_lines(survey)]
-    if survey["proved"]:
-        lines += ["", *_length_lines(survey), "", *_template_lines(survey), "", *_margin_lines(survey)]
-    return "\n".join(lines)
+def text(findings: Findings) -> str:
+    left = "" if findings.steps_left is None else f"; {count(findings.steps_left, 'step')} left"
+    lines = [
+        f"{heading(findings.states, len(findings.points), findings.everywhere, findings.seed)}.",
+        f"Bound: {findings.bound}; split: {findings.split}{left}.",
+        *voice_of(findings.problem.objective, findings.value).objective_lines(),
+    ]
+    lines += ["", *_outcome_lines(findings), "", *_why_lines(findings)]
+    if findings.proved.lengths:
+        lines += ["", *_length_lines(findings.proved.lengths), "", *_template_lines(findings)]
+        lines += ["", *_margin_lines(findings.proved)]
+    return "\n".join([*lines, *caveats.lines(findings.caveats)])
 
 
 def _share(part: int, whole: int) -> tuple[str, str]:
     return f"{part:,}", f"{part / max(whole, 1):.1%}"
 
 
-def _outcome_lines(survey: Json, coarse: bool) -> list[str]:
-    tie = "cannot be told apart at this precision" if coarse else "tie"
-    outcomes = {
+def _outcome_lines(findings: Findings) -> list[str]:
+    coarse, surveyed = findings.accuracy.coarse, len(findings.points)
+    words = {
         "proved": "the advice is proved",
         "insufficient": "the proof is insufficient",
         "all_tie": "no action stands out at this precision" if coarse else "all actions tie",
         "one_action": "there is only one action",
         "only_risks": "every rival risks never arriving",
     }
-    rows = [
-        (words, *_share(survey[key], survey["surveyed"]))
-        for key, words in outcomes.items()
-        if survey[key] or key not in ("one_action", "only_risks")
-    ]
-    states, share = count(survey["some_tie"], "state"), _share(survey["some_tie"], survey["surveyed"])[1]
-    return [*table([("outcome", "states", "share"), *rows]), f"Two or more best actions {tie} in {states} ({share})."]
+    shown = {key: n for key, n in findings.outcomes.items() if n or key not in ("one_action", "only_risks")}
+    rows = table([("outcome", "states", "share"), *((words[key], *_share(n, surveyed)) for key, n in shown.items())])
+    tie, ties = "cannot be told apart at this precision" if coarse else "tie", findings.some_tie
+    return [*rows, f"Two or more best actions {tie} in {count(ties, 'state')} ({_share(ties, surveyed)[1]})."]
 
 
-def _why_lines(survey: Json) -> Iterator[str]:
+def _why_lines(findings: Findings) -> Iterator[str]:
     for key, subject, few in (("reasons", "Reasons that why gives", 3), ("facts", "Facts that decide the advice", 4)):
-        if states := {int(amount): n for amount, n in survey[key].items()}:
-            share = _share(sum(n for amount, n in states.items() if amount <= few), sum(states.values()))[1]
-            span = _span(min(states), max(states))
-            yield f"{subject}: mean {survey[f'mean_{key}']:.2f} ({span}); at most {few} in {share} of states."
+        if amounts := findings.amounts[key]:
+            share, span = _share(sum(n <= few for n in amounts), len(amounts))[1], _span(min(amounts), max(amounts))
+            yield f"{subject}: mean {fmean(amounts):.2f} ({span}); at most {few} in {share} of states."
 
 
-def _length_lines(survey: Json) -> Iterator[str]:
-    lengths = {int(length): states for length, states in survey["lengths"].items()}
-    least, most = min(lengths), max(lengths)
+def _length_lines(lengths: list[int]) -> Iterator[str]:
+    least, most, states = min(lengths), max(lengths), Counter(lengths)
     width = (most - least) // _LENGTH_ROWS + 1
     spans = [range(first, min(first + width, most + 1)) for first in range(least, most + 1, width)]
-    counts = [sum(lengths.get(length, 0) for length in span) for span in spans]
-    rows = [(_span(span[0], span[-1]), *_share(n, survey["proved"])) for span, n in zip(spans, counts, strict=True)]
+    counts = [sum(states[length] for length in span) for span in spans]
+    rows = [(_span(span[0], span[-1]), *_share(n, len(lengths))) for span, n in zip(spans, counts, strict=True)]
     bars = ["", *("#" * -(-_BAR * n // max(counts)) for n in counts)]
-    yield f"Length of the proofs: mean {survey['mean_length']:.2f}, median {number(survey['median_length'])}."
+    yield f"Length of the proofs: mean {fmean(lengths):.2f}, median {number(median(lengths))}."
     for row, bar in zip(table([("terms", "states", "share"), *rows], left=0), bars, strict=True):
-        yield f"{row}  {bar}".rstrip()
+        yield f"{row}  {bar}" if bar else row
 
 
-def _template_lines(survey: Json) -> Iterator[str]:
-    terms = sum(survey["templates"].values())
-    rows = [(f"{template}: {TEMPLATES[template]}", *_share(n, terms)) for template, n in survey["templates"].items()]
-    yield from table([("template, by the advice's frequency", "terms", "share"), *rows])
-    if survey["bound_kind"] == "tight":
-        yield "Terms about what is avoided: {} ({}).".format(*_share(survey["avoided"], terms))
-
-
-def _margin_lines(survey: Json) -> Iterator[str]:
+def _template_lines(findings: Findings) -> Iterator[str]:
+    terms = findings.templates.total()
     rows = [
-        (
-            _span(row["min_margin"], row["max_margin"]),
-            f"{row['states']:,}",
-            f"{row['mean_length']:.2f}",
-            _span(row["min_length"], row["max_length"]),
-        )
-        for row in survey["margin_bins"]
+        (f"{template}: {words}", *_share(findings.templates[template], terms)) for template, words in _TEMPLATES.items()
+    ]
+    yield from table([("template, by the advice's frequency", "terms", "share"), *rows])
+    if findings.bound == "tight":
+        yield "Terms about what is avoided: {} ({}).".format(*_share(findings.avoided, terms))
+
+
+def _margin_lines(proved: Lengths) -> Iterator[str]:
+    rows = [
+        (_span(b.min_margin, b.max_margin), f"{b.states:,}", f"{b.mean_length:.2f}", _span(b.min_length, b.max_length))
+        for b in proved.bins
     ]
     yield "Length against the margin of the best action over the runner-up:"
     yield from table([("margin", "states", "mean terms", "range"), *rows])
-    yield f"{correlation(survey)}."
+    yield f"{correlation(proved)}."
 
 
-def correlation(survey: Json) -> str:
-    if survey["rank_correlation"] is None:
+def correlation(proved: Lengths) -> str:
+    if proved.rank_correlation is None:
         return "No rank correlation: the lengths or the margins are all equal"
-    return f"Rank correlation (Spearman): {survey['rank_correlation']:.2f}"
+    return f"Rank correlation (Spearman): {proved.rank_correlation:.2f}"
 
 
 def _span(least: float, most: float) -> str:

@@ -3,10 +3,11 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from .._explaining.contrast import Difference
+from .._model.names import State
 from .._model.sets import Cube
-from .._rewards.topics import Topic, stem
-from .._solving.records import Decision
+from .._questions.contrast import Difference
+from .._rewards.components import GIVING_UP
+from .._rewards.topics import Topic, stem, tested_by
 from .numbers import leaf, listed, percent, significant
 from .wording import Wording
 
@@ -32,9 +33,9 @@ class _Detail(NamedTuple):
 class TopicWords:
     """For one state. What can no longer change from there is left out of every situation."""
 
-    def __init__(self, wording: Wording, decision: Decision, rival: int | None, differences: list[Difference]) -> None:
+    def __init__(self, wording: Wording, state: State, sides: tuple[int, int], differences: list[Difference]) -> None:
         self._wording, self._components, self._differences = wording, wording.components, differences
-        self._state, self._sides = decision.state.values, (decision.action, rival or 0)
+        self._state, self._sides = state, sides
         self._cases: dict[int, tuple[list[Cube], bool]] = {}
 
     def label(self, topic: Topic) -> str:
@@ -43,27 +44,26 @@ class TopicWords:
         if topic.named or len(parts[0].variables) < 2 or any(part.tests_action for part in parts):
             return topic.name
         if parts[1:]:
-            return listed(topic.name.split(", "), most=4)
+            return listed(tested_by(self._components, parts), most=4)
         return listed([self._wording.names.variables[x] for x in parts[0].variables], most=4)
 
-    def sentence(self, topic: Topic, gain: float, *, briefly: bool) -> str:
-        """Of the advice, whether it gains or loses."""
+    def sentence(self, topic: Topic, gain: float) -> tuple[str, bool]:
+        """Of the advice, whether it gains or loses; and whether that tells of something which goes the other way."""
         worth = f"{'worth' if gain > 0 else 'a loss of'} {significant(abs(gain))}"
         if topic.cancels:
-            return f"{self.label(topic)}: {self._now(topic)}; {worth} with later steps."
+            return f"{self.label(topic)}: {self._now(topic)}; {worth} with later steps.", False
         largest = (d for c in topic.components for d in self._by_component.get(c, [])[:2])
         differences = sorted(largest, key=lambda d: (d.difference * gain < 0, -abs(d.difference)))
         if not differences or differences[0].difference * gain < 0:
-            return f"{self.label(topic)}: {worth}."
-        if not differences[1:] and (chances := self._giving_up(differences[0])):
-            return f"{self.label(topic)}: {chances}; {worth}."
-        told = self._summed(topic, differences, briefly) or self._largest(differences, gain, briefly)
-        return f"{self.label(topic)}: " * (topic.named or len(topic.components) > 1) + f"{told}; {worth}."
+            return f"{self.label(topic)}: {worth}.", False
+        if not differences[1:] and (chances := self._once(differences[0])):
+            return f"{self.label(topic)}: {chances}; {worth}.", False
+        told, offset = self._summed(topic, differences) or self._largest(differences, gain)
+        return f"{self.label(topic)}: " * (topic.named or len(topic.components) > 1) + f"{told}; {worth}.", offset
 
-    def _giving_up(self, item: Difference) -> str | None:
+    def _once(self, item: Difference) -> str | None:
         """That happens at most once, so its frequency is a probability."""
-        action = self._components.model.objective.giving_up
-        if action is None or self._cover(item.scenario)[0] != [{self._components.manager.selector: (action,)}]:
+        if self._components.ending(item.scenario) != GIVING_UP:
             return None
         cost = significant(abs(self._components.leaves[item.scenario]))
         return (
@@ -91,7 +91,7 @@ class TopicWords:
 
     def _is_either_or(self, item: Difference) -> bool:
         """Not where runs end, since a step in neither is then possible."""
-        return len(self._components.parts[self._owner(item)].leaves) == 2 and not self._components.model.objective.ends
+        return len(self._components.parts[self._owner(item)].leaves) == 2 and self._components.fixed_mass
 
     def _plainest(self, difference: Difference) -> _Detail:
         """Where a component has two scenarios, more of one is as much less of the other. Tell the simpler."""
@@ -113,7 +113,7 @@ class TopicWords:
             values[x][chosen[0]] == "false" for x, chosen in tests
         )
 
-    def _summed(self, topic: Topic, differences: list[Difference], briefly: bool) -> str | None:
+    def _summed(self, topic: Topic, differences: list[Difference]) -> tuple[str, bool] | None:
         """For three or more of one situation, each for another object, the largest differences and then their sum."""
         names = self._wording.names.variables
         kinds = {
@@ -126,25 +126,27 @@ class TopicWords:
         total = top.more * sum(d.difference for d in differences) / top.worth
         told = self._told(top) + _price(top) * (abs(top.reward - top.instead_of) != 1)
         joint, against = "and", min(differences, key=lambda d: d.difference / top.worth)
-        if against.difference / top.worth < -_WORTH_A_MENTION and not briefly:
+        if against.difference / top.worth < -_WORTH_A_MENTION:
             joint, told = "for", f"{told}, though {self._told(self._plainest(against))}"
         direction = "more" if total > 0 else "fewer"
-        return (
-            f"{told}, {joint} a net {significant(abs(total))} {direction} over all {len(topic.components)} of that kind"
-        )
+        net = f"a net {significant(abs(total))} {direction} over all {len(topic.components)} of that kind"
+        return f"{told}, {joint} {net}", joint == "for"
 
-    def _largest(self, differences: list[Difference], gain: float, briefly: bool) -> str:
+    def _largest(self, differences: list[Difference], gain: float) -> tuple[str, bool]:
         top, second = differences[0], max(differences[1:], key=lambda d: abs(d.difference), default=None)
         details = [self._plainest(top)]
-        if second and abs(second.difference) >= _WORTH_A_MENTION * abs(top.difference) and not briefly:
+        if second and abs(second.difference) >= _WORTH_A_MENTION * abs(top.difference):
             details.append(self._plainest(second))
-        evident = self._is_either_or(top) and (briefly or all(abs(d.reward - d.instead_of) == 1 for d in details))
+        evident = self._is_either_or(top) and all(abs(d.reward - d.instead_of) == 1 for d in details)
         joint = ", and " if details[-1].worth * gain > 0 else ", though "
         told = joint.join(self._told(detail) + _price(detail) * (not evident) for detail in details)
         worth = sum(detail.worth for detail in details)
         if abs(worth - gain) > abs(gain) * _ADDS_UP:
-            return told + (", and more besides" if (gain - worth) * gain > 0 else ", partly offset")
-        return told
+            more = (gain - worth) * gain > 0
+            return told + (", and more besides" if more else ", partly offset"), not more or details[
+                -1
+            ].worth * gain < 0
+        return told, details[-1].worth * gain < 0
 
     def _told(self, detail: _Detail) -> str:
         amount, wording, selector = significant(abs(detail.more)), self._wording, self._components.manager.selector
@@ -154,7 +156,7 @@ class TopicWords:
         cubes, complete = self._cover(detail.scenario)
         if wording.goes_by_its_name(detail.scenario):
             return f"{amount} {direction} step{plural}"
-        if self._components.model.objective.ends and len(cubes) == 1 and cubes[0].keys() <= {selector}:
+        if not self._components.fixed_mass and len(cubes) == 1 and cubes[0].keys() <= {selector}:
             kinds = {stem(wording.names.actions[action]) for action in cubes[0].get(selector, ())}
             if not 0 < len(kinds) <= _NAMED_ACTIONS:  # their price tells them apart better than their names
                 return f"{amount} {direction} step{plural}"
@@ -173,9 +175,8 @@ class TopicWords:
                 if model.moves.is_settled(x, self._state[x]):
                     members = members.restrict(x, self._state[x])
             cubes, complete = scenarios.cover_of(members, _COUNTED_CASES)
-            if (giving_up := model.objective.giving_up) is not None:  # what all other actions pay is the state's
-                others = self._components.manager.selector, tuple(range(giving_up))
-                cubes = [dict(test for test in cube.items() if test != others) for cube in cubes]
+            every = self._components.manager.selector, self._components.earning_actions  # what all pay is the state's
+            cubes = [dict(test for test in cube.items() if test != every) for cube in cubes]
             self._cases[scenario] = cubes, complete
         return self._cases[scenario]
 

@@ -1,25 +1,54 @@
 """The JSON of `why` (docs/json.md)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from .._compile.objectives import ARRIVING
 from .._diagrams import Floats
-from .._model.names import Names, State
-from .._solving.records import Decision
-from . import certificate
-from .certificate import Json
-from .goal_words import risk_json
-from .why_text import WhyText
+from .._model.names import State
+from .._questions.tipping import TippingPoint
+from .._questions.why import Argument
+from .._rewards.components import ARRIVING
+from .._values.verdict import Decision
+from .advice_json import Json, advice
+from .proof_json import risk
+from .why_sentences import sentences_for
 
 
-def why(told: WhyText) -> Json:
-    answer, decision, names = told.why, told.decision, told.wording.names
-    weighing, grounds, state, actions = answer.weighing, answer.grounds, decision.state.values, names.actions
+def without_decision(decision: Decision, *, tipping: bool = False) -> Json:
+    """Every key, as it is when no step is left or the run has ended."""
+    result: Json = advice(decision) | dict.fromkeys(("runner_up", "rival", "scope", "mostly"))
+    result |= {
+        "topics": [],
+        "reasons": [],
+        "next": [],
+        "unless": [],
+        "because": {},
+        "minimal": True,
+        "sufficient": True,
+    }
+    if decision.outlook:
+        result |= {"risks": [], "delays": {}, "extra_costs": {}}
+    if decision.choice is not None:
+        result |= {"policy": {}, "better": None, "reasons_for": None}
+    return result | ({"tipping": []} if tipping else {})
+
+
+def data(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None = None) -> Json:
+    decision, weighing, grounds, shares = (
+        argument.verdict,
+        argument.weighing,
+        argument.grounds,
+        argument.measured.shares,
+    )
+    told, names, state = sentences_for(argument), decision.problem.names, decision.where.values
+    assert grounds is not None and shares is not None
 
     def named(action: int | None) -> str | None:
-        return None if action is None else actions[action]
+        return None if action is None else names.actions[action]
+
+    def by_name(numbers: Iterable[tuple[int, float]]) -> Json:
+        return {names.actions[action]: float(number) for action, number in numbers}
 
     def facts(variables: Iterable[int], values: State) -> dict[str, str]:
         return {names.variables[x]: names.values[x][values[x]] for x in variables}
@@ -29,19 +58,15 @@ def why(told: WhyText) -> Json:
 
     def reason(t: int) -> Json:
         rival, text = told.reason(t)
-        return {"topic": t, "text": text, "against": actions[rival], "gain": float(weighing.gains[rival, t])}
+        return {"topic": t, "text": text, "against": named(rival), "gain": float(weighing.gains[rival, t])}
 
-    result: Json = certificate.decision(names, decision) | {
-        "error_bound": decision.accuracy.error_bound + weighing.split_error,
+    result: Json = without_decision(decision) | {
+        "error_bound": decision.accuracy.error_bound + shares.split_error,
         "runner_up": named(decision.runner_up),
-        "rival": named(answer.other),
+        "rival": named(argument.other),
         "topics": [
-            {
-                "name": topic.name,
-                "components": list(topic.components),
-                "share": {actions[a]: float(weighing.shares[a, t]) for a in decision.q},
-            }
-            for t, topic in enumerate(weighing.topics)
+            {"name": name, "components": list(parts), "share": by_name((a, shares.share[a, t]) for a in decision.q)}
+            for t, (name, parts, *_) in enumerate(argument.breakdown.topics)
         ],
         "reasons": list(map(reason, weighing.reasons)),
         "minimal": weighing.minimal,
@@ -49,9 +74,9 @@ def why(told: WhyText) -> Json:
         "next": [
             {
                 "variable": names.variables[x],
-                "probability": {named(decision.action): chances(x, ours), named(answer.other): chances(x, theirs)},
+                "probability": {named(argument.leader): chances(x, ours), named(argument.other): chances(x, theirs)},
             }
-            for x, ours, theirs in answer.next_values
+            for x, ours, theirs in argument.next_values
         ],
         "scope": {"kind": grounds.kind, "states": grounds.states},
         "because": facts(grounds.because, state),
@@ -59,31 +84,24 @@ def why(told: WhyText) -> Json:
         "unless": [
             {
                 "changes": facts(change.variables, change.state),
-                "action": actions[change.action],
+                "action": named(change.action),
                 "forbidden": change.forbidden,
             }
             for change in grounds.unless
         ],
     }
-    if decision.accuracy.objective.is_about_arriving:
-        result["delays"] = {actions[action]: steps for action, steps in answer.delays.items()}
-        result["extra_costs"] = {actions[action]: cost for action, cost in answer.dearer.items()}
-        result["risks"] = [risk_json(risk, told.wording, decision) for risk in answer.risks]
-        if decision.risky and answer.risks:  # no topic has a share in that, so it gets one of its own
-            text, against, topic = *map(result["risks"][0].get, ("text", "action")), len(result["topics"])
-            name = ARRIVING + " for sure" * any(topic.name == ARRIVING for topic in weighing.topics)
-            result["topics"].append(
-                {"name": name, "components": [], "share": dict.fromkeys(map(named, decision.q), 0.0)}
-            )
-            result["reasons"].append({"topic": topic, "text": text, "against": against, "gain": None})
-    if answer.tipping is not None:
-        result["tipping"] = [point._asdict() | {"action": named(point.action)} for point in answer.tipping]
+    if decision.outlook:
+        risks, delays, extra_costs = argument.setbacks
+        result["risks"] = [risk(each, told.wording, decision) for each in risks]
+        result |= {"delays": by_name(delays.items()), "extra_costs": by_name(extra_costs.items())}
+        if risks and risks[0].action in decision.risky:  # no topic has a share in that, so it gets one of its own
+            name = ARRIVING + " for sure" * any(topic.name == ARRIVING for topic in told.topics)
+            against = {"text": result["risks"][0]["text"], "against": named(risks[0].action), "gain": None}
+            result["reasons"].append({"topic": len(result["topics"])} | against)
+            result["topics"].append({"name": name, "components": [], "share": by_name((a, 0) for a in decision.q)})
+    if decision.choice is not None:
+        better = named(decision.better[0]) if decision.better else None
+        result |= {"policy": by_name(decision.choice.items()), "better": better, "reasons_for": named(argument.leader)}
+    if tipping is not None:
+        result["tipping"] = [point._asdict() | {"action": named(point.action)} for point in tipping]
     return result
-
-
-def without_decision(names: Names, decision: Decision) -> Json:
-    """The same keys when no step is left, or the run has ended."""
-    nothing: Json = dict.fromkeys(("runner_up", "rival", "scope", "mostly"))
-    empty: Json = {"topics": [], "reasons": [], "next": [], "unless": [], "because": {}}
-    empty |= {"risks": [], "delays": {}, "extra_costs": {}} if decision.accuracy.objective.is_about_arriving else {}
-    return certificate.decision(names, decision) | nothing | empty | {"minimal": True, "sufficient": True}

@@ -1,13 +1,15 @@
 """Actions and scenarios in words: the model's names, or the domain's phrases where it has them."""
 
 import itertools
-from functools import cached_property
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from .._model.phrases import Phrases
 from .._model.sets import Cube
+from .._rewards.breakdown import Breakdown
+from .._rewards.components import ARRIVING
 from .._rewards.scenarios import Scenarios
-from .._rewards.topics import Topic, find_topics, stem
+from .._rewards.topics import stem
 from .numbers import listed
 
 SHOWN_ALTERNATIVES = 3
@@ -38,10 +40,6 @@ class Wording:
         self._selector = self.components.manager.selector
         self._words: dict[int, Words] = {}
 
-    @cached_property
-    def topics(self) -> list[Topic]:
-        return find_topics(self.components, self._phrases.topics)
-
     def action(self, action: int) -> str:
         name = self.names.actions[action]
         return self._phrases.actions.get(action, f"the action {name}" if name in _PRONOUNS else name)
@@ -51,6 +49,10 @@ class Wording:
         text = self.action(action)
         is_name = action not in self._phrases.actions and text == self.names.actions[action]
         return text if is_name else text[0].upper() + text[1:]
+
+    def taking(self, action: int) -> str:
+        """The same, as something that is done."""
+        return self.subject(action) if action in self._phrases.actions else f"Taking {self.action(action)}"
 
     def why_not(self, action: int) -> str:
         return f"{'What about' if action in self._phrases.actions else 'Why not'} {self.action(action)}?"
@@ -105,14 +107,14 @@ class Wording:
     def goes_by_its_name(self, scenario: int) -> bool:
         """Whether it is one side of a named amount that is paid or not, in too many cases to list."""
         part = self.components.parts[self.components.owner[scenario]]
-        if not (self.components.model.objective.ends and part.named and part.tests_action):
+        if self.components.fixed_mass or not (part.named and part.tests_action):
             return False
         most = 2 if self.components.leaves[scenario] else 1
         return len(part.leaves) == 2 and 0 in part.leaves and len(self.scenarios.cover(scenario, 3)[0]) > most
 
     def _scenario(self, scenario: int) -> Words:
-        text, phrased, chooses = self.phrase(scenario), True, False
-        if text is None and self.components.model.objective.by_probability and self.components.leaves[scenario]:
+        text, phrased, chooses, shown = self.phrase(scenario), True, False, list[Cube]()
+        if text is None and self.components.ending(scenario) == ARRIVING:
             return Words("bare", *["the goal"] * 3)
         if text is None and self.goes_by_its_name(scenario):
             part, leaf = self.components.parts[self.components.owner[scenario]], self.components.leaves[scenario]
@@ -135,7 +137,9 @@ class Wording:
             if len(cubes) > len(shown):
                 text += f" and {len(cubes) - len(shown) if complete else 'many'} more"
         if chooses:
-            label = text if text.lstrip("(").startswith(tuple(self._phrases.actions.values())) else f"choosing {text}"
+            first = shown[0].get(self._selector, ())
+            is_phrase = 0 < 2 * len(first) <= len(self.names.actions) and first[0] in self._phrases.actions
+            label = text if is_phrase else f"choosing {text}"
             return Words("choice", text, label, label)
         return Words("phrased", text, text, f"a state where {text}") if phrased else Words("bare", text, text, text)
 
@@ -197,3 +201,13 @@ class Wording:
 
         text = " or ".join(told(run[0], run[-1]) for run in runs)
         return f"({text})" if runs[1:] else text
+
+
+_wordings = WeakKeyDictionary[Breakdown, Wording]()
+
+
+def wording_of(breakdown: Breakdown) -> Wording:
+    """It remembers each scenario's words, so one is kept for as long as the breakdown is."""
+    if breakdown not in _wordings:
+        _wordings[breakdown] = Wording(breakdown.scenarios, breakdown.phrases)
+    return _wordings[breakdown]

@@ -19,7 +19,7 @@ from .splitting import additive_parts
 Split = Literal["none", "costs", "all"]
 Source = Literal["reward", "cost"]
 
-ACTION_COST = "action cost"
+ACTION_COST, ARRIVING, GIVING_UP = "action cost", "reaching the goal", "giving up"
 
 _TREE, _FROM_VARIABLES = "part of a tree", "named after its variables"
 """Marks that stand in for a term's family."""
@@ -82,7 +82,7 @@ class Components:
         moved = dict(zip(model.terms, self.manager.transfer(model.terms), strict=True))
         sizes = np.abs(np.concatenate([np.empty(0), *(term.leaves() for term in model.terms)]))
         smallest = float(sizes.min(initial=np.inf, where=sizes > 0)) if sizes.any() else 0.0
-        self._may_err = max(_MAY_ERR / model.objective.whole_mass, 4 * LEAF_NOISE * smallest)
+        self._may_err = max(_MAY_ERR / model.timing.whole_mass, 4 * LEAF_NOISE * smallest)
         """What tidying may change in one step. The rounding of a huge leaf is more, and would hide the others."""
         reward, *costs = (
             [t._replace(diagram=moved[t.diagram]) for t in terms] for terms in (model.reward, *model.costs)
@@ -108,9 +108,26 @@ class Components:
 
     def masses(self, steps_left: int | None) -> Floats:
         """What each component's frequencies sum to. With a horizon, the reward also counts the last state."""
-        objective = self.model.objective
-        mass = {"cost": objective.mass(steps_left), "reward": objective.reward_mass(steps_left)}
+        timing = self.model.timing
+        mass = {"cost": timing.mass(steps_left), "reward": timing.reward_mass(steps_left)}
         return np.array([mass[part.source] for part in self.parts])
+
+    @property
+    def fixed_mass(self) -> bool:
+        """Whether every first action gives each component the same mass. Where runs end, it does not."""
+        return not self.model.timing.ends
+
+    @property
+    def earning_actions(self) -> tuple[int, ...]:
+        """Those that take a step of the model's own, and so earn its state's reward."""
+        return tuple(a for a in range(len(self.model.costs)) if a != self.model.timing.giving_up)
+
+    def ending(self, scenario: int) -> str | None:
+        """ARRIVING or GIVING_UP, if the scenario is that. It happens at most once, so its frequency is a chance."""
+        if self.model.by_probability:
+            return ARRIVING if self.leaves[scenario] else None
+        is_giving_up = self.model.timing.giving_up is not None and self.parts[self.owner[scenario]].topic == GIVING_UP
+        return GIVING_UP if is_giving_up and self.leaves[scenario] else None
 
     def summed(self, by_scenario: Floats) -> Floats:
         return np.bincount(self.owner, by_scenario, len(self.parts)).astype(float)

@@ -76,7 +76,7 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
             raise InputError(
                 f"the weight of {name} must be a finite number, 0 or more, to {MAX_WEIGHT:g}, not {quoted(weight)}"
             )
-        if name in members:
+        if name in members and _holds_every_term(components, members[name], name):
             factors[members[name]] *= float(weight)
             applied[name] = applied.get(name, 1.0) * float(weight)
         elif not (terms := [t for t in itertools.chain(model.reward, *model.costs) if name in (t.name, t.topic)]):
@@ -93,6 +93,13 @@ def reweighted(components: Components, topics: Sequence[Topic], weights: Mapping
     phrases = {table: entries for table, entries in model.phrases.items() if table != "topics"}
     caveats = [*(c for c in model.caveats if c not in weight_caveats(model.weights)), *weight_caveats(applied)]
     return revised(model, reward=reward, costs=costs, phrases=phrases, weights=applied, caveats=caveats)
+
+
+def _holds_every_term(components: Components, members: list[int], name: str) -> bool:
+    """Whether no cost term with this name was regrouped into some other component."""
+    tested = [components.parts[c].variables for c in members]
+    regrouped = (t for t in itertools.chain(*components.model.costs) if t.name == name and not (t.topic or t.apart))
+    return all(term.diagram.is_zero or term.diagram.support() in tested for term in regrouped)
 
 
 def _members(components: Components, topics: Sequence[Topic]) -> dict[str, list[int]]:
@@ -178,9 +185,14 @@ def _name(components: Components, parts: list[Component]) -> tuple[str, bool]:
         return name, any(part.named for part in parts) or not any(stem(variables[x]) in name for x in first.variables)
     if all(part.named for part in parts):
         return ", ".join(dict.fromkeys(_shared_label(parts) or stem(part.name) for part in parts)), True
-    tested = [variables[x] for x in sorted({x for part in parts for x in part.variables})]
-    listed = ", ".join(tested if first.from_tree else dict.fromkeys(map(stem, tested)))
+    listed = ", ".join(tested_by(components, parts))
     return f"{ACTION_COST} by {listed}" if any(part.tests_action for part in parts) else listed, False
+
+
+def tested_by(components: Components, parts: list[Component]) -> list[str]:
+    """The variables, of which a family counts once."""
+    tested = [components.model.names.variables[x] for x in sorted({x for part in parts for x in part.variables})]
+    return tested if parts[0].from_tree else list(dict.fromkeys(map(stem, tested)))
 
 
 def _shared_label(parts: list[Component]) -> str | None:

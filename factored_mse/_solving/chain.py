@@ -6,30 +6,33 @@ from functools import cached_property
 
 import numpy as np
 
-from .._diagrams import EPSILON, Floats, Ints
+from .._diagrams import EPSILON, Floats, Ints, Mask
 from .._limits import checkpoint
-from .choices import Mask
 from .enclosure import Enclosure
-from .ending import Ending, GivingUp, longest_run
+from .ends import Ending, GivingUp, longest_run
 from .fixed_point import backward, forward, until_the_end
 from .goal.graph import Graph
-from .protocols import Chain, DecisionRule, Lumping, Policy
+from .protocols import Chain, DecisionRule, DecisionRules, Lumping
 
 
 class PolicyChain:
-    def __init__(self, policy: Policy, lumping: Lumping) -> None:
+    def __init__(self, policy: DecisionRules, lumping: Lumping) -> None:
         self.policy, (transitions, self.policy_block) = policy, lumping
-        self._objective = objective = policy.operator.dynamics.model.objective
-        self.transitions = transitions if objective.giving_up is None else GivingUp(transitions, objective.giving_up)
-        self.blocks, self.discount = self.transitions.blocks, objective.discount
-        self.unit_rounding = EPSILON * (self.transitions.depth + 1 + max(int(r.actions.shape[1]) for r in policy.rules))
+        self._timing = timing = policy.operator.dynamics.model.timing
+        self.transitions = transitions if timing.giving_up is None else GivingUp(transitions, timing.giving_up)
+        self.blocks, self.discount = self.transitions.blocks, timing.discount
+        self.unit_rounding = EPSILON * (
+            self.transitions.depth + 1 + max((int(r.actions.shape[1]) for r in policy.rules), default=1)
+        )
         """A bound on the relative rounding error of one step."""
         self._last: tuple[DecisionRule, DecisionRule, Chain] | None = None
         self.end_visits = policy.operator.dynamics.model.end_visits
         self.ended = self.arrived = np.zeros(self.blocks.size, dtype=bool)
         if policy.ends:
             self.ended, self.arrived = (mask[policy.parent[self.policy_block]] for mask in policy.ends)
-        if objective.is_goal:  # a run that can no longer arrive is lost, and we follow it no further
+        self.stopped = self.ended
+        """Where no action is allowed."""
+        if timing.is_goal:  # a run that can no longer arrive is lost, and we follow it no further
             self.ended, self._last = self.ended | ~self.can_reach(self.arrived | self.gives_up), None
 
     def rule(self, steps_left: int | None, blocks: Ints | slice = slice(None)) -> DecisionRule:
@@ -46,13 +49,13 @@ class PolicyChain:
     def moving(self, steps_left: int | None) -> DecisionRule:
         """The choices after which the run goes on."""
         rule = self.rule(steps_left)
-        going = ~self.ended[:, None] & (rule.actions != self._objective.giving_up)
+        going = ~self.ended[:, None] & (rule.actions != self._timing.giving_up)
         return DecisionRule(rule.actions, rule.probabilities * going)
 
     @property
     def gives_up(self) -> Mask:
         rule = self.rule(None)
-        blocks: Mask = ((rule.actions == self._objective.giving_up) & (rule.probabilities > 0)).any(axis=1)
+        blocks: Mask = ((rule.actions == self._timing.giving_up) & (rule.probabilities > 0)).any(axis=1)
         return blocks
 
     def step(self, steps_left: int | None) -> tuple[DecisionRule, Chain]:

@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Floats, Ints
+from .._diagrams import Floats, Ints, Mask
 from .._model.listed import Matrix, reachable_from
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,21 +10,21 @@ import numpy as np
 
 from .._diagrams import EPSILON, Floats
 from .._limits import progress
-from .ending import Ending
+from .ends import Ending
 from .fixed_point import System, nearest_zero
+from .optimum import BackupTable
 from .protocols import DecisionRule, Engine, Operator, backed_up, end_values
 from .records import DEFAULT_EPSILON, Accuracy
 from .rounding import largest_entry, outward
 from .settings import Settings
 from .steps import Steps
-from .values import Values
 
 _FELT = 100
 _PLAIN_BACKUPS = 100
 _MOST_POLICY_BACKUPS = 2_000
 
 
-def discounted_values(engine: Engine, settings: Settings) -> Values:
+def discounted_values(engine: Engine, settings: Settings) -> BackupTable:
     stopping, iterations = _Stopping(engine.operator, settings), 0
     values = np.zeros(engine.operator.blocks.size)
     while True:
@@ -32,7 +32,7 @@ def discounted_values(engine: Engine, settings: Settings) -> Values:
         residual = _Residual.of(engine.operator, values, best)
         if stopping.is_met(residual, iterations):
             accuracy = stopping.accuracy(engine.name, residual.value_error, iterations)
-            return Values(
+            return BackupTable(
                 engine.operator, Steps(engine.operator, (values + residual.shift)[None, :]), accuracy, stopping.epsilon
             )
         stage = f"iteration {iterations:,}, {len(values):,} blocks, error at most {residual.value_error:.2g}"
@@ -66,7 +66,7 @@ class _Residual:
     @staticmethod
     def of(operator: Operator, values: Floats, best: Floats) -> "_Residual":
         discount, rest = operator.rounding.discount, best - values[operator.block]
-        drift = 0.0 if operator.dynamics.model.objective.ends else float(nearest_zero(rest))
+        drift = 0.0 if operator.dynamics.model.timing.ends else float(nearest_zero(rest))
         rest -= drift
         span, rounding, shift = largest_entry(rest), operator.rounding.of_backup(values), drift / (1 - discount)
         last_rounding = operator.rounding.of_backup(np.array([values.min(), values.max()]) + shift)
@@ -85,8 +85,8 @@ class _Stopping:
 
     def __init__(self, operator: Operator, settings: Settings) -> None:
         model = operator.dynamics.model
-        self._settings, self._objective, self._sizes = settings, model.objective, operator.rounding.sizes
-        self._discount, self.epsilon = model.objective.discount, settings.epsilon_for(model, self._sizes)
+        self._settings, self._timing, self._sizes = settings, model.timing, operator.rounding.sizes
+        self._discount, self.epsilon = model.timing.discount, settings.epsilon_for(model, self._sizes)
         self._cap = settings.max_iterations or math.inf
         self._headroom = 3 / (1 - self._discount) if self.epsilon <= DEFAULT_EPSILON else 1
         self._aim = 0.9 * min(self.epsilon / self._headroom, settings.promised)
@@ -107,7 +107,7 @@ class _Stopping:
     def offset(self, values: Floats) -> float:
         """The bounds hold for v + c as for v, and small numbers round less. But a far larger value would not feel c."""
         offset = float(nearest_zero(values))
-        return offset if largest_entry(values) <= _FELT * abs(offset) and not self._objective.ends else 0
+        return offset if largest_entry(values) <= _FELT * abs(offset) and not self._timing.ends else 0
 
     def start_afresh(self) -> None:
         """On new blocks the span may grow, which is no stall."""
@@ -135,7 +135,7 @@ class _Stopping:
         if self._headroom > 1:
             error_bound = max(value_error, min(epsilon, max(self._headroom * value_error, epsilon / 100)))
         converged = self._settled or error_bound <= epsilon
-        return Accuracy(engine, self._objective, value_error, error_bound, converged, iterations)
+        return Accuracy(engine, value_error, error_bound, converged, iterations)
 
 
 def _following_greedy(operator: Operator, values: Floats, goal: float, most: int) -> tuple[Floats, int]:
@@ -143,7 +143,7 @@ def _following_greedy(operator: Operator, values: Floats, goal: float, most: int
     actions, discount = operator.by_block(operator.greedy(values, 0.0)), operator.rounding.discount
     rewards = operator.rewards(np.arange(len(values), dtype=np.int32), actions)[:, None]
     chain = operator.transitions.following(DecisionRule.certain(actions))
-    if ends := operator.dynamics.model.objective.ends:
+    if ends := operator.dynamics.model.timing.ends:
         chain, rewards = (
             Ending(chain, np.isfinite(rewards[:, 0])),
             np.where(np.isfinite(rewards), rewards, end_values(operator)[:, None]),

@@ -1,6 +1,6 @@
 """A given policy, and its values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,17 +8,15 @@ import numpy as np
 from .._diagrams import Add, Floats, Ints
 from .._limits import progress, zeros
 from .._model.names import State
+from .._policies.policy import ChoiceDiagrams
 from .chain import PolicyChain
-from .ending import last_rewards
-from .errors import cancelled
+from .ends import last_rewards
+from .error_bounds import cancelled
 from .goal.arrival import Arrival
-from .protocols import DecisionRule, Operator, Policy, end_values
-
-Rule = Mapping[int, Add]
-"""The probability of some actions, as diagrams of the solver's manager."""
+from .protocols import DecisionRule, DecisionRules, Operator, end_values
 
 
-def policy_of(operator: Operator, rules: Sequence[Rule]) -> Policy:
+def decision_rules(operator: Operator, rules: Sequence[ChoiceDiagrams]) -> DecisionRules:
     """The rule for t steps left is at t - 1. Where a rule gives nothing, it is never asked."""
     manager = operator.dynamics.manager
     certain = [all({0, 1}.issuperset(p.leaves().tolist()) for p in rule.values()) for rule in rules]
@@ -33,7 +31,7 @@ def policy_of(operator: Operator, rules: Sequence[Rule]) -> Policy:
         DecisionRule.certain(part[:, 0].astype(np.int32)) if is_certain else _mixed(np.array(list(rule)), part)
         for rule, is_certain, part in zip(rules, certain, parts, strict=True)
     ]
-    return Policy(operator, blocks, parent, on_blocks, operator.ends)
+    return DecisionRules(operator, blocks, parent, on_blocks, operator.ends)
 
 
 def _mixed(actions: Ints, probabilities: Floats) -> DecisionRule:
@@ -43,7 +41,7 @@ def _mixed(actions: Ints, probabilities: Floats) -> DecisionRule:
 
 
 @dataclass(frozen=True)
-class PolicyValues:
+class PolicyTable:
     chain: PolicyChain
     vectors: Floats
     """One row without a horizon. With one, row t holds the values with t steps left."""
@@ -74,14 +72,16 @@ class PolicyValues:
         return self.chain.blocks.diagram(self.vectors[0] > -np.inf)
 
 
-def evaluate(policy: Policy, tolerance: float, horizon: int | None) -> PolicyValues:
+def evaluate_until_the_end(policy: DecisionRules, tolerance: float) -> PolicyTable:
+    arrival = Arrival(policy)
+    return PolicyTable(arrival.chain, *(vector[None, :] for vector in arrival.values(tolerance)))
+
+
+def evaluate(policy: DecisionRules, tolerance: float, horizon: int | None) -> PolicyTable:
     """V = expected reward + discount * P V."""
-    operator, objective = policy.operator, policy.operator.dynamics.model.objective
-    if objective.is_goal:
-        arrival = Arrival(policy)
-        return PolicyValues(arrival.chain, *(vector[None, :] for vector in arrival.values(tolerance)))
+    operator, timing = policy.operator, policy.operator.dynamics.model.timing
     chain = PolicyChain(policy, operator.lumped(policy, [])[0])
-    parent, rounding, discount = policy.parent[chain.policy_block], operator.rounding, objective.discount
+    parent, rounding, discount = policy.parent[chain.policy_block], operator.rounding, timing.discount
     unit = max(chain.unit_rounding, rounding.unit)
     cancels, at_the_end = cancelled(operator, operator.blocks, tolerance)[parent, None], end_values(operator)[parent]
 
@@ -99,10 +99,10 @@ def evaluate(policy: Policy, tolerance: float, horizon: int | None) -> PolicyVal
         rule, step = chain.step(None)
         rewards, reward_error = earned(rule)
         column, error = chain.totals(step, rewards, tolerance)
-        error = np.broadcast_to(error + reward_error.max() * objective.whole_mass, column.shape)
+        error = np.broadcast_to(error + reward_error.max() * timing.whole_mass, column.shape)
         if error[0, 0] > 2 * tolerance and rounding.sizes.are_wide:
             column, error = chain.sharpened(step, rewards, reward_error, column, error, tolerance)
-        return PolicyValues(chain, column.T, error.T)
+        return PolicyTable(chain, column.T, error.T)
     (vectors, errors), last = zeros(2, horizon + 1, chain.blocks.size), None
     vectors[0] = last_rewards(operator)[parent]
     errors[0] = unit * np.abs(vectors[0]) + cancels[:, 0]
@@ -113,4 +113,4 @@ def evaluate(policy: Policy, tolerance: float, horizon: int | None) -> PolicyVal
             now, last = np.hstack(earned(rule)), rule
         later = np.column_stack([vectors[t - 1], errors[t - 1] + unit * np.abs(vectors[t - 1])])
         vectors[t], errors[t] = step.affine(now, discount, later).T
-    return PolicyValues(chain, vectors, errors)
+    return PolicyTable(chain, vectors, errors)

@@ -2,25 +2,23 @@
 
 import itertools
 import math
-from dataclasses import replace
 
 from .._limits import Pace, checkpoint, progress
-from .ending import last_rewards
+from .ends import last_rewards
+from .optimum import BackupTable
 from .protocols import Engine, Operator, backed_up
 from .records import Accuracy
 from .rounding import largest_entry
 from .settings import Settings
 from .steps import Steps
-from .ties import within_a_horizon
-from .values import Values
 
 _HEADROOM = 64
 
 
-def finite_horizon_values(engine: Engine, settings: Settings) -> Values:
+def finite_horizon_values(engine: Engine, settings: Settings) -> BackupTable:
     operator = engine.operator
-    model, objective = operator.dynamics.model, operator.dynamics.model.objective
-    horizon = objective.horizon or 0
+    model, timing = operator.dynamics.model, operator.dynamics.model.timing
+    horizon = timing.horizon or 0
     epsilon = settings.epsilon_for(model, operator.rounding.sizes)
     capped = settings.max_iterations is not None and settings.promised == math.inf
     steps = min(horizon, settings.max_iterations or 0) if capped else horizon
@@ -36,22 +34,15 @@ def finite_horizon_values(engine: Engine, settings: Settings) -> Values:
         if held.parent is not None:
             vectors, pace = vectors.refined(operator, held.parent, t), Pace(steps)
         vectors[t] = values = held.values
-        step_error = objective.discount * step_error + rounding + held.merge_error
+        step_error = timing.discount * step_error + rounding + held.merge_error
         value_error = max(value_error, step_error)
     error_bound = max(value_error, min(epsilon, _HEADROOM * value_error))
     if steps < horizon:  # each missing step changes a value by no more than the last one did, discounted once more
         change = largest_entry(vectors[steps] - vectors[steps - 1]) + 2 * value_error
-        error_bound = value_error = value_error + change * objective.discount * objective.mass(horizon - steps)
+        error_bound = value_error = value_error + change * timing.discount * timing.mass(horizon - steps)
     converged = steps == horizon or error_bound <= epsilon
-    accuracy = Accuracy(engine.name, objective, value_error, error_bound, converged, steps)
-    return with_ties_broken(engine, vectors, accuracy, epsilon)
-
-
-def with_ties_broken(engine: Engine, vectors: Steps, accuracy: Accuracy, epsilon: float) -> Values:
-    if not accuracy.objective.by_probability:
-        return Values(engine.operator, vectors, accuracy, epsilon)
-    vectors, ties = within_a_horizon(engine, vectors)
-    return Values(engine.operator, vectors, replace(accuracy, soonest=True), epsilon, ties)
+    accuracy = Accuracy(engine.name, value_error, error_bound, converged, steps)
+    return BackupTable(operator, vectors, accuracy, epsilon)
 
 
 def are_backups(operator: Operator, vectors: Steps, value_error: float) -> bool:

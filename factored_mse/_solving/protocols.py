@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._diagrams import Add, Floats, Ints
+from .._diagrams import Add, Floats, Ints, Mask
 from .._model.dynamics import Dynamics
-from .choices import Choices, Mask
+from .choices import Choices
 from .rounding import Rounding
 
 Entry = TypeVar("Entry", np.int32, np.float64)
@@ -68,7 +68,7 @@ class Ends(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Policy:
+class DecisionRules:
     """Decision rules on blocks that refine those of an operator."""
 
     operator: "Operator"
@@ -221,10 +221,10 @@ class Operator(Protocol):
     def by_block(self, by_cell: NDArray[Entry], /) -> NDArray[Entry]:
         """The entry of the cell that stands for each block in `Transitions.following`."""
 
-    def lumped(self, policy: Policy, functions: Sequence[Add], /) -> tuple[Lumping, Floats]:
+    def lumped(self, policy: DecisionRules, functions: Sequence[Add], /) -> tuple[Lumping, Floats]:
         """All the states, in blocks on which the functions are constant; and their values, by block and function."""
 
-    def visited(self, policy: Policy, start: Add, first_action: int | None, /) -> Lumping:
+    def visited(self, policy: DecisionRules, start: Add, first_action: int | None, /) -> Lumping:
         """Single states, among them all that the policy can visit from `start` after this first action."""
 
 

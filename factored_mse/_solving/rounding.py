@@ -51,7 +51,7 @@ class RewardSizes:
             return [earned + sum(max(-side * extremes[t.diagram][side < 0], 0) for t in terms) for terms in model.costs]
 
         gains, losses = reach(1), reach(-1)
-        if max(*gains, *losses) * model.objective.whole_mass > _LARGEST_VALUE:
+        if max(*gains, *losses) * model.timing.whole_mass > _LARGEST_VALUE:
             raise ModelError("the rewards are so large that values could overflow; divide them by a constant")
         largest, smallest, best = largest_entry(last), 1.0, np.full(len(by_action[0]), -np.inf)
         for rewards in by_action:

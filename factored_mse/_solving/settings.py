@@ -10,16 +10,14 @@ from .rounding import RewardSizes
 
 @dataclass(frozen=True)
 class Settings:
-    engine: str
-    epsilon: float
-    max_iterations: int | None
+    engine: str = "auto"
+    epsilon: float = DEFAULT_EPSILON
+    max_iterations: int | None = None
     promised: float = math.inf
     """An error bound that users have already been given, and that must be met even past `max_iterations`."""
     objective: str | None = None
-    """For a goal problem: "cost", "probability", or None to have it chosen."""
+    """As it was asked for: "cost", "probability", or None to have it chosen."""
     dead_end_cost: float | None = None
-    reason: str | None = None
-    """Why those two were chosen, if the user did not ask for them."""
 
     def epsilon_for(self, model: Model, sizes: RewardSizes) -> float:
         """A file's tolerance can tighten it. So do tiny rewards, or every action would tie."""

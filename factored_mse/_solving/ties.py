@@ -1,17 +1,17 @@
 """Among the policies that are likeliest to arrive: the highest expected reward, and then the soonest end."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Add, Floats, Partition, number_rows
+from .._diagrams import Add, Floats, Mask, Partition, number_rows
 from .._limits import checkpoint, progress, reserving, zeros
 from .._model.dynamics import Dynamics
 from .._model.names import State
-from .choices import Choices, Mask, first_rows, greatest
+from .choices import Choices, first_rows, greatest
 from .protocols import Engine, Operator
 from .steps import Steps
 
@@ -28,6 +28,8 @@ class TieBreak(NamedTuple):
     """By cell."""
     totals: Sequence[Floats]
     """By block: the policy's expected reward, and its expected steps."""
+    discount: float = 1.0
+    """Of that reward."""
 
     def after(self, operator: Operator, state: State, row: int) -> Floats:
         """The same two, by first action."""
@@ -35,11 +37,11 @@ class TieBreak(NamedTuple):
         assert given is not None
         earned = sum(term.diagram.at(state) for term in given.reward)
         now = [[earned - sum(term.diagram.at(state) for term in terms), 1] for terms in given.costs]
-        later = operator.transitions.expectations(state, self.totals[row]) * [given.objective.discount, 1]
+        later = operator.transitions.expectations(state, self.totals[row]) * [self.discount, 1]
         return np.asarray(now + later)
 
 
-def _net_rewards(dynamics: Dynamics, listed: list[int]) -> dict[Add, list[int]]:
+def net_rewards(dynamics: Dynamics, listed: Iterable[int]) -> dict[Add, list[int]]:
     """Some actions, by their reward less cost in the model as given."""
     manager, given = dynamics.manager, dynamics.model.tie_breaker or dynamics.model
     reward, actions = manager.sum(manager.transfer([term.diagram for term in given.reward])), defaultdict(list)
@@ -62,7 +64,7 @@ def given_rewards(operator: Operator, choices: Choices) -> Floats:
     if operator.dynamics.model.tie_breaker is None:
         return choices.reward
     rewards = zeros(len(choices.cell))
-    for net, actions in _net_rewards(operator.dynamics, np.unique(choices.listed_as).tolist()).items():
+    for net, actions in net_rewards(operator.dynamics, np.unique(choices.listed_as).tolist()).items():
         by_block = None if net.is_constant else _by_block(operator, net)
         for rows in map(choices.of, actions):
             rewards[rows] = net.at([]) if by_block is None else by_block[operator.block[choices.cell[rows]]]
@@ -104,7 +106,7 @@ def _induction(operator: Operator, probabilities: Steps) -> TieBreak | Floats:
         progress("choosing among the likeliest policies", t / len(probabilities))
         with reserving(64 * len(cell)):
             chance, reward, steps = (choices.matrix @ np.column_stack([probabilities[t], totals[t]])).T
-            reward, steps = rewards + given.objective.discount * reward, 1 + steps
+            reward, steps = rewards + given.timing.discount * reward, 1 + steps
             likeliest = best(np.ones(len(cell), dtype=bool), chance, _ROUNDINGS * operator.rounding.unit)
             rows = first_rows(cell, best(best(likeliest, reward, EQUAL), -steps, EQUAL), cells)
             by_cell = np.column_stack([np.append(reward, 0)[rows], np.append(steps, 0)[rows]])
@@ -113,4 +115,4 @@ def _induction(operator: Operator, probabilities: Steps) -> TieBreak | Floats:
         by_block[operator.block] = by_cell
         if (apart := ~np.isclose(by_cell, by_block[operator.block], EQUAL / 1000, 0).all(axis=1)).any():
             return np.where(apart, 1.0 + number_rows(by_cell)[0], 0)
-    return TieBreak(advice, totals)
+    return TieBreak(advice, totals, given.timing.discount)

@@ -12,8 +12,8 @@ from ..._model.model import Term
 from ..._solving.protocols import Held
 from ..._solving.rounding import RewardSizes
 from .effort import Patience, unlimited
-from .operator import CompiledOperator, Rewards
-from .refining import Refiner
+from .operator import CompiledOperator, KindRewards
+from .refinement import Refiner
 
 _LARGE_SUM = 10_000
 
@@ -45,7 +45,7 @@ class CompiledEngine:
         return Held(by_cell[cells], parent, self._refiner.merge_error)
 
 
-def _rewards(dynamics: Dynamics, states: Add) -> tuple[Partition, Rewards]:
+def _rewards(dynamics: Dynamics, states: Add) -> tuple[Partition, KindRewards]:
     """The kinds of state, within which every action earns the same, and what it earns in each."""
     model, actions = dynamics.model, dynamics.distinct.actions
     sums = _sums(dynamics.manager, [model.reward, *(model.costs[action] for action in actions)], states)
@@ -60,7 +60,7 @@ def _rewards(dynamics: Dynamics, states: Add) -> tuple[Partition, Rewards]:
         reward, costs, allowed = np.split(table[:, [column[f] for f in functions]], [1, 1 + len(actions)], 1)
         net, last = np.ascontiguousarray(np.where(allowed > 0, reward - costs, -np.inf)), reward[:, 0].copy()
     forbids = any(allowed != dynamics.manager.one for allowed in dynamics.allowed)
-    return kinds, Rewards(net, last, RewardSizes.of(model, last, list(net.T)), forbids)
+    return kinds, KindRewards(net, last, RewardSizes.of(model, last, list(net.T)), forbids)
 
 
 def _sums(manager: Manager, term_lists: Sequence[Sequence[Term]], within: Add) -> list[Add]:

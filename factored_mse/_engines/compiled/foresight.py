@@ -21,7 +21,7 @@ def require_room_for_cells(dynamics: Dynamics, states: Add) -> None:
     supports = {term.diagram: term.diagram.support() for term in (*model.reward, *model.costs[0])}
     paid = {x[0] for term, x in supports.items() if len(x) == 1 and len(term.leaves()) == manager.arities[x[0]]}
     paid -= {x for arc in model.dependencies.same_step_arcs for x in arc}
-    if not paid or manager.n > _MOST_VARIABLES or model.has_preconditions:
+    if not paid or manager.n > _MOST_VARIABLES or model.has_preconditions or dynamics.deciding != manager.one:
         return
     both = np.zeros((_SAMPLES, 2 * manager.n), dtype=np.int32)
     both[:, : manager.n] = states.draw(np.random.default_rng(0).random((_SAMPLES, manager.n)))

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from ..._diagrams import Add, Floats, Ints, Partition
 from ..._limits import checkpoint, progress, require_within
-from ..._solving.protocols import Lumping, Policy
+from ..._solving.protocols import DecisionRules, Lumping
 from .backup import Backup
-from .refining import Refiner
+from .refinement import Refiner
 
 MAX_VISITED_STATES = 100_000_000
 
 
 def lumped(
-    policy: Policy, functions: Sequence[Add], solved: Backup, allowed: NDArray[np.bool_] | None
+    policy: DecisionRules, functions: Sequence[Add], solved: Backup, allowed: NDArray[np.bool_] | None
 ) -> tuple[Lumping, Floats]:
     """Split blocks until their circuit rows agree. `allowed` is by block of `solved`, and distinct action."""
     dynamics, states = policy.operator.dynamics, policy.operator.states
@@ -42,7 +42,7 @@ def lumped(
     return Lumping(backup, policy_block), table[origin]
 
 
-def visited(policy: Policy, start: Add, first_action: int | None) -> Lumping:
+def visited(policy: DecisionRules, start: Add, first_action: int | None) -> Lumping:
     dynamics, states = policy.operator.dynamics, policy.reach(start, first_action)
     require_within(states.total(), MAX_VISITED_STATES, "the number of states that the policy can visit")
     blocks, policy_block = cast(Partition, policy.blocks).within(states).single_states()
@@ -53,7 +53,7 @@ def visited(policy: Policy, start: Add, first_action: int | None) -> Lumping:
     return Lumping(Refiner(dynamics, states).compile(blocks, wanted), policy_block)
 
 
-def _lanes_used(policy: Policy) -> NDArray[np.bool_]:
+def _lanes_used(policy: DecisionRules) -> NDArray[np.bool_]:
     distinct = policy.operator.dynamics.distinct
     if len(distinct.actions) == policy.actions:
         return policy.used
@@ -62,7 +62,7 @@ def _lanes_used(policy: Policy) -> NDArray[np.bool_]:
     return used
 
 
-def _deciding_alike(policy: Policy, solved: Backup) -> tuple[Partition, Ints]:
+def _deciding_alike(policy: DecisionRules, solved: Backup) -> tuple[Partition, Ints]:
     """Merge the policy's blocks that share a solved block and every decision. Also gives one of each group."""
     group, first = policy.parent.astype(np.int64), np.empty(solved.blocks.size, dtype=np.intp)
     first[group] = np.arange(len(group))

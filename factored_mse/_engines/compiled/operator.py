@@ -12,14 +12,14 @@ from ..._diagrams import Add, Floats, Ints, Partition
 from ..._limits import current_threads, reserving
 from ..._model.dynamics import Dynamics
 from ..._solving.choices import Choices
-from ..._solving.ending import WithEnds
-from ..._solving.protocols import Entry, Lumping, Policy
+from ..._solving.ends import WithEnds
+from ..._solving.protocols import DecisionRules, Entry, Lumping
 from ..._solving.rounding import RewardSizes, Rounding
 from . import lumping
 from .backup import Backup
 
 
-class Rewards(NamedTuple):
+class KindRewards(NamedTuple):
     """Blocks of one kind share a row of these tables."""
 
     net: Floats
@@ -41,7 +41,7 @@ class CompiledOperator(WithEnds):
     transitions: Backup
     kind: Ints
     """Of each block."""
-    by_kind: Rewards
+    by_kind: KindRewards
 
     @property
     def blocks(self) -> Partition:
@@ -96,15 +96,15 @@ class CompiledOperator(WithEnds):
     def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
         return by_cell[self.transitions.representative]
 
-    def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
+    def lumped(self, policy: DecisionRules, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         return lumping.lumped(policy, functions, self.transitions, self.by_kind.allowed(self.kind))
 
-    def visited(self, policy: Policy, start: Add, first_action: int | None) -> Lumping:
+    def visited(self, policy: DecisionRules, start: Add, first_action: int | None) -> Lumping:
         return lumping.visited(policy, start, first_action)
 
     @property
     def _discount(self) -> float:
-        return self.dynamics.model.objective.discount
+        return self.dynamics.model.timing.discount
 
     @cached_property
     def _cell_kind(self) -> Ints:

@@ -16,8 +16,8 @@ from ..._errors import InputError
 from ..._limits import held_by, reserving
 from ..._model.dynamics import Dynamics
 from ..._solving.choices import Choices
-from ..._solving.ending import WithEnds
-from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
+from ..._solving.ends import WithEnds
+from ..._solving.protocols import DecisionRule, DecisionRules, Entry, Held, Lumping
 from ..._solving.rounding import RewardSizes, Rounding
 from .grid import Grid
 from .plan import Plan
@@ -66,7 +66,7 @@ class DenseOperator(WithEnds):
         held_by(self, self._shared.nbytes + self._own.nbytes + (0 if self._kind is None else self._kind.nbytes))
         self.transitions = DenseTransitions(plan, self._own, self._kind, portable=portable)
         self._finer: WeakKeyDictionary[Grid, DenseTransitions] = WeakKeyDictionary()
-        self.rounding = Rounding(self._sizes(), model.objective.discount, self.transitions.depth)
+        self.rounding = Rounding(self._sizes(), model.timing.discount, self.transitions.depth)
         self.statistics = {"nodes": self.transitions.trie.nodes, "circuit_terms": self.transitions.terms}
 
     @cached_property
@@ -74,7 +74,7 @@ class DenseOperator(WithEnds):
         return np.arange(self.blocks.size, dtype=np.int32)
 
     def choices(self) -> Choices:
-        if self.dynamics.model.objective.is_goal:
+        if self.dynamics.model.timing.is_goal:
             raise InputError("the dense engine needs a discount or a horizon; for a goal problem, choose another")
         distinct, actions = self._distinct, np.array(self._distinct.actions, dtype=np.int32)
         with reserving(40 * len(actions) * self.blocks.size):
@@ -107,13 +107,13 @@ class DenseOperator(WithEnds):
     def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
         return by_cell
 
-    def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
+    def lumped(self, policy: DecisionRules, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         blocks, policy_block, table = policy.blocks.refined(functions)
         if (grid := cast(Grid, blocks)) is not self.blocks and grid not in self._finer:
             self._finer[grid] = self._transitions_of(Plan(self.dynamics, self.states, grid.axes.groups))
         return Lumping(self._finer.get(grid, self.transitions), policy_block), table
 
-    def visited(self, policy: Policy, start: Add, first_action: int | None) -> Lumping:
+    def visited(self, policy: DecisionRules, start: Add, first_action: int | None) -> Lumping:
         if not cast(Grid, policy.blocks).merges:
             return self.lumped(policy, [])[0]
         singles = self._transitions_of(Plan(self.dynamics, policy.reach(start, first_action), merge=False))

@@ -39,7 +39,7 @@ class Level(NamedTuple):
     """The time with the actions in vectors."""
 
 
-class Order(NamedTuple):
+class AxisOrder(NamedTuple):
     levels: tuple[Level, ...]
     first_wide: int
     nanoseconds: float
@@ -77,16 +77,16 @@ class Search:
             wide = math.inf if r.same_step else float((share * r.wide_terms).sum())
             self._work.append((float((weights * (terms > 0)).sum()), slowness * float((weights * terms).sum()), wide))
 
-    def greedy(self) -> Order:
+    def greedy(self) -> AxisOrder:
         return self._beam(1)
 
-    def improved(self, order: Order, backups: float) -> Order:
+    def improved(self, order: AxisOrder, backups: float) -> AxisOrder:
         """By as wide a beam as the solve makes worthwhile."""
         one_pass = len(self._names) ** 2 / 2 * (self._keys.shape[1] * _COUNTING + 10_000)
         width = int(min(_SEARCH_SHARE * order.nanoseconds * backups / one_pass, _WIDEST_BEAM))
         return min(order, self._beam(width), key=lambda found: found.nanoseconds) if width > 1 else order
 
-    def _beam(self, width: int) -> Order:
+    def _beam(self, width: int) -> AxisOrder:
         beam = [_Partial((), 0, np.zeros_like(self._keys[0]), np.zeros_like(self._lane_keys[0]))]
         for _ in self._names:
             checkpoint()
@@ -126,7 +126,7 @@ class Search:
             levels.append((i, Level(g, nodes, own_lanes, rest, narrow, wide)))
         return levels
 
-    def _finished(self, levels: tuple[Level, ...]) -> Order:
+    def _finished(self, levels: tuple[Level, ...]) -> AxisOrder:
         def time(first_wide: int) -> float:
             held = levels[first_wide - 1].nodes * levels[first_wide - 1].rest if first_wide else self._axes.points
             narrow, wide = (level.narrow for level in levels[:first_wide]), (lv.wide for lv in levels[first_wide:])
@@ -136,7 +136,7 @@ class Search:
         first_wide = min(fits_cache, key=time)
         noise = sum(self._axes.lengths[g] for g, rows in self._rows.items() if rows.noise is not None)
         leaves = levels[-1].nodes * _LEAF_PACK * self._packs + self.blocks * _BLOCK + self._axes.points * noise * _NOISE
-        return Order(levels, first_wide, time(first_wide) + leaves)
+        return AxisOrder(levels, first_wide, time(first_wide) + leaves)
 
 
 def _scrambled(numbers: NDArray[np.int64]) -> NDArray[np.uint64]:

@@ -12,7 +12,7 @@ from .axes import MAX_POINTS, Axes, Group
 from .grid import Grid, occupied
 from .grouping import groups_in
 from .merging import merged
-from .ordering import Order, Search
+from .ordering import AxisOrder, Search
 from .tables import Distributions, distinct_cpts, joint_tables, on_merged
 
 _FOLLOWING = 35
@@ -66,16 +66,16 @@ class Plan:
         self._has_state = occupied(manager, axes, states)
         self._search = Search(axes, self.rows, self._has_state)
         _require_room(axes.points, self._search.blocks)
-        self._greedy, self._backups = self._search.greedy(), model.objective.backups
+        self._greedy, self._backups = self._search.greedy(), model.timing.backups
 
     @property
     def seconds(self) -> float:
         """For the whole solve on one thread. It is estimated from sizes, so it is the same on every machine."""
-        following = self._search.blocks * _FOLLOWING * (self.dynamics.model.objective.horizon is None)
+        following = self._search.blocks * _FOLLOWING * (self.dynamics.model.timing.horizon is None)
         return max(self.order.nanoseconds, following) * (self._backups + 10) / 1e9
 
     @cached_property
-    def order(self) -> Order:
+    def order(self) -> AxisOrder:
         return self._search.improved(self._greedy, self._backups)
 
     @cached_property

@@ -31,7 +31,7 @@ class DenseTransitions:
             axes.append(_axis(plan, j, *np.divmod(pairs, tables)))
         held_by(self, sum(_bytes(plan, j, len(lanes)) for j in range(len(axes))))
         threads = max(1, min(current_threads(), int(plan.order.nanoseconds / _WORTH_A_THREAD)))
-        discount, first_wide = plan.dynamics.model.objective.discount, plan.order.first_wide
+        discount, first_wide = plan.dynamics.model.timing.discount, plan.order.first_wide
         self.trie = Trie(
             current_budget(),
             axes,

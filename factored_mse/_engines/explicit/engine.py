@@ -11,8 +11,8 @@ from ..._limits import checkpoint, progress
 from ..._model.dynamics import Dynamics
 from ..._model.listed import Matrix
 from ..._solving.choices import Choices, MatrixChain, first_rows, greatest
-from ..._solving.ending import WithEnds
-from ..._solving.protocols import DecisionRule, Entry, Held, Lumping, Policy
+from ..._solving.ends import WithEnds
+from ..._solving.protocols import DecisionRule, DecisionRules, Entry, Held, Lumping
 from ..._solving.rounding import RewardSizes, Rounding, largest_entry
 from .listing import RankedStates, listed_choices
 
@@ -52,7 +52,7 @@ class ExplicitOperator(WithEnds):
         sizes = RewardSizes.of(model, self.last_rewards(), [greatest(self._choices.cell, reward, states.size)])
         smallest = float(np.abs(reward).min(initial=1, where=reward != 0))
         sizes = replace(sizes, largest=max(sizes.largest, largest_entry(reward)), smallest=smallest)
-        self.rounding = Rounding(sizes, model.objective.discount, self.depth)
+        self.rounding = Rounding(sizes, model.timing.discount, self.depth)
         self.statistics = {"nodes": self.states.size(), "circuit_terms": int(matrix.nnz)}
 
     def choices(self) -> Choices:
@@ -84,10 +84,10 @@ class ExplicitOperator(WithEnds):
     def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
         return by_cell
 
-    def lumped(self, policy: Policy, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
+    def lumped(self, policy: DecisionRules, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         return Lumping(self, self.block), self.blocks.refined(functions)[2]
 
-    def visited(self, policy: Policy, start: Add, first_action: int | None) -> Lumping:
+    def visited(self, policy: DecisionRules, start: Add, first_action: int | None) -> Lumping:
         return Lumping(self, self.block)
 
     def expectations(self, state: Sequence[int], columns: Floats) -> Floats:

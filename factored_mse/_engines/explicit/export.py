@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._diagrams import Floats
+from ..._diagrams import Floats, Mask
 from ..._errors import LimitError, warn
 from ..._limits import checkpoint, progress, require_within, reserving
 from ..._model.dead_ends import refuse_dead_ends
 from ..._model.dynamics import dynamics_of
 from ..._model.listed import ListedMoves, Matrix
 from ..._model.model import Model
-from ..._solving.choices import Choices, Mask
+from ..._solving.choices import Choices
 from .listing import RankedStates, listed_choices
 
 MAX_DENSE_ENTRIES = 100_000_000
@@ -35,15 +35,15 @@ def to_arrays(model: Model, *, sparse: bool) -> tuple[Any, Floats]:
     if model.goal is None:
         refuse_dead_ends(dynamics)
     states = RankedStates(dynamics, dynamics.manager.one)
-    if model.objective.horizon is not None and states.total(model.reward).any():
+    if model.timing.horizon is not None and states.total(model.reward).any():
         warn("the arrays leave out the reward of the last state, which this model earns at the end of its horizon")
     matrices, rewards, ends = _with_stand_ins(listed_choices(states, merged=False), size := states.size)
     if model.goal is not None:
         rewards[ends] = 0
-        rewards[ends & (states.ranking.tabulate(dynamics.goal) == 0)] = (
-            1 - model.objective.discount
-        ) * model.end_values[1]
-        if model.objective.is_goal and ends.sum() > model.goal.total():
+        rewards[ends & (states.ranking.tabulate(dynamics.goal) == 0)] = (1 - model.timing.discount) * model.end_values[
+            1
+        ]
+        if model.timing.is_goal and ends.sum() > model.goal.total():
             warn("in the arrays a dead end is as good as the goal, so a solver must be told which states are goals")
     if sparse:
         for matrix in matrices:

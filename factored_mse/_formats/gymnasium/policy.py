@@ -15,6 +15,11 @@ class ObservationPolicy:
         self._names, self._advice = names, advice
         self._known: dict[tuple[int, int | None], int] = {}
 
+    @property
+    def advice(self) -> Callable[..., str | None]:
+        """The same policy as a function of the state."""
+        return self._advice
+
     def __call__(self, observation: SupportsIndex, steps_left: SupportsIndex | None = None) -> int:
         steps = None if steps_left is None else whole(steps_left, "steps_left", 0)
         asked = whole(observation, "the observation", 0, self._names.states - 1), steps

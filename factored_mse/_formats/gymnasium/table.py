@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Floats
+from ..._diagrams import Floats, Mask
 from ..._errors import InputError, ModelError, quoted
 from ..._limits import MAX_ACTIONS, MAX_ARRAY_STATES, checkpoint, require_within
 from ..._model.names import plain
-
-Mask = NDArray[np.bool_]
 
 
 class Table(NamedTuple):

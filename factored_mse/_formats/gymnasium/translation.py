@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._compile.assembly import revised
-from ..._diagrams import Floats, Manager
+from ..._diagrams import Floats, Manager, Mask
 from ..._errors import InputError, ModelError, quoted
 from ..._limits import progress
 from ..._model.listed import Matrix
@@ -17,7 +17,7 @@ from ..._model.model import Model, Precondition, Term
 from ..._model.names import Names
 from ..array_states import goal_mask
 from ..arrays import model_from_arrays
-from .table import Mask, Table, read_table
+from .table import Table, read_table
 from .vocabulary import Vocabulary, vocabulary_of
 
 _GOES_ON = "the precondition of an unfinished episode"
@@ -74,7 +74,7 @@ def model_from_gymnasium(env: Any, *, discount: float, horizon: int | None, goal
         ],
         preconditions=[[Precondition(diagram(~ends), _GOES_ON)]] * table.actions,
         phrases={"actions": dict(words.action_phrases)},
-        caveats=[*_about_wrappers(env, model.objective.horizon), *[_NOT_THE_RETURN] * bool(may_differ)],
+        caveats=[*_about_wrappers(env, model.timing.horizon), *[_NOT_THE_RETURN] * bool(may_differ)],
     )
 
 

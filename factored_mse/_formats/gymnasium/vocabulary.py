@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._diagrams import Mask
 from ..._errors import InputError
-from .table import Mask, Table
+from .table import Table
 
 MAX_REWARD_LEVELS = 12
 """More topics than this would say less than two do."""

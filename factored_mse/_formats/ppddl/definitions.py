@@ -5,9 +5,22 @@ from fractions import Fraction
 
 from ..._errors import InputError, ParseError, quoted, suggestion, warn
 from .brackets import Form
-from .formulas import GOAL_ACHIEVED, REWARD, TOTAL_COST, TOTAL_TIME, Vocabulary
+from .formulas import GOAL_ACHIEVED, REWARD, TOTAL_COST, TOTAL_TIME, Declarations
 from .functions import Functions, constant
-from .syntax import NOTHING, Each, Effect, Increase, Junction, Metric, Schema, Task, Undefined, When, inner, leaves
+from .syntax import (
+    NOTHING,
+    Each,
+    Effect,
+    Increase,
+    Junction,
+    Metric,
+    PlanningTask,
+    Schema,
+    Undefined,
+    When,
+    inner,
+    leaves,
+)
 
 _SECTIONS = {
     "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":derived", ":action"),
@@ -44,11 +57,11 @@ class _Definition:
         return section.items[1:] if (section := self.section(keyword)) else []
 
 
-def task_of(files: Sequence[Form]) -> Task:
+def task_of(files: Sequence[Form]) -> PlanningTask:
     """The problem is that of the last file which has any, so an instance replaces one that came with the domain."""
     place = " with ".join(file.path for file in files)
     domain, problem = _chosen(files, place)
-    words = Vocabulary(
+    words = Declarations(
         types=domain.contents(":types"),
         objects=(domain.contents(":constants"), problem.contents(":objects")),
         predicates=domain.contents(":predicates"),
@@ -65,14 +78,14 @@ def task_of(files: Sequence[Form]) -> Task:
         if (name := target.word or target.head) in updated & {REWARD, TOTAL_COST} and constant(number):
             warn(f"{form.place}: values count from the state asked about, so they leave out this initial ({name})")
     goal, goal_reward, metric = map(problem.section, (":goal", ":goal-reward", ":metric"))
-    return Task(
+    return PlanningTask(
         place=place,
         predicates=tuple(words.arities),
         objects=words.objects,
         schemas=schemas,
         init=Each({}, tuple(_initial(form, words) for form in init if form.head != "=")),
         goal=words.condition(goal.arguments("CONDITION")[0], ()) if goal else None,
-        goal_reward=_goal_reward(goal_reward, words, functions) if goal_reward else Fraction(0),
+        goal_reward=_goal_reward(goal_reward, words, functions) if goal_reward else None,
         metric=_metric(metric) if metric else None,
         updated=updated,
         value=functions.value,
@@ -105,7 +118,7 @@ def _chosen(files: Sequence[Form], place: str) -> tuple[_Definition, _Definition
     return domains[0], problems[0]
 
 
-def _schema(form: Form, words: Vocabulary) -> Schema:
+def _schema(form: Form, words: Declarations) -> Schema:
     if len(form.items) < 2 or not (name := form.items[1].word) or name[0] in "?:":
         raise form.instead_of("(:action NAME ...)")
     parts: dict[str, Form] = {}
@@ -131,7 +144,7 @@ def _conjuncts(form: Form) -> Iterator[Form]:
         yield form
 
 
-def _initial(form: Form, words: Vocabulary) -> Effect:
+def _initial(form: Form, words: Declarations) -> Effect:
     if not _is_facts(effect := words.effect(form, ())):
         raise form.instead_of("atoms, alone or under 'and' and 'probabilistic'")
     return effect
@@ -142,7 +155,7 @@ def _is_facts(effect: Effect) -> bool:
     return not (quantified or isinstance(effect, When | Increase)) and all(map(_is_facts, inner(effect)))
 
 
-def _goal_reward(form: Form, words: Vocabulary, functions: Functions) -> Fraction:
+def _goal_reward(form: Form, words: Declarations, functions: Functions) -> Fraction:
     if isinstance(value := functions.value(words.amount(form.arguments("NUMBER")[0], ()), {}), Undefined):
         raise value.form.error(f"the :goal-reward needs {value.description}")
     return value

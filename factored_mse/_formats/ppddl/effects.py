@@ -41,7 +41,7 @@ class Atoms:
         return so_far
 
 
-class Change(NamedTuple):
+class AtomChange(NamedTuple):
     value: bool
     where: Add
     outcomes: Outcomes
@@ -63,7 +63,7 @@ class GroundEffect:
         self._atoms, self.known = atoms, known
         self.draws: list[Sequence[Fraction]] = []
         """The probabilities of each ground `probabilistic`. The draws are independent."""
-        self.changes = defaultdict[int, list[Change]](list)
+        self.changes = defaultdict[int, list[AtomChange]](list)
         self.payments: list[Payment] = []
         self._add(effect, binding, (), atoms.manager.one, ())
 
@@ -71,7 +71,7 @@ class GroundEffect:
         match effect:
             case Literal():
                 if (x := self._atoms.numbers.get(effect.ground(binding))) is not None:
-                    self.changes[x].append(Change(effect.value, where, outcomes))
+                    self.changes[x].append(AtomChange(effect.value, where, outcomes))
             case Increase():
                 probability = math.prod((self.draws[draw][i] for draw, i in outcomes), start=Fraction(1))
                 self.payments.append(Payment(effect, binding, objects, where, probability))

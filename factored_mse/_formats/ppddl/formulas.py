@@ -10,7 +10,7 @@ from .functions import OPERATORS, constant, operands
 from .syntax import (
     NOTHING,
     Amount,
-    Arithmetic,
+    AmountExpression,
     Atom,
     Chance,
     Condition,
@@ -55,7 +55,7 @@ def _spelt_type(kinds: Collection[str]) -> str:
     return quoted(f"(either {' '.join(sorted(kinds))})" if len(kinds) > 1 else min(kinds))
 
 
-class Vocabulary:
+class Declarations:
     """The declared types, objects, predicates and functions, in whose terms formulas are read.
 
     A predicate or function that we cannot take is refused only when a formula uses it.
@@ -192,7 +192,7 @@ class Vocabulary:
                 raise form.error(f"the numeric fluent {quoted(name)} is not supported here: no amount can depend on it")
             return Entry(self._function(form, scope), form)
         parts = tuple(self.amount(item, scope) for item in operands(form))
-        return constant(form) if all(isinstance(part, Fraction) for part in parts) else Arithmetic(parts, form)
+        return constant(form) if all(isinstance(part, Fraction) for part in parts) else AmountExpression(parts, form)
 
     def _update(self, form: Form, scope: Collection[str]) -> Increase:
         target, amount = form.arguments("FLUENT", "NUMBER")

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from ..._errors import quoted, suggestion
 from .brackets import Form
-from .syntax import Amount, Arithmetic, Atom, Binding, Entry, Undefined
+from .syntax import Amount, AmountExpression, Atom, Binding, Entry, Undefined
 
 OPERATORS = ("+", "-", "*", "/")
 
@@ -67,7 +67,7 @@ class Functions:
             if (number := self._table(amount).get(atom)) is None:
                 return Undefined(amount.form, f"({' '.join(atom)}), which has no value in :init")
             return number
-        if not isinstance(amount, Arithmetic):
+        if not isinstance(amount, AmountExpression):
             return amount
         numbers = []
         for operand in amount.operands:

@@ -21,9 +21,9 @@ from .syntax import (
     Effect,
     Junction,
     Literal,
+    PlanningTask,
     Ranges,
     Schema,
-    Task,
     When,
     conjoined,
     inner,
@@ -58,7 +58,7 @@ class _Pending:
 
 
 class Grounding:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: PlanningTask) -> None:
         self._task, self._tried, self._doing = task, 0, ""
         self.initial: set[Atom] = {atom for atom, value in conjoined(task.init) if value}
         """The atoms that are surely true at the start."""

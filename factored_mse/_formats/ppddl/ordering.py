@@ -4,10 +4,10 @@ from collections.abc import Iterator, Set
 
 import networkx as nx
 
-from .syntax import Atom, Condition, Each, Effect, Junction, Literal, Task, When, inner
+from .syntax import Atom, Condition, Each, Effect, Junction, Literal, PlanningTask, When, inner
 
 
-def ordered(task: Task, atoms: Set[Atom]) -> list[Atom]:
+def ordered(task: PlanningTask, atoms: Set[Atom]) -> list[Atom]:
     """By predicate and then by object, as declared. Predicates that one quantifier ties together go object by object.
 
     Otherwise (exists (?x) (and (p ?x) (q ?x))) would need a node for every set of objects.

@@ -10,9 +10,10 @@ from ..._errors import ModelError
 from ..._limits import checkpoint
 from ..._model.model import Metric as ModelMetric
 from ..._model.model import Term
+from ..._model.timing import Timing
 from .effects import GroundEffect
 from .formulas import GOAL_ACHIEVED, REWARD, TOTAL_COST, TOTAL_TIME
-from .syntax import Chance, Effect, Increase, Literal, Metric, Task, Undefined, When, conjoined, inner
+from .syntax import Chance, Effect, Increase, Literal, Metric, PlanningTask, Undefined, When, conjoined, inner
 
 ACTION_COST, GOAL_REWARD = "action cost", "goal reward"
 
@@ -30,7 +31,7 @@ class _Topics(NamedTuple):
 
 
 class Rewards:
-    def __init__(self, task: Task, manager: Manager) -> None:
+    def __init__(self, task: PlanningTask, manager: Manager, timing: Timing) -> None:
         self._manager, self._value = manager, task.value
         changed = task.updated & {REWARD, TOTAL_COST}
         if len(changed) > 1 and not task.metric:
@@ -39,14 +40,16 @@ class Rewards:
             self._metric = task.metric
         else:
             self._metric = Metric(TOTAL_COST, -1) if changed == {TOTAL_COST} else Metric(REWARD, 1)
-        timed = self._metric.fluent == TOTAL_TIME
+        arriving = task.metric is not None and task.metric.fluent == GOAL_ACHIEVED
+        # With a discount and no horizon there is no objective probability, and arriving soon stands in for it.
+        timed = self._metric.fluent == TOTAL_TIME or (arriving and timing.discount < 1 and timing.horizon is None)
         self.unit_costs = timed or not changed
         counts = self._metric.fluent == REWARD and not self.unit_costs and task.goal is not None
-        self._goal_reward = task.goal_reward if counts else Fraction(0)
+        self._goal_reward = task.goal_reward if counts else None
         self.metric: ModelMetric | None = None
-        if task.metric and task.metric.fluent == GOAL_ACHIEVED:
+        if arriving:
             self.metric = "probability"
-        elif self._goal_reward and task.metric == Metric(REWARD, 1):
+        elif self._goal_reward is not None and task.metric == Metric(REWARD, 1):
             self.metric = "reward"
         self._topics = {
             increase: topics
@@ -54,13 +57,12 @@ class Rewards:
             for increase, topics in self._named(schema.effect, schema.name, None)
         }
         ignored = [f"({fluent})" for fluent in sorted(task.updated) if timed or fluent != self._metric.fluent]
-        ignored += [":goal-reward"] * (task.goal_reward != self._goal_reward)
+        ignored += [":goal-reward"] * bool(task.goal_reward and not counts)
         ignoring = f"{' and '.join(ignored)} {'were' if ignored[1:] else 'was'} ignored"
         self.caveats: list[str] = []
-        if timed:
-            if ignored:
-                self.caveats.append(f"The metric is ({TOTAL_TIME}), so each action costs 1, and {ignoring}.")
-        elif self.unit_costs:
+        if timed and task.metric and ignored:
+            self.caveats.append(f"The metric is ({task.metric.fluent}), so each action costs 1, and {ignoring}.")
+        elif self.unit_costs and self._metric.fluent != TOTAL_TIME:
             unit = f"No action changes ({REWARD}) or ({TOTAL_COST}), so each action costs 1"
             self.caveats.append(f"{unit}, and {ignoring}." if ignored else f"{unit}.")
         elif ignored == [":goal-reward"] and task.goal is None:

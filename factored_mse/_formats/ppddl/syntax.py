@@ -67,13 +67,13 @@ class Entry(NamedTuple):
     form: Form
 
 
-class Arithmetic(NamedTuple):
+class AmountExpression(NamedTuple):
     operands: tuple["Amount", ...]
     form: Form
     """Its head is the operator."""
 
 
-Amount = Fraction | Entry | Arithmetic
+Amount = Fraction | Entry | AmountExpression
 
 
 class Undefined(NamedTuple):
@@ -138,7 +138,7 @@ class Metric(NamedTuple):
     """1 to maximise it, and -1 to minimise it."""
 
 
-class Task(NamedTuple):
+class PlanningTask(NamedTuple):
     place: str
     predicates: tuple[str, ...]
     objects: Mapping[str, int]
@@ -146,7 +146,7 @@ class Task(NamedTuple):
     init: Effect
     """Happens in the state where every atom is false."""
     goal: Condition | None
-    goal_reward: Fraction
+    goal_reward: Fraction | None
     metric: Metric | None
     updated: frozenset[str]
     """The numeric fluents that actions change."""

@@ -12,12 +12,12 @@ from ..._limits import progress
 from ..._model.dynamics import dynamics_of
 from ..._model.model import Model, Precondition
 from ..._model.names import Names
-from ..._model.objective import Objective
+from ..._model.timing import Timing
 from .effects import FALSE, TRUE, VALUES, Atoms, GroundEffect
 from .grounding import Grounding
 from .ordering import ordered
 from .rewards import Rewards
-from .syntax import Task, Undefined, named
+from .syntax import PlanningTask, Undefined, named
 from .tables import tables
 
 _NO_ACTION = "no action is allowed at the start, so there is nothing to decide"
@@ -31,12 +31,12 @@ class _Gap(NamedTuple):
     amount: Undefined
 
 
-def translated(task: Task, discount: float | None, horizon: int | None, ends: bool) -> Model:
+def translated(task: PlanningTask, discount: float | None, horizon: int | None, ends: bool) -> Model:
     task, ends = task._replace(goal=None) if ends else task, ends or task.goal is not None
     try:
         if not ends and discount is None and horizon is None:
             raise ModelError("the problem has no :goal, so it needs a discount or a horizon")
-        model, gaps = _model(task, Objective.checked(1 if discount is None else discount, horizon, ends=ends))
+        model, gaps = _model(task, Timing.checked(1 if discount is None else discount, horizon, ends=ends))
     except (MemoryLimitError, TimeLimitError):
         raise
     except (ModelError, LimitError) as error:
@@ -46,7 +46,7 @@ def translated(task: Task, discount: float | None, horizon: int | None, ends: bo
     return model
 
 
-def _model(task: Task, objective: Objective) -> tuple[Model, list[_Gap]]:
+def _model(task: PlanningTask, timing: Timing) -> tuple[Model, list[_Gap]]:
     progress("grounding the actions")
     grounding = Grounding(task)
     if not (candidates := grounding.actions):
@@ -55,7 +55,7 @@ def _model(task: Task, objective: Objective) -> tuple[Model, list[_Gap]]:
         raise ModelError("no action that is allowed at the start changes any atom, so there is only one state")
     variables = ordered(task, grounding.changing)
     atoms = Atoms(variables, grounding.initial)
-    manager, rewards = atoms.manager, Rewards(task, atoms.manager)
+    manager, rewards = atoms.manager, Rewards(task, atoms.manager, timing)
     goal = None if task.goal is None else atoms.holds(task.goal, {})
     if goal is not None and goal.is_zero:
         warn(f"{task.place}: the goal can never hold: it contradicts itself, or needs a change that no action can make")
@@ -85,12 +85,12 @@ def _model(task: Task, objective: Objective) -> tuple[Model, list[_Gap]]:
     model = assemble(
         Names(tuple(map(named, variables)), (VALUES,) * manager.n, tuple(actions)),
         manager,
-        objective,
+        timing,
         cpts=cpts,
         reward=(),
         costs=rewards.terms(costs),
         preconditions=preconditions,
-        goal=manager.zero if goal is None and objective.ends else goal,
+        goal=manager.zero if goal is None and timing.ends else goal,
         start=_start(task, atoms),
         caveats=rewards.caveats,
         metric=rewards.metric,
@@ -117,7 +117,7 @@ def _forced(allowed: Add) -> dict[int, int]:
     return {x: value for x in allowed.support() for value, other in pairs if allowed.restrict(x, other).is_zero}
 
 
-def _start(task: Task, atoms: Atoms) -> list[Add]:
+def _start(task: PlanningTask, atoms: Atoms) -> list[Add]:
     manager = atoms.manager
     drawn = tables(manager, GroundEffect(atoms, task.init, {}, dict.fromkeys(range(manager.n), FALSE)), ":init")
     factors = [drawn.get(x, manager.indicator(manager.next(x), FALSE)) for x in range(manager.n)]

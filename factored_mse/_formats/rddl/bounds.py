@@ -36,7 +36,7 @@ def bounds_of(task: Task) -> dict[Fluent, Bounds]:
     """For each int state or action fluent. A precondition cannot bound a state: it only leaves it with no action."""
     fluents = [*task.states, *task.actions]
     bounds = {fluent: Bounds() for fluent in fluents if task.is_int(fluent)}
-    reader = _Reader(task)
+    reader = _BoundsReader(task)
     for constraints, own in ((task.invariants + task.assertions, task.states), (task.action_constraints, task.actions)):
         if not (tightened := bounds.keys() & own):
             continue
@@ -68,7 +68,7 @@ def _tighten(bounds: dict[Fluent, Bounds], summands: Sequence[_Summand], fluents
                     bounds[x] = Bounds(max(low, math.ceil(limit - _SLACK)), high)
 
 
-class _Reader:
+class _BoundsReader:
     def __init__(self, task: Task) -> None:
         self.task, self.compiler = task, Compiler(task, Manager([2]), (), {}, {})
 

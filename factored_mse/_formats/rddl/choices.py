@@ -12,7 +12,7 @@ from .spelling import changed_by, simulator_name, simulator_value
 _Value = bool | int | float | str
 
 
-class Choices:
+class ActionReader:
     def __init__(self, names: Names) -> None:
         self._actions: dict[frozenset[tuple[str, _Value]], str] = {
             frozenset((simulator_name(fluent), simulator_value(v)) for fluent, v in changed_by(action).items()): action

@@ -49,7 +49,7 @@ def find_integers(task: Task) -> None:
     while not is_complete:
         task.integers |= {fluent: _guess(task.name(fluent), values, bounds[fluent]) for fluent, values in seen.items()}
         pairs = Pairs(task)
-        is_complete = _has_every_draw(pairs) and _Search(pairs, seen, bounds).completes()
+        is_complete = _has_every_draw(pairs) and _ValueSearch(pairs, seen, bounds).completes()
     task.integers |= {fluent: sorted(values) for fluent, values in seen.items()}
 
 
@@ -108,7 +108,7 @@ def _values_in(where: Add, value: Add) -> list[int]:
     return [int(leaf) for leaf in (where * value + (1 - where) / 2).leaves().tolist() if leaf % 1 == 0]
 
 
-class _Search:
+class _ValueSearch:
     """Breadth first from the start. It adds to `seen` the values that it meets."""
 
     def __init__(self, pairs: Pairs, seen: Mapping[Fluent, set[int]], bounds: Mapping[Fluent, Bounds]) -> None:

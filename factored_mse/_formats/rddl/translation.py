@@ -20,8 +20,8 @@ from ..._limits import checkpoint, progress
 from ..._model.dynamics import Dynamics
 from ..._model.model import Model, Precondition, Term
 from ..._model.names import Names
-from ..._model.objective import Objective
 from ..._model.ordering import within_bytes
+from ..._model.timing import Timing
 from ..files import PathLike
 from . import network
 from .actions import joint_actions
@@ -71,20 +71,20 @@ def _within_limits(uses: Uses, discount: float | None, horizon: int | None, ends
 
 
 def _compiled(task: Task, discount: float | None, horizon: int | None, ends: bool) -> tuple["_Translation", Model]:
-    objective = _objective(task, discount, horizon, ends)
+    timing = _objective(task, discount, horizon, ends)
     while True:  # Each round adds to the leading fluents.
         with suppress(Reordered):
             find_integers(task)
             translation = _Translation(task)
-            return translation, translation.model(objective)
+            return translation, translation.model(timing)
 
 
-def _objective(task: Task, discount: float | None, horizon: int | None, ends: bool) -> Objective:
+def _objective(task: Task, discount: float | None, horizon: int | None, ends: bool) -> Timing:
     if (discount := task.discount if discount is None else discount) is None:
         raise ModelError("the instance gives no discount")
     if horizon is None and task.horizon != "pos-inf":
         horizon = task.horizon
-    return Objective.checked(
+    return Timing.checked(
         discount, horizon, ends=ends or (horizon is None and discount == 1 and bool(task.terminations))
     )
 
@@ -119,7 +119,7 @@ class _Translation:
         self.compiler = Compiler(task, manager, fluents, known, variables)
         self.start = [task.given_value(fluent) for fluent in task.states]
 
-    def model(self, objective: Objective) -> Model:
+    def model(self, timing: Timing) -> Model:
         task, manager, compiler = self.task, self.manager, self.compiler
         progress("compiling the constraints")
         self._holding_at_start(task.assertions)
@@ -129,7 +129,7 @@ class _Translation:
             with compiler.compiling(subject):
                 ended |= compiler.condition(expr, {})
             compiler.watch_joined(ended, "|", task.terminations)
-        goal = ended if objective.horizon is None else manager.zero
+        goal = ended if timing.horizon is None else manager.zero
         faults = self._faults(manager.one)
         allowed, constraints, unsure = manager.one, dict[str, Add](), list[Fault]()
         unrefuted = 1 - ended  # One constraint guards the others, where it has a value itself.
@@ -173,7 +173,7 @@ class _Translation:
             if variable in self.hidden:
                 tables = network.without(variable, tables)
         # Where the episode has ended, a goal problem allows no action. Any other allows all, which do nothing.
-        idle = manager.zero if objective.ends and objective.horizon is None else ended
+        idle = manager.zero if timing.ends and timing.horizon is None else ended
         cpts = [idle * manager.same(x) + (1 - idle) * tables[manager.next(x)] for x in range(len(task.states))]
         costs = [term._replace(diagram=-term.diagram * (1 - idle)) for term in terms]
         kept = [a for a in range(len(self.actions)) if not allowed.restrict(manager.selector, a).is_zero]
@@ -181,7 +181,7 @@ class _Translation:
         guards.append(Precondition(1 - ended + idle, "the condition that the episode has not ended"))
         in_range = " in its range" if compiler.escapes else ""
         guards.append(Precondition(1 - undefined, f"the condition that every expression has a value{in_range}"))
-        model = self._by_action(kept, cpts, costs, guards, goal, objective)
+        model = self._by_action(kept, cpts, costs, guards, goal, timing)
         (suspects,) = self._moved([undefined * valid], model.manager)
         if not suspects.is_zero and (state := reached(model, suspects)):
             self._refuse(faults, state)
@@ -194,7 +194,7 @@ class _Translation:
                 allowed=tuple(allowed * reachable for allowed in model.allowed),
                 preconditions=tuple((*own, guard) for own in model.preconditions),
             )
-        if objective.ends and (self.only_for_reachable or not suspects.is_zero):
+        if timing.ends and (self.only_for_reachable or not suspects.is_zero):
             model = replace(model, caveats=(*model.caveats, _UNDEFINED_ENDS))
         return model
 
@@ -267,7 +267,7 @@ class _Translation:
         costs: list[Term],
         guards: list[Precondition],
         goal: Add,
-        objective: Objective,
+        timing: Timing,
     ) -> Model:
         if not kept:
             raise ModelError(_NO_ACTION)
@@ -289,7 +289,7 @@ class _Translation:
         return assemble(
             names,
             manager,
-            objective,
+            timing,
             cpts=[[moved[table] for table in row[:n]] for row in rows],
             reward=(),
             costs=[
@@ -299,7 +299,7 @@ class _Translation:
             preconditions=[
                 [g._replace(holds=moved[f]) for g, f in zip(guards, row[first_guard:], strict=True)] for row in rows
             ],
-            goal=self._moved([goal], manager)[0] if objective.ends else None,
+            goal=self._moved([goal], manager)[0] if timing.ends else None,
             caveats=[OBSERVATIONS_IGNORED] * self.task.has_observations,
             start=[manager.indicator(x, v) for x, v in enumerate(self.start)],
         )

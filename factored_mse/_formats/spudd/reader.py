@@ -13,7 +13,7 @@ from ..._kernel import Scanner
 from ..._limits import MAX_ACTIONS, MAX_NESTING, MAX_VALUES, MAX_VARIABLES, progress, require_within, reserving
 from ..._model.model import Model, Term
 from ..._model.names import NUMBER, Names, printable
-from ..._model.objective import Objective
+from ..._model.timing import Timing
 from .errors import described, place, wording
 
 _EXTENSIONS = ("costobjective", "IRaction")
@@ -27,7 +27,7 @@ def parse_spudd(
 
     `ends` says that the caller will add a goal. Until then the model has one that no state meets.
     """
-    reader = _Reader(text, source)
+    reader = _SpuddReader(text, source)
     with reserving(len(text)):
         model = reader.read(discount, horizon, ends)
     for note in reader.notes:
@@ -35,7 +35,7 @@ def parse_spudd(
     return model
 
 
-class _Reader:
+class _SpuddReader:
     def __init__(self, text: str, source: str) -> None:
         self.text, self.source = text, source
         self.scanner = Scanner(text, MAX_NESTING)
@@ -319,12 +319,12 @@ class _Reader:
             self.expected("a discount or a horizon")
         with self.blaming(None):
             discount = self.numbers.get("discount", 1.0) if discount is None else discount
-            objective = Objective.checked(discount, steps, ends=ends)
+            timing = Timing.checked(discount, steps, ends=ends)
         rescaled: dict[Part, float] = {}
         model = assemble(
             Names(self.names.variables, self.names.values, tuple(self.tables)),
             self.manager,
-            objective,
+            timing,
             cpts=[[tables[x] for x in range(self.manager.n)] for tables in self.tables.values()],
             reward=self.reward,
             costs=self.costs,

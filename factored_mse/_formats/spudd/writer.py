@@ -102,10 +102,10 @@ def _lines(model: Model, spelling: "_Spelling", diagrams: "_Diagrams") -> Iterat
             yield f"  cost {_sum([term(cost) for cost in costs])}"
         yield "endaction\n"
     yield f"reward {_sum([term(reward) for reward in model.reward] or ['(0)'])}"
-    yield f"discount {model.objective.discount!r}"
-    if model.objective.horizon is not None:
-        yield f"horizon {model.objective.horizon}"
-    if model.tolerance or model.objective.horizon is None:
+    yield f"discount {model.timing.discount!r}"
+    if model.timing.horizon is not None:
+        yield f"horizon {model.timing.horizon}"
+    if model.tolerance or model.timing.horizon is None:
         yield f"tolerance {float(model.tolerance or _USUAL_TOLERANCE)!r}"
 
 

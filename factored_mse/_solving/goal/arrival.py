@@ -5,24 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._diagrams import Add, Floats
+from ..._diagrams import Add, Floats, Mask
 from ..._limits import progress
 from ..._model.names import State
 from ..chain import PolicyChain
-from ..choices import Mask
-from ..errors import cancelled
-from ..protocols import Policy
+from ..error_bounds import cancelled
+from ..protocols import DecisionRules
 from ..records import Outlook
 
 _TOLERANCE = 1e-11
 
 
 class Arrival:
-    def __init__(self, policy: Policy, functions: Sequence[Add] = ()) -> None:
+    def __init__(self, policy: DecisionRules, functions: Sequence[Add] = ()) -> None:
         """`table` holds the functions' values in each block of `chain`."""
         progress("following the policy")
         lumping, self.table = policy.operator.lumped(policy, functions)
-        self.chain, self._objective = PolicyChain(policy, lumping), policy.operator.dynamics.model.objective
+        self.chain, self._by_probability = PolicyChain(policy, lumping), policy.operator.dynamics.model.by_probability
         self._outlooks: dict[int, Floats] = {}
 
     def outlooks(self, steps_left: int | None) -> Floats:
@@ -82,7 +81,7 @@ class Arrival:
         chain, operator = self.chain, self.chain.policy.operator
         rule, step = chain.step(None)
         earned, reward_error = chain.arrived.astype(float), np.zeros(chain.blocks.size)
-        if not self._objective.by_probability:
+        if not self._by_probability:
             taken = operator.rewards(chain.policy.parent[chain.policy_block][:, None], rule.actions)
             taken = np.where((rule.probabilities > 0) & ~self._may_fail[:, None], taken, 0) * rule.probabilities
             earned = taken.sum(axis=1)
@@ -93,7 +92,7 @@ class Arrival:
         error = np.full(column.shape, error[0] + reward_error.max() * chain.longest)
         if error[0, 0] > 2 * tolerance and operator.rounding.sizes.are_wide:
             column, error = chain.sharpened(step, earned[:, None], reward_error[:, None], column, error, tolerance)
-        if self._objective.by_probability:
+        if self._by_probability:
             return column[:, 0].clip(0, 1), error[:, 0]
         return np.where(self._may_fail, -np.inf, column[:, 0]), error[:, 0]
 

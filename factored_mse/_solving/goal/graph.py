@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..._diagrams import Floats, Ints, KernelGraph
+from ..._diagrams import Floats, Ints, KernelGraph, Mask
 from ..._limits import checkpoint, current_budget, held_by
 from ..._model.listed import Matrix
-from ..choices import Mask
 
 
 class Graph:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._diagrams import EPSILON, Floats, Ints
+from ..._diagrams import EPSILON, Floats, Ints, Mask
 from ..._limits import checkpoint, current_budget, held_by
 from ..._model.listed import Matrix
-from ..choices import Mask, MatrixChain, first_rows, greatest
+from ..choices import MatrixChain, first_rows, greatest
 from ..fixed_point import System
 from ..rounding import largest_entry
 from .graph import Graph

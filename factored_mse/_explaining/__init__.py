@@ -1,1 +1,0 @@
-"""What is proved about an action, as numbers. The presenting layer puts it into words."""

@@ -1,0 +1,106 @@
+"""The text of `info` and `solve`, and the lines that every explanation shares."""
+
+import math
+
+from .._model.model import Model
+from .._model.start import Where
+from .._questions.overview import Overview
+from .._solving.records import Accuracy
+from .._values.problem import Problem
+from .._values.verdict import Decision
+from . import caveats, state_text
+from .numbers import at_most, count, leaf, listed, number, table
+from .voice import Voice, arrival, voice_of
+
+
+def voice_at(decision: Decision) -> Voice:
+    return voice_of(decision.problem.objective, decision.value, coarse=decision.accuracy.coarse)
+
+
+def model_line(model: Model) -> str:
+    amounts = {"variable": len(model.names.variables), "state": model.names.states, "action": len(model.names.actions)}
+    size, timing = ", ".join(count(amount, noun) for noun, amount in amounts.items()), model.timing
+    horizon = "no horizon" if timing.horizon is None else f"horizon {timing.horizon}"
+    return f"{size}; discount {leaf(timing.discount)}, {horizon}{', a goal' * (model.goal is not None)}"
+
+
+def info(problem: Problem) -> str:
+    names, start = problem.names, problem.start
+    variables = [(x, listed(values, "or", most=12)) for x, values in zip(names.variables, names.values, strict=True)]
+    state = f"State: {state_text.in_full(names, Where(start, None))}" if start else "The model has no start."
+    lines = [model_line(problem.model), "Variables:", *table(variables, left=2), f"Actions: {', '.join(names.actions)}"]
+    return "\n".join([*lines, state, *caveats.lines(problem.model.caveats)])
+
+
+def state_line(decision: Decision) -> str:
+    return f"State: {state_text.in_full(decision.problem.names, decision.where)}"
+
+
+def precision_line(accuracy: Accuracy) -> str:
+    within = f"Values are within {at_most(accuracy.error_bound)} of the true ones"
+    return f"{within}, after {count(accuracy.iterations, 'iteration')} of the {accuracy.engine} engine."
+
+
+def frequency_notes(decision: Decision) -> list[str]:
+    discount = decision.problem.model.timing.discount
+    return [
+        *[f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."] * (discount < 1),
+        *voice_at(decision).objective_lines(),
+        *["Frequencies follow the policy found so far, which may not be optimal."] * decision.accuracy.coarse,
+    ]
+
+
+def tie_words(decision: Decision) -> str:
+    """Coarse values never show a tie, only that they cannot decide."""
+    return "cannot be told apart at this precision" if decision.accuracy.coarse else "tie"
+
+
+def why_no_choice(decision: Decision) -> list[str]:
+    value = number(decision.value, 6)
+    if decision.where.steps_left == 0:
+        return [f"There is no action to choose. The value is the state's reward, {value}."]
+    end = "The run has ended"
+    if decision.outlook:
+        end = "The goal has been reached" if decision.outlook.sure else "This is a dead end"
+    return [f"{end}, so there is no action to choose. The value is {value}.", *voice_at(decision).objective_lines()]
+
+
+def _q(q: float) -> str:
+    """A huge Q, such as that of a prohibitive cost, has no true decimals."""
+    return f"{q:.6f}" if abs(q) < 1e12 else f"{q:.12g}"
+
+
+def advice(decision: Decision) -> str:
+    lines = _choice_lines(decision) if decision.tied else why_no_choice(decision)
+    return "\n".join([state_line(decision), *lines, *caveats.lines(decision.caveats)])
+
+
+def _choice_lines(decision: Decision) -> list[str]:
+    actions, voice, mean = decision.problem.names.actions, voice_at(decision), decision.start_value
+    tied = [actions[action] for action in decision.tied]
+    rows = [(actions[action], _q(voice.sign * decision.q[action] + 0.0)) for action in decision.ranked]
+    rows += [(actions[action], "may never arrive") for action in decision.risky]
+    lines = [
+        *voice.objective_lines(),
+        f"Action: {tied[0]}" + f" ({listed(tied)} {tie_words(decision)})" * bool(tied[1:]),
+        f"{voice.total}: {number(voice.sign * decision.value, 6)}",
+    ]
+    if decision.where.state.one_of_several and mean is not None and mean > -math.inf:
+        lines.append(f"{voice.total} on average over all the starts: {number(voice.sign * mean, 6)}")
+    if decision.outlook:
+        lines.append(f"The policy {arrival(decision.outlook)}.")
+    return [*lines, *table([("action", voice.each), *rows]), precision_line(decision.accuracy)]
+
+
+def overview(solved: Overview) -> str:
+    actions, (lowest, highest) = solved.problem.names.actions, (number(x, 6) for x in (solved.lowest, solved.highest))
+    rows = [(actions[action], f"{share:.1%}") for action, share in enumerate(solved.shares) if share]
+    return "\n".join(
+        [
+            *voice_of(solved.problem.objective).objective_lines(),
+            f"Solved {count(solved.states, 'state')}; values run from {lowest} to {highest}.",
+            *(table([("recommended", "of states"), *rows]) if rows else []),
+            precision_line(solved.accuracy),
+            *caveats.lines(solved.caveats),
+        ]
+    )

@@ -1,0 +1,114 @@
+"""The question `why`: only what differs between an action and its rivals (docs/why.md)."""
+
+from dataclasses import dataclass
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from .._diagrams import Floats
+from .._rewards.breakdown import Breakdown
+from .._values.values import Gains, Setbacks, V, Values
+from .._values.verdict import Verdict
+from .contrast import Difference, differences
+from .grounds import Grounds, grounds
+from .reasons import fewest_reasons
+
+_SAME_PROBABILITY = 1e-12
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """The topics, weighed between one action and those that it beats."""
+
+    gains: Floats
+    """By action and topic: the leader's share less that action's, and 0 where its sign is not established."""
+    rivals: list[int]
+    """Those to beat, best first."""
+    reasons: list[int]
+    """Topics, those that gain most against the first rival first."""
+    minimal: bool
+    unbeaten: list[int]
+    """Rivals whose Q is lower, but by too little for the topics to establish it."""
+
+    def costs(self, rival: int) -> list[int]:
+        """The topics in which the rival does better, largest first."""
+        return sorted(np.flatnonzero(self.gains[rival] < 0).tolist(), key=self.gains[rival].__getitem__)
+
+
+class NextValue(NamedTuple):
+    variable: int
+    ours: Floats
+    theirs: Floats
+
+
+@dataclass(frozen=True)
+class Argument(Generic[V]):
+    verdict: V
+    breakdown: Breakdown
+    leader: int
+    """The action that is argued for: the policy's own, unless another beats that."""
+    rival: int | None
+    """The one that it is weighed against: the action asked about if that has a Q, or else the runner-up."""
+    asked: bool
+    measured: Gains
+    weighing: Weighing
+    differences: list[Difference]
+    """By scenario, against the rival."""
+    setbacks: Setbacks
+    other: int | None
+    """The rival, or if none has a Q, the risky action that is described."""
+    next_values: list[NextValue]
+    grounds: Grounds | None
+
+
+def why(values: Values[V], verdict: V, breakdown: Breakdown, asked: int | None = None) -> Argument[V]:
+    """Against the rival that was `asked` about, or else against every action outside the tie."""
+    leader, beaten = verdict.action, [action for action in verdict.beaten if asked in (None, action)]
+    if winners := [action for action in verdict.better if asked in (None, action)]:
+        leader, beaten, asked = winners[0], [verdict.action], verdict.action
+    rival = verdict.runner_up if asked is None else asked if asked in verdict.q else None
+
+    measured, setbacks = values.gains(verdict, breakdown, leader, rival), values.setbacks(verdict, beaten, asked)
+    other = setbacks.risks[0].action if rival is None and setbacks.risks else rival
+    holding = values.holds(verdict)
+    return Argument(
+        verdict,
+        breakdown,
+        leader,
+        rival,
+        asked is not None,
+        measured,
+        weigh(measured, beaten),
+        _scenario_differences(breakdown, measured),
+        setbacks,
+        other,
+        [] if other is None else _next_values(verdict, breakdown, leader, other),
+        holding and grounds(holding, verdict.where.values, verdict.action),
+    )
+
+
+def weigh(measured: Gains, rivals: list[int]) -> Weighing:
+    established = (measured.gain > measured.below) | (-measured.gain > measured.above)
+    gains = np.where(established, measured.gain, 0)
+    error = (measured.below + (gains - measured.gain)).sum(axis=1) + 2 * measured.split_error
+    found = fewest_reasons(gains[rivals], error[rivals])
+    reasons = sorted(found.topics, key=lambda t: (-max(gains[rivals[0], t], 0), -gains[rivals, t].max(), t))
+    return Weighing(gains, rivals, reasons, found.minimal, [rivals[row] for row in found.unbeaten])
+
+
+def _scenario_differences(breakdown: Breakdown, measured: Gains) -> list[Difference]:
+    """Largest first. Where runs end, a step that is not taken earns 0."""
+    if measured.visits is None:
+        return []
+    (ours, theirs), error = measured.visits.frequency, measured.visits.frequency_error.sum(axis=0)
+    return differences(breakdown.components, ours, theirs, error, from_zero=not breakdown.components.fixed_mass)[1]
+
+
+def _next_values(verdict: Verdict, breakdown: Breakdown, one: int, other: int) -> list[NextValue]:
+    """The variables that the two move differently, the most different first, by total variation."""
+    if not {one, other}.issubset(breakdown.components.earning_actions):
+        return []
+    marginals = verdict.problem.model.moves.differing_marginals(verdict.where.values, one, other)
+    distance = {x: float(np.abs(ours - theirs).sum()) / 2 for x, (ours, theirs) in marginals.items()}
+    differing = (x for x in marginals if distance[x] > _SAME_PROBABILITY)
+    return [NextValue(x, *marginals[x]) for x in sorted(differing, key=lambda x: (-round(distance[x], 12), x))]

@@ -1,0 +1,22 @@
+"""What a reader must know before trusting an answer. A caveat is one of these, or a sentence that came with a model."""
+
+from typing import NamedTuple
+
+from .._solving.records import Accuracy
+
+
+class Imprecise(NamedTuple):
+    accuracy: Accuracy
+
+
+class OutOfReach(NamedTuple):
+    facts: dict[str, str]
+    """Of the state, which never occur together."""
+    in_time: bool
+    """Whether that is known only within the horizon."""
+
+
+Caveat = str | Imprecise | OutOfReach
+
+FREE_DEAD_ENDS = "A dead end ends the run at no cost, so it can look as good as the goal."
+ABOUT_CHANCES = "The policy may never arrive from here, so its cost has no value; this answer is about its chances."

@@ -1,0 +1,242 @@
+"""What all exact values have in common: tables on regions of states, and what is derived from those."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Generic, NamedTuple, Self, TypeVar
+
+from .._diagrams import Add, Floats
+from .._errors import InputError
+from .._limits import current_budget, current_threads, watching
+from .._model.dynamics import Dynamics
+from .._model.names import State
+from .._model.start import Where
+from .._rewards.breakdown import Breakdown
+from .._rewards.components import Components
+from .._solving.goal.arrival import Arrival
+from .._solving.occupancy import Frequencies
+from .._solving.protocols import DecisionRules
+from .._solving.records import Accuracy, Outlook, QValues, Visits
+from .caveats import FREE_DEAD_ENDS, Caveat, Imprecise
+from .problem import Problem
+from .risks import lost_where
+from .values import Gains, Holding, Risk, Setbacks
+from .verdict import Decision
+
+_KEPT = 64
+
+Key = TypeVar("Key")
+Kept = TypeVar("Kept")
+
+
+class Recent(Generic[Key, Kept]):
+    """A cache of large things, which gives way when a quarter of the memory budget is in use."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Key, Kept] = {}
+
+    def get(self, key: Key, make: Callable[[], Kept]) -> Kept:
+        if (found := self._kept.get(key)) is None:
+            budget = current_budget()
+            self._kept = dict(list(self._kept.items())[-_KEPT:]) if 4 * budget.used < budget.limit else {}
+            found = self._kept[key] = make()
+        return found
+
+
+class Bounded(NamedTuple):
+    value: float
+    error: float
+
+
+class Region(ABC):
+    """A policy and its values, on a set of states that the policy does not leave."""
+
+    def __init__(self, error_bound: float) -> None:
+        self._error_bound, self._frequencies = error_bound, dict[Components, Frequencies]()
+
+    @property
+    @abstractmethod
+    def rules(self) -> DecisionRules: ...
+
+    @abstractmethod
+    def q_values(self, state: State, steps_left: int | None) -> QValues: ...
+
+    @abstractmethod
+    def value(self, state: State, steps_left: int | None) -> float:
+        """It is -inf where cost has no value."""
+
+    @abstractmethod
+    def error(self, state: State, steps_left: int | None) -> float: ...
+
+    @abstractmethod
+    def valued(self, steps_left: int | None) -> Add:
+        """The states that have a value."""
+
+    @abstractmethod
+    def value_diagram(self, steps_left: int | None) -> Add: ...
+
+    @abstractmethod
+    def error_diagram(self, steps_left: int | None) -> Add: ...
+
+    @cached_property
+    def arrival(self) -> Arrival:
+        return Arrival(self.rules)
+
+    def frequencies(self, components: Components) -> Frequencies:
+        if components not in self._frequencies:
+            self._frequencies[components] = Frequencies(self.rules, components, self._error_bound)
+        return self._frequencies[components]
+
+
+class ExactValues(ABC):
+    """`Values` that also know every frequency. The region that answers depends on the question alone.
+
+    Its memory budget and threads are those in force when it is made.
+    """
+
+    def __init__(self, problem: Problem, dynamics: Dynamics, time_limit: float | None) -> None:
+        self.problem, self.objective, self.dynamics, self.time_limit = problem, problem.objective, dynamics, time_limit
+        self._budget, self._threads = current_budget(), current_threads()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Every public call runs in this: one memory budget for them all, and the time limit afresh for each."""
+        with watching(self._budget, self.time_limit, threads=self._threads):
+            yield
+
+    @property
+    @abstractmethod
+    def home(self) -> Region:
+        """The first region, which never grows."""
+
+    @abstractmethod
+    def region(self, where: Where, *, any_action: bool = True) -> Region:
+        """One that has the state, and with `any_action` all that can follow each first action."""
+
+    @abstractmethod
+    def start_region(self, steps_left: int | None) -> Region: ...
+
+    @abstractmethod
+    def at(self, where: Where) -> Self:
+        """These values; or where cost has none, those for the probability of arriving."""
+
+    @abstractmethod
+    def rank(self, where: Where) -> Decision:
+        """The bare decision, with nothing that only a told answer needs."""
+
+    @abstractmethod
+    def holds(self, verdict: Decision) -> Holding: ...
+
+    def value(self, where: Where) -> float:
+        """With no state named, the mean over the start distribution."""
+        if not where.state.one_of_several:
+            return self.region(where, any_action=False).value(where.values, where.steps_left)
+        region, start = self.start_region(where.steps_left), self.dynamics.start
+        if not (start * (1 - region.valued(where.steps_left))).is_zero:
+            return -math.inf
+        return self.dynamics.start_mean(region.value_diagram(where.steps_left))
+
+    def q(self, where: Where) -> dict[int, float]:
+        """For each allowed action. It is -inf where cost has no value."""
+        found = self.region(where).q_values(where.values, where.steps_left)
+        return {action: found.q.get(action, -math.inf) for action in sorted([*found.q, *found.risky])}
+
+    def bounded(self, where: Where) -> Bounded:
+        if where.state.one_of_several:
+            error = self.dynamics.start_mean(self.start_region(where.steps_left).error_diagram(where.steps_left))
+        else:
+            error = self.region(where, any_action=False).error(where.values, where.steps_left)
+        return Bounded(self.value(where), error)
+
+    def outlook(self, where: Where) -> Outlook:
+        """Likewise."""
+        if self.objective.aim is None:
+            raise InputError(
+                "this needs a goal problem: a model with a goal, a discount of 1 and no horizon; "
+                "or with a horizon, the objective probability"
+            )
+        if where.state.one_of_several:
+            return self.start_region(where.steps_left).arrival.mean_outlook(where.steps_left)
+        return self._outlook_here(where)
+
+    def _outlook_here(self, where: Where) -> Outlook:
+        return self.region(where, any_action=False).arrival.outlook(where.values, where.steps_left)
+
+    def decide(self, where: Where, rival: int | None = None) -> Decision:
+        decision, model = self.rank(where), self.problem.model
+        if decision.tied and rival is not None and rival not in (*decision.q, *decision.risky):
+            cause = model.why_forbidden(rival, where.values)
+            raise InputError(f"{model.names.actions[rival]} is not allowed at this state: {cause}")
+        outlook = start_value = None
+        if self.objective.aim:
+            outlook = self.objective.outlook(self.region(where, any_action=False).arrival, where, decision.found)
+        if where.state.unnamed:
+            start_value = self.value(where) if where.state.one_of_several else decision.value
+        return replace(
+            decision, outlook=outlook, start_value=start_value, caveats=self.caveats(decision.accuracy, where)
+        )
+
+    @property
+    def notes(self) -> tuple[Caveat, ...]:
+        """The caveats that concern the policy, and not the model."""
+        return ()
+
+    def caveats(self, accuracy: Accuracy, where: Where | None = None) -> tuple[Caveat, ...]:
+        imprecise = [Imprecise(accuracy)] * (accuracy.coarse or not accuracy.converged)
+        return *self.problem.model.caveats, *imprecise, *[FREE_DEAD_ENDS] * self._has_free_dead_ends, *self.notes
+
+    @cached_property
+    def _has_free_dead_ends(self) -> bool:
+        return self.objective.has_free_dead_ends and self.dynamics.may_get_stuck()
+
+    def followed(self, where: Where, *, any_action: bool) -> DecisionRules:
+        """The policy, on states that include all that it can reach from there."""
+        return self.region(where, any_action=any_action).rules
+
+    def frequencies(self, where: Where, components: Components, *, any_action: bool = True) -> Visits:
+        """Of each scenario, after each first action."""
+        return self.region(where, any_action=any_action).frequencies(components).at(where.values, where.steps_left)
+
+    def step_by_step(self, where: Where, components: Components, action: int, steps: int) -> Floats:
+        """The probability of each scenario at each of the first steps."""
+        return self.region(where).frequencies(components).step_by_step(where.values, action, where.steps_left, steps)
+
+    def gains(self, verdict: Decision, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
+        where, groups = verdict.where, [topic.components for topic in breakdown.topics]
+        frequencies, pair = (
+            self.region(where).frequencies(breakdown.components),
+            [] if rival is None else [leader, rival],
+        )
+        shares, visits = frequencies.compared(where.values, where.steps_left, groups, pair)
+        error = shares.share_error[leader] + shares.share_error
+        return Gains(
+            shares.share[leader] - shares.share, error, error, shares.split_error, shares, visits if pair else None
+        )
+
+    def setbacks(self, verdict: Decision, beaten: list[int], asked: int | None) -> Setbacks:
+        rivals = [action for action in self.objective.at_risk(verdict.found, beaten) if asked in (None, action)]
+        if not rivals:
+            return Setbacks()
+        arrival, sure, chances = self._chances(verdict, rivals)
+        first, *others = (Risk(a, chances[a], self._is_at_best) for a in sorted(rivals, key=lambda a: -chances[a]))
+        if verdict.outlook and verdict.outlook.quits and first.probability >= verdict.outlook.probability - 1e-9:
+            return Setbacks()
+        if verdict.where.steps_left is None:
+            facts, there = lost_where(arrival, verdict.where.values, first.action, sure, self.dynamics)
+            first = first._replace(facts=facts, lost_there=there)
+        return Setbacks((first, *others))
+
+    @property
+    def _is_at_best(self) -> bool:
+        """Whether the policy makes the most of a rival's chances."""
+        return False
+
+    def _chances(self, decision: Decision, rivals: list[int]) -> tuple[Arrival, Add, dict[int, float]]:
+        """The policy that follows the rivals; states that it takes to be as good as the goal; and each one's chance."""
+        arrival, state = self.region(decision.where).arrival, decision.where.values
+        in_q = self.problem.model.by_probability
+        chances = {a: decision.q[a] if in_q else arrival.outlook(state, None, a).probability for a in rivals}
+        return arrival, self.dynamics.manager.zero, chances

@@ -1,0 +1,85 @@
+"""The seam that questions are written over. The optimum, a user's policy and simulated runs all supply it."""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple, Protocol, TypeVar
+
+from .._diagrams import Add, Floats
+from .._model.dynamics import Dynamics
+from .._model.names import State
+from .._model.start import Where
+from .._rewards.breakdown import Breakdown
+from .._solving.records import Shares, Visits
+from .verdict import Verdict
+
+V = TypeVar("V", bound=Verdict)
+
+ScopeKind = Literal["all", "reachable", "horizon"]
+"""All states; those that the start can lead to; or those in which a run can still have this many steps left."""
+
+
+class Gains(NamedTuple):
+    """One action's share of each topic, less each other's. The arrays are by action and topic."""
+
+    gain: Floats
+    below: Floats
+    """How far below that the true gain can be."""
+    above: Floats
+    split_error: float
+    """What the topics leave out of one Q."""
+    shares: Shares | None = None
+    """The shares themselves, if they are known."""
+    visits: Visits | None = None
+    """The frequencies under that action and under one rival, if they are known."""
+
+
+class Holding(NamedTuple):
+    """Where an action is, and is not, among the policy's best. The sets belong to the manager of the dynamics."""
+
+    dynamics: Dynamics
+    kind: ScopeKind
+    scope: Add
+    exceptions: Add
+    """The states of the scope where it is not."""
+    examples: Add
+    """Those of them in which some other action is."""
+    best_at: Callable[[State], tuple[int, ...]]
+    """For an example: the policy's action, and any that tie with it."""
+
+
+class Risk(NamedTuple):
+    """An action arrives less often."""
+
+    action: int
+    probability: float
+    """Of arriving after it."""
+    at_best: bool
+    """Whether no later choices could raise that."""
+    facts: Mapping[int, int] = MappingProxyType({})
+    lost_there: float = 0.0
+    """The probability that the run is lost, or given up, in a state with these facts."""
+
+
+class Setbacks(NamedTuple):
+    """What other actions do worse on the way to a goal, beyond what their Q shows."""
+
+    risks: tuple[Risk, ...] = ()
+    """The likeliest to arrive first."""
+    delays: Mapping[int, float] = MappingProxyType({})
+    """How many more steps some of the tied actions take."""
+    extra_costs: Mapping[int, float] = MappingProxyType({})
+    """Where they tie in their probability of arriving, how much less they earn."""
+
+
+class Values(Protocol[V]):
+    def decide(self, where: Where, rival: int | None = None) -> V:
+        """A `rival` must be allowed there, and may be the only other action in the verdict."""
+
+    def gains(self, verdict: V, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
+        """Of the `leader` over each action of the verdict."""
+
+    def holds(self, verdict: V) -> Holding | None:
+        """None if nothing is known about other states."""
+
+    def setbacks(self, verdict: V, beaten: list[int], asked: int | None) -> Setbacks:
+        """Of the actions that are to be `beaten` and those with no Q, or only of the one `asked` about."""

@@ -1,1 +1,0 @@
-"""What stands behind the public classes: the choice of engine, the solved regions, and caches."""
