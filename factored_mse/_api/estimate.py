@@ -145,10 +145,8 @@ class Estimate(Report):
         with watching(question.options.max_memory, question.options.time_limit):
             asked, values = None if rival is None else problem.names.action(rival), question.values(phrases, executor)
             verdict = values.decide(problem.where(question.state, question.options.steps_left), asked)
-            argument, estimated = (
-                why(values, verdict, values.breakdown, asked),
-                question.estimated(executor) if with_value else None,
-            )
+            argument = why(values, verdict, values.breakdown, asked)
+            estimated = question.estimated(executor) if with_value else None
             data = estimate_text.why_data(argument)
             return Report(
                 estimate_text.text(estimated, argument), self.to_dict() | {"why": data} if with_value else data

@@ -35,10 +35,8 @@ class Timing:
         return Timing(float(discount), int(horizon), ends)
 
     def overridden(self, discount: float | None, horizon: int | None) -> "Timing":
-        discount, horizon = (
-            self.discount if discount is None else discount,
-            self.horizon if horizon is None else horizon,
-        )
+        discount = self.discount if discount is None else discount
+        horizon = self.horizon if horizon is None else horizon
         return Timing.checked(discount, horizon, ends=self.ends)
 
     @property

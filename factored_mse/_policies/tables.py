@@ -113,10 +113,8 @@ def _action_numbers(names: Names, given: object, array: NDArray[Any]) -> NDArray
     used = [int(number) for number in np.unique(array) if number >= 0 or number in named]
     if all(number in named for number in used) and (differing := [n for n in used if named[n] != n]):
         number = differing[-1]
-        read, other = (
-            quoted(names.actions[number]) if number >= 0 else "no action",
-            quoted(names.actions[named[number]]),
-        )
+        read = quoted(names.actions[number]) if number >= 0 else "no action"
+        other = quoted(names.actions[named[number]])
         raise InputError(
             f"the policy's numbers are ambiguous, since {number} is the index of {read} and the name of {other}: "
             f"{_AS_NAMES}, and for indices pass np.array(mdp.actions)[policy]"

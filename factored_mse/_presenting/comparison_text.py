@@ -53,10 +53,8 @@ def text(compared: Comparison) -> str:
 
 def _lines(compared: Comparison) -> Iterator[str]:
     decision, wording = compared.evidence.decision, wording_of(compared.evidence.breakdown)
-    taken, mistakes = (
-        np.flatnonzero(compared.choice).tolist(),
-        list(losses_text.lines(compared.groups, wording, _TOLD_LOSSES)),
-    )
+    taken = np.flatnonzero(compared.choice).tolist()
+    mistakes = list(losses_text.lines(compared.groups, wording, _TOLD_LOSSES))
     choice = listed([wording.action(a) + f" ({_percent(compared.choice[a])})" * (len(taken) > 1) for a in taken], "or")
     if compared.outlook and decision.outlook and np.isinf(compared.loss):
         yield f"Your policy chooses {choice}, and {arrival(compared.outlook)}."

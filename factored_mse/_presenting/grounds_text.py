@@ -21,10 +21,8 @@ def deciding_facts(wording: Wording, grounds: Grounds, decision: Decision) -> st
     facts = wording.clause({x: (state[x],) for x in (mostly.facts if mostly else grounds.because)})
     if not mostly:
         return f"{facts}."
-    share, is_so = (
-        f"{percent(mostly.share)} of {_scope(grounds, decision)}s",
-        "best" if decision.choice is None else "chosen",
-    )
+    share = f"{percent(mostly.share)} of {_scope(grounds, decision)}s"
+    is_so = "best" if decision.choice is None else "chosen"
     if mostly.share >= 0.5:
         guarantee = f"a guarantee takes {len(grounds.because)}"
         return f"mostly {facts}. It is {is_so} in {share} with those three facts; {guarantee}."

@@ -62,18 +62,14 @@ class Panel(NamedTuple):
 def written(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None, certificate: Certificate) -> str:
     """The proof may split the rewards in another way than the argument does."""
     progress("drawing the report")
-    told, proof, steps, evidence = (
-        sentences_for(argument),
-        certificate.proof,
-        certificate.steps,
-        certificate.proof.evidence,
-    )
+    told = sentences_for(argument)
+    proof = certificate.proof
+    steps = certificate.steps
+    evidence = certificate.proof.evidence
     decision, model, wording = evidence.decision, evidence.components.model, wording_of(evidence.breakdown)
-    terms, ranked, rival = (
-        sentences.told(proof, wording),
-        decision.ranked,
-        argument.rival if argument.asked else decision.rival,
-    )
+    terms = sentences.told(proof, wording)
+    ranked = decision.ranked
+    rival = argument.rival if argument.asked else decision.rival
     scenarios = _followed(proof, rival, argument.asked)
     worth = f"The advice {voice_at(decision).is_worth(decision.q[decision.action], proof_text.places(proof))}."
     return rendered(
@@ -186,10 +182,8 @@ def _panel(told: AdviceSentences, answer: WhyNot, wording: Wording) -> Panel:
         return listed
 
     ours, theirs = contrast_text.sides_of(answer, wording)
-    verdict, closing = (
-        contrast_text.why_not_verdict(answer, wording),
-        [contrast_text.SAME_FUTURES] * (not merits and not compared.advantages),
-    )
+    verdict = contrast_text.why_not_verdict(answer, wording)
+    closing = [contrast_text.SAME_FUTURES] * (not merits and not compared.advantages)
     if rival not in decision.tied:
         closing = [
             *contrast_text.nothing_better(compared, theirs),

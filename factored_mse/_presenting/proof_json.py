@@ -25,11 +25,9 @@ def without_decision(decision: Decision, bound: str) -> Json:
 
 
 def proof(certificate: Certificate) -> Json:
-    wording, decided, whole = (
-        wording_of(certificate.proof.evidence.breakdown),
-        certificate.decision,
-        certificate.proof.whole,
-    )
+    wording = wording_of(certificate.proof.evidence.breakdown)
+    decided = certificate.decision
+    whole = certificate.proof.whole
     names = wording.names
     runner_up = decided.runner_up
     return advice(decided) | {

@@ -41,12 +41,10 @@ def data(summary: RuleSummary) -> Json:
 
 
 def text(summary: RuleSummary) -> str:
-    curve, wording, start, max_loss = (
-        summary.by_length,
-        wording_of(summary.breakdown),
-        summary.problem.start,
-        summary.max_loss,
-    )
+    curve = summary.by_length
+    wording = wording_of(summary.breakdown)
+    start = summary.problem.start
+    max_loss = summary.max_loss
     (spelt, last), (shortest, first), voice = curve[-1], curve[0], voice_of(summary.problem.objective, summary.value)
     place = "on average over all states" if start is None else "from the start" + ", on average" * start.one_of_several
     lines = [f"The policy in {count(len(spelt), 'rule')}{'; the first that matches decides' * bool(spelt[1:])}."]

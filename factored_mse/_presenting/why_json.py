@@ -35,12 +35,10 @@ def without_decision(decision: Decision, *, tipping: bool = False) -> Json:
 
 
 def data(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None = None) -> Json:
-    decision, weighing, grounds, shares = (
-        argument.verdict,
-        argument.weighing,
-        argument.grounds,
-        argument.measured.shares,
-    )
+    decision = argument.verdict
+    weighing = argument.weighing
+    grounds = argument.grounds
+    shares = argument.measured.shares
     told, names, state = sentences_for(argument), decision.problem.names, decision.where.values
     assert grounds is not None and shares is not None
 

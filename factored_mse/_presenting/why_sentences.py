@@ -33,11 +33,9 @@ class AdviceSentences:
 
     def __init__(self, argument: Argument[Decision]) -> None:
         self.argument, self.decision, self.weighing = argument, argument.verdict, argument.weighing
-        self.wording, self.voice, self.topics = (
-            wording_of(argument.breakdown),
-            voice_at(self.decision),
-            argument.breakdown.topics,
-        )
+        self.wording = wording_of(argument.breakdown)
+        self.voice = voice_at(self.decision)
+        self.topics = argument.breakdown.topics
         self.risks, self.delays, self.extra_costs = argument.setbacks
         sides = argument.leader, argument.rival or 0
         self.words = TopicWords(self.wording, self.decision.where.values, sides, argument.differences)

@@ -51,10 +51,8 @@ def explain(
     if max_terms is not None:
         proof = shortened(proof, whole(max_terms, "max_terms", 1))
     if steps is not None:
-        count, sides = (
-            limited(steps, "steps", 1, MAX_STEPS),
-            (decision.action, decision.rival if rival is None else rival),
-        )
+        count = limited(steps, "steps", 1, MAX_STEPS)
+        sides = (decision.action, decision.rival if rival is None else rival)
         sides_with_q = (action for action in sides if action is not None and action in decision.q)
         series = {a: values.step_by_step(decision.where, breakdown.components, a, count) for a in sides_with_q}
     if rival is None:

@@ -28,10 +28,8 @@ def loss_bound(values: PolicyValues, where: Where) -> float:
 
 def _upper_bound(dynamics: Dynamics, policy: GreedyInQ | GreedyInValues, start: Add, steps_left: int | None) -> float:
     """On the optimal value, from learned values V: it is T V, plus the largest residual T V - V at each later step."""
-    listing, timing = (
-        StateList(dynamics, dynamics.reachable(1 - start.equals(0)), "a Bellman residual"),
-        dynamics.model.timing,
-    )
+    listing = StateList(dynamics, dynamics.reachable(1 - start.equals(0)), "a Bellman residual")
+    timing = dynamics.model.timing
     operator, least = listing.operator, -np.inf if listing.operator.ends is None else 0.0
     here, varies = listing.at(start), policy.uses_steps_left
     last = last_rewards(operator)

@@ -90,11 +90,9 @@ def _grouped(policy: DecisionRules, region: SolvedRegion, start: Add, steps_left
     states, blocks = walk.listed(
         np.argsort(-importance, kind="stable")[: min(np.count_nonzero(visits), _LISTED_STATES)]
     )
-    row, listed, totals = (
-        dict(zip(blocks.tolist(), range(len(blocks)), strict=True)),
-        by_block[:, blocks],
-        by_block.sum(axis=1),
-    )
+    row = dict(zip(blocks.tolist(), range(len(blocks)), strict=True))
+    listed = by_block[:, blocks]
+    totals = by_block.sum(axis=1)
     groups = [
         Mistakes(
             *divmod(pair, actions),

@@ -204,10 +204,8 @@ class _Knapsack:
         """Its first scenario, leaves and frequencies, and what stating each as the worst one left gains."""
         evidence = self.evidence
         first, end = evidence.components.first[c : c + 2].tolist()
-        leaves, frequency = (
-            evidence.components.leaves[first:end],
-            evidence.frequency[evidence.decision.action, first:end],
-        )
+        leaves = evidence.components.leaves[first:end]
+        frequency = evidence.frequency[evidence.decision.action, first:end]
         return first, leaves, frequency, np.diff(leaves) * np.maximum(evidence.masses[c] - np.cumsum(frequency[:-1]), 0)
 
     def _gains(self, c: int, most: int) -> Floats:

@@ -105,10 +105,8 @@ class Learner:
             if hopes[action] > best:
                 box, gain = best_box(states[reach], gains[:, action], arities)
                 if gain > best:
-                    best, found = (
-                        gain,
-                        rules._replace(rules=(*rules.rules[:place], BoxRule(box, action), *rules.rules[place:])),
-                    )
+                    best = gain
+                    found = rules._replace(rules=(*rules.rules[:place], BoxRule(box, action), *rules.rules[place:]))
         return found
 
     def _with_best_default(self, rules: RuleList) -> RuleList:

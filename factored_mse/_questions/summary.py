@@ -106,10 +106,8 @@ class _ListSearch:
         self._timing, self._earning = model.timing, optimum.problem.breakdown().components.earning_actions
         (region, reached), horizon = optimum.from_start(), self._timing.horizon
         self._listing = listing = StateList(region.table.operator.dynamics, reached, "a summary")
-        self._operator, self._error = (
-            listing.operator,
-            region.accuracy.error_bound,
-        )
+        self._operator = listing.operator
+        self._error = region.accuracy.error_bound
         allowed = np.column_stack([listing.at(where) > 0 for where in listing.dynamics.allowed])
         self._examples, self._going = Examples(listing.states, model.names.arities, allowed), allowed.any(axis=1)
         self._optimal, valued = listing.at(region.value_diagram(horizon)), listing.at(region.valued(horizon))

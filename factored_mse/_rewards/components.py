@@ -60,10 +60,8 @@ class Component:
     @property
     def scenario_numbers(self) -> list[Add]:
         """For each action, the number of the scenario that each state is in."""
-        numbers, selector = (
-            self.diagram.map_leaves(self.leaves, np.arange(len(self.leaves), dtype=float)),
-            self.manager.selector,
-        )
+        numbers = self.diagram.map_leaves(self.leaves, np.arange(len(self.leaves), dtype=float))
+        selector = self.manager.selector
         return [numbers.restrict(selector, action) for action in range(self.manager.arities[selector])]
 
 

@@ -144,10 +144,8 @@ def _following_greedy(operator: Operator, values: Floats, goal: float, most: int
     rewards = operator.rewards(np.arange(len(values), dtype=np.int32), actions)[:, None]
     chain = operator.transitions.following(DecisionRule.certain(actions))
     if ends := operator.dynamics.model.timing.ends:
-        chain, rewards = (
-            Ending(chain, np.isfinite(rewards[:, 0])),
-            np.where(np.isfinite(rewards), rewards, end_values(operator)[:, None]),
-        )
+        chain = Ending(chain, np.isfinite(rewards[:, 0]))
+        rewards = np.where(np.isfinite(rewards), rewards, end_values(operator)[:, None])
     residual = chain.affine(rewards, discount, values[:, None]) - values[:, None]
     residual -= 0 if ends else nearest_zero(residual)
     if operator.rounding.sizes.are_wide:  # the rounding of large values would keep the small ones from settling

@@ -199,10 +199,8 @@ class VisitCounter:
 
     def probabilities(self, state: State, actions: list[int], steps_left: int | None) -> Iterator[Floats]:
         """At each step, the probability of each scenario after each of these first actions."""
-        now, here = (
-            np.zeros((len(actions), self.size)),
-            np.full(len(actions), self.chain.blocks.block_of(state), dtype=np.int32),
-        )
+        now = np.zeros((len(actions), self.size))
+        here = np.full(len(actions), self.chain.blocks.block_of(state), dtype=np.int32)
         np.put_along_axis(now, self._scenarios(here, np.array(actions, dtype=np.int32)), 1, axis=1)
         yield now
         futures = (self.chain.distributions(self._after(state, a), steps_left and steps_left - 1) for a in actions)

@@ -206,10 +206,8 @@ class ExactValues(ABC):
 
     def gains(self, verdict: Decision, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
         where, groups = verdict.where, [topic.components for topic in breakdown.topics]
-        frequencies, pair = (
-            self.region(where).frequencies(breakdown.components),
-            [] if rival is None else [leader, rival],
-        )
+        frequencies = self.region(where).frequencies(breakdown.components)
+        pair = [] if rival is None else [leader, rival]
         shares, visits = frequencies.compared(where.values, where.steps_left, groups, pair)
         error = shares.share_error[leader] + shares.share_error
         return Gains(

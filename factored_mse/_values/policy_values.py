@@ -88,10 +88,8 @@ class EvaluatedRegion(Region):
         if not (actions := [a for a, where in enumerate(self._model.allowed) if steps_left != 0 and where.at(state)]):
             return QValues(value, Accuracy(self._engine, value_error, max(value_error, aim)), {}, {})
         (q, errors), own = self.table.q(state, steps_left), int(self.rules.choice(state, steps_left).argmax())
-        valued, value_error = (
-            [action for action in actions if q[action] > -np.inf],
-            max(value_error, float(errors[own])),
-        )
+        valued = [action for action in actions if q[action] > -np.inf]
+        value_error = max(value_error, float(errors[own]))
         bound = max(value_error, min(aim, 64 * value_error) if self._model.by_probability else aim)
         tied = own, *(a for a in valued if a != own and abs(q[a] - q[own]) <= bound + max(bound, errors[a]))
         q_values, q_errors = ({action: float(numbers[action]) for action in valued} for numbers in (q, errors))
@@ -263,8 +261,6 @@ class ValuesBesideOptimum(PolicyValues):
 
     def _on(self, region: SolvedRegion) -> EvaluatedRegion:
         rule = self.policy.diagrams(self.dynamics, region.covered(1) * (1 - self.dynamics.dead_ends), None)
-        rules, aim = (
-            decision_rules(region.table.operator, [rule]),
-            min(region.accuracy.error_bound, region.table.epsilon),
-        )
+        rules = decision_rules(region.table.operator, [rule])
+        aim = min(region.accuracy.error_bound, region.table.epsilon)
         return EvaluatedRegion(self.objective, rules, region.accuracy.engine, aim, self.problem.model.timing.horizon)

@@ -106,10 +106,8 @@ class _TrieChain(NamedTuple):
                     context * plan.axes.lengths[parent] + place // grid.strides[parent] % plan.axes.lengths[parent]
                 )
             true_rows = rows.rows if rows.noise is None else rows.noise[: len(rows.rows), None]
-            table, row = (
-                csr_array(true_rows.reshape(-1, true_rows.shape[2])),
-                rows.row_of[grid.by_block(rows.classes)[block], rows.table_of[action]],
-            )
+            table = csr_array(true_rows.reshape(-1, true_rows.shape[2]))
+            row = rows.row_of[grid.by_block(rows.classes)[block], rows.table_of[action]]
             if np.diff(table.indptr)[picks := row * true_rows.shape[1] + context].sum() > most:
                 return None
             outcomes = table[picks].tocoo()
