@@ -1,0 +1,84 @@
+site_name: factored-mse
+site_description: Solves factored MDPs, and explains each recommended action
+site_dir: build/site
+use_directory_urls: false # so that pages also open from a folder, though search needs a server
+
+exclude_docs: "benchmark/**/*.json"
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
+
+nav:
+  - Start:
+      - Overview: index.md
+      - installing.md
+      - tutorial.md
+  - Models:
+      - building.md
+      - spudd.md
+      - rddl.md
+      - ppddl.md
+      - arrays.md
+      - gymnasium.md
+      - domains.md
+      - goals.md
+  - Explaining:
+      - why.md
+      - explanations.md
+      - report.md
+      - survey.md
+  - Your own work:
+      - policies.md
+      - estimate.md
+      - algorithms.md
+  - Reference:
+      - reference.md
+      - command-line.md
+      - json.md
+      - limits.md
+      - changelog.md
+  - Background:
+      - method.md
+      - Benchmark:
+          - Overview: benchmark.md
+          - Results: benchmark/benchmark.md
+          - Competition instances: benchmark/competitions/benchmark.md
+      - contributing.md
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - toc:
+      permalink: true
+      toc_depth: 4
+  - pycon # the docstrings' examples have no fences
+  - tables
+  - pymdownx.highlight
+  - pymdownx.superfences:
+      relaxed_headers: true # a fence may name its file after the language
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: google
+            filters: ["!^_", "^__call__$"]
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            docstring_section_style: list
