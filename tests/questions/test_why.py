@@ -721,3 +721,23 @@ def test_a_state_adds_to_the_scope_but_a_start_replaces_it(run, save, tmp_path):
     assert scope(save(path, "--all-states")) == ("all", 8)
     answer = fm.solve(lift(), start={"high": True}).why().to_dict()
     assert (answer["scope"]["states"], answer["caveats"]) == (2, [])
+
+
+@pytest.mark.parametrize("words", ["learns", "it earns, though it costs", "Reward 3; worth 2."])
+def test_the_users_words_change_nothing_around_them(words):
+    def answers(name):
+        model = fm.Builder()
+        model.variable("place", ["home", "road", "town"], start="home")
+        model.action("walk")
+        model.action("ride", cost=3)
+        model.cpt("place", {"home": "road", "road": "town", "town": "town"}, given="place", action="walk")
+        model.cpt("place", "town", action="ride")
+        model.reward(name, -2, when="place = road")
+        model.goal("place = town")
+        model.phrases({"values": {"place": {"road": f"you {name}"}}})
+        solution = fm.solve(model.build())
+        texts = solution.why(), solution.explain(), solution.why_not("ride"), solution.evaluate("ride").why()
+        return [" ".join(str(text).split()) for text in texts]
+
+    plain = answers("zzz")
+    assert "zzz" in plain[0] and answers(words) == [text.replace("zzz", words) for text in plain]
