@@ -5,6 +5,9 @@ from click.testing import CliRunner
 
 import factored_mse as fm
 from factored_mse._cli import main
+from factored_mse._engines.compiled import refinement
+
+pytest.register_assert_rewrite("conformance_checks")
 
 ROOT = Path(__file__).parent.parent
 FORD = ROOT / "domains" / "ford.spudd"
@@ -38,3 +41,21 @@ def run():
     return lambda *arguments: CliRunner().invoke(
         main, [str(argument) for argument in arguments], catch_exceptions=False
     )
+
+
+@pytest.fixture
+def solve(engine, monkeypatch):
+    """For "blocks", the compiled engine is kept from the single states that it prefers for so small a model."""
+    if engine == "blocks":
+        monkeypatch.setattr(refinement, "_SINGLE_STATES_UP_TO", 0)
+        monkeypatch.setattr(refinement.Refiner, "_single_states_are_cheaper", lambda *_: False)
+    return lambda mdp, **options: fm.solve(mdp, engine=engine.replace("blocks", "compiled"), **options)
+
+
+@pytest.fixture
+def ppddl(tmp_path):
+    def load(text, metric="", extra="", **options):
+        (path := tmp_path / "model.pddl").write_text(text.replace("METRIC", metric).replace("EXTRA", extra))
+        return fm.load(path, **options)
+
+    return load

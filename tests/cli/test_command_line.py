@@ -96,3 +96,19 @@ def test_long_work_shows_progress_on_a_terminal_only():
     subprocess.run(command, cwd=ROOT, stderr=terminal, check=False)
     assert "| 00:00 solving (backup" in os.read(reader, 1 << 16).decode()
     assert "|" not in piped.communicate()[1]
+
+
+def test_the_page_keeps_the_tipping_points(run, tmp_path):
+    pytest.importorskip("jinja2")
+    result = run("why", FORD, "--why-not", "wade", "--tipping", "--html", page := tmp_path / "why.html")
+    lines = [line for line in result.stdout.splitlines() if "times as much" in line or "No weight" in line]
+    assert lines and all(line in page.read_text() for line in lines)
+
+
+def test_an_overview_gives_the_values_themselves_at_discount_0(run, tmp_path):
+    (path := tmp_path / "m").write_text("(variables (x a b)) action go x (SAMEx) endaction reward (x (a (1)) (b (5)))")
+    assert "values run from 1 to 5." in run("solve", path, "--discount", 0).stdout
+
+
+def test_an_option_past_its_limit_exits_3(run):
+    assert run("explain", FORD, "--steps", 10_001).exit_code == 3

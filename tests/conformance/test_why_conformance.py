@@ -7,10 +7,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from conftest import ENGINES
-from oracle import ROUNDING, leads
-from random_problems import SMALL, TANGLED, Question, problem
-from test_conformance import (
+from conformance_checks import (
     CLOSE,
     assert_by_action,
     assert_close,
@@ -22,6 +19,9 @@ from test_conformance import (
     place,
     solved,
 )
+from conftest import ENGINES
+from oracle import ROUNDING, leads
+from random_problems import SMALL, TANGLED, Question, problem
 
 import factored_mse as fm
 

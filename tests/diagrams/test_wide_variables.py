@@ -147,3 +147,15 @@ def test_rows_too_many_for_diagrams_and_for_matrices_are_refused():
     builder.cpt("x", lambda x, y: {(x + k * (y + 1)) % MAX_VALUES: 0.125 for k in range(8)})
     with pytest.raises(fm.LimitError, match="too many distinct rows with over 7 outcomes"):
         builder.build()
+
+
+def test_a_variable_with_a_thousand_values():
+    n, builder = 1000, fm.Builder(discount=0.999)
+    builder.variable("x", range(n), start=0)
+    builder.action("stay")
+    builder.action("up")
+    builder.cpt("x", lambda x: min(x + 1, n - 1), action="up")
+    builder.reward("height", lambda x: x)
+    explanation = fm.solve(builder.build()).explain()
+    expected = np.arange(n) @ 0.999 ** np.arange(n) + (n - 1) * 0.999**n / 0.001
+    assert (explanation.value, explanation.optimal) == (pytest.approx(expected, rel=1e-10), True)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from conftest import FORD, ROOT
+from pytest import approx
 from random_models import RandomModel
 
 import factored_mse as fm
@@ -143,3 +144,20 @@ def test_files_of_format_2_give_the_answers_that_they_gave(name):
         assert solution.q_values(steps_left=3) == pytest.approx(then["early"], abs=1e-9)
     if "caveats" in then:
         assert solution.why().to_dict()["caveats"] == then["caveats"]
+
+
+SAVED = ROOT / "tests" / "saved"
+
+
+@pytest.mark.parametrize("name", ["weights", "layers", "in-time"])
+def test_files_of_format_3_open(name):
+    solution = fm.load_solution(ROOT / "tests" / "saved" / f"{name}-format-3.npz")
+    expected = fm.solve(solution.mdp, objective=solution.objective)
+    assert (solution.action(), solution.value()) == (expected.action(), approx(expected.value()))
+
+
+def test_old_files_keep_their_answers_and_are_solved_again_under_the_new_defaults():
+    leap, timed = SAVED / "goal-reward-format-2.npz", SAVED / "unit-costs-horizon-format-2.npz"
+    assert (fm.load_solution(leap).action(), fm.load_solution(timed).action()) == ("climb", "leap")
+    assert fm.solve(fm.load(leap)).value() == approx(0.9 * 50 - 2)
+    assert fm.solve(fm.load(timed)).value() == approx(1 - 0.2**2)

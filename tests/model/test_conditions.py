@@ -168,3 +168,23 @@ def test_scenarios_over_numbers_are_worded_as_ranges(declared, paid, words):
     assert f"more step where {words};" in str(fm.solve(model.build()).why({"n": unpaid}, rival="stay")).replace(
         "steps", "step"
     )
+
+
+@pytest.mark.parametrize(
+    ("condition", "error", "message"),
+    [
+        ("place = hom", fm.InputError, "did you mean 'home'"),
+        ("plce = home", fm.InputError, "did you mean 'place'"),
+        ("place home", fm.ParseError, "column 7: expected '=', '!=', .* found 'home'"),
+        ("(place = home", fm.ParseError, "found the end"),
+        ("place = home &", fm.ParseError, "expected a variable"),
+        ("place == home", fm.ParseError, "expected a value of place, found '='"),
+        ("", fm.ParseError, "expected a variable"),
+        ("(" * 10**6, fm.LimitError, "nests deeper"),
+        (3, fm.InputError, "a condition, or a dd function"),
+    ],
+    ids=range(9),
+)
+def test_bad_conditions(ford, condition, error, message):
+    with pytest.raises(error, match=message):
+        ford.occupancy().of(condition)

@@ -6,9 +6,12 @@ import random
 import re
 
 import networkx as nx
+import numpy as np
 import pytest
+from pytest import approx
 
 import factored_mse as fm
+from factored_mse._model.dynamics import dynamics_of
 
 ROADS = """(define (domain roads)
   (:requirements :typing :action-costs)
@@ -245,3 +248,16 @@ def test_tables_are_summed_in_the_preferred_order_as_far_as_their_arcs_allow(loa
     graph = nx.DiGraph((child, parent) for parent, child in dependencies.same_step_arcs)
     graph.add_nodes_from(preferred)
     assert dependencies.summing_orders(preferred) == [list(nx.lexicographical_topological_sort(graph, preferred.index))]
+
+
+def test_a_corridor_is_searched_with_one_image_for_each_move(ppddl):
+    places = [f"p{i}" for i in np.random.default_rng(0).permutation(100)]
+    links = " ".join(f"(next p{i} p{i + 1}) (next p{i + 1} p{i})" for i in range(99))
+    mdp = ppddl(
+        "(define (domain corridor) (:predicates (at ?p) (next ?a ?b)) (:action go :parameters (?a ?b) "
+        ":precondition (and (at ?a) (next ?a ?b)) :effect (and (not (at ?a)) (at ?b)))) (define (problem walk) "
+        f"(:domain corridor) (:objects {' '.join(places)}) (:init (at p0) {links}) (:goal (at p99)))"
+    )
+    dynamics = dynamics_of(mdp._model)
+    assert [states.total() for states in dynamics.reaching(dynamics.start)] == [*range(1, 101), 100]
+    assert fm.solve(mdp).value() == approx(-99)

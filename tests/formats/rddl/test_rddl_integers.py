@@ -1,4 +1,4 @@
-"""RDDL's int fluents, checked against pyRDDLGym's simulator, and its termination as a goal."""
+"""RDDL's int fluents, checked against pyRDDLGym's simulator."""
 
 import itertools
 import math
@@ -9,33 +9,21 @@ from pathlib import Path
 import pytest
 from pyRDDLGym import RDDLEnv
 from pyRDDLGym.core.compiler.model import RDDLLiftedModel
+from rddl_counter import path, values, written  # noqa: F401
 
 import factored_mse as fm
 from factored_mse._formats.rddl import read_rddl
 from factored_mse._formats.rddl.parsing import parsed
 from factored_mse._formats.rddl.spelling import changed_by, simulator_name, simulator_value
 
+# ruff: noqa: F811
+
 ARCHIVE = Path(str(files("rddlrepository"))) / "archive"
+
+
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not have a structure of")  # pyRDDLGym, making its spaces
 
-COUNTER = """domain counter {{
-  types {{ shop : object; }};
-  pvariables {{
-    CAP(shop) : {{non-fluent, int, default = 2}};
-    n : {{state-fluent, int, default = 0}};
-    go : {{action-fluent, bool, default = false}};
-    {pvariables}
-  }};
-  cpfs {{ n' = {n}; {cpfs} }};
-  reward = {reward};
-  {sections}
-}}
-non-fluents two {{ domain = counter; objects {{ shop : {{a, b}}; }}; non-fluents {{ CAP(b) = 3; }}; }}
-instance one {{ domain = counter; non-fluents = two; max-nondef-actions = {most}; {horizon} discount = {discount}; }}
-"""
-DEFAULTS = {"n": "n", "reward": "n", "most": 1, "horizon": "horizon = 6;", "discount": 1.0}
-DEFAULTS |= dict.fromkeys(["pvariables", "cpfs", "sections"], "")
-FOREVER = "horizon = pos-inf;"
+
 STEP = "step : {action-fluent, int, default = 0};"
 STOCK = {
     "pvariables": STEP + "demand : {interm-fluent, int}; sold : {state-fluent, int, default = 0};",
@@ -45,24 +33,6 @@ STOCK = {
     "sections": """state-invariants { n >= -1; n < 4; };
         action-preconditions { ~go; step >= -1; n + step >= -1; n + step <= 3; };""",
 }
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "counter.rddl"
-
-
-@pytest.fixture
-def written(path):
-    def write(**parts):
-        path.write_text(COUNTER.format(**DEFAULTS | parts))
-        return path
-
-    return write
-
-
-def values(model, variable):
-    return [int(value) for value in model.names.values[model.names.variable(variable)]]
 
 
 def simulator(*paths):
@@ -231,52 +201,3 @@ def test_a_random_int_has_all_its_outcomes_even_where_only_the_reward_sees_them(
 def test_a_range_may_be_left_after_the_horizon(written):
     mdp = fm.load(written(n="n + 1", sections="state-invariants { n >= 0; n <= 6; };"))
     assert fm.solve(mdp).value() == sum(range(6))
-
-
-ROAD = {"n": "n + (go ^ Bernoulli(0.5))", "reward": "-1", "sections": "termination { n == 2; };"}
-
-
-def goal_of(model):
-    return [n for place, n in enumerate(values(model, "n")) if model.goal.at([place])]
-
-
-@pytest.mark.parametrize(
-    "parts",
-    [
-        {"horizon": FOREVER},
-        {"horizon": ""},
-        {"horizon": "horizon = terminate-when (n == 2)", "sections": ""},
-        {"horizon": "horizon = terminate-when (n == 2);", "sections": ""},
-    ],
-)
-def test_termination_with_no_horizon_is_the_goal(written, parts):
-    model = read_rddl(written(**ROAD | parts), None)
-    assert (goal_of(model), model.timing.discount, model.timing.horizon) == ([2], 1, None)
-    assert [[allowed.at([n]) for n in range(3)] for allowed in model.allowed] == [[1, 1, 0]] * 2
-    assert [sum(term.diagram.at([1]) for term in terms) for terms in model.costs] == [1, 1]
-    assert [[cpt.at([1, n]) for n in range(3)] for (cpt,) in model.cpts] == [[0, 1, 0], [0, 0.5, 0.5]]
-    assert model.caveats == ()
-
-
-def test_termination_with_a_horizon_is_no_goal(written, path):
-    assert read_rddl(written(**ROAD), None).goal is None
-    assert read_rddl(written(**ROAD, horizon=FOREVER), None, horizon=3).goal is None
-    assert fm.solve(fm.load(path, horizon=3)).value() == -2.75
-
-
-def test_a_caller_may_promise_a_goal(written):
-    assert goal_of(read_rddl(written(horizon=FOREVER), None, ends=True)) == []
-    assert goal_of(read_rddl(written(**ROAD, horizon=FOREVER), None, ends=True)) == [2]
-
-
-def test_a_broken_invariant_is_a_dead_end_and_not_the_goal(written):
-    parts = {"n": "n + go + Bernoulli(0.5)", "sections": "termination { n >= 3; }; state-invariants { n ~= 2; };"}
-    model = read_rddl(written(**parts, horizon=FOREVER), None)
-    assert goal_of(model) == [3]
-    assert [model.allowed[0].at([n]) for n in range(4)] == [1, 1, 0, 0]
-
-
-def test_a_goal_problem_says_that_states_with_no_next_step_are_dead_ends(written):
-    sections = "termination { n == 2; }; state-invariants { n >= 0; n <= 4; };"
-    (caveat,) = read_rddl(written(**ROAD | {"sections": sections}, horizon=FOREVER), None).caveats
-    assert "dead ends" in caveat

@@ -1,7 +1,7 @@
 """What an RDDL file declares and does not use does no harm."""
 
 import pytest
-from test_rddl import PICK, path, small, text  # noqa: F401
+from rddl_models import PICK, path, small, text  # noqa: F401
 
 import factored_mse as fm
 

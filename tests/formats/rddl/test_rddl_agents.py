@@ -3,13 +3,15 @@
 import itertools
 import pickle
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from pyRDDLGym import RDDLEnv
 from pyRDDLGym.core.compiler.model import RDDLLiftedModel
 from pyRDDLGym.core.policy import BaseAgent
-from test_rddl import PICK, competition, load, text
+from rddl_models import PICK, competition, load, text
 
 import factored_mse as fm
 from factored_mse._formats.rddl.parsing import parsed
@@ -151,3 +153,11 @@ def test_a_model_that_lacks_the_defaults_does_not_guess_them(solution):
 def test_our_agent_takes_what_the_environment_passes(path, solution, as_strings):
     earned = simulated(path, solution.rddl_agent(), backend_kwargs={"objects_as_strings": as_strings})
     assert earned == pytest.approx(solution.value())
+
+
+def test_an_agent_that_draws_at_random_is_refused():
+    pytest.importorskip("pyRDDLGym")
+    mdp = fm.load(ROOT / "tests" / "saved" / "greenhouse.rddl")
+    answers = itertools.cycle([{}, {mdp.actions[1].replace("(", "___").removesuffix(")"): True}])
+    with pytest.raises(fm.InputError, match="draws at random"):
+        fm.estimate(mdp, SimpleNamespace(sample_action=lambda _: next(answers)))

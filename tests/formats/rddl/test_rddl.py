@@ -1,23 +1,22 @@
 """RDDL: small models with values worked out by hand, the competitions' problems, and pyRDDLGym's simulator."""
 
+import copy
 import itertools
 import math
+import pickle
 import subprocess
 import sys
-from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 import pytest
-from pyRDDLGym import RDDLEnv
-from pyRDDLGym.core.compiler.model import RDDLLiftedModel
 from pyRDDLGym.core.policy import BaseAgent
+from rddl_models import PICK, competition, load, path, simulator, small, text, value  # noqa: F401
 
 import factored_mse as fm
 from factored_mse._formats.rddl import is_rddl
-from factored_mse._formats.rddl.parsing import parsed
 
-COMPETITIONS = Path(str(files("rddlrepository"))) / "archive" / "competitions"
+# ruff: noqa: F811
+
 START_VALUES = {
     "SysAdmin": 342.680464,
     "GameOfLife": 209.434904,
@@ -27,77 +26,7 @@ START_VALUES = {
     "CrossingTraffic": -4.428571,
 }
 
-SMALL = """// A domain for tests.
-domain small {{
-  types {{ item : object; grade : {{@low, @mid, @high}}; }};
-  pvariables {{
-    W(item) : {{non-fluent, real, default = 0.5}};
-    PAY(grade) : {{non-fluent, int, default = 0}};
-    x : {{state-fluent, bool, default = false}};
-    y : {{state-fluent, bool, default = true}};
-    g : {{state-fluent, grade, default = @mid}};
-    go : {{action-fluent, bool, default = false}};
-    {pvariables}
-  }};
-  cpfs {{
-    x' = {x};
-    y' = {y};
-    g' = {g};
-    {cpfs}
-  }};
-  reward = {reward};
-  {sections}
-}}
-non-fluents few {{
-  domain = small;
-  objects {{ item : {{{items}}}; }};
-  non-fluents {{ W(a) = 0.1; W(b) = 0.2; PAY(@mid) = 3; PAY(@high) = 7; }};
-}}
-instance one {{
-  domain = small; non-fluents = few; {start}
-  max-nondef-actions = {most}; horizon = {horizon}; discount = {discount};
-}}
-"""
-DEFAULTS = {"x": "x", "y": "y", "g": "g", "reward": "0", "items": "a, b, c", "most": 1, "horizon": 2, "discount": 1.0}
-DEFAULTS |= dict.fromkeys(["pvariables", "cpfs", "sections", "start"], "")
-PICK = "pick(item) : {action-fluent, bool, default = false};"
 COIN = "coin : {interm-fluent, bool};"
-
-
-def text(**parts):
-    return SMALL.format(**DEFAULTS | parts)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "small.rddl"
-
-
-@pytest.fixture
-def small(path):
-    def load(**parts):
-        path.write_text(text(**parts))
-        return fm.load(path)
-
-    return load
-
-
-def value(mdp):
-    return fm.solve(mdp).value()
-
-
-def competition(name, year=2011, kind="MDP"):
-    folder = COMPETITIONS / f"IPPC{year}" / name / kind
-    return folder / "domain.rddl", folder / "instance1.rddl"
-
-
-def load(domain, instance):
-    return fm.load(domain, instance=instance)
-
-
-def simulator(*paths):
-    """`pyRDDLGym.make` would build its parser again for each."""
-    return RDDLEnv(RDDLLiftedModel(parsed(paths)), None, enforce_action_constraints=True)
 
 
 def assert_agrees_with_simulator(solution, environment, episodes):
@@ -426,7 +355,7 @@ def test_only_a_domain_takes_an_instance(path, tmp_path):
 def test_files_as_people_save_them(tmp_path):
     domain, _, instance = text(reward="y + 0.1").partition("non-fluents few")
     paths = tmp_path / "a domain.txt", tmp_path / "instancé"
-    for path, source in zip(paths, [domain, "non-fluents few" + instance], strict=True):
+    for path, source in zip(paths, [domain, "non-fluents few" + instance], strict=True):  # noqa: F402
         path.write_bytes(b"\xef\xbb\xbf// caf\xe9\r\n" + source.replace("\n", "\r\n").encode() + b"// the end")
     assert value(load(*paths)) == pytest.approx(2.2)
     paths[1].write_text("\n\ninstance one { horizon = ; }")
@@ -492,3 +421,16 @@ def test_a_missing_extra_is_named(small, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyRDDLGym", None)
     with pytest.raises(fm.InputError, match=r"factored-mse\[rddl\]"):
         small()
+
+
+@pytest.mark.filterwarnings("error::factored_mse.ModelWarning")
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda agent: pickle.loads(pickle.dumps(agent))])
+def test_an_agent_is_pickled_in_mid_episode(small, path, copied):
+    agent = fm.solve(small(x="go", reward="3 * x - go")).rddl_agent()
+    environment = simulator(path)
+    state, _ = environment.reset()
+    assert agent.sample_action(state) == {"go": True}
+    twin = copied(agent)
+    assert isinstance(twin, BaseAgent)
+    assert twin.sample_action(state) == {}
+    assert twin.evaluate(environment)["mean"] == 2
