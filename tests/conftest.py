@@ -18,6 +18,12 @@ SHARED = ROOT.parent / "shared" / "spudd"
 ENGINES = ["compiled", "dense", "explicit", "flat"]
 
 
+def slow_after(count, cases):
+    """Cases for `parametrize`, of which the quick run takes only the first few."""
+    rows = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [pytest.param(*row, marks=pytest.mark.slow if i >= count else ()) for i, row in enumerate(rows)]
+
+
 @pytest.fixture
 def ford():
     return fm.solve(fm.load(FORD))

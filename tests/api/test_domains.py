@@ -42,6 +42,7 @@ def test_small_sizes_agree_with_the_flat_solver(domain, size):
         assert solution.q_values(state) == pytest.approx(flat.q_values(state), abs=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_start_is_explained_in_the_domains_words_on_one_screen(name):
     explanation = solved(name).explain()

@@ -82,6 +82,7 @@ def test_the_examples_in_help_run(run, monkeypatch, tmp_path, command):
         assert run(*shlex.split(example)).exit_code == 0, example
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_long_work_shows_progress_on_a_terminal_only():
     import fcntl

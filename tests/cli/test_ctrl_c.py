@@ -20,6 +20,7 @@ sys.meta_path.insert(0, Finder())
 """
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize(
     ("script", "module"), [(True, "numpy"), (False, "factored_mse._kernel"), (True, "click"), (False, "psutil")]

@@ -7,6 +7,7 @@ from processes import posix, python
 import factored_mse as fm
 
 
+@pytest.mark.slow
 def test_a_name_that_stdout_cannot_encode_is_escaped(tmp_path):
     path = tmp_path / "ford.spudd"
     path.write_text(FORD.read_text().replace("walk", "歩é"), encoding="utf-8")

@@ -19,14 +19,14 @@ from conformance_checks import (
     place,
     solved,
 )
-from conftest import ENGINES
+from conftest import ENGINES, slow_after
 from oracle import ROUNDING, best_bounds, component_bound
 from random_problems import LARGE, SMALL, problem
 
 import factored_mse as fm
 
-every_problem = pytest.mark.parametrize("name", [*SMALL, *LARGE])
-small_problems = pytest.mark.parametrize("name", SMALL)
+every_problem = pytest.mark.parametrize("name", slow_after(4, [*SMALL, *LARGE]))
+small_problems = pytest.mark.parametrize("name", slow_after(4, SMALL))
 
 
 @pytest.fixture(params=ENGINES)
@@ -55,6 +55,7 @@ def true_components(p, certificate, visits):
     ]
 
 
+@pytest.mark.slow
 def test_the_small_problems_are_worth_solving():
     problems = [problem(name) for name in SMALL]
     assert statistics.median(p.oracle.size for p in problems) >= 100
@@ -79,6 +80,7 @@ def test_the_small_problems_are_worth_solving():
     assert [feature for feature, has in features.items() if sum(bool(has(p)) for p in problems) < 4] == []
 
 
+@pytest.mark.slow
 def test_nearly_every_question_has_something_to_prove():
     problems = map(problem, [*SMALL, *LARGE])
     assert np.mean([np.isfinite(p.oracle.threshold(t)[s]) for p in problems for s, t in p.questions]) >= 0.95
@@ -151,7 +153,8 @@ def test_following_the_policy_diagram_earns_the_value(name, engine):
 
 
 @pytest.mark.parametrize(
-    ("name", "split"), [*itertools.product(SMALL, ["none", "costs", "all"]), *itertools.product(LARGE, ["costs"])]
+    ("name", "split"),
+    slow_after(12, [*itertools.product(SMALL, ["none", "costs", "all"]), *itertools.product(LARGE, ["costs"])]),
 )
 def test_certificates(name, engine, split):
     p, solution = problem(name), solved(name, engine)
@@ -330,7 +333,8 @@ def random_policy(name, stochastic):
 
 
 @pytest.mark.parametrize(
-    ("name", "stochastic"), [*itertools.product(SMALL, [False, True]), *zip(LARGE, itertools.cycle([False, True]))]
+    ("name", "stochastic"),
+    slow_after(8, [*itertools.product(SMALL, [False, True]), *zip(LARGE, itertools.cycle([False, True]))]),
 )
 def test_evaluating_a_policy(name, engine, stochastic):
     p, (policy, values, visits) = problem(name), random_policy(name, stochastic)

@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from conftest import ENGINES
+from conftest import ENGINES, slow_after
 from goal_problems import random_goal_problem
 
 import factored_mse as fm
@@ -55,7 +55,7 @@ def check_answers(problem, solution):
 
 
 @pytest.mark.parametrize("engine", GOAL_ENGINES)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", slow_after(1, SEEDS))
 class TestWithoutDiscount:
     def test_probability(self, seed, solve):
         problem = random_goal_problem(seed)
@@ -112,7 +112,7 @@ class TestWithoutDiscount:
 
 @pytest.mark.parametrize("engine", [*ENGINES, "blocks"])
 @pytest.mark.parametrize(("discount", "horizon"), [(0.9, None), (1, 5)])
-@pytest.mark.parametrize("seed", SEEDS[::2])
+@pytest.mark.parametrize("seed", slow_after(1, SEEDS[::2]))
 def test_with_a_discount_or_a_horizon_ends_earn_nothing_more(seed, discount, horizon, solve):
     problem = random_goal_problem(seed, discount, horizon)
     solution = solve(problem.mdp)

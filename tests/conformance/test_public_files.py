@@ -18,6 +18,7 @@ def tier(*tiers):
     return pytest.mark.parametrize("entry", chosen, ids=[entry["file"] for entry in chosen])
 
 
+@pytest.mark.slow
 @tier("core", "large")
 def test_values_and_proofs(entry):
     mdp = fm.load(SHARED / entry["file"])

@@ -19,7 +19,7 @@ from conformance_checks import (
     place,
     solved,
 )
-from conftest import ENGINES
+from conftest import ENGINES, slow_after
 from oracle import ROUNDING, leads
 from random_problems import SMALL, TANGLED, Question, problem
 
@@ -28,8 +28,8 @@ import factored_mse as fm
 MODEST = [*SMALL, *TANGLED]
 EVERY = [*MODEST, "bystanders-guarded", "relay", "relay-horizon"]
 
-every_problem = pytest.mark.parametrize("name", EVERY)
-some_problems = pytest.mark.parametrize("name", MODEST[::11])
+every_problem = pytest.mark.parametrize("name", slow_after(4, EVERY))
+some_problems = pytest.mark.parametrize("name", slow_after(1, MODEST[::11]))
 
 
 @pytest.fixture(params=ENGINES)
@@ -159,6 +159,7 @@ def assert_unless(p, question, answer, scope):
         assert (entry["action"], entry["forbidden"]) == (p.action_names[p.oracle.advice(t)[there]], not allowed[there])
 
 
+@pytest.mark.slow
 def test_the_questions_are_worth_asking():
     seen = Counter()
     for name in EVERY:
@@ -216,7 +217,7 @@ def test_no_fewer_reasons_beat_every_rival(name, engine):
             assert_next(p, s, answer)
 
 
-@pytest.mark.parametrize("name", MODEST[::5])
+@pytest.mark.parametrize("name", slow_after(1, MODEST[::5]))
 def test_no_fewer_reasons_beat_the_one_rival_asked_about(name, engine):
     p = problem(name)
     question, general = answers(name, engine)[1]
@@ -239,7 +240,7 @@ def test_because_and_unless(name, engine):
         assert len(answer["caveats"]) == (not p.reach[question.state])
 
 
-@pytest.mark.parametrize("name", [name for i, name in enumerate(MODEST) if i % 12 >= 4 and i % 7 == 0])
+@pytest.mark.parametrize("name", slow_after(1, [name for i, name in enumerate(MODEST) if i % 12 >= 4 and i % 7 == 0]))
 def test_the_scope_follows_the_options_of_solve(name, engine):
     p = problem(name)
     question, start = p.questions[0], p.questions[1].state
@@ -275,7 +276,7 @@ def reweighted_oracle(name, topics, weights):
     return p.oracle.earning(reward, sum(f for _, f in parts))
 
 
-@pytest.mark.parametrize("name", MODEST[::5])
+@pytest.mark.parametrize("name", slow_after(1, MODEST[::5]))
 def test_reweighted_models_have_the_values_of_their_weights(name, engine, tmp_path):
     p, rng = problem(name), np.random.default_rng(6)
     question, answer = answers(name, engine)[0]
@@ -304,7 +305,7 @@ def tipping_points(name, engine):
 TIPPED = [*list(SMALL)[1::10], "small-6"]
 
 
-@pytest.mark.parametrize("name", TIPPED)
+@pytest.mark.parametrize("name", slow_after(1, TIPPED))
 def test_the_advice_holds_on_one_side_of_a_tipping_point_and_not_on_the_other(name, engine):
     p, answer = problem(name), tipping_points(name, engine)
     (s, t), topics, advice = p.questions[0], answer["topics"], p.action_names.index(answer["action"])

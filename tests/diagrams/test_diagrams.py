@@ -7,6 +7,7 @@ import threading
 
 import numpy as np
 import pytest
+from conftest import slow_after
 
 import factored_mse as fm
 from factored_mse._diagrams import Manager, Partition
@@ -37,7 +38,7 @@ def random_table(rng, shape):
     return np.broadcast_to(rng.choice([0, 0, 1, 1, -1, 2, 0.5, -0.0, 3e9], small), shape).astype(float)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", slow_after(10, range(60)))
 def test_operators_match_dense_arrays(seed):
     rng = np.random.default_rng(seed)
     manager = random_manager(rng, cache_slots=16 if seed % 2 else 1 << 16)

@@ -146,6 +146,7 @@ def on_a_small_stack(work, folder):
     thread.join()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("work", [nested_brackets, deep_operations, deep_model, deep_sets, limits])
 def test_legal_input_fits_a_small_stack(work, tmp_path):
     """In a process of its own, which an overflow would kill."""

@@ -77,6 +77,7 @@ def test_leaves_far_apart_take_little_memory():
     assert [step.leaves()[-1] for step in steps] == [2**x for x in range(30)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("idle", [[], [2], [MAX_VALUES, 3]])
 def test_a_chain_over_the_widest_variable_stays_sparse(idle):
     last = MAX_VALUES - 1
@@ -127,6 +128,7 @@ def test_listed_rules_mean_what_their_diagrams_do(monkeypatch):
     assert listed.dependency_graph("other").edges == factored.dependency_graph("other").edges
 
 
+@pytest.mark.slow
 def test_a_rule_is_refused_for_its_nonzero_probabilities_after_a_few_rows():
     builder, asked = fm.Builder(discount=0.5), []
     builder.variable("x", range(MAX_VALUES))
@@ -139,6 +141,7 @@ def test_a_rule_is_refused_for_its_nonzero_probabilities_after_a_few_rows():
     builder.cpt("x", lambda x: anywhere if x < 60 else x)
 
 
+@pytest.mark.slow
 def test_rows_too_many_for_diagrams_and_for_matrices_are_refused():
     builder = fm.Builder(discount=0.5)
     for name, size in {"x": MAX_VALUES, "y": 11, "idle": MAX_VALUES}.items():
@@ -149,6 +152,7 @@ def test_rows_too_many_for_diagrams_and_for_matrices_are_refused():
         builder.build()
 
 
+@pytest.mark.slow
 def test_a_variable_with_a_thousand_values():
     n, builder = 1000, fm.Builder(discount=0.999)
     builder.variable("x", range(n), start=0)

@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from conftest import ENGINES, FORD
+from conftest import ENGINES, FORD, slow_after
 from random_problems import LARGE, SMALL, problem
 
 import factored_mse as fm
@@ -93,7 +93,7 @@ def test_a_question_splits_only_the_merges_that_it_needs(objective):
             assert asked(dense, state) == pytest.approx(asked(compiled, state), rel=1e-7)
 
 
-@pytest.mark.parametrize("name", [*SMALL, *list(LARGE)[::3]])
+@pytest.mark.parametrize("name", slow_after(8, [*SMALL, *list(LARGE)[::3]]))
 def test_values_are_right_with_the_reductions_off(name, monkeypatch):
     def unreduced(dynamics, labels):
         arcs = dynamics.model.dependencies.same_step_arcs
@@ -110,6 +110,7 @@ def test_values_are_right_with_the_reductions_off(name, monkeypatch):
     np.testing.assert_allclose(solution.value_diagram().to_numpy(), expected.value_diagram().to_numpy(), atol=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", [(6, 1.0), (None, 0.5)])
 def test_no_result_depends_on_the_threads(objective):
     one, three = (fm.solve(network(15, *objective), engine="dense", threads=threads) for threads in (1, 3))
@@ -152,6 +153,7 @@ def test_the_time_limit_reaches_the_threads():
             [operator.maximum(np.zeros(2**20)) for _ in range(100)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_steps_that_do_not_fit_are_computed_again(engine):
     mdp = network(7, 3001)
@@ -171,6 +173,7 @@ def test_an_agent_looks_its_actions_up(monkeypatch):
     assert len(set(wanted)) > 2
 
 
+@pytest.mark.slow
 def test_auto_takes_the_dense_engine_only_where_little_merges():
     assert fm.solve(network(13)).engine == "dense"
     assert fm.solve(network(13)).value() == pytest.approx(fm.solve(network(13), engine="flat").value())
@@ -184,6 +187,7 @@ def test_auto_fits_where_the_compiled_engine_does_not():
     assert fm.solve(network(16), max_memory="40MB").engine == "dense"
 
 
+@pytest.mark.slow
 def test_a_model_that_no_engine_can_hold_is_refused_with_the_sizes():
     with pytest.raises(fm.MemoryLimitError, match=r"no engine fits.* MB.*dense engine would need at least [\d,]+ MB"):
         fm.solve(network(40), max_memory="2GB")

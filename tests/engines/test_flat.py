@@ -85,6 +85,7 @@ def test_it_keeps_to_the_memory_limit():
         fm.solve(sysadmin.build(computers=22), engine="flat", max_memory="30MB")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::factored_mse.ModelWarning")
 @pytest.mark.parametrize("entry", SMALL + WIDE, ids=lambda entry: entry["file"])
 def test_public_files(entry):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import FORD, ROOT
+from conftest import FORD, ROOT, slow_after
 from pytest import approx
 from random_models import RandomModel
 
@@ -20,7 +20,7 @@ def no_solving(monkeypatch):
     return lambda: monkeypatch.setattr(SolvedRegion, "solved", lambda *_: pytest.fail("solved again"))
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", slow_after(5, range(25)))
 def test_a_saved_solution_gives_the_same_answers(loads, tmp_path, no_solving, seed):
     model = RandomModel(seed)
     solution = fm.solve(
@@ -106,12 +106,14 @@ def explained(mdp):
     return fm.solve(mdp).explain(dict.fromkeys(mdp.variables, "v0")).to_dict()
 
 
+@pytest.mark.slow
 def test_threads_may_share_models(loads):
     models = [loads(RandomModel(seed).text) for seed in range(8)]
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(explained, models * 6)) == [explained(mdp) for mdp in models] * 6
 
 
+@pytest.mark.slow
 def test_a_sweep_on_a_local_dask_cluster():
     distributed = pytest.importorskip("distributed")
     models = [fm.load(FORD, discount=discount) for discount in (0.9, 0.95)]

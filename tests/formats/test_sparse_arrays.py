@@ -38,6 +38,7 @@ def test_a_state_that_forbids_everything_is_a_dead_end():
     assert fm.solve(fm.from_arrays([np.eye(2)] * 3, pays, discount=0.5, start=0)).value() == pytest.approx(6)
 
 
+@pytest.mark.slow
 def test_a_large_ring_stays_sparse(tmp_path):
     size = 100_000
     forward = sparse.csr_array((np.ones(size), (np.arange(size), (np.arange(size) + 1) % size)))

@@ -28,6 +28,7 @@ def test_a_new_file_has_the_usual_mode(ford, tmp_path):
     assert (tmp_path / "new").stat().st_mode == (tmp_path / "usual").stat().st_mode
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize("command", [["convert", FORD], ["solve", FORD, "--save"]])
 def test_a_failed_write_leaves_only_what_was_there(tmp_path, command):

@@ -46,6 +46,7 @@ def test_a_limit_comes_with_advice_that_applies():
         assert "horizon" not in str(caught.value)
 
 
+@pytest.mark.slow
 def test_solving_gives_back_all_its_memory():
     with _limits.watching() as watch:
         mdp = fm.load(FORD)

@@ -101,6 +101,7 @@ def nodes(mdp):
     return sum(cpt.size() for cpts in Dynamics(mdp._model).distinct_cpts for cpt in cpts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector_first", [True, False])
 @pytest.mark.parametrize("way", WAYS)
 def test_a_selector_in_rddl(tmp_path, way, selector_first):

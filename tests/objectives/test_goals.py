@@ -218,6 +218,7 @@ def loaded(entry):
     return fm.load(domain, instance=problem[0] if problem else None)
 
 
+@pytest.mark.slow
 @public("core")
 def test_public_problems(entry):
     mdp = loaded(entry)

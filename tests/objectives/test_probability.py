@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from conftest import ENGINES
+from conftest import ENGINES, slow_after
 from goal_problems import random_goal_problem
 from pytest import approx
 
@@ -67,7 +67,7 @@ class TestCostsStillCount:
         assert (arrives, earns) == (approx(chance, abs=1e-8), approx(best, abs=1e-6))
 
     @pytest.mark.parametrize("engine", [*ENGINES, "blocks"])
-    @pytest.mark.parametrize("seed", range(8))
+    @pytest.mark.parametrize("seed", slow_after(2, range(8)))
     def test_within_a_horizon_against_backward_induction(self, solve, seed):
         problem = random_goal_problem(seed, horizon=4)
         solution = solve(problem.mdp, objective="probability", all_states=True)

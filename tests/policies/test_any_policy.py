@@ -9,7 +9,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from conftest import FORD
+from conftest import FORD, slow_after
 from goal_problems import GoalProblem, random_goal_problem
 
 import factored_mse as fm
@@ -86,7 +86,7 @@ def meets(mdp, condition, state):
 
 
 @pytest.mark.parametrize(("discount", "horizon"), OBJECTIVES)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", slow_after(1, SEEDS))
 def test_values_reasons_and_losses_of_a_function(make, seed, discount, horizon):
     problem = make(seed, discount, horizon)
     policy = RandomPolicy(problem, seed, horizon if horizon and seed % 4 < 2 else 1)
@@ -114,7 +114,7 @@ def test_values_reasons_and_losses_of_a_function(make, seed, discount, horizon):
 
 
 @pytest.mark.parametrize("objective", [None, "probability"])
-@pytest.mark.parametrize("seed", range(2 * len(SEEDS)))
+@pytest.mark.parametrize("seed", slow_after(1, range(2 * len(SEEDS))))
 def test_towards_a_goal_the_losses_add_up_though_the_policy_may_loop(seed, objective):
     problem = random_goal_problem(seed)
     policy = RandomPolicy(problem, 2 * seed, 1)
@@ -132,7 +132,7 @@ def test_towards_a_goal_the_losses_add_up_though_the_policy_may_loop(seed, objec
 
 
 @pytest.mark.parametrize(("discount", "horizon"), OBJECTIVES)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", slow_after(1, SEEDS))
 def test_the_bellman_residual_bounds_the_loss(make, seed, discount, horizon):
     problem, random = make(seed, discount, horizon), np.random.default_rng(seed)
     values, q = problem.discounted(discount, horizon)
@@ -157,6 +157,7 @@ def test_a_summarys_loss_is_what_evaluating_its_rules_gives(seed, discount, hori
         assert solution.evaluate(row["rules"]).loss() == pytest.approx(loss, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_summary_stops_at_the_loss_asked_for_and_the_command_line_reads_it_back(run, tmp_path):
     rules, plot = tmp_path / "rules.toml", tmp_path / "loss.svg"
     found = json.loads(

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from conftest import slow_after
 from random_models import RandomModel
 
 import factored_mse as fm
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", slow_after(10, range(60)))
 def test_policy_values_match_dense_evaluation(loads, seed):
     model, rng = RandomModel(seed), np.random.default_rng(seed)
     solution, every = fm.solve(loads(model.text)), np.arange(len(model.states))

@@ -1,7 +1,7 @@
 """Discounts and horizons at their extremes give the right values and frequencies."""
 
 import pytest
-from conftest import FORD
+from conftest import FORD, slow_after
 from random_models import RandomModel
 from small_models import two_states
 
@@ -16,7 +16,7 @@ def identity_error(certificate):
 @pytest.mark.parametrize(
     ("discount", "horizon"), [(0, None), (0, 3), (0.9999, None), (0.9999, 50), (1, 1), (1, 10_000)]
 )
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", slow_after(1, range(4)))
 def test_discounts_and_horizons(loads, seed, discount, horizon):
     model = RandomModel(seed, discount=discount, horizon=horizon)
     certificate = fm.solve(loads(model.text)).explain(model.named(0)).to_dict()

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from conftest import ENGINES, FORD
+from conftest import ENGINES, FORD, slow_after
 
 import factored_mse as fm
 
@@ -50,7 +50,7 @@ def wide_problem(seed):
     return transitions, rewards, *[(0.9, None), (0.999, None), (1.0, 12)][seed % 3]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", slow_after(2, range(12)))
 def test_small_values_beside_huge_ones_are_accurate_and_explained(seed, engine):
     transitions, rewards, discount, horizon = problem = wide_problem(seed)
     q = exact_q(*problem)
@@ -141,7 +141,7 @@ def test_small_costs_beside_a_cliff_are_accurate_when_nothing_is_earned(cliff, e
     assert fm.solve(model.build(), engine=engine).value() == pytest.approx(-10 / 3, abs=1e-7)
 
 
-@pytest.mark.parametrize("period", [2, 10, 97, 400])
+@pytest.mark.parametrize("period", slow_after(1, [2, 10, 97, 400]))
 @pytest.mark.parametrize("discount", [0.999999, 0.9999])
 def test_a_cycle_settles_in_few_iterations(period, discount, engine):
     model = fm.Builder(discount=discount)
@@ -163,6 +163,7 @@ def test_a_cycle_settles_in_few_iterations(period, discount, engine):
     assert solution.occupancy()({"x": 0, "coin": False}) == pytest.approx(1 + 0.7 * (bells - 1))
 
 
+@pytest.mark.slow
 def test_a_cycle_beside_much_noise_settles(engine):
     model = fm.Builder(discount=0.999999)
     model.variable("x", range(10), start=0)

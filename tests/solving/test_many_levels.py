@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import ENGINES
+from conftest import ENGINES, slow_after
 
 import factored_mse as fm
 
@@ -24,7 +24,7 @@ def walker(horizon):
 
 @pytest.mark.filterwarnings("ignore::factored_mse.ModelWarning")
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("horizon", [None, 6])
+@pytest.mark.parametrize("horizon", slow_after(1, [None, 6]))
 def test_shares_and_frequencies(horizon, engine):
     solution = fm.solve(walker(horizon), engine=engine)
     transitions, _ = solution.mdp.to_arrays()

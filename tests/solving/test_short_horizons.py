@@ -5,6 +5,7 @@ import json
 import pickle
 
 import pytest
+from conftest import slow_after
 from pytest import approx
 
 import factored_mse as fm
@@ -29,7 +30,7 @@ def counter(bits, horizon):
 
 class TestShortHorizons:
     @pytest.mark.parametrize("engine", ["auto", "compiled", "explicit", "flat"])
-    @pytest.mark.parametrize("horizon", [0, 1, 3])
+    @pytest.mark.parametrize("horizon", slow_after(2, [0, 1, 3]))
     def test_only_the_states_within_it_are_solved(self, solve, horizon):
         solution, small = solve(counter(40, horizon)), fm.solve(counter(6, horizon))
         assert solution.statistics["states"] <= 2 * horizon + 1
@@ -47,6 +48,7 @@ class TestShortHorizons:
         with pytest.raises(fm.InputError, match="undefined"):
             values({"b0": True})
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("domain", "instance"), [("Traffic_CTM_MDP_ippc2011", 5), ("SysAdmin_MDP_ippc2011", 9)])
     def test_large_competition_instances(self, run, domain, instance):
         problem = pytest.importorskip("rddlrepository").RDDLRepoManager().get_problem(domain)

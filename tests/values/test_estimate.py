@@ -246,6 +246,7 @@ def test_bad_questions_and_limits():
         fm.estimate(mdp, "walk", episodes=10**6, max_memory="8MB")
 
 
+@pytest.mark.slow
 def test_the_seed_alone_decides_the_result():
     mdp, fractions = fm.load(FORD, horizon=3), []
 

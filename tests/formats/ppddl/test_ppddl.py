@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 import pytest
-from conftest import SHARED
+from conftest import SHARED, slow_after
 from ppddl_oracle import Program
 
 import factored_mse as fm
@@ -91,7 +91,7 @@ def same_model(one, other):
 
 
 @pytest.mark.filterwarnings("ignore:.*the goal can never hold")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PPDDL_SEEDS", "60"))))
+@pytest.mark.parametrize("seed", slow_after(10, range(int(os.environ.get("PPDDL_SEEDS", "60")))))
 def test_random_programs_mean_what_an_interpreter_says(read, seed):
     chance = random.Random(seed)
     program = Program(chance)

@@ -39,6 +39,7 @@ def test_competition_problems_have_the_values_of_their_spudd_translations(name):
     assert value(load(*competition(name))) == pytest.approx(START_VALUES[name], abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "episodes"), [("SysAdmin", 40), ("CrossingTraffic", 40), ("Elevators", 15)])
 def test_the_agent_earns_the_value_in_the_simulator(name, episodes):
     assert_agrees_with_simulator(fm.solve(load(*competition(name))), simulator(*competition(name)), episodes)
@@ -301,6 +302,7 @@ def test_an_expression_may_be_as_deep_as_the_limit(small):
     assert value(small(reward="if (x) then 0 else " * 149 + "1")) == 2
 
 
+@pytest.mark.slow
 def test_thousands_of_action_fluents_may_be_taken_one_at_a_time(small):
     parts = {"items": ", ".join(["a", "b", *(f"o{i}" for i in range(44))]), "horizon": 1}
     parts["pvariables"] = "move(item, item) : {action-fluent, bool, default = false};"
@@ -403,6 +405,7 @@ def test_the_command_line(run):
     assert run("solve", domain).exit_code == 2
 
 
+@pytest.mark.slow
 def test_reading_is_silent_and_changes_nothing_else(path, tmp_path):
     path.write_text(text(sections="state-action-constraints { go => x; };"))
     script = """

@@ -129,6 +129,7 @@ def test_the_agent_of_a_saved_solution_takes_int_actions(written, path, tmp_path
     assert_agrees_with_simulator(solution, simulator(path), episodes=200)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "instance", "episodes"),
     [

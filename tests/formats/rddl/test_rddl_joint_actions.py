@@ -62,6 +62,7 @@ def test_joint_actions_that_no_reachable_state_allows_do_not_count(path, size, c
         solution.value({"at(p5)": True})
 
 
+@pytest.mark.slow
 def test_the_search_for_reachable_states_gives_up_where_it_is_vast():
     folder = COMPETITIONS.parent / "rddlsim" / "Pizza"
     with pytest.raises(fm.LimitError, match="736,957 joint actions"):

@@ -4,6 +4,7 @@ import itertools
 import random
 
 import pytest
+from conftest import slow_after
 from pyRDDLGym.core.debug.exception import RDDLTypeError
 from rddl_models import path, simulator, small, text, value  # noqa: F401
 
@@ -64,7 +65,7 @@ def test_ten_tenths_make_one_as_in_the_simulator(small, path, reward):
         (21, "sum_{?i : item} exp[A(?i)] / pow[A(?i), 0.3]"),
     ],
 )
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", slow_after(1, range(2)))
 def test_what_is_compared_has_the_simulators_last_digit(small, path, size, quantity, seed):
     draw, objects = random.Random(seed).random, items(size).split(", ")
     numbers = [f"A({i}) = {0.5 + draw()};" for i in objects]

@@ -82,6 +82,7 @@ def test_random_models(seed):
         assert list(solution.q_values(random.named(s)).values()) == pytest.approx(q, abs=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", CORE, ids=[entry["file"] for entry in CORE])
 def test_public_files(entry):
     with warnings.catch_warnings(action="ignore"):
