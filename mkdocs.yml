@@ -3,7 +3,12 @@ site_description: Solves factored MDPs, and explains each recommended action
 site_dir: build/site
 use_directory_urls: false # so that pages also open from a folder, though search needs a server
 
-exclude_docs: "benchmark/**/*.json"
+exclude_docs: |
+  benchmark/**/*.json
+  hooks.py
+  __pycache__
+
+hooks: [docs/hooks.py]
 
 theme:
   name: material
@@ -60,8 +65,7 @@ markdown_extensions:
   - pycon # the docstrings' examples have no fences
   - tables
   - pymdownx.highlight
-  - pymdownx.superfences:
-      relaxed_headers: true # a fence may name its file after the language
+  - pymdownx.superfences
 
 plugins:
   - search

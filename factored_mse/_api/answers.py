@@ -34,7 +34,7 @@ class Answers(Generic[Exact]):
 
     @property
     def objective(self) -> str | None:
-        """For a goal problem, "cost" or "probability"; and otherwise None."""
+        """Where the aim is to reach a goal, "cost" or "probability"; and otherwise None."""
         return self._problem.objective.name
 
     def q_values(self, state: StateLike = None, *, steps_left: int | None = None) -> dict[str, float | Any]:

@@ -81,7 +81,7 @@ def from_arrays(
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
-    """A flat MDP in pymdptoolbox's convention, dense or sparse (docs/arrays.md). A reward of -inf forbids the action.
+    """A flat MDP in pymdptoolbox's convention, dense or sparse. A reward of -inf forbids the action.
 
     Args:
         transitions: By action, state and next state.
@@ -113,7 +113,7 @@ def from_arrays(
 
 
 def from_gymnasium(env: Any, *, discount: float = 1.0, horizon: int | None = None, goal: Any = None) -> MDP:
-    """The model in the transition table of a Gymnasium `env`, with a `discount` and `horizon` (docs/gymnasium.md).
+    """The model in the transition table of a Gymnasium `env`, with a `discount` and `horizon`.
 
     States and actions keep Gymnasium's order. The goal is to end the episode, but not in one of FrozenLake's holes.
     `goal`, in any form that `from_arrays` takes, replaces that. A time limit is no horizon unless you pass it as one.
