@@ -64,6 +64,7 @@ def test_the_road_is_long_and_sure_or_short_and_risky():
         assert mdp.reweighted({"time on the road": 2, "the toll": 0.25}).to_arrays()[1][mile5, 2] == -3
 
 
+@pytest.mark.slow
 def test_sizes():
     assert solved("course-advising").mdp.state_count > 100_000_000
     assert solved("handwashing").mdp.state_count >= 200_000

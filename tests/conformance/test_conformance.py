@@ -86,6 +86,7 @@ def test_nearly_every_question_has_something_to_prove():
     assert np.mean([np.isfinite(p.oracle.threshold(t)[s]) for p in problems for s, t in p.questions]) >= 0.95
 
 
+@pytest.mark.slow
 def test_the_large_problems_are_dense_and_sparse():
     oracles = [problem(name).oracle for name in LARGE]
     assert all(3_000 <= oracle.size <= 60_000 for oracle in oracles)

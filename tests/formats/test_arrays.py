@@ -286,6 +286,7 @@ def test_nonzeros_are_counted_exactly_beforehand(seed, monkeypatch):
         to_arrays(model, sparse=True)
 
 
+@pytest.mark.slow
 def test_importing_does_not_load_scipy():
     code = "import sys, factored_mse._formats.arrays; sys.exit('scipy.sparse' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -197,6 +197,7 @@ def test_the_policy_takes_the_steps_left():
         policy(0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "episodes"),
     [(TAXI, {}, 400), (TAXI, {"is_rainy": True}, 400), ("FrozenLake-v1", {}, 1000)],

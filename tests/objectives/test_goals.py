@@ -78,6 +78,7 @@ def test_a_long_gamblers_ruin():
     assert solution.expected_steps() == pytest.approx(start * (size - 1 - start))
 
 
+@pytest.mark.slow
 def test_runs_too_long_for_doubles_are_refused():
     with pytest.raises(fm.LimitError, match="doubles cannot bound the values"):
         fm.solve(haddad_monmege(60))

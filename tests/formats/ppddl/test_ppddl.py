@@ -120,6 +120,7 @@ def public(entry):
     return fm.load(domain, instance=problem[0] if problem else None)._model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", [e for e in EXPECTED if e["tier"] == "core"], ids=lambda entry: entry["files"][-1])
 def test_competition_problems_have_the_right_states_and_first_actions(entry):
     dynamics = dynamics_of(model := public(entry))

@@ -61,6 +61,7 @@ def test_a_discrete_may_leave_out_what_cannot_happen(small, draw, expected):
     assert value(small(g=draw, reward="PAY(g')", horizon=1)) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reward", "expected"),
     [
