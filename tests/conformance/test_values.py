@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import slow_after
 from pytest import approx
 from random_models import RandomModel, bound
 
@@ -24,7 +25,7 @@ EXACT = {
     "function beside the optimum": lambda solution: solution.evaluate(as_a_function(solution))._values,
     "diagram beside the optimum": lambda solution: solution.evaluate(solution.policy_diagram())._values,
 }
-SEEDS = range(12)
+SEEDS = slow_after(2, range(12))
 
 
 def case(loads, seed, kind):

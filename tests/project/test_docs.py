@@ -19,6 +19,7 @@ def blocks(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if {"python", "console"} & {b[0] for b in blocks(page)}], ids=lambda p: p.name
 )
+@pytest.mark.slow
 def test_examples(page, run, tmp_path, monkeypatch):
     (tmp_path / "domains").mkdir()
     shutil.copy(FORD, tmp_path / "domains")

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from conftest import ROOT
 
 import factored_mse as fm
@@ -20,6 +21,7 @@ def public_names():
             yield from (f"{name}.{member}" for member in members if not member.startswith("_"))
 
 
+@pytest.mark.slow
 def test_the_site_builds_with_every_public_name(tmp_path):
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
     built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

@@ -50,6 +50,7 @@ def test_shifting_a_reward_changes_no_contrast(ford, loads):
 
 
 @pytest.mark.parametrize("seed", range(120))
+@pytest.mark.slow
 def test_contrasts_are_minimal_and_sum_to_the_gap(loads, seed):
     model = RandomModel(seed)
     solution, state = fm.solve(loads(model.text)), model.named(seed % len(model.states))
@@ -118,6 +119,7 @@ def test_alike_terms_fold_into_one_table():
 
 @pytest.mark.parametrize("options", [{"epsilon": 0.5}, {"epsilon": 20}, {"max_iterations": 1}, {"max_iterations": 5}])
 @pytest.mark.parametrize("seed", range(50))
+@pytest.mark.slow
 def test_coarse_values_claim_only_what_is_true(loads, seed, options):
     model = RandomModel(seed)
     solution, exact = fm.solve(loads(model.text), **options), model.q_tables()[-1]

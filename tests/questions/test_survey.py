@@ -31,6 +31,7 @@ def rungs(survey):
 
 @pytest.mark.parametrize("bound", ["paper", "tight"])
 @pytest.mark.parametrize("name", ["ford", "hazard", "handwashing", "course-advising"])
+@pytest.mark.slow
 def test_every_figure_is_what_the_explanations_give(name, bound):
     solution = fm.solve(fm.load(f"example:{name}"))
     survey = solution.survey(bound=bound, max_states=40).to_dict()
@@ -76,6 +77,7 @@ def test_it_covers_the_reachable_states_unless_told_otherwise():
 
 
 @pytest.mark.parametrize("size", [3, 6])
+@pytest.mark.slow
 def test_a_sample_is_seeded_uniform_and_without_replacement(size):
     solution = ladder()
     samples = [rungs(solution.survey(max_states=size, seed=seed)) for seed in range(150)]

@@ -105,6 +105,7 @@ def test_sysadmin_with_one_computer_down():
 
 
 @pytest.mark.parametrize("name", ["course-advising", "handwashing"])
+@pytest.mark.slow
 def test_answers_along_runs_of_the_papers_domains_are_short_and_plain(name):
     solution = fm.solve(mdp := fm.load(f"example:{name}"))
     runs = [solution.simulate(steps=mdp.horizon or 15, seed=seed) for seed in range(6 if mdp.horizon else 2)]
