@@ -35,7 +35,7 @@ _METHOD = f"""\
 - factored-mse has its default options, and the engine that it chose is named.
 - A peer is shown by its fastest method. A method is stopped once it is slower than one of the same peer that finished.
   One that passes the full cap on time or memory is *not run* on larger members of the same family.
-- Flat is the enumeration in `benchmarks/flat`, by tensor contraction over all states or a sparse matrix over the states in
+- Flat is `benchmarks/flat`, which works by tensor contraction over all states or a sparse matrix over the states in
   question. It shares factored-mse's reachability, stopping rules and policy backups.
 - Storm's methods are its sparse, hybrid and pure decision-diagram (dd) engines. The last two give Sylvan all the cores,
   and one that finishes is tried on one thread too. Storm's time is building plus checking a PRISM export, over the

@@ -27,6 +27,7 @@ _GRADES = {
     "passed": "you have a pass in {}",
     "good": "you have a good grade in {}",
 }
+_NEGATIONS = {"not untaken": "you have taken {}", "not good": "you have no good grade in {}"}
 
 
 def build(*, areas: int = 3, levels: int = 4, per_term: int = 2, terms: int = 7) -> fm.MDP:
@@ -63,7 +64,12 @@ def build(*, areas: int = 3, levels: int = 4, per_term: int = 2, terms: int = 7)
     model.phrases(
         {
             "actions": {"rest": "taking no course"} | {name: f"taking {' with '.join(loads[name])}" for name in loads},
-            "values": {course: {g: text.format(course) for g, text in _GRADES.items()} for course in prerequisites},
+            "values": {
+                course: {grade: text.format(course) for grade, text in (_GRADES | _NEGATIONS).items()}
+                for course in prerequisites
+            },
+            "units": {"step": ["term", "terms"], "value": "points"},
+            "events": {"completing the degree": f"{breadth} & ({depth})", "gaining honours": honours},
             "topics": {"breadth of study": ["breadth"], "depth of study": ["depth"]},
         }
     )

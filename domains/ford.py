@@ -28,6 +28,7 @@ def build(*, discount: float = 0.9) -> fm.MDP:
 
 
 _PHRASES = {
+    "units": {"step": ["hour", "hours"], "value": "points"},
     "actions": {"walk": "walking", "wade": "wading", "wait": "waiting"},
     "values": {
         "place": {
@@ -35,9 +36,12 @@ _PHRASES = {
             "bridge": "you are on the bridge",
             "home": "you are home",
             "river": "you are in the river",
+            "not home": "you are not home",
+            "not river": "you are not in the river",
         },
         "boots": {"dry": "your boots are dry", "wet": "your boots are wet"},
     },
+    "events": {"falling in the river": "place = river"},
     "scenarios": {"place = bank | place = bridge": "you are on your way"},
     "topics": {"getting home": ["journey"], "dry boots": ["comfort"], "effort": ["action cost"]},
 }

@@ -37,6 +37,26 @@ _UNPROMPTED = {"low": 0.02, "medium": 0.3, "high": 0.85}  # The chance of progre
 _FORGETTING = {"mild": 0.05, "moderate": 0.15, "severe": 0.3}  # The chance that awareness falls, by dementia.
 _AWARENESS = list(_UNPROMPTED)
 _WASHING = "step != clean & step != helped"
+_STEPS = {
+    "dirty": "your hands are dirty and the tap is off",
+    "running": "the tap is running",
+    "soapy": "your hands are soapy and the tap is off",
+    "lathered": "your hands are lathered",
+    "rinsed": "your hands are rinsed",
+    "wet": "your hands are wet and the tap is off",
+    "dried": "your hands are dry and the tap is running",
+    "clean": "your hands are clean",
+    "helped": "your carer has taken over",
+}
+_BEHAVIOURS = {
+    "nothing": "done nothing",
+    "wander": "wandered off",
+    "tap_on": "turned the tap on",
+    "soap": "used the soap",
+    "rinse": "rinsed",
+    "tap_off": "turned the tap off",
+    "dry": "used the towel",
+}
 
 
 def build(*, levels: int = 3, memory: int = 4) -> fm.MDP:
@@ -84,16 +104,34 @@ def build(*, levels: int = 3, memory: int = 4) -> fm.MDP:
         {
             "actions": {"wait": "waiting", "call_carer": "calling the carer"}
             | {name: f"{_LEVELS[kind]} {_TASKS[task]}" for name, (kind, task) in prompts.items()},
+            "units": {"step": ["turn", "turns"], "value": "points"},
+            "events": {
+                "clean hands": {"when": "step = clean", "within": 5},
+                "needing the carer": "step = helped",
+            },
             "values": {
-                "step": {"clean": "your hands are clean", "helped": "your carer has taken over"},
-                "last_prompt": {"none": "you are left to yourself"}
+                "step": _STEPS | {"not clean": "your hands are not yet clean"},
+                "did": {name: f"you have just {words}" for name, words in _BEHAVIOURS.items()}
+                | {"not wander": "you are at the sink"},
+                "dementia": {level: f"the dementia is {level}" for level in _FORGETTING},
+                "awareness": {level: f"your awareness is {level}" for level in _AWARENESS}
+                | {f"not {level}": f"your awareness is not {level}" for level in _AWARENESS},
+                "responds_to": {kind: f"it usually takes {_LEVELS[kind]}" for kind in kinds}
+                | {"none": "no prompt usually works"},
+                "last_prompt": {"none": "you are left to yourself", "not none": "you have just been prompted"}
                 | {kind: f"you have just had {_LEVELS[kind]}" for kind in kinds},
+                "prompts": {n: f"{_counted(n, 'prompt', memory)} failed so far" for n in range(memory + 1)},
+                "idle": {n: f"you have been idle for {_counted(n, 'turn', memory)}" for n in range(memory + 1)},
             },
             "scenarios": {_WASHING: "you are still washing"},
             "topics": {"getting washed": ["task"]},
         }
     )
     return model.build()
+
+
+def _counted(n: int, noun: str, most: int) -> str:
+    return f"{n} or more {noun}s" if n == most else f"{n} {noun}{'' if n == 1 else 's'}"
 
 
 def _unprompted(away: bool, step: str, awareness: str) -> dict[str, float]:

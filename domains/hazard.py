@@ -38,6 +38,14 @@ def build(*, width: int = 5, height: int = 4, wind: float = 0.2, penalty: float 
     model.phrases(
         {
             "actions": {move: f"going {move}" for move in _MOVES},
+            "units": {"step": ["move", "moves"], "value": "points"},
+            "events": {"falling into the pit": pit},
+            "values": {
+                "x": {x: f"you are in column {x}" for x in range(width)}
+                | {f"not {x}": f"you are not in column {x}" for x in range(width)},
+                "y": {y: f"you are in row {y}" for y in range(height)}
+                | {f"not {y}": f"you are not in row {y}" for y in range(height)},
+            },
             "scenarios": {
                 goal: "you are at the goal",
                 f"~({goal})": "you are short of the goal",

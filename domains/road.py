@@ -32,6 +32,8 @@ def build(*, risk: float = 0.1, toll: float = 4.0) -> fm.MDP:
 
 _ON_THE_ROAD = "place != town & place != ditch"
 _PHRASES = {
+    "units": {"step": ["minute", "minutes"], "value": "euros"},
+    "events": {"being stranded": "place = ditch"},
     "actions": {"drive": "taking the long road", "shortcut": "taking the shortcut", "bridge": "taking the toll bridge"},
     "values": {
         "place": {
@@ -39,6 +41,8 @@ _PHRASES = {
             **{f"mile{mile}": f"you are at mile {mile}" for mile in range(1, 11)},
             "town": "you are in town",
             "ditch": "you are stranded in a ditch",
+            "not home": "you have left home",
+            "not town": "you are not yet in town",
         }
     },
     "topics": {"time on the road": ["time"], "the toll": ["toll"]},

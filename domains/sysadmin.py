@@ -37,6 +37,8 @@ def build(*, computers: int = 8, shape: Literal["ring", "line", "star"] | Iterab
         {
             "actions": {"wait": "waiting"} | {f"reboot_c{i}": f"rebooting computer {i}" for i in numbers},
             "values": {f"c{i}": {"up": f"computer {i} is up", "down": f"computer {i} is down"} for i in numbers},
+            "units": {"step": ["hour", "hours"], "value": "computer-hours"},
+            "events": {"losing every computer": {"when": " & ".join(f"c{i} = down" for i in numbers), "within": 24}},
             "topics": {"uptime": ["computer *"], "the cost of rebooting": ["action cost"]},
         }
     )

@@ -20,6 +20,7 @@ from ._api.diagram import Diagram, Occupancy
 from ._api.estimate import Estimate, estimate
 from ._api.evaluation import Evaluation, evaluate
 from ._api.explanation import Explanation, Report, Why
+from ._api.forecast import Forecast
 from ._api.loading import from_arrays, from_gymnasium, limits, load, load_solution
 from ._api.mdp import MDP
 from ._api.policies import batched, greedy, load_rules
@@ -49,6 +50,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "Explanation",
+    "Forecast",
     "InputError",
     "LimitError",
     "MemoryLimitError",

@@ -174,6 +174,17 @@ def checkpoint() -> None:
         raise TimeLimitError(f"the time limit of {watch.time_limit:g} s was reached {watch.advice('raise the limit')}")
 
 
+def has_time_limit() -> bool:
+    watch = _watch.get()
+    return watch is not None and watch.deadline < math.inf
+
+
+def lift_time_limit() -> None:
+    """For the rest of the innermost watch, so that what was found in time can be told."""
+    if watch := _watch.get():
+        watch.deadline = math.inf
+
+
 def progress(stage: str, fraction: float | None = None) -> None:
     """Say what is being done, in words that can follow "while"."""
     if watch := _watch.get():

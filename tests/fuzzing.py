@@ -1,6 +1,7 @@
 """Seeded mutation fuzzing of everything that we parse. Any input may be refused, but only with our own errors.
 
-For a long run, build the kernel with the sanitizers (docs/contributing.md), then: python tests/fuzzing.py TARGET SECONDS
+For a long run, build the kernel with the sanitizers (docs/contributing.md), then:
+python tests/fuzzing.py TARGET SECONDS
 """
 
 import copy

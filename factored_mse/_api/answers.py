@@ -1,23 +1,29 @@
 """The questions that a solution and an evaluation both answer."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._limits import MAX_HORIZON
 from .._model.start import Where
-from .._options import whole
-from .._presenting import advice_text, why_json, why_text
+from .._options import limited, whole
+from .._presenting import advice_text, forecast_text, why_json, why_text
+from .._questions.account import account
+from .._questions.forecast import forecast
 from .._questions.tipping import TippingPoint
 from .._questions.visits import state_visits, trajectory
 from .._questions.why import Argument
 from .._solving.records import Outlook
 from .._values.exact import ExactValues
-from .._values.problem import StateLike
+from .._values.problem import PhrasesLike, StateLike
 from .._values.verdict import Decision
 from .diagram import Occupancy
 from .explanation import Why
+from .forecast import Forecast
 from .mdp import MDP
 
 Exact = TypeVar("Exact", bound=ExactValues)
+Rival = str | Sequence[str] | None
 
 
 class Step(NamedTuple):
@@ -59,6 +65,35 @@ class Answers(Generic[Exact]):
         """For a goal problem, the steps until the policy arrives or no longer can, from `state` or from the start."""
         return self._outlook(state).steps
 
+    def forecast(
+        self,
+        event: str,
+        state: StateLike = None,
+        *,
+        within: int | None = None,
+        steps_left: int | None = None,
+        phrases: PhrasesLike = None,
+    ) -> Forecast:
+        """The exact chance of an event, and how soon it comes, when each action is taken first and the policy after it.
+
+        Args:
+            event: A condition such as "place = river", or a name in the phrases' events. The state now does not count.
+            state: By default the likeliest start.
+            within: So many steps. By default the named event's own, or else the steps left, or else for ever.
+            steps_left: With a horizon; by default all of it.
+            phrases: The domain's own words, as a mapping or a TOML file.
+
+        >>> fm.solve(fm.load("example:ford")).forecast("place = river", within=3).chance
+        {'walk': 0.0, 'wade': 0.2, 'wait': 0.0}
+        """
+        within = None if within is None else limited(within, "within", 1, MAX_HORIZON)
+        with self._values.working():
+            breakdown = self._problem.breakdown("costs", phrases)
+            named, where = breakdown.event(event), self._where(state, steps_left)
+            decision = self._values.choosing(Where.at(where.values, where.steps_left)).decide(where)
+            found = forecast(self._values, decision, breakdown, named, within)
+            return Forecast(forecast_text.text(found), forecast_text.data(found), forecast_text.chart(found))
+
     def occupancy(
         self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
     ) -> Occupancy:
@@ -94,21 +129,29 @@ class Answers(Generic[Exact]):
     def _number(self, action: str | None) -> int | None:
         return None if action is None else self._problem.names.action(action)
 
+    def _where(self, state: StateLike, steps_left: int | None) -> Where:
+        """With no start, what the state lacks is picked."""
+        problem, given = self._problem, self._problem.names.assignment({} if state is None else state)
+        if problem.start is None and len(given) < len(problem.names.variables):
+            return self._values.where_it_matters(given, problem.model.timing.steps_left(steps_left))
+        return problem.where(state, steps_left)
+
     def _decide(
-        self, state: StateLike, steps_left: int | None, rival: str | None
-    ) -> tuple[Exact, Decision, int | None]:
-        """With the values that answer at the state, and the rival's number."""
-        where, asked = self._problem.where(state, steps_left), self._number(rival)
+        self, state: StateLike, steps_left: int | None, rival: Rival = None, *, may_pick: bool = False
+    ) -> tuple[Exact, Decision, tuple[int, ...]]:
+        """With the values that answer there, and the rivals."""
+        rivals = () if rival is None else self._problem.names.actions_like(rival)
+        where = self._where(state, steps_left) if may_pick else self._problem.where(state, steps_left)
         values = self._values.at(Where.at(where.values, where.steps_left))
-        return values, values.decide(where, asked), asked
+        return values, values.decide(where, rivals), rivals
+
+    def _why(self, argument: Argument[Decision], tipping: list[TippingPoint] | None = None, **more: Any) -> Why:
+        told = account(self._values, argument)
+        return Why(why_text.text(told, tipping), why_json.data(told, tipping) | more)
 
     def _outlook(self, state: StateLike) -> Outlook:
         with self._values.working():
             return self._values.outlook(self._problem.where(state))
-
-
-def why_report(argument: Argument[Decision], tipping: list[TippingPoint] | None = None, **more: Any) -> Why:
-    return Why(why_text.text(argument, tipping), why_json.data(argument, tipping) | more)
 
 
 def no_choice(decision: Decision, *, tipping: bool = False) -> Why:

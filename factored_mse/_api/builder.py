@@ -353,7 +353,9 @@ def _merged(old: Mapping[str, Any], new: Mapping[Any, Any]) -> dict[str, Any]:
     for key, entry in new.items():
         before = merged.pop(spelt(key), {})
         if isinstance(entry, Mapping):
-            merged[spelt(key)] = _merged(before, entry)
+            merged[spelt(key)] = _merged(before if isinstance(before, Mapping) else {}, entry)
+        elif isinstance(entry, str):
+            merged[spelt(key)] = str(entry)
         else:
-            merged[spelt(key)] = str(entry) if isinstance(entry, str) else list(map(str, entry))
+            merged[spelt(key)] = list(map(str, entry)) if isinstance(entry, Iterable) else int(entry)
     return merged

@@ -11,6 +11,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
+from .._compile.tabulating import finite
 from .._diagrams import Add, Floats, Manager, Partition
 from .._errors import InputError
 from .._formats.packed import Arrays, pack_diagrams, unpack_diagrams
@@ -188,7 +189,7 @@ class Diagram:
         """Its values and where they are defined, in our manager."""
         self._numbers()
         if isinstance(other, numbers.Real):
-            return [self._manager.constant(float(other)), self._manager.one]
+            return [self._manager.constant(finite(other)), self._manager.one]
         if not isinstance(other, Diagram):
             raise TypeError(f"a diagram combines with a diagram or a number, not {type(other).__name__}")
         if list(other._mdp.variables.items()) != list(self._mdp.variables.items()):

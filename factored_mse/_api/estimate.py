@@ -17,6 +17,7 @@ from .._questions.why import why
 from .._values.policy_forms import policy_from
 from .._values.problem import PhrasesLike, Problem, StateLike
 from .._values.simulated import EstimatedValue, RunOptions, SimulatedValues
+from .answers import Rival
 from .explanation import Report
 from .mdp import MDP, require_mdp
 from .policies import form_of
@@ -54,7 +55,7 @@ def estimate(
         phrases: The domain's own words, as a mapping or a TOML file.
         executor: A `concurrent.futures` executor or a Dask client. It changes no result.
         max_memory: As for `solve`, for this call and for each `why`.
-        time_limit: Likewise.
+        time_limit: Likewise. At the limit, the result has the intervals so far, and a caveat.
 
     >>> low, high = fm.estimate(fm.load("example:ford"), "walk").interval
     >>> low < 80.11 < high
@@ -129,21 +130,24 @@ class Estimate(Report):
         return -math.inf if low is None else low, math.inf if high is None else high
 
     def why(
-        self, *, rival: str | None = None, phrases: PhrasesLike = None, executor: Any = None, with_value: bool = False
+        self, *, rival: Rival = None, phrases: PhrasesLike = None, executor: Any = None, with_value: bool = False
     ) -> Report:
         """The policy's action against each other one, on new runs with common random numbers.
 
         It is about the estimate's state, or else the likeliest start, and tells only what its intervals establish.
 
         Args:
-            rival: Compare with this action alone.
+            rival: Compare with this action alone, or with those of a list or a pattern.
             phrases: By default those of the estimate.
             executor: As for `estimate`.
             with_value: Give the estimate too, with this report under its key "why".
         """
         question, problem = self._question, self._question.problem
         with watching(question.options.max_memory, question.options.time_limit):
-            asked, values = None if rival is None else problem.names.action(rival), question.values(phrases, executor)
+            asked, values = (
+                () if rival is None else problem.names.actions_like(rival),
+                question.values(phrases, executor),
+            )
             verdict = values.decide(problem.where(question.state, question.options.steps_left), asked)
             argument = why(values, verdict, values.breakdown, asked)
             estimated = question.estimated(executor) if with_value else None

@@ -1,5 +1,6 @@
 """A user's policy, evaluated: by itself, and beside the optimal one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from .._errors import InputError
@@ -10,6 +11,7 @@ from .._policies.tables import TablePolicy
 from .._presenting import comparison_text, losses_text, proof_json
 from .._presenting.extra import needing_plot_extra
 from .._presenting.numbers import count, number
+from .._questions.account import account
 from .._questions.comparison import compare
 from .._questions.explanation import explain
 from .._questions.loss_bound import loss_bound
@@ -20,7 +22,7 @@ from .._solving.settings import Settings
 from .._values import optimum, policy_values
 from .._values.policy_values import PolicyValues, ValuesBesideOptimum
 from .._values.problem import PhrasesLike, StateLike
-from .answers import Answers, no_choice, why_report
+from .answers import Answers, Rival, no_choice
 from .diagram import Diagram
 from .explanation import Report, Why
 from .mdp import MDP, require_mdp
@@ -92,7 +94,7 @@ class Evaluation(Answers[PolicyValues]):
         state: StateLike = None,
         *,
         steps_left: int | None = None,
-        rival: str | None = None,
+        rival: Rival = None,
         phrases: PhrasesLike = None,
     ) -> Why:
         """Why the policy chooses as it does, by its own Q; or why another action does better.
@@ -100,20 +102,26 @@ class Evaluation(Answers[PolicyValues]):
         `state`, `steps_left`, `rival` and `phrases` are as for `Solution.why`.
         """
         with self._values.working():
-            values, decision, asked = self._decide(state, steps_left, rival)
+            values, decision, rivals = self._decide(state, steps_left, rival, may_pick=True)
+            asked = decision.best_of(rivals)
             if not decision.tied:
                 return no_choice(decision)
             breakdown = values.problem.breakdown("costs", phrases)
             contrast = (
                 {} if asked is None else proof_json.against_rival(explain(values, decision, breakdown, rival=asked))
             )
-            return why_report(why(values, decision, breakdown, asked), **contrast)
+            return self._why(why(values, decision, breakdown, rivals), **contrast)
 
     def why_not(
-        self, action: str, state: StateLike = None, *, steps_left: int | None = None, phrases: PhrasesLike = None
+        self,
+        action: str | Sequence[str],
+        state: StateLike = None,
+        *,
+        steps_left: int | None = None,
+        phrases: PhrasesLike = None,
     ) -> Why:
         """`why`, with `action` as the rival, and the same `state`, `steps_left` and `phrases`."""
-        self._problem.names.action(action)
+        self._problem.names.actions_like(action)
         return self.why(state, steps_left=steps_left, rival=action, phrases=phrases)
 
     def loss(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
@@ -179,11 +187,11 @@ class Evaluation(Answers[PolicyValues]):
         with needing_plot_extra("an HTML report"):
             from .._presenting import page, policy_page
         with self._values.working():
-            values, decision, _ = self._decide(state or {}, steps_left, None)
+            values, decision, _ = self._decide(state or {}, steps_left, may_pick=True)
             if decision.tied:
                 breakdown = values.problem.breakdown("costs", phrases)
                 found = losses(values, values.optimum, decision.where, breakdown)
-                html = policy_page.written(why(values, decision, breakdown), found)
+                html = policy_page.written(account(self._values, why(values, decision, breakdown)), found)
             else:
                 html = page.without_decision(decision)
         if path is not None:

@@ -5,7 +5,7 @@ import importlib
 from .._errors import InputError, quoted, suggestion
 from .mdp import MDP
 
-EXAMPLES = ("course-advising", "handwashing", "hazard", "sysadmin", "ford", "road")
+EXAMPLES = ("course-advising", "diabetes", "handwashing", "hazard", "sysadmin", "ford", "road")
 
 
 def example(name: str) -> MDP:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._compile.tabulating import finite
 from .._engines.explicit import export
-from .._errors import InputError
+from .._errors import InputError, quoted
 from .._formats import saved
 from .._formats.files import PathLike, write_text
 from .._formats.packed import Arrays
@@ -19,7 +19,7 @@ from .._limits import progress, require_within, watching
 from .._model.conditions import state_from, states_where
 from .._model.model import Model
 from .._objectives import plain
-from .._presenting import advice_json, advice_text
+from .._presenting import advice_json, advice_text, condition_text, phrases_text
 from .._rewards.topics import reweighted
 from .._values.problem import PhrasesLike, Problem, StateLike
 from .diagram import Diagram
@@ -66,6 +66,14 @@ class MDP:
         return None if self._problem.start is None else self._model.names.named(self._problem.start.values)
 
     @property
+    def goal(self) -> Diagram | None:
+        """1 in the states where the run has arrived and 0 elsewhere, or None if the model has no goal."""
+        dynamics = self._problem.dynamics
+        return (
+            None if self._model.goal is None else Diagram(self, dynamics.manager, dynamics.goal, dynamics.manager.one)
+        )
+
+    @property
     def weights(self) -> dict[str, float]:
         """What `reweighted` has multiplied each topic by, since the model was written."""
         return dict(self._model.weights)
@@ -109,6 +117,10 @@ class MDP:
             return Diagram(self, manager, manager.constant(finite(source)), manager.one)
         if isinstance(source, Mapping):
             return Diagram(self, manager, manager.cube(self._model.names.assignment(source)), manager.one)
+        if not isinstance(source, str) and not hasattr(source, "bdd"):
+            raise InputError(
+                f"a diagram is made from a number, a condition, a mapping or a set of states, not {quoted(source)}"
+            )
         return Diagram(self, manager, manager.transfer([self._problem.indicator(source)])[0], manager.one)
 
     def reward_diagram(self, action: str | None = None) -> Diagram:
@@ -152,6 +164,14 @@ class MDP:
         """What the command `info` prints: the variables, the actions and the start."""
         return Report(advice_text.info(self._problem), advice_json.info(self._problem))
 
+    def phrases_template(self, path: PathLike | None = None) -> str:
+        """A phrases file to fill in, with every name that the answers can use. It is also written to `path`."""
+        with watching():
+            text = phrases_text.template(self._problem.breakdown())
+        if path is not None:
+            write_text(path, text)
+        return text
+
     def action_named(self, name: str) -> str:
         """The declared spelling of `name`, whose joint parts may come in any order. An unknown one is an InputError."""
         return self.actions[self._model.names.action(name)]
@@ -159,6 +179,10 @@ class MDP:
     def read_state(self, text: str) -> dict[str, str]:
         """The values in a `text` such as "place=bank,boots=dry", as `--state` takes it."""
         return state_from(self._model.names, text)
+
+    def spell_state(self, state: Mapping[str, object]) -> str:
+        """The text that `read_state` reads as this `state`."""
+        return condition_text.assignments(self._model.names, self._model.names.assignment(state))
 
     def to_spudd(
         self, path: PathLike | None = None, *, max_memory: int | str | None = None, time_limit: float | None = None

@@ -20,10 +20,11 @@ from .._options import limited, whole
 from .._presenting import advice_json, advice_text, proof_json, proof_text, summary_text, survey_text
 from .._presenting.extra import needing_plot_extra
 from .._presenting.numbers import at_most, count
+from .._questions.account import account
 from .._questions.explanation import explain
 from .._questions.overview import overview
 from .._questions.proof import BoundKind
-from .._questions.summary import summarise
+from .._questions.summary import MAX_RULES, summarise
 from .._questions.survey import survey
 from .._questions.tipping import tipping_points
 from .._questions.why import why
@@ -31,7 +32,7 @@ from .._rewards.components import Split
 from .._solving.records import DEFAULT_EPSILON
 from .._values import optimum
 from .._values.problem import PhrasesLike, StateLike
-from .answers import Answers, no_choice, why_report
+from .answers import Answers, Rival, no_choice
 from .diagram import Diagram
 from .evaluation import Evaluation, beside
 from .explanation import Explanation, Report, Why
@@ -39,7 +40,6 @@ from .mdp import MDP, require_mdp
 from .summary import Summary
 from .survey import Survey
 
-MAX_RULES = 200
 MAX_SURVEYED_STATES = 1_000_000
 _CHARTED_STEPS = 20
 
@@ -174,7 +174,7 @@ class Solution(Answers[optimum.Optimum]):
             if state is None and self._mdp.start is None:
                 solved = overview(self._values, self._problem.model.timing.steps_left(steps_left))
                 return Report(advice_text.overview(solved), advice_json.overview(solved))
-            _, decision, _ = self._decide(state, steps_left, None)
+            _, decision, _ = self._decide(state, steps_left)
             return Report(advice_text.advice(decision), advice_json.advice(decision))
 
     def why(
@@ -182,16 +182,17 @@ class Solution(Answers[optimum.Optimum]):
         state: StateLike = None,
         *,
         steps_left: int | None = None,
-        rival: str | None = None,
+        rival: Rival = None,
         phrases: PhrasesLike = None,
         tipping: bool = False,
     ) -> Why:
-        """What the advice gains and costs against the other actions, what decides it, and what would change it.
+        """What goes better and worse with the advice than with another action, and what would change it.
 
         Args:
-            state: By default the likeliest start.
+            state: By default the likeliest start. With no start, what it lacks is picked so that the choice matters.
             steps_left: With a horizon; by default all of it.
-            rival: Give the reasons against this action alone. It must be allowed here.
+            rival: Give the reasons against this action alone. A list of actions, or a pattern in which * stands for
+                any text, means the best allowed one among them.
             phrases: The domain's own words, as a mapping or a TOML file.
             tipping: Add, for each topic, a weight at which the advice changes. That takes several solves for each.
 
@@ -199,12 +200,12 @@ class Solution(Answers[optimum.Optimum]):
         {'place': 'bank'}
         """
         with self._values.working():
-            values, decision, asked = self._decide(state, steps_left, rival)
+            values, decision, rivals = self._decide(state, steps_left, rival, may_pick=True)
             breakdown = values.problem.breakdown("costs", phrases)
             if not decision.tied:
                 return no_choice(decision, tipping=tipping)
-            argument = why(values, decision, breakdown, asked)
-            return why_report(argument, tipping_points(values, argument) if tipping else None)
+            argument = why(values, decision, breakdown, rivals)
+            return self._why(argument, tipping_points(values, argument) if tipping else None)
 
     def explain(
         self,
@@ -235,7 +236,7 @@ class Solution(Answers[optimum.Optimum]):
 
     def why_not(
         self,
-        action: str,
+        action: str | Sequence[str],
         state: StateLike = None,
         *,
         bound: BoundKind = "paper",
@@ -253,7 +254,7 @@ class Solution(Answers[optimum.Optimum]):
 
     def _explained(
         self,
-        rival: str | None,
+        rival: Rival,
         state: StateLike,
         steps_left: int | None,
         split: Split,
@@ -261,11 +262,11 @@ class Solution(Answers[optimum.Optimum]):
         **how: Any,
     ) -> Explanation:
         with self._values.working():
-            values, decision, asked = self._decide(state, steps_left, rival)
+            values, decision, rivals = self._decide(state, steps_left, rival)
             breakdown = values.problem.breakdown(split, phrases)
             if not decision.tied:
                 return Explanation(advice_text.advice(decision), proof_json.without_decision(decision, how["bound"]))
-            certificate = explain(values, decision, breakdown, rival=asked, **how)
+            certificate = explain(values, decision, breakdown, rival=decision.best_of(rivals), **how)
             details = values.working()(lambda: proof_json.details(certificate))
             return Explanation(proof_text.text(certificate), proof_json.proof(certificate), details)
 
@@ -274,7 +275,7 @@ class Solution(Answers[optimum.Optimum]):
         state: StateLike = None,
         *,
         path: PathLike | None = None,
-        why_not: str | None = None,
+        why_not: Rival = None,
         bound: BoundKind = "paper",
         steps_left: int | None = None,
         split: Split = "costs",
@@ -291,15 +292,18 @@ class Solution(Answers[optimum.Optimum]):
         with needing_plot_extra("an HTML report"):
             from .._presenting import page
         with self._values.working():
-            values, decision, asked = self._decide(state, steps_left, why_not)
+            values, decision, rivals = self._decide(state, steps_left, why_not, may_pick=True)
+            asked = decision.best_of(rivals)
             breakdown, topics = (values.problem.breakdown(each, phrases) for each in (split, "costs"))
             if decision.tied:
                 steps = _CHARTED_STEPS if steps is None else steps
                 certificate = explain(
                     values, decision, breakdown, bound=bound, max_terms=max_terms, rival=asked, steps=steps
                 )
-                argument = why(values, decision, topics, None if asked == decision.action else asked)
-                html = page.written(argument, tipping_points(values, argument) if tipping else None, certificate)
+                argument = why(values, decision, topics, () if asked == decision.action else rivals)
+                html = page.written(
+                    account(self._values, argument), tipping_points(values, argument) if tipping else None, certificate
+                )
             else:
                 html = page.without_decision(decision)
         if path is not None:
@@ -336,8 +340,10 @@ class Solution(Answers[optimum.Optimum]):
     ) -> Summary:
         """The policy as a short list of rules, with their exact loss from the start.
 
+        At the time limit it gives the rules so far, with a caveat.
+
         Args:
-            max_rules: By default 10, or with `max_loss` 50.
+            max_rules: By default 10, or with `max_loss` 50; but for a goal problem, as many as it takes to arrive.
             max_loss: Add rules until they lose at most this.
             phrases: The domain's own words, as a mapping or a TOML file.
 

@@ -2,9 +2,9 @@
 
 import math
 
-from .._formats.files import PathLike, write_text, writing
+from .._formats.files import PathLike, write_text
 from .._presenting import summary_text
-from .._presenting.extra import plot_format
+from .._presenting.extra import write_plot
 from .explanation import Report
 
 
@@ -30,9 +30,5 @@ class Summary(Report):
 
     def plot(self, path: PathLike) -> None:
         """Draw the loss against the number of rules, to a .png, .svg or .pdf `path`. It needs the `plot` extra."""
-        kind = plot_format(path)
-        from .._presenting import plots
-
-        image = plots.loss_by_rules({row["length"]: row["loss"] for row in self._data["by_length"]}, kind)
-        with writing(path) as file:
-            file.write(image)
+        losses = {row["length"]: row["loss"] for row in self._data["by_length"]}
+        write_plot(path, lambda plots, kind: plots.loss_by_rules(losses, kind))

@@ -1,5 +1,6 @@
 """The commands."""
 
+import os
 import warnings
 from typing import Any
 
@@ -19,7 +20,7 @@ def main() -> None:
 
     FILE is a SPUDD file in any dialect, plain or gzipped; an RDDL or PPDDL domain, with --instance; a solution
     saved by solve --save; or one of example:ford, example:road, example:hazard, example:sysadmin,
-    example:handwashing and example:course-advising.
+    example:diabetes, example:handwashing and example:course-advising.
 
     Exit codes: 0 done, 2 bad usage or input, 3 a limit on memory, time or size was reached.
     """
@@ -74,7 +75,7 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
 @main.command()
 @flags.model
 @flags.state
-@click.option("--why-not", metavar="ACTION", help="Give the reasons against this action alone.")
+@flags.why_not
 @flags.policy
 @click.option("--tipping", is_flag=True, help="Add the weight of each topic at which the advice changes.")
 @flags.phrases
@@ -83,8 +84,10 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
 @flags.solver
 @flags.limit
 @flags.json
-def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, tipping: bool, **options: Any) -> None:
-    """Say what the best action gains, what it costs, and what would change it.
+def why(
+    as_json: bool, html: str | None, save: str | None, why_not: list[str] | None, tipping: bool, **options: Any
+) -> None:
+    """Say what goes better with the best action, what goes worse, and what would change it.
 
     \b
     Examples:
@@ -100,24 +103,79 @@ def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, 
             if tipping or save is not None:
                 raise InputError("--policy does not combine with --tipping or --save")
             evaluation = job.evaluation(options["policy"], beside_solution=False)
-            output = rendered(evaluation.why(job.state, rival=why_not, **how), as_json)
+            answer = evaluation.why(job.state, rival=why_not, **how)
             if html is not None:
                 evaluation.report(job.state, path=html, **how)
-            click.echo(output)
-            return
-        solution = job.solution(at_state=True, and_start=True)
-        output = rendered(solution.why(job.state, rival=why_not, tipping=tipping, **how), as_json)
-        if html is not None:
-            solution.report(job.state, path=html, why_not=why_not, tipping=tipping, **how)
-        if save is not None:
-            solution.save(save)
+        else:
+            solution = job.solution(at_state=not job.lacks_a_state, and_start=True)
+            answer = solution.why(job.state, rival=why_not, tipping=tipping, **how)
+            if html is not None:
+                solution.report(job.state, path=html, why_not=why_not, tipping=tipping, **how)
+            if save is not None:
+                solution.save(save)
+        output = rendered(answer, as_json)
+    click.echo(output)
+    if job.lacks_a_state and not as_json:
+        click.echo(f"\nTo ask about another state, change the values in:\n  {job.command_at(answer.state)}")
+
+
+@main.command()
+@flags.model
+@click.option(
+    "--event", required=True, metavar="CONDITION", help="A condition, or the name of an event in the phrases."
+)
+@click.option("--within", type=int, metavar="K", help="So many steps.  [default: the steps left, or for ever]")
+@flags.state
+@flags.policy
+@flags.plot
+@flags.phrases
+@flags.solver
+@flags.limit
+@flags.json
+def forecast(as_json: bool, event: str, plot: str | None, **options: Any) -> None:
+    """Give the chance of an event, and how soon it comes, after each action.
+
+    \b
+    Examples:
+      factored-mse forecast domains/ford.spudd --event "place = river" --within 3
+      factored-mse forecast example:diabetes --event "a severe hypo"
+    """
+    with running(options):
+        opening.check_outputs(options, plot=plot)
+        job, how = opening.Job(options), {key: options[key] for key in ("within", "steps_left", "phrases")}
+        if options["policy"] is None:
+            found = job.solution(at_state=not job.lacks_a_state).forecast(event, job.state, **how)
+        else:
+            found = job.evaluation(options["policy"], beside_solution=False).forecast(event, job.state, **how)
+        if plot is not None:
+            found.plot(plot)
+        output = rendered(found, as_json)
     click.echo(output)
 
 
 @main.command()
 @flags.model
+@click.argument("out", required=False)
+@flags.limit
+def phrases(out: str | None, **options: Any) -> None:
+    """Write a phrases file to fill in, with every name that the answers can use. With no OUT, print it.
+
+    \b
+    Example:
+      factored-mse phrases domains/ford.spudd
+    """
+    with running(options):
+        if out is not None and os.path.lexists(out):
+            raise InputError(f"{out}: it exists, and may hold phrases that would be lost; choose another name")
+        text = opening.model(options).phrases_template(out)
+    if out is None:
+        click.echo(text.encode(), nl=False)
+
+
+@main.command()
+@flags.model
 @flags.state
-@click.option("--why-not", metavar="ACTION", help="Compare the advice with this action.")
+@flags.why_not
 @flags.policy
 @flags.proof
 @click.option("--max-terms", type=int, metavar="N", help="Show the best N terms, and say what they leave open.")
@@ -127,7 +185,7 @@ def why(as_json: bool, html: str | None, save: str | None, why_not: str | None, 
 @flags.solver
 @flags.limit
 @flags.json
-def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int | None, **options: Any) -> None:
+def explain(as_json: bool, html: str | None, why_not: list[str] | None, max_terms: int | None, **options: Any) -> None:
     """Prove the best action at a state, in the fewest statements about where it leads.
 
     \b
@@ -170,7 +228,7 @@ def explain(as_json: bool, html: str | None, why_not: str | None, max_terms: int
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="For the sample.")
 @click.option("--steps-left", type=int, metavar="N", help="With a horizon: the steps left.  [default: all]")
-@click.option("--plot", metavar="OUT", help="Also draw the results, as .png, .svg or .pdf. Needs the plot extra.")
+@flags.plot
 @flags.proof
 @flags.solver
 @flags.limit
@@ -197,7 +255,7 @@ def survey(as_json: bool, plot: str | None, **options: Any) -> None:
 @click.option("--max-rules", type=int, metavar="N", help="At most this many.  [default: 10, or 50 with --max-loss]")
 @click.option("--max-loss", type=float, metavar="X", help="Add rules until they lose at most this from the start.")
 @click.option("--toml", metavar="OUT", help="Also write the rules, as --policy reads them.")
-@click.option("--plot", metavar="OUT", help="Also draw the loss by rules, as .png, .svg or .pdf. Needs the plot extra.")
+@flags.plot
 @flags.phrases
 @flags.solver
 @flags.limit

@@ -71,4 +71,12 @@ phrases = click.option("--phrases", metavar="FILE", help="A TOML file of the dom
 html = click.option("--html", metavar="OUT", help="Also write a self-contained page with charts. Needs the plot extra.")
 save = click.option("--save", metavar="OUT", help="Save the solution, which every command then takes in place of FILE.")
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+why_not = click.option(
+    "--why-not",
+    multiple=True,
+    metavar="ACTION",
+    callback=lambda _context, _option, given: list(given) or None,
+    help="Compare with this action alone. Several, or a pattern with *, mean the best allowed one among them.",
+)
+plot = click.option("--plot", metavar="OUT", help="Also draw it, as .png, .svg or .pdf. Needs the plot extra.")
 policy = click.option("--policy", metavar="FILE", help="Explain your own policy instead: a TOML file of rules.")

@@ -2,13 +2,19 @@
 
 import itertools
 import os
+import shlex
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
+import click
+from click.core import ParameterSource
+
 import factored_mse as fm
+
+from .._errors import escaped
 
 Options = dict[str, Any]
 
@@ -27,10 +33,11 @@ def state(options: Options, mdp: fm.MDP) -> dict[str, str] | None:
     return mdp.read_state(",".join(options.get("state", ()))) or None
 
 
-def check_action(mdp: fm.MDP, name: str | None) -> None:
+def check_action(mdp: fm.MDP, names: list[str] | None) -> None:
     """A slip should not cost a solve. Giving up is an action that only the solve may add."""
-    if name is not None and name.rstrip("!") != "give-up":
-        mdp.action_named(name)
+    for name in names or ():
+        if name.rstrip("!") != "give-up" and "*" not in name:
+            mdp.action_named(name)
 
 
 @contextmanager
@@ -60,6 +67,22 @@ class Job:
             kept |= {"objective": None, "dead_end_cost": None}
         self._solver: dict[str, Any] = kept | ({"objective": None} if "dead_end_cost" in given else {}) | given
 
+    @property
+    def lacks_a_state(self) -> bool:
+        return self.mdp.start is None and len(self.state or ()) < len(self.mdp.variables)
+
+    def command_at(self, state: dict[str, str]) -> str:
+        """The command that is running, with this state."""
+        context = click.get_current_context()
+        words = ["factored-mse", str(context.info_name), context.params["file"]]
+        for option in context.command.params:
+            given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+            if given and isinstance(option, click.Option) and option.name not in ("state", "save", "html"):
+                values = context.params[str(option.name)]
+                for value in values if option.multiple else [values]:
+                    words += [option.opts[0]] if option.is_flag else [option.opts[0], str(value)]
+        return escaped(shlex.join([*words, "--state", self.mdp.spell_state(state)]))
+
     def solution(self, *, at_state: bool = False, and_start: bool = False) -> fm.Solution:
         """`at_state` confines the solver to what the state can lead to, and the model's start too if `and_start`."""
         saved, everywhere = self._saved, self._all_states or not (at_state or self.mdp.start)
@@ -80,7 +103,9 @@ class Job:
         with blaming(path):
             if solution:
                 return solution.evaluate(rules)
-            return fm.evaluate(self.mdp, rules, start=(self.state or {}) if from_state else None, **objective)
+            return fm.evaluate(
+                self.mdp, rules, start=self.state if from_state and not self.lacks_a_state else None, **objective
+            )
 
 
 def _answers(saved: fm.Solution, options: Options, given: Options) -> bool:

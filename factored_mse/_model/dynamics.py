@@ -25,6 +25,7 @@ from .start import start_states
 MANY_STATES = 1 << 20
 _FEW_SWEEPS = _FEW_STATES = _MOST_OF_IT = 16
 _FEW_ACTIONS = 64
+_MANY_PRODUCTS = 20_000
 
 
 class Dynamics:
@@ -259,6 +260,16 @@ class Dynamics:
                 sources = sources.sum_product(self._supports[cpts[x]], manager.next(x)).minimum(1)
             found |= sources
         return found
+
+    def leading_to(self, targets: Add, states: Add) -> Add | None:
+        """Those of the `states` from which allowed actions can lead to a target; or None, if that is much work."""
+        found = targets * states
+        for _ in range(_MANY_PRODUCTS // (len(self.distinct.actions) * self.manager.n)):
+            if (wider := found | self.predecessors(found) * states) == found:
+                return found
+            if (found := wider).size() > _MANY_PRODUCTS:
+                break
+        return None
 
     def first_met(self, start: Add, targets: Add, steps: int) -> Add:
         """The targets nearest to `start`, if it can reach any in so many steps."""

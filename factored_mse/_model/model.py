@@ -3,12 +3,13 @@
 Q(s,a) = reward(s) - cost_a(s) + discount * E[V(s') | s,a]
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from .._diagrams import Add, Manager
+from .._errors import InputError
 from .dependencies import Dependencies
 from .factored import Cpts, FactoredMoves
 from .listed import ListedMoves
@@ -112,6 +113,13 @@ class Model:
             return 1.0, 0.0
         stuck = self.end_visits[1]
         return 0.0, stuck and -stuck * sum(term.diagram.at([]) for term in self.costs[0])
+
+    def forbidden(self, actions: Sequence[int], state: State) -> InputError:
+        """The error for asking about actions of which the state allows none."""
+        name, cause = self.names.actions[actions[0]], self.why_forbidden(actions[0], state)
+        if actions[1:]:
+            return InputError(f"none of those {len(actions):,} actions is allowed at this state; for {name}, {cause}")
+        return InputError(f"{name} is not allowed at this state: {cause}")
 
     def why_forbidden(self, action: int, state: State) -> str:
         """The first precondition that fails, and facts of the state that are enough to make it fail."""

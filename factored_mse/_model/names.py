@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -30,6 +31,11 @@ def spelt(value: object) -> str:
 def printable(text: str) -> bool:
     """Like `str.isprintable`, but allowing the joiners that emoji and some scripts are written with."""
     return text.replace("\u200c", "").replace("\u200d", "").isprintable()
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Only * is special."""
+    return fnmatchcase(name, re.sub(r"([\[?])", r"[\1]", pattern))
 
 
 class ActionFluent(NamedTuple):
@@ -106,6 +112,20 @@ class Names:
         if isinstance(name, str) and name not in self._action_numbers:
             name = self._joint_actions.get(_parts(name)) or name
         return _look_up(self._action_numbers, name, "there is no action")
+
+    def actions_like(self, given: object) -> tuple[int, ...]:
+        """From a name, a pattern in which * stands for any text, or a list of those. A name is never a pattern."""
+        found: list[int] = []
+        for name in given if isinstance(given, list | tuple | set | frozenset) else [given]:
+            if not isinstance(name, str) or "*" not in name or name in self._action_numbers:
+                found.append(self.action(name))
+            elif matching := [a for a, action in enumerate(self.actions) if matches(name, action)]:
+                found += matching
+            else:
+                raise InputError(f"no action matches {quoted(name)}{suggestion(name, self._action_numbers)}")
+        if not found:
+            raise InputError("the list of actions is empty")
+        return tuple(sorted(set(found)))
 
     def chosen_action(self, choice: object) -> int:
         """As a policy gives it. Learners give indices, so an integer that is no name is one, unless the two overlap."""

@@ -29,6 +29,8 @@ class ChosenState:
     """Whether no state was asked about, so that the likeliest start stands for the start distribution."""
     one_of_several: bool = False
     """Whether, besides, the start is random."""
+    picked: bool = False
+    """Whether the model has no start, so that what is `filled_in` was picked to make the choice matter."""
 
 
 def likeliest_start(model: Model) -> ChosenState | None:
@@ -58,7 +60,10 @@ def completed(names: Names, given: Mapping[str, object] | None, start: ChosenSta
         return ChosenState(tuple(assignment[x] for x in range(len(assignment))))
     if start is None:
         lacking = ", ".join(names.variables[x] for x in missing)
-        raise InputError(f"the model has no start, so the state must give every variable; it lacks {lacking}")
+        raise InputError(
+            f"the model has no start, so the state must give every variable; it lacks {lacking}; "
+            "`why` can pick them for you"
+        )
     values = tuple(assignment.get(x, default) for x, default in enumerate(start.values))
     return ChosenState(values, missing, tuple(x for x in start.among_equals if x not in assignment))
 

@@ -9,7 +9,7 @@ from .._errors import InputError, ModelError, quoted
 from .._limits import MAX_HORIZON, require_within
 from .._options import whole
 
-_LONG_RUN = 1e4
+_LONG_RUN, _LONGEST_WINDOW = 1e4, 200
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ class Timing:
     def is_goal(self) -> bool:
         """Whether only the end of a run keeps its value finite."""
         return self.discount == 1 and self.horizon is None
+
+    def window(self, steps_left: int | None) -> int | None:
+        """The steps ahead that count for most: those left, or about 1 / (1 - discount). None is the whole run."""
+        if self.discount == 1:
+            return steps_left
+        usual = min(max(round(1 / (1 - self.discount)), 1), _LONGEST_WINDOW)
+        return steps_left if steps_left is not None and steps_left <= 5 * usual else usual
 
     def run_length(self, steps: int | None) -> int | None:
         """That of a simulated run: by default the horizon, or for a goal problem None, to run to the end."""

@@ -1,5 +1,6 @@
 """Reaching a goal: at the least cost, or with the highest probability (docs/goals.md)."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,6 +44,9 @@ class _UntilTheEnd(Objective):
 
     def evaluate(self, rules: DecisionRules, tolerance: float, steps: int | None) -> PolicyTable:
         return evaluate_until_the_end(rules, tolerance)
+
+    def may_arrive_less(self, loss: float) -> bool:
+        return loss == math.inf if self.units == "cost" and self.model.timing.giving_up is None else loss > 0
 
 
 class GoalCost(_UntilTheEnd):

@@ -89,6 +89,10 @@ class Objective(ABC):
         """The actions whose fault may be that they arrive less often."""
         return []
 
+    def may_arrive_less(self, loss: float) -> bool:
+        """Whether a policy with this loss may reach the goal less often than the optimal one."""
+        return False
+
     def sure_from(self, dynamics: Dynamics, asked: Add | None) -> Add | None:
         """The states from which the goal must be sure, for a question about those `asked` or else about the start."""
         return None

@@ -69,7 +69,7 @@ def advice(decision: Decision) -> Json:
         "among_equals": [names.variables[x] for x in state.among_equals],
         "action": names.actions[decision.action] if decision.tied else None,
         "tied": [names.actions[action] for action in sorted(decision.tied)],
-        "value": decision.value,
+        "value": finite(decision.value),
         "start_value": finite(decision.start_value),
         "q": {names.actions[action]: decision.q.get(action) for action in sorted([*decision.q, *decision.risky])},
         **outlook(decision.outlook),

@@ -3,6 +3,7 @@
 import math
 
 from .._model.model import Model
+from .._model.phrases import Units
 from .._model.start import Where
 from .._questions.overview import Overview
 from .._solving.records import Accuracy
@@ -10,11 +11,12 @@ from .._values.problem import Problem
 from .._values.verdict import Decision
 from . import caveats, state_text
 from .numbers import at_most, count, leaf, listed, number, table
-from .voice import Voice, arrival, voice_of
+from .voice import STEPS, Voice, arrival, voice_of
+from .wording import Wording
 
 
-def voice_at(decision: Decision) -> Voice:
-    return voice_of(decision.problem.objective, decision.value, coarse=decision.accuracy.coarse)
+def voice_at(decision: Decision, units: Units = STEPS) -> Voice:
+    return voice_of(decision.problem.objective, decision.value, coarse=decision.accuracy.coarse, units=units)
 
 
 def model_line(model: Model) -> str:
@@ -32,7 +34,9 @@ def info(problem: Problem) -> str:
     return "\n".join([*lines, state, *caveats.lines(problem.model.caveats)])
 
 
-def state_line(decision: Decision) -> str:
+def state_line(decision: Decision, wording: Wording | None = None) -> str:
+    if wording:
+        return f"State: {state_text.in_words(wording, decision.where, None)}"
     return f"State: {state_text.in_full(decision.problem.names, decision.where)}"
 
 
@@ -41,10 +45,17 @@ def precision_line(accuracy: Accuracy) -> str:
     return f"{within}, after {count(accuracy.iterations, 'iteration')} of the {accuracy.engine} engine."
 
 
-def frequency_notes(decision: Decision) -> list[str]:
-    discount = decision.problem.model.timing.discount
+def frequency_notes(decision: Decision, wording: Wording) -> list[str]:
+    discount, left, units = decision.problem.model.timing.discount, decision.where.steps_left, wording.units
+    notes = [f"Frequencies are discounted: a visit t {units.steps} from now counts {leaf(discount)}^t times."] * (
+        discount < 1
+    )
+    if left and any(part.source == "reward" for part in wording.components.parts) and not decision.outlook:
+        notes.append(
+            f"A state's reward counts now and after each {units.step} that is left, so up to {left + 1:,} times."
+        )
     return [
-        *[f"Frequencies are discounted: a visit t steps from now counts {leaf(discount)}^t times."] * (discount < 1),
+        *notes,
         *voice_at(decision).objective_lines(),
         *["Frequencies follow the policy found so far, which may not be optimal."] * decision.accuracy.coarse,
     ]

@@ -47,8 +47,8 @@ def details(compared: Comparison) -> Json:
 
 
 def text(compared: Comparison) -> str:
-    decision = compared.evidence.decision
-    return "\n".join([state_line(decision), *_lines(compared), *caveats.lines(decision.caveats)])
+    decision, wording = compared.evidence.decision, wording_of(compared.evidence.breakdown)
+    return "\n".join([state_line(decision, wording), *_lines(compared), *caveats.lines(decision.caveats)])
 
 
 def _lines(compared: Comparison) -> Iterator[str]:
@@ -57,22 +57,22 @@ def _lines(compared: Comparison) -> Iterator[str]:
     mistakes = list(losses_text.lines(compared.groups, wording, _TOLD_LOSSES))
     choice = listed([wording.action(a) + f" ({_percent(compared.choice[a])})" * (len(taken) > 1) for a in taken], "or")
     if compared.outlook and decision.outlook and np.isinf(compared.loss):
-        yield f"Your policy chooses {choice}, and {arrival(compared.outlook)}."
-        ours = f"The advice is {wording.action(decision.action)}, which {arrival(decision.outlook)}."
+        yield f"Your policy chooses {choice}, and {arrival(compared.outlook, wording.units)}."
+        ours = f"The advice is {wording.action(decision.action)}, which {arrival(decision.outlook, wording.units)}."
         yield f"It is not optimal here, since it may never arrive. {ours}"
         yield from ["", "Where it loses its chance of arriving:", *mistakes] * bool(mistakes)
         return
     decimals = max(2, decimals_apart(compared.own.value, decision.value) if compared.loss else 0)
-    voice = voice_of(decision.problem.objective, decision.value)
+    voice = voice_of(decision.problem.objective, decision.value, units=wording.units)
     yield f"Your policy chooses {choice}, and {voice.is_worth(compared.own.value, decimals)}."
     if compared.outlook:
-        yield f"It {arrival(compared.outlook)}."
+        yield f"It {arrival(compared.outlook, wording.units)}."
     yield from _verdict_lines(compared, wording, taken, decimals)
     yield from ["", "Where the loss is:", *mistakes] * bool(mistakes)
     yield from _frequency_lines(compared, wording)
     if compared.loss:
         yield from ["", *outweighing_lines(wording, compared.contrast, _ours(compared), _YOURS)]
-    yield from frequency_notes(decision)
+    yield from frequency_notes(decision, wording)
 
 
 def _verdict_lines(compared: Comparison, wording: Wording, taken: list[int], decimals: int) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Sets of states as conditions that can be read back (docs/reference.md)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .._model.names import Names
 from .._model.sets import Cube
@@ -17,6 +17,11 @@ def condition(names: Names, cubes: Sequence[Cube], joint: str = " & ") -> str:
     return " | ".join(
         f"({text})" if cubes[1:] and len(cube) > 1 else text for cube, text in zip(cubes, texts, strict=True)
     )
+
+
+def assignments(names: Names, state: Mapping[int, int]) -> str:
+    """As --state takes them."""
+    return ",".join(f"{_name(names.variables[x])}={_name(names.values[x][v])}" for x, v in state.items())
 
 
 def _test(names: Names, x: int, values: Sequence[int]) -> str:

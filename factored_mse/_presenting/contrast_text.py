@@ -32,7 +32,7 @@ def why_not_verdict(answer: WhyNot, wording: Wording) -> str:
     if rival in decision.tied:
         return f"{question} It is as good as {wording.action(decision.action)}: the two tie."
     decimals = decimals_apart(decision.q[rival], decision.value)
-    worth = voice_at(decision).is_worth(decision.q[rival], decimals)
+    worth = voice_at(decision, wording.units).is_worth(decision.q[rival], decimals)
     return f"{question} It {worth}, a gap of {'about ' * decision.accuracy.coarse}{number(gap, decimals)}."
 
 
@@ -76,7 +76,7 @@ def balance_lines(compared: Contrast, ours: Side, theirs: Side) -> Iterator[str]
 def stake(wording: Wording, item: Difference) -> str:
     """What a reader needs to get the difference from the frequencies."""
     if item.scenario == LENGTH:
-        return f"A step {'costs' if item.base < 0 else 'earns'} {number(abs(item.base), 4)}"
+        return f"Each {wording.units.step} {'costs' if item.base < 0 else 'earns'} {number(abs(item.base), 4)}"
     return f"Reward {sentences.reward(wording, item.scenario)}" + f", instead of {leaf(item.base)}" * bool(item.base)
 
 

@@ -38,8 +38,8 @@ def _told(figure: Figure) -> str:
 
 def _state_line(wording: Wording, state: ChosenState | None, steps_left: int | None) -> str:
     if state is None:
-        return "State: drawn from the start" + ("" if steps_left is None else f"; {count(steps_left, 'step')} left")
-    return f"State: {state_text.in_short(wording.names, Where(state, steps_left))}"
+        return "State: drawn from the start" + state_text.time_left(steps_left, wording.units)
+    return f"State: {state_text.in_words(wording, Where(state, steps_left))}"
 
 
 def _footing(design: Design, runs: str) -> str:
@@ -75,8 +75,9 @@ def text(estimated: EstimatedValue | None, argument: Argument[SampledVerdict] | 
 
 
 def _value_lines(estimated: EstimatedValue) -> Iterator[str]:
-    design, figures, steps = estimated.design, estimated.figures, count(estimated.design.steps, "step")
-    yield f"Estimated value{f' of the first {steps}' * design.is_open}: {_told(figures.total)}"
+    design, figures, wording = estimated.design, estimated.figures, wording_of(estimated.breakdown)
+    steps = wording.steps(f"{design.steps:,}")
+    yield f"Estimated value{f' of the first {steps}' * design.is_open}: {wording.worth(_told(figures.total))}"
     if design.has_goal:
         yield f"Probability of reaching the goal within {steps}: {_told(figures.arrival)}"
     if figures.topics[1:]:

@@ -1,12 +1,12 @@
 """The libraries that draw are an optional extra."""
 
-import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from .._errors import InputError
-from .._formats.files import PathLike
+from .._formats.files import PathLike, writing
 
 
 @contextmanager
@@ -20,11 +20,13 @@ def needing_plot_extra(what: str) -> Iterator[None]:
         raise InputError(f"{what} needs {library}, which is missing; install factored-mse[plot]") from None
 
 
-def plot_format(path: PathLike) -> str:
-    """Raises InputError if no plot can be written there."""
+def write_plot(path: PathLike, draw: Callable[[Any, str], bytes]) -> None:
+    """`draw` is given the module of plots, and the format."""
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"{path}: the name of a plot must end in .png, .svg or .pdf")
     with needing_plot_extra("a plot"):
-        importlib.import_module(".plots", __package__)
-    return kind
+        from . import plots
+    image = draw(plots, kind)
+    with writing(path) as file:
+        file.write(image)

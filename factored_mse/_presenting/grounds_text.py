@@ -1,43 +1,22 @@
 """What decides an action, and what would change it."""
 
 from .._questions.grounds import Change, Grounds
+from .._rewards.topics import stem
 from .._values.verdict import Decision
-from .numbers import count, listed, percent
+from .numbers import count
 from .voice import voice_of
 from .wording import Wording
 
-_CHANGED_VARIABLES = 4
-_NAMED_FACTS, _NAMED_EXCEPTIONS = 7, 3
+_NAMED_CHANGES, _NAMED_FACTS = 4, 7
 
 
-def _scope(grounds: Grounds, decision: Decision) -> str:
-    if decision.choice is not None:
-        return "visited state"
-    return {"all": "state", "reachable": "reachable state", "horizon": "possible state"}[grounds.kind]
-
-
-def deciding_facts(wording: Wording, grounds: Grounds, decision: Decision) -> str:
-    state, mostly = decision.where.values, grounds.mostly
-    facts = wording.clause({x: (state[x],) for x in (mostly.facts if mostly else grounds.because)})
-    if not mostly:
-        return f"{facts}."
-    share = f"{percent(mostly.share)} of {_scope(grounds, decision)}s"
-    is_so = "best" if decision.choice is None else "chosen"
-    if mostly.share >= 0.5:
-        guarantee = f"a guarantee takes {len(grounds.because)}"
-        return f"mostly {facts}. It is {is_so} in {share} with those three facts; {guarantee}."
-    return f"{_many_facts(wording, grounds.because)}. It is {is_so} in only {share} where {facts}."
-
-
-def _many_facts(wording: Wording, because: tuple[int, ...]) -> str:
-    names = wording.names.variables
-    if not (others := [name for x, name in enumerate(names) if x not in because]):
-        return f"all {len(because)} variables together"
-    if len(others) <= min(_NAMED_EXCEPTIONS, len(because) // 2):
-        return f"{len(because)} variables together, all but {listed(others)}"
-    if len(because) <= _NAMED_FACTS:
-        return f"{listed([names[x] for x in because], most=_NAMED_FACTS)} together"
-    return f"{len(because)} variables together"
+def deciding_facts(wording: Wording, grounds: Grounds, decision: Decision) -> str | None:
+    """None where they are too many to name, or are only the state over again."""
+    because, state = grounds.because, decision.where.values
+    if not because or len(because) > _NAMED_FACTS or len(because) == len(state) > 3:
+        return None
+    facts = wording.clause({x: (state[x],) for x in because})
+    return f"{'This advice holds' if decision.choice is None else 'It makes this choice'} whenever {facts}."
 
 
 def no_change(wording: Wording, grounds: Grounds, decision: Decision) -> str:
@@ -45,22 +24,30 @@ def no_change(wording: Wording, grounds: Grounds, decision: Decision) -> str:
         return "What would change it is not known: the model is too large to solve for other states."
     if grounds.kind == "horizon":
         return f"It is among the best in all {count(grounds.states, 'state')} that a run can be in by now."
-    insists = voice_of(decision.problem.objective).must_arrive and not (decision.outlook and decision.outlook.quits)
-    when = " on the way to a sure arrival" if insists else " before the run ends" * (not wording.components.fixed_mass)
-    return f"Nothing would change it: it is among the best in every {_scope(grounds, decision)}{when}."
+    states = "every state" if grounds.kind == "all" else "every reachable state"
+    if voice_of(decision.problem.objective).must_arrive and not (decision.outlook and decision.outlook.quits):
+        states += " on the way to a sure arrival"
+    elif not wording.components.fixed_mass:
+        states += " before the run ends"
+    return f"Nothing would change it: it is among the best in {states}."
 
 
-def changes(wording: Wording, grounds: Grounds, decision: Decision, subject: str, ruled_out: str) -> str:
-    # In a planning problem nearly any change forbids the action, so one example of that is enough.
+def changes(wording: Wording, grounds: Grounds, decision: Decision) -> list[str]:
+    """A sentence for each other action. In a planning problem nearly any change forbids this one, so one will do."""
     by_action, dull = dict[tuple[int, bool], list[Change]](), decision.outlook and grounds.unless[0].forbidden
     for change in grounds.unless[:1] if dull else grounds.unless:
         by_action.setdefault((change.action, change.forbidden), []).append(change)
-    clauses = [
-        f"to {wording.action(action)}{' or an equal' * any(change.tied for change in told)} "
-        f"if {'instead ' * (not place)}{_alternatives(wording, told)}{f' (which rules {ruled_out} out)' * forbidden}"
-        for place, ((action, forbidden), told) in enumerate(by_action.items())
-    ]
-    return f"{subject} would change {'; or '.join(clauses)}."
+    lines = []
+    for (action, forbidden), told in by_action.items():
+        then = f"the advice is {wording.action(action)}"
+        if decision.choice is not None:
+            then = f"your policy chooses {wording.action(action)}"
+        elif any(change.tied for change in told):
+            then += " or another as good"
+        if forbidden:
+            then = f"{wording.action(decision.action)} is not allowed, and {then}"
+        lines.append(f"If instead {_alternatives(wording, told)}, {then}.")
+    return lines
 
 
 def _alternatives(wording: Wording, changes: list[Change]) -> str:
@@ -72,7 +59,12 @@ def _alternatives(wording: Wording, changes: list[Change]) -> str:
 
 
 def _change(wording: Wording, change: Change) -> str:
-    changed = change.variables
-    shown = changed if len(changed) <= _CHANGED_VARIABLES else changed[: _CHANGED_VARIABLES - 1]
+    """Where one of a family becomes true as another becomes false, as in a move, the first says it all."""
+    names, changed = wording.names, change.variables
+    values = sorted((names.values[x][change.state[x]], x) for x in changed)
+    if [value for value, _ in values] == ["false", "true"] and len({stem(names.variables[x]) for x in changed}) == 1:
+        gained, lost = values[1][1], values[0][1]
+        return f"{wording.clause({gained: (change.state[gained],)})} in place of {names.variables[lost]}"
+    shown = changed if len(changed) <= _NAMED_CHANGES else changed[: _NAMED_CHANGES - 1]
     clause = wording.clause({x: (change.state[x],) for x in shown})
-    return clause + f", with {len(changed) - len(shown)} more changes" * (shown != changed)
+    return clause if shown == changed else f"{clause}, with {len(changed) - len(shown)} more changes"

@@ -48,7 +48,7 @@ def sentence(loss: Loss, wording: Wording, total: float) -> str:
     part = f"is {share(mistakes.loss / total)} of the loss"
     better, visits = f"when {wording.action(mistakes.better)} is better", significant(mistakes.visits)
     told = f"{took} {where}, {better}, {part}" if loss.share >= _ALL_OF_IT else f"{took} {better} {part} {where}"
-    return f"{told}: {significant(mistakes.loss)}, over {visits} visit{'s' * (visits != '1')}."
+    return f"{told}: {wording.worth(significant(mistakes.loss))}, over {visits} visit{'s' * (visits != '1')}."
 
 
 def lines(losses: list[Loss], wording: Wording, most: int, *, examples: bool = False) -> Iterator[str]:
@@ -57,8 +57,8 @@ def lines(losses: list[Loss], wording: Wording, most: int, *, examples: bool = F
     for place, loss in enumerate(shown, 1):
         yield f"  {place}. {sentence(loss, wording, total)}"
         if examples and (loss.when[1:] or len(loss.when[0]) < len(wording.names.variables)):
-            worst = state_text.in_short(wording.names, Where.at(loss.mistakes.example, loss.mistakes.steps_left), 4)
-            yield f"     Worst at {worst}."
+            worst = state_text.in_words(wording, Where.at(loss.mistakes.example, loss.mistakes.steps_left), 4)
+            yield f"     Worst where {worst}."
     if rest := losses[len(shown) :]:
         amount = sum(loss.mistakes.loss for loss in rest)
         kinds = count(len(rest), "kind")
@@ -68,18 +68,19 @@ def lines(losses: list[Loss], wording: Wording, most: int, *, examples: bool = F
 def verdict(losses: Losses) -> str:
     if not losses.loss:
         return f"Your policy {voice_at(losses.best).no_loss} from here, as far as this precision shows."
-    values, voice = (losses.policy_value, losses.optimal_value), voice_at(losses.best)
+    values, wording = (losses.policy_value, losses.optimal_value), wording_of(losses.breakdown)
+    voice = voice_at(losses.best, wording.units)
     yours, optimal = (voice.worth(value, decimals_apart(*values)) for value in values)
-    return f"Your policy, {yours}, loses {number(losses.loss)} against the optimal one, {optimal}."
+    return f"Your policy, {yours}, loses {wording.worth(number(losses.loss))} against the optimal one, {optimal}."
 
 
 def text(losses: Losses) -> str:
     best, wording, discount = losses.best, wording_of(losses.breakdown), losses.best.problem.model.timing.discount
-    state = (
-        "drawn from the start" if best.where.state.one_of_several else state_text.in_short(wording.names, best.where)
-    )
+    state = "drawn from the start" if best.where.state.one_of_several else state_text.in_words(wording, best.where)
     told = [f"State: {state}", verdict(losses)]
     if losses.groups:
         told += ["", "Where the loss is:", *lines(losses.groups, wording, TOLD_LOSSES, examples=True)]
-        told += [f"Visits are discounted: one t steps from now counts {discount:.10g}^t times."] * (discount < 1)
+        told += [f"Visits are discounted: one t {wording.units.steps} from now counts {discount:.10g}^t times."] * (
+            discount < 1
+        )
     return "\n".join([*told, *voice_at(best).objective_lines(), *caveats.lines(best.caveats)])

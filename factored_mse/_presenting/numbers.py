@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 def number(x: float, decimals: int = 2) -> str:
     """To `decimals` places, or to as many significant digits where that shows more. No trailing zeros."""
+    if 1e4 <= abs(x) < 1e12:  # the digits before the point take the place of some decimals
+        whole, _, fraction = f"{x:,.{max(decimals + 2 - math.floor(math.log10(abs(x))), 0)}f}".partition(".")
+        return f"{whole}.{fraction.rstrip('0')}".rstrip(".")
     if 1 <= abs(x) < 1e12:
         return f"{x:.{decimals}f}".rstrip("0").rstrip(".")
     if x == 0:
@@ -32,9 +35,41 @@ def percent(probability: float, beside: float | None = None) -> str:
     return text
 
 
+def percents(*chances: float) -> list[str]:
+    """To a tenth of a percent, or finer if that is needed to tell the first two apart, or one from 0 or 100."""
+    gap = 100 * abs(chances[0] - chances[1]) if chances[1:] else 0
+    decimals = max(1, math.ceil(-math.log10(gap / 3))) if gap > 1e-4 * max(chances) else 1
+
+    def told(chance: float) -> str:
+        if 1e-12 < 1 - chance < 1e-5:
+            return "over 99.999%"
+        own = max(decimals, math.ceil(-math.log10(100 * (1 - chance)))) if chance < 1 - 1e-12 else decimals
+        if 0 < chance < 0.01:
+            own = max(own, 1 - math.floor(math.log10(100 * chance)))
+        return f"{_fixed(100 * chance, own)}%"
+
+    return list(map(told, chances))
+
+
+def apart(x: float, y: float) -> tuple[str, str]:
+    """With two significant digits, or as many more as show about how far apart they are."""
+    sizes = [size for size in (max(abs(x), abs(y)) / 10, abs(x - y) / 4) if size]
+    decimals = max((math.ceil(-math.log10(size) - 1e-9) for size in sizes), default=0)
+    return _fixed(x, decimals), _fixed(y, decimals)
+
+
+def _fixed(x: float, decimals: int) -> str:
+    """Trailing zeros stay unless the figure is exact. Only 0 reads as 0."""
+    if abs(x) >= 1e12 or decimals > 9 or not round(x, max(decimals, 0)):
+        return f"{x:.12g}" if abs(x) >= 1 else significant(x + 0.0)
+    whole, _, fraction = (text := f"{x:,.{max(decimals, 0)}f}").partition(".")
+    is_exact = math.isclose(round(x, max(decimals, 0)), x, rel_tol=1e-8)
+    return f"{whole}.{fraction.rstrip('0')}".rstrip(".") if is_exact else text
+
+
 def decimals_apart(x: float, y: float) -> int:
     """Enough decimals to show that two numbers differ."""
-    return next((decimals for decimals in range(2, 16) if number(x, decimals) != number(y, decimals)), 2)
+    return next((decimals for decimals in range(2, 26) if number(x, decimals) != number(y, decimals)), 2)
 
 
 def leaf(x: float) -> str:
@@ -64,6 +99,11 @@ def times(frequency: float, decimals: int = 2) -> str:
 
 def share(x: float) -> str:
     return "<1%" if 0 < x < 0.005 else f"{x:.0%}"
+
+
+def with_unit(amount: str, unit: str | None) -> str:
+    """The unit is a plural."""
+    return amount if unit is None else f"{'1.0' if amount == '1' else amount} {unit}"
 
 
 def count(n: float, noun: str) -> str:

@@ -11,14 +11,14 @@ import numpy as np
 
 from .._diagrams import Floats
 from .._limits import progress
+from .._questions.account import Account
 from .._questions.contrast import LENGTH, Difference, WhyNot, why_not
 from .._questions.evidence import Evidence
 from .._questions.explanation import Certificate
 from .._questions.proof import Proof
 from .._questions.tipping import TippingPoint
-from .._questions.why import Argument
 from .._values.verdict import Decision
-from . import caveats, contrast_text, plots, proof_text, sentences
+from . import caveats, contrast_text, plots, proof_text, sentences, why_tables
 from .advice_text import frequency_notes, model_line, precision_line, state_line, voice_at, why_no_choice
 from .numbers import count, decimals_apart, number, significant
 from .why_sentences import AdviceSentences, sentences_for
@@ -59,10 +59,11 @@ class Panel(NamedTuple):
     closing: list[str]
 
 
-def written(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None, certificate: Certificate) -> str:
+def written(account: Account, tipping: Sequence[TippingPoint] | None, certificate: Certificate) -> str:
     """The proof may split the rewards in another way than the argument does."""
     progress("drawing the report")
-    told = sentences_for(argument)
+    argument = account.argument
+    told = sentences_for(account)
     proof = certificate.proof
     steps = certificate.steps
     evidence = certificate.proof.evidence
@@ -79,6 +80,7 @@ def written(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None
         state=told.state_line(),
         caveats=caveats.sentences(decision.caveats),
         why=told,
+        events=why_tables.events(told),
         tipping=told.tipping_lines(tipping),
         opening=[
             " ".join([worth, *proof_text.runner_up_lines(proof, wording)]),
@@ -88,7 +90,7 @@ def written(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None
         action=wording.action(decision.action),
         terms=[(term.text, proof_text.term_note(proof, wording, term)) for term in terms],
         closing=[*proof_text.closing_lines(proof, wording), *proof_text.tie_lines(proof, wording)],
-        counting=frequency_notes(decision),
+        counting=frequency_notes(decision, wording),
         discounted=model.timing.discount < 1,
         coarse=decision.accuracy.coarse,
         bound=_bound_chart(proof, wording) if terms else None,
@@ -119,7 +121,7 @@ def _topic_bars(told: AdviceSentences, rival: int) -> list[Bar]:
     gains = told.weighing.gains[rival]
     differing = sorted(np.flatnonzero(gains).tolist(), key=lambda t: -abs(gains[t]))
     shown = differing if len(differing) <= _CHARTED_TOPICS else differing[: _CHARTED_TOPICS - 1]
-    rows = [(told.words.label(told.topics[t]), float(gains[t])) for t in sorted(shown, key=lambda t: -gains[t])]
+    rows = [(told.label(t), float(gains[t])) for t in sorted(shown, key=lambda t: -gains[t])]
     if rest := differing[len(shown) :]:
         rows.append((f"{len(rest)} smaller ones together", float(gains[rest].sum())))
     longest = max((abs(gain) for _, gain in rows), default=1.0)

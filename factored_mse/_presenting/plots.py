@@ -1,6 +1,7 @@
-"""Charts. Only numbers and our own words are drawn: a model's names stay in the text around them."""
+"""Charts."""
 
 import io
+import textwrap
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +21,9 @@ from .numbers import decimals_apart, number
 
 ADVICE, RIVAL, _BROAD, _PALE, _GREY = "#1660a8", "#b4500a", "#5b97d3", "#a9c6e4", "#555f6b"
 
+_LINES = ADVICE, RIVAL, "#2e7d4f", "#7b4ea3", "#a8821a", "#b03060", "#1b8a99", _GREY
+_DASHES = "-", "--", "-.", ":"
+
 _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -31,6 +35,7 @@ _STYLE: dict[Any, Any] = {
     "axes.titlesize": "medium",
     "grid.color": "#e6e9ed",
     "legend.frameon": False,
+    "text.parse_math": False,  # a name may hold dollar signs
     "svg.hashsalt": "factored-mse",  # or its ids would differ from run to run
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
@@ -138,6 +143,27 @@ def loss_by_rules(losses: Mapping[int, float | None], kind: str) -> bytes:
             figure.text(0.5, 0.5, "No list that was found is sure to arrive.", ha="center")
         axes.xaxis.set_major_locator(_whole_numbers(10))
         axes.set(xlabel="rules", ylabel="loss against the optimal policy", ylim=(0, None))
+        return _image(figure, kind)
+
+
+def chance_over_time(title: str, steps: str, lines: Sequence[tuple[str, Sequence[float]]], kind: str) -> bytes:
+    """A line for each action, the best first. Past a few, the others are grey."""
+    with _figure(7.5, 4.4) as figure:
+        axes, drawn = figure.subplots(), []
+        for place, (_, so_far) in enumerate(lines):
+            named: dict[str, Any] = (
+                {"color": _LINES[place], "linestyle": _DASHES[place % 4]}
+                if place < len(_LINES)
+                else {"color": "#c5cad1"}
+            )
+            width = 3.5 if place == 0 else 1.7 if place < len(_LINES) else 0.8
+            drawn += axes.plot([0, *so_far], linewidth=width, zorder=3 if place < len(_LINES) else 2, **named)
+        labels = [words for words, _ in lines[: len(_LINES)]] + ["the others"] * (len(lines) > len(_LINES))
+        if lines:
+            figure.legend(drawn[: len(labels)], labels, loc="outside lower center", ncols=2, fontsize="small")
+        axes.set(title=textwrap.fill(title, 80), xlabel=f"{steps} from now", ylabel="chance so far", ylim=(0, None))
+        axes.xaxis.set_major_locator(_whole_numbers(10))
+        axes.yaxis.set_major_formatter(lambda chance, _: f"{100 * chance:g}%")
         return _image(figure, kind)
 
 

@@ -1,8 +1,7 @@
 """A user's policy as one self-contained HTML page."""
 
+from .._questions.account import Account
 from .._questions.losses import Losses
-from .._questions.why import Argument
-from .._values.verdict import Decision
 from . import caveats, losses_text
 from .advice_text import model_line
 from .numbers import count, number, significant
@@ -12,8 +11,8 @@ from .why_sentences import sentences_for
 _LISTED_LOSSES = 12
 
 
-def written(argument: Argument[Decision], losses: Losses) -> str:
-    told, own = sentences_for(argument), argument.verdict
+def written(account: Account, losses: Losses) -> str:
+    told, own = sentences_for(account), account.argument.verdict
     wording = told.wording
     total = sum(group.mistakes.loss for group in losses.groups)
     rows = [(losses_text.sentence(g, wording, total), g.mistakes.loss) for g in losses.groups[:_LISTED_LOSSES]]

@@ -27,10 +27,10 @@ HOW_IT_ADDS_UP = "A term earns its reward at each visit. All other visits count 
 def text(certificate: Certificate) -> str:
     """The proof; or if a rival was asked about, the contrast with it."""
     proof, decision, wording = certificate.proof, certificate.decision, wording_of(certificate.proof.evidence.breakdown)
-    worth = voice_at(decision).worth(decision.q[decision.action], places(proof))
+    worth = voice_at(decision, wording.units).worth(decision.q[decision.action], places(proof))
     advice = f"Advice: {wording.named_action(decision.action)}, {worth}."
     lines = [
-        state_line(decision),
+        state_line(decision, wording),
         " ".join([advice, *runner_up_lines(proof, wording)]),
         *caution_lines(proof, wording),
         "",
@@ -40,12 +40,12 @@ def text(certificate: Certificate) -> str:
         lines += [*closing_lines(proof, wording), *tie_lines(proof, wording), *_step_lines(certificate, wording)]
         lines += [HOW_IT_ADDS_UP] * bool(proof.statements)
         if proof.statements or decision.outlook or (decision.accuracy.coarse and decision.tied[1:]):
-            lines += frequency_notes(decision)
+            lines += frequency_notes(decision, wording)
     else:
         risky = [f"{wording.why_not(certificate.rival)} It risks never arriving."]
         lines += why_not_lines(certificate.against, wording) if certificate.against else risky
         lines += (sentences.risk(wording, risk, decision) for risk in certificate.risks)
-        lines += [*_step_lines(certificate, wording), *frequency_notes(decision)]
+        lines += [*_step_lines(certificate, wording), *frequency_notes(decision, wording)]
     return "\n".join([*lines, *caveats.lines(decision.caveats)])
 
 
@@ -53,20 +53,20 @@ def places(proof: Proof) -> int:
     """The decimals of the advice's value and the runner-up's."""
     decision = proof.evidence.decision
     apart = 2 if decision.runner_up is None else decimals_apart(decision.value, decision.threshold)
-    return max(2 if decision.accuracy.coarse else 6, apart)
+    return apart
 
 
 def runner_up_lines(proof: Proof, wording: Wording) -> list[str]:
     if (runner_up := (decision := proof.evidence.decision).runner_up) is None:
         return []
-    worth = voice_at(decision).worth(decision.threshold, places(proof))
+    worth = voice_at(decision, wording.units).worth(decision.threshold, places(proof))
     return [f"The runner-up is {wording.named_action(runner_up)}, {worth}."]
 
 
 def caution_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     decision = proof.evidence.decision
     if decision.outlook and decision.outlook.quits != "now":
-        yield f"The advice {arrival(decision.outlook)}."
+        yield f"The advice {arrival(decision.outlook, wording.units)}."
     if decision.risky:
         risky = wording.actions(decision.risky, capital=True)
         yield f"{risky} {'are' if decision.risky[1:] else 'is'} ruled out by the risk of never arriving."
@@ -166,7 +166,7 @@ def closing_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     if not wording.components.fixed_mass and voice.weighs_topics and len(masses := proof.evidence.masses):
         counted = ", discounted" * (decision.problem.model.timing.discount < 1)
         counted += ", counting giving up as one" * bool(outlook and outlook.quits and not outlook.sure)
-        yield f"The run is expected to last {number(masses.min(), decimals)} steps{counted}."
+        yield f"The run is expected to last {wording.steps(number(masses.min(), decimals))}{counted}."
     if proof.sufficient:
         yield f"Proof{', in costs' * costs}: {_arithmetic(proof, decimals)} {'<' if costs else '>'} {threshold}."
         return
@@ -205,10 +205,10 @@ def tie_lines(proof: Proof, wording: Wording) -> Iterator[str]:
     for action in differing[:2]:
         compared = why_not(proof.evidence, action).contrast
         places = [
-            f"to {sentences.leading(wording.scenario(item.scenario), item.theirs, d)}, not {number(item.ours, d)}"
+            f"to {sentences.leading(wording, words, item.theirs, d)}, not {number(item.ours, d)}"
             for item in (*compared.advantages[:1], *compared.merits[:1])
             if item.scenario != LENGTH
-            for d in [decimals_apart(item.ours, item.theirs)]
+            for words, d in [(wording.scenario(item.scenario), decimals_apart(item.ours, item.theirs))]
         ]
         if places:
             yield f"Where the futures differ most, {wording.action(action)} is likely {', and '.join(places)}."
@@ -220,8 +220,8 @@ def _step_lines(certificate: Certificate, wording: Wording) -> Iterator[str]:
     for scenario in certificate.scenarios if certificate.steps else ():
         series = {wording.action(a): steps[:, scenario] for a, steps in certificate.steps.items()}
         steps = range(len(next(iter(series.values()))))
-        yield from ("", f"Probability of {wording.scenario(scenario).noun} at each step:")
+        yield from ("", f"Probability of {wording.scenario(scenario).noun} at each {wording.units.step}:")
         for first in steps[::_STEPS_ACROSS]:
             span = slice(first, first + _STEPS_ACROSS)
             rows = [(name, *(f"{p:.3f}" for p in row[span])) for name, row in series.items()]
-            yield from table([("step", *map(str, steps[span])), *rows])
+            yield from table([(wording.units.step, *map(str, steps[span])), *rows])

@@ -14,7 +14,12 @@ from .voice import how_often
 from .wording import Wording, Words
 
 _LISTED_RIVALS = 3
-_AFTER_STEPS = {"phrased": "in which", "choice": "spent on", "abstention": "without"}
+_AFTER_STEPS = {
+    "phrased": "in which",
+    "rest": "other than those in which",
+    "choice": "spent on",
+    "abstention": "without",
+}
 
 
 class Told(NamedTuple):
@@ -38,32 +43,31 @@ def _comparison(standing: Standing, other: str = "any other action") -> str:
     return f", which is as {standing.direction} as {other}" if standing.template == 2 else ""
 
 
-def _steps(frequency: float, places: int = 2, noun: str = "step") -> str:
-    amount = number(frequency, places)
-    return f"{amount} {noun}{'s' * (amount != '1')}"
+def _steps(wording: Wording, frequency: float, places: int = 2) -> str:
+    return wording.steps(number(frequency, places))
 
 
-def leading(words: Words, frequency: float, places: int = 2) -> str:
+def leading(wording: Wording, words: Words, frequency: float, places: int = 2) -> str:
     """After "is likely to"."""
     if words.kind == "bare":
         return f"take you to {words.text} about {times(frequency, places)}"
-    return f"lead to about {_steps(frequency, places)} {_AFTER_STEPS[words.kind]} {words.text}"
+    return f"lead to about {_steps(wording, frequency, places)} {_AFTER_STEPS[words.kind]} {words.text}"
 
 
-def _leading_there(words: Words, frequency: float, places: int) -> str:
+def _leading_there(wording: Wording, words: Words, frequency: float, places: int) -> str:
     """The same, once the scenario has been named."""
     if words.kind == "bare":
         return f"take you there about {times(frequency, places)}"
-    return f"lead to about {_steps(frequency, places, 'such step')}"
+    return f"lead to about {_steps(wording, frequency, places)} like that"
 
 
-def _choosing(words: Words, frequency: float, first: str) -> str:
+def _choosing(wording: Wording, words: Words, frequency: float, first: str) -> str:
     """After "you are likely to", when `first` is taken first."""
     if words.kind == "abstention":
-        return f"go without {words.text} for about {_steps(frequency)}"
+        return f"go without {words.text} for about {_steps(wording, frequency)}"
     if words.text == first:
         return f"choose it about {times(frequency)} in all"
-    return f"spend about {_steps(frequency)} on {words.text}"
+    return f"spend about {_steps(wording, frequency)} on {words.text}"
 
 
 def component_name(wording: Wording, scenario: int) -> str:
@@ -116,15 +120,28 @@ def term(wording: Wording, evidence: Evidence, statement: Statement, standing: S
     if not statement.avoided and wording.components.ending(statement.scenario) == ARRIVING:
         chance = number(frequency, _decimals(evidence, statement.scenario, standing))
         return f"{action} takes you to the goal with probability {chance}{_comparison(standing)}."
+    if not statement.avoided and not wording.components.fixed_mass and standing.direction == "low":
+        part = _out_of_the_run(wording, evidence, statement)
+        return f"{action} is likely to {leading(wording, words, frequency)}{part}."
     if not statement.avoided and words.is_choice:
         first, compared = wording.action(evidence.decision.action), _comparison(standing, "after any other action")
-        return f"After {first}, you are likely to {_choosing(words, frequency, first)}{compared}."
+        return f"After {first}, you are likely to {_choosing(wording, words, frequency, first)}{compared}."
     if not statement.avoided:
-        return f"{action} is {only}likely to {leading(words, frequency)}{_comparison(standing)}."
+        return f"{action} is {only}likely to {leading(wording, words, frequency)}{_comparison(standing)}."
     places = _decimals(evidence, statement.scenario, standing)
-    often = _leading_there(words, frequency, places) + _comparison(standing)
+    often = _leading_there(wording, words, frequency, places) + _comparison(standing)
     beside = rival_frequencies(wording, evidence, statement.scenario, places)
     return f"{action} {_avoiding(frequency, standing)} {words.noun}: it is {only}likely to {often} ({beside})."
+
+
+def _out_of_the_run(wording: Wording, evidence: Evidence, statement: Statement) -> str:
+    """Where runs end, a count may be the lowest only because the run is the shortest, which says nothing of it."""
+    whole = number(evidence.masses[wording.components.owner[statement.scenario]])
+    return (
+        ", which is the whole run"
+        if whole == number(evidence.advised[statement.scenario])
+        else f", out of the run's {whole}"
+    )
 
 
 def _avoiding(frequency: float, standing: Standing) -> str:
@@ -144,28 +161,32 @@ def difference(wording: Wording, better: str, worse: str, item: Difference) -> s
     against = f"against {number(theirs, places := decimals_apart(ours, theirs))} for {worse}."
     if item.scenario == LENGTH:
         length = "ends the run sooner" if item.avoided else "keeps the run going longer"
-        return f"{better} {length}: it takes about {_steps(ours, places)}, {against}"
+        return f"{better} {length}: it takes about {_steps(wording, ours, places)}, {against}"
     words = wording.scenario(item.scenario)
     if wording.components.ending(item.scenario) == ARRIVING:
         return f"{better} is more likely to take you to the goal: probability {number(ours, places)}, {against}"
     if item.avoided:
         verb = "does more to avoid" if ours else "avoids"
-        return f"{better} {verb} {words.noun}: it is likely to {_leading_there(words, ours, places)}, {against}"
+        return (
+            f"{better} {verb} {words.noun}: it is likely to {_leading_there(wording, words, ours, places)}, {against}"
+        )
     if words.kind == "bare":
         return f"{better} is more likely to take you to {words.text}: about {times(ours, places)}, {against}"
-    return (
-        f"{better} leads to more steps {_AFTER_STEPS[words.kind]} {words.text}: about {number(ours, places)}, {against}"
-    )
+    more = f"more {wording.units.steps} {_AFTER_STEPS[words.kind]} {words.text}"
+    return f"{better} leads to {more}: about {number(ours, places)}, {against}"
 
 
 def risk(wording: Wording, told: Risk, decision: Decision) -> str:
     ours, chance = decision.outlook.probability if decision.outlook else 1.0, told.probability
     only = "only " * (1e-9 < chance < 1 - 1e-11)
     arrives = f"arrives {only}{how_often(chance, ours)}{' at best' * told.at_best}" if chance else "never arrives"
+    is_sure = decision.outlook is None or decision.outlook.sure
+    own = "is sure to arrive" if is_sure else f"arrives {how_often(ours, chance)}" if ours else "never arrives"
+    both = f"{wording.subject(decision.action)} {own}, while {wording.action(told.action)} {arrives}"
     if not told.facts:
-        return f"{wording.subject(told.action)} {arrives}."
+        return f"{both}."
     lost = "given up" if decision.outlook and decision.outlook.quits else "lost"
     always = told.lost_there >= (1 - 1e-6) * (1 - chance)
     when = "otherwise " * bool(chance) if always else f"{how_often(told.lost_there)} "
     where = wording.clause({x: (v,) for x, v in told.facts.items()})
-    return f"{wording.subject(told.action)} {arrives}; {when}the run is {lost} where {where}."
+    return f"{both}; {when}that run is {lost} where {where}."

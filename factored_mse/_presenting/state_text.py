@@ -3,37 +3,43 @@
 from collections import Counter, defaultdict
 
 from .._model.names import Names
+from .._model.phrases import Units
 from .._model.start import ChosenState, Where
-from .numbers import count, listed
+from .numbers import listed
+from .voice import STEPS
+from .wording import Wording
 
 
-def in_full(names: Names, where: Where) -> str:
-    state, steps_left = where
-    marks = _marks(state)
-    tests = (
-        f"{name} = {value}{mark}" for (name, value), mark in zip(names.named(state.values).items(), marks, strict=True)
-    )
-    return f"{', '.join(tests)}{_state_notes(state, steps_left)}"
+def in_full(names: Names, where: Where, units: Units = STEPS) -> str:
+    facts = zip(names.named(where.values).items(), _marks(where.state), strict=True)
+    return ", ".join(f"{name} = {value}{mark}" for (name, value), mark in facts) + _notes(where, units)
 
 
-def in_short(names: Names, where: Where, most_named: int = 8) -> str:
-    """Where many variables share a value, it is given once. The largest group is only counted if it is long."""
-    state, steps_left = where
-    facts = [(*fact, mark) for fact, mark in zip(names.named(state.values).items(), _marks(state), strict=True)]
-    if max(Counter(value for _, value, _ in facts).values()) < 4:
-        return in_full(names, where)
-    ((commonest, size),) = Counter((value, mark) for _, value, mark in facts).most_common(1)
-    counted, by_value = size > most_named, defaultdict[str, list[str]](list)
-    for name, value, mark in facts:
-        if not (counted and (value, mark) == commonest):
-            by_value[value].append(name + mark)
-    groups = [
-        f"{listed(variables, most=len(variables))} are {value}" if variables[1:] else f"{variables[0]} is {value}"
-        for value, variables in sorted(by_value.items(), key=lambda group: len(group[1]))
-    ]
+def in_words(wording: Wording, where: Where, most_named: int | None = 8) -> str:
+    """With the domain's phrases. If over `most_named` variables have the commonest value, they are counted."""
+    names, marks = wording.names, _marks(where.state)
+    facts = [(names.values[x][v], marks[x]) for x, v in enumerate(where.values)]
+    ((commonest, size),) = Counter(facts).most_common(1)
+    counted = most_named is not None and size > most_named
+    named = [x for x, fact in enumerate(facts) if not (counted and fact == commonest)]
+    phrased = {x: phrase for x in named if (phrase := wording.value(x, where.values[x]))}
+    bare = [x for x in named if x not in phrased]
+    groups = [phrase + marks[x] for x, phrase in phrased.items()]
+    if most_named is not None and (counted or max(Counter(facts[x][0] for x in bare).values(), default=0) >= 4):
+        by_value = defaultdict[str, list[str]](list)
+        for x in bare:
+            by_value[facts[x][0]].append(names.variables[x] + marks[x])
+        for value, variables in sorted(by_value.items(), key=lambda group: len(group[1])):
+            groups.append(f"{listed(variables, most=len(variables))} {'are' if variables[1:] else 'is'} {value}")
+    elif bare:
+        groups.append(", ".join(f"{names.variables[x]} = {facts[x][0]}{marks[x]}" for x in bare))
     if counted:
         groups.append(f"{'the other' if groups else 'all'} {size} variables{commonest[1]} are {commonest[0]}")
-    return f"{'; '.join(groups)}{_state_notes(state, steps_left)}"
+    return "; ".join(groups) + _notes(where, wording.units)
+
+
+def time_left(steps_left: int | None, units: Units) -> str:
+    return "" if steps_left is None else f"; {steps_left:,} {units.step if steps_left == 1 else units.steps} left"
 
 
 def _marks(state: ChosenState) -> list[str]:
@@ -42,14 +48,13 @@ def _marks(state: ChosenState) -> list[str]:
     return [marks.get(x, "") for x in range(len(state.values))]
 
 
-def _state_notes(state: ChosenState, steps_left: int | None) -> str:
-    whole = len(state.filled_in) == len(state.values)
-    notes = (
-        ["the likeliest start" if state.one_of_several else "filled in from the start"]
-        if whole
-        else ["* filled in from the start"] * ("*" in _marks(state))
-    )
+def _notes(where: Where, units: Units) -> str:
+    state, whole, notes = where.state, len(where.state.filled_in) == len(where.values), []
+    source = "picked as an example, since the model has no start" if state.picked else "filled in from the start"
+    if whole:
+        notes.append("the likeliest start" if state.one_of_several else source)
+    elif "*" in _marks(state):
+        notes.append(f"* {source}")
     if state.among_equals:
         notes.append(f"** {'' if whole else 'filled in from the start, '}chosen among equally likely values")
-    left = "" if steps_left is None else f"; {count(steps_left, 'step')} left"
-    return (f" ({'; '.join(notes)})" if notes else "") + left
+    return (f" ({'; '.join(notes)})" if notes else "") + time_left(where.steps_left, units)

@@ -12,7 +12,7 @@ from .advice_json import Json, finite, precision
 from .condition_text import condition
 from .numbers import count, significant, table
 from .voice import Voice, voice_of
-from .wording import wording_of
+from .wording import Wording, wording_of
 
 Spelt = Sequence[SpeltRule]
 
@@ -49,20 +49,20 @@ def text(summary: RuleSummary) -> str:
     place = "on average over all states" if start is None else "from the start" + ", on average" * start.one_of_several
     lines = [f"The policy in {count(len(spelt), 'rule')}{'; the first that matches decides' * bool(spelt[1:])}."]
     for number, ((box, action), cubes) in enumerate(spelt, 1):
-        # Phrases for several values of one variable would run into the other tests.
-        plain = all(len(values) == 1 for values in box.values())
-        tests = wording.clause(box) if plain else condition(wording.names, [box], " and ")
+        tests = wording.clause(box)
         where = f"Where {tests}{', if it is allowed' * (cubes != [box])}" if box else "Where it is allowed"
         where = where if cubes != [{}] else "Otherwise" if spelt[1:] else "Always"
         lines.append(f"  {number}. {where}: {wording.action(action)}.")
     gap = first if len(shortest) == 1 and 0 < first < math.inf else None
-    lines += ["", _verdict(last, place, voice)]
+    lines += ["", _verdict(last, place, voice, wording)]
     if max_loss is not None and last > max_loss:
         lines.append(f"That is more than the {max_loss:g} that was asked for: no list that was found does better.")
     rows = [("rules", "loss", *["of the gap"] * bool(gap))]
-    for own, loss in curve:
-        rows.append((str(len(own)), _amount(loss), *([f"{significant(100 * loss / gap)}%"] if gap else [])))
-    lines += ["", *table(rows, left=0)] * bool(curve[1:])
+    failing = [len(own) for own, loss in curve if loss == math.inf]
+    for own, loss in curve[max(len(failing) - 1, 0) :]:
+        rules = f"up to {len(own)}" if failing[1:] and loss == math.inf else str(len(own))
+        rows.append((rules, _amount(loss), *([f"{significant(100 * loss / gap)}%"] if gap else [])))
+    lines += ["", *table(rows, left=0)] * bool(rows[2:])
     lines += ["The gap is that between the optimal policy and the best single action."] * bool(gap and curve[1:])
     return "\n".join([*lines, *voice.objective_lines(), *caveats.lines(summary.caveats)])
 
@@ -71,9 +71,9 @@ def _amount(loss: float) -> str:
     return significant(loss) if math.isfinite(loss) else "may never arrive"
 
 
-def _verdict(loss: float, place: str, voice: Voice) -> str:
+def _verdict(loss: float, place: str, voice: Voice, wording: Wording) -> str:
     if not math.isfinite(loss):
         return "These rules may never arrive, so their cost has no value; allow more, or use a discount."
     if not loss:
         return f"These rules {'lose nothing' if voice.weighs_topics else 'are as likely to arrive as any'} {place}."
-    return f"Against the optimal policy they lose {_amount(loss)} {place}."
+    return f"Against the optimal policy they lose {wording.worth(_amount(loss))} {place}."

@@ -1,8 +1,11 @@
 """How to speak of a value: as a reward, as a cost, or as a probability."""
 
+from .._model.phrases import Units
 from .._objectives import Objective
 from .._solving.records import Outlook
-from .numbers import number, percent, significant
+from .numbers import number, percent, significant, with_unit
+
+STEPS = Units()
 
 
 class Voice:
@@ -10,7 +13,7 @@ class Voice:
 
     total, each, sign = "Value", "Q", 1
     """The headings of a value and of a Q; and what they are multiplied by to be shown."""
-    best, unit = "the highest expected reward,", ""
+    best, unit, column = "the highest expected reward,", "", "Worth"
     weighs_topics = True
     """Whether values differ by the model's own topics, and not just by arriving."""
     must_arrive = False
@@ -18,11 +21,16 @@ class Voice:
     preferred = "one that ends the run soonest"
     alike, no_loss = "as good in the end", "loses nothing"
 
-    def __init__(self, objective: Objective, coarse: bool) -> None:
+    def __init__(self, objective: Objective, coarse: bool, units: Units) -> None:
         self._objective, self._about = objective, "about " * coarse
+        self.has_unit = self.weighs_topics and units.value is not None
+        self._unit = units.value if self.has_unit else None
+
+    def with_unit(self, difference: str) -> str:
+        return with_unit(difference, self._unit) if self._unit else difference + self.unit
 
     def amount(self, value: float, decimals: int) -> str:
-        return self._about + number(self.sign * value, decimals)
+        return self._about + with_unit(number(self.sign * value, decimals), self._unit)
 
     def worth(self, value: float, decimals: int) -> str:
         """To follow an action's name and a comma."""
@@ -39,7 +47,7 @@ class Voice:
 
 class CostVoice(Voice):
     total, each, sign = "Expected cost", "cost", -1
-    best, unit = "the least expected cost of", " in cost"
+    best, unit, column = "the least expected cost of", " in cost", "Cost"
     must_arrive = True
 
     def worth(self, value: float, decimals: int) -> str:
@@ -52,6 +60,7 @@ class CostVoice(Voice):
 class ProbabilityVoice(Voice):
     total, each = "Probability", "probability"
     best, weighs_topics = "the highest probability of", False
+    unit, column = " in probability", "Probability"
     preferred, alike = "the cheapest, and then the quickest", "as likely to arrive"
     no_loss = "is as likely to arrive as any, whatever it costs,"
 
@@ -62,10 +71,10 @@ class ProbabilityVoice(Voice):
         return f"arrives with probability {self.amount(value, decimals)}"
 
 
-def voice_of(objective: Objective, value: float = 0.0, *, coarse: bool = False) -> Voice:
+def voice_of(objective: Objective, value: float = 0.0, *, coarse: bool = False, units: Units = STEPS) -> Voice:
     """A cost that comes out as a gain is better told as a reward."""
     voices = {"reward": Voice, "cost": CostVoice if value <= 0 else Voice, "probability": ProbabilityVoice}
-    return voices[objective.units](objective, coarse)
+    return voices[objective.units](objective, coarse, units)
 
 
 def how_often(probability: float, beside: float | None = None) -> str:
@@ -75,14 +84,12 @@ def how_often(probability: float, beside: float | None = None) -> str:
     return f"{percent(probability, beside)} of the time" if probability > 1e-9 else "almost never"
 
 
-def steps(expected: float) -> str:
-    amount = f"{round(expected):,}" if abs(expected - round(expected)) < 1e-6 else significant(expected)
-    return f"{amount} step{'s' * (amount != '1')}"
-
-
-def arrival(outlook: Outlook, beside: float | None = None) -> str:
+def arrival(outlook: Outlook, units: Units = STEPS, beside: float | None = None) -> str:
     """After "It"."""
-    taken = steps(outlook.steps) + " on average" * (outlook.steps != 1)
+    steps = (
+        f"{round(outlook.steps):,}" if abs(outlook.steps - round(outlook.steps)) < 1e-6 else significant(outlook.steps)
+    )
+    taken = f"1 {units.step}" if outlook.steps == 1 else f"{steps} {units.steps} on average"
     if outlook.sure:
         return f"arrives for sure, in {taken}"
     if not outlook.probability:

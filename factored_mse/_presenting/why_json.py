@@ -6,13 +6,15 @@ import numpy as np
 
 from .._diagrams import Floats
 from .._model.names import State
+from .._questions.account import Account, Point
 from .._questions.tipping import TippingPoint
-from .._questions.why import Argument
 from .._rewards.components import ARRIVING
 from .._values.verdict import Decision
+from . import forecast_text, quantity_text
 from .advice_json import Json, advice
 from .proof_json import risk
 from .why_sentences import sentences_for
+from .wording import wording_of
 
 
 def without_decision(decision: Decision, *, tipping: bool = False) -> Json:
@@ -21,6 +23,8 @@ def without_decision(decision: Decision, *, tipping: bool = False) -> Json:
     result |= {
         "topics": [],
         "reasons": [],
+        "differences": [],
+        "events": [],
         "next": [],
         "unless": [],
         "because": {},
@@ -34,12 +38,13 @@ def without_decision(decision: Decision, *, tipping: bool = False) -> Json:
     return result | ({"tipping": []} if tipping else {})
 
 
-def data(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None = None) -> Json:
+def data(account: Account, tipping: Sequence[TippingPoint] | None = None) -> Json:
+    argument = account.argument
     decision = argument.verdict
     weighing = argument.weighing
     grounds = argument.grounds
     shares = argument.measured.shares
-    told, names, state = sentences_for(argument), decision.problem.names, decision.where.values
+    told, names, state = sentences_for(account), decision.problem.names, decision.where.values
     assert grounds is not None and shares is not None
 
     def named(action: int | None) -> str | None:
@@ -58,6 +63,17 @@ def data(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None = 
         rival, text = told.reason(t)
         return {"topic": t, "text": text, "against": named(rival), "gain": float(weighing.gains[rival, t])}
 
+    def difference(point: Point) -> Json:
+        sides, wording = (names.actions[argument.leader], names.actions[point.rival]), wording_of(account.parts)
+        quantities = [quantity_text.data(wording, quantity, *sides) for quantity in point.quantities]
+        return {
+            "topic": point.topic,
+            "against": sides[1],
+            "gain": point.gain,
+            "quantities": quantities,
+            "text": told.told(point),
+        }
+
     result: Json = without_decision(decision) | {
         "error_bound": decision.accuracy.error_bound + shares.split_error,
         "runner_up": named(decision.runner_up),
@@ -67,6 +83,8 @@ def data(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None = 
             for t, (name, parts, *_) in enumerate(argument.breakdown.topics)
         ],
         "reasons": list(map(reason, weighing.reasons)),
+        "differences": list(map(difference, [*account.points, *account.further])),
+        "events": [forecast_text.event_data(told.wording, each) for each in account.events],
         "minimal": weighing.minimal,
         "sufficient": not weighing.unbeaten,
         "next": [
@@ -89,7 +107,7 @@ def data(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None = 
         ],
     }
     if decision.outlook:
-        risks, delays, extra_costs = argument.setbacks
+        risks, delays, extra_costs, _ = argument.setbacks
         result["risks"] = [risk(each, told.wording, decision) for each in risks]
         result |= {"delays": by_name(delays.items()), "extra_costs": by_name(extra_costs.items())}
         if risks and risks[0].action in decision.risky:  # no topic has a share in that, so it gets one of its own

@@ -2,31 +2,21 @@
 
 from collections.abc import Sequence
 
+from .._questions.account import Account
 from .._questions.tipping import TippingPoint
-from .._questions.why import Argument
-from .._values.verdict import Decision
-from . import caveats
+from . import caveats, why_tables
+from .numbers import table
 from .why_sentences import sentences_for
 
 
-def text(argument: Argument[Decision], tipping: Sequence[TippingPoint] | None = None) -> str:
-    told = sentences_for(argument)
-    costs, no_cost, coming, facts = told.costs(), told.no_cost(), told.next_sentence(), told.deciding_facts()
-    return "\n".join(
-        [
-            *filter(None, [told.state_line(), told.advice_line(), told.outlook_line()]),
-            "",
-            f"{told.heading}: {told.verdict()}",
-            *(f"  + {sentence}" for sentence in told.gains()),
-            *["What it costs:"] * bool(costs),
-            *(f"  - {sentence}" for sentence in costs),
-            *[f"What it costs: {no_cost}"] * bool(no_cost),
-            *told.other_rivals(),
-            *[f"Next: {coming}"] * bool(coming),
-            *[f"{told.facts_heading}: {facts}"] * bool(facts),
-            told.changes(),
-            *filter(None, [" ".join(told.notes())]),
-            *told.tipping_lines(tipping),
-            *caveats.lines(argument.verdict.caveats),
-        ]
-    )
+def text(account: Account, tipping: Sequence[TippingPoint] | None = None) -> str:
+    told = sentences_for(account)
+    paragraphs: list[Sequence[str | None]] = [
+        [told.state_line(), told.advice_line(), told.rival_line(), told.outlook_line()],
+        told.opening(),
+        table(why_tables.events(told)),
+        table(why_tables.shares(told)),
+        [told.balance(), *told.notes()],
+        [*told.grounds(), *told.tipping_lines(tipping), *caveats.lines(told.decision.caveats)],
+    ]
+    return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in paragraphs)))

@@ -4,13 +4,14 @@ import itertools
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from .._model.phrases import Phrases
+from .._diagrams import Add
+from .._model.phrases import Event, Phrases
 from .._model.sets import Cube
 from .._rewards.breakdown import Breakdown
-from .._rewards.components import ARRIVING
+from .._rewards.components import ARRIVING, GIVING_UP
 from .._rewards.scenarios import Scenarios
 from .._rewards.topics import stem
-from .numbers import listed
+from .numbers import listed, with_unit
 
 SHOWN_ALTERNATIVES = 3
 _COUNTED_ALTERNATIVES = 300
@@ -19,10 +20,10 @@ _PRONOUNS = ("nothing", "none", "anything", "everything")
 
 
 class Words(NamedTuple):
-    kind: Literal["bare", "phrased", "choice", "abstention"]
-    """States by their variables' names or by phrases; actions that are taken; or actions that are not."""
+    kind: Literal["bare", "phrased", "rest", "choice", "abstention"]
+    """States by their variables' names or by phrases; all states but some; actions that are taken, or are not."""
     text: str
-    """For each kind: "place = home", "you are home", "wade while place = bank", "wade"."""
+    """For each kind: "place = home", "you are home" twice, "wade while place = bank", "wade"."""
     label: str
     """For a table: "place = home", "you are home", "choosing wade while place = bank", "going without wade"."""
     noun: str
@@ -36,12 +37,15 @@ class Words(NamedTuple):
 class Wording:
     def __init__(self, scenarios: Scenarios, phrases: Phrases) -> None:
         self.scenarios, self.components, self._phrases = scenarios, scenarios.components, phrases
-        self.names = self.components.model.names
+        self.names, self.units = self.components.model.names, phrases.units
         self._selector = self.components.manager.selector
+        self._own_actions = frozenset(self.components.earning_actions)
         self._words: dict[int, Words] = {}
 
     def action(self, action: int) -> str:
         name = self.names.actions[action]
+        if action not in self._own_actions and action not in self._phrases.actions:
+            return GIVING_UP
         return self._phrases.actions.get(action, f"the action {name}" if name in _PRONOUNS else name)
 
     def subject(self, action: int) -> str:
@@ -67,8 +71,37 @@ class Wording:
         words = [self.subject(a) if capital and not place else self.action(a) for place, a in enumerate(actions)]
         return listed(words, word, most)
 
+    def steps(self, amount: str) -> str:
+        return f"{amount} {self.units.step if amount == '1' else self.units.steps}"
+
+    def worth(self, amount: str) -> str:
+        return amount if self.components.is_arrival else with_unit(amount, self.units.value)
+
+    def within(self, steps: int | None) -> str:
+        if steps is None:
+            return "at some point"
+        return f"within the next {steps:,} {self.units.steps}" if steps > 1 else f"in the next {self.units.step}"
+
+    def value(self, x: int, v: int) -> str | None:
+        return self._phrases.values.get((x, v))
+
     def phrase(self, scenario: int) -> str | None:
-        return self._phrases.scenarios.get(self.scenarios.indicator(scenario)) if self._phrases.scenarios else None
+        return self.phrase_for(self.scenarios.indicator(scenario)) if self._phrases.scenarios else None
+
+    def phrase_for(self, states: Add) -> str | None:
+        return self._phrases.scenarios.get(states)
+
+    def event_name(self, states: Add) -> str | None:
+        return event.name if (event := self._phrases.event_for(states)) else None
+
+    def actions_in(self, members: Add) -> list[int]:
+        return self.components.manager.possible_values(members, self._selector)
+
+    def event(self, event: Event) -> str:
+        """As a clause."""
+        cubes, complete = self.scenarios.cover_of(event.states, 2)
+        one_case = self.clause(cubes[0]) if complete and len(cubes) == 1 else None
+        return self.phrase_for(event.states) or one_case or event.condition
 
     def clause(self, cube: Cube) -> str:
         """The state tests, joined by "and". Three or more variables with one value share it."""
@@ -79,14 +112,29 @@ class Wording:
         tests: list[str] = []
         for value, variables in groups.items():
             if len(variables) > 2:
-                tests.append(
-                    f"{listed([self.names.variables[x] for x in variables], most=len(variables))} are all {value}"
-                )
+                tests.append(self._all_alike(variables, str(value)))
             else:
-                tests += (self._test(x, cube[x])[0] for x in variables)
-        if tests[1:] and any(len(variables) > 2 for variables in groups.values()):
+                tests += (self._part_of_a_clause(x, cube[x], alone=len(cube) == 1) for x in variables)
+        has_or = any(self._test(x, values)[1] > 1 for x, values in cube.items() if x != self._selector)
+        if tests[1:] and (has_or or any(len(variables) > 2 for variables in groups.values())):
             return f"{', '.join(tests[:-1])}, and {tests[-1]}"
         return listed(tests, most=len(tests))
+
+    def _all_alike(self, variables: list[int], value: str) -> str:
+        names = [self.names.variables[x] for x in variables]
+        kind, *other_kinds = set(map(stem, names))
+        if not other_kinds and len(names) == sum(stem(name) == kind for name in self.names.variables):
+            return f"all {len(names)} {kind} variables are {value}"
+        return f"{listed(names, most=len(names))} are all {value}"
+
+    def _part_of_a_clause(self, x: int, values: tuple[int, ...], *, alone: bool) -> str:
+        variable, names, (text, phrases) = self.names.variables[x], self.names.values[x], self._test(x, values)
+        others = [names[v] for v in self._all(x) if v not in values]
+        if phrases or len(values) == 1 or len(others) == 1 or self._ranges(x, values):
+            return f"either {text}" if phrases > 1 and not alone else text
+        if len(others) < len(values):
+            return f"{variable} is neither {' nor '.join(others)}"
+        return f"{variable} is {'' if alone else 'either '}{listed([names[v] for v in values], 'or', most=len(values))}"
 
     def choice(self, cube: Cube) -> str:
         """Such as "reboot while load = high", for all the actions that differ only in their objects."""
@@ -121,7 +169,7 @@ class Wording:
             text = (
                 f'the {"cost" if part.leaves[0] else "reward"} "{part.name}" {"applies" if leaf else "does not apply"}'
             )
-            return Words("phrased", text, text, f"a step in which {text}")
+            return Words("phrased", text, text, f"a {self.units.step} in which {text}")
         if text is None:
             cubes, complete = self.scenarios.cover(scenario, _COUNTED_ALTERNATIVES)
             if len(cubes) == 1 and cubes[0].keys() == {self._selector}:
@@ -129,6 +177,13 @@ class Wording:
                 if len(others) < len(cubes[0][self._selector]):
                     text = self.actions(others, "or", most=3)
                     return Words("abstention", text, f"going without {text}", f"actions other than {text}")
+            if cubes[1:] and (rest := self._all_but(scenario)):
+                return Words(
+                    "rest",
+                    rest,
+                    f"all but the {self.units.steps} in which {rest}",
+                    f"a state other than one where {rest}",
+                )
             shown = cubes[:SHOWN_ALTERNATIVES]
             chooses = any(self._selector in cube for cube in shown)
             phrased = any(self._test(x, cube[x])[1] for cube in shown for x in cube if x != self._selector)
@@ -142,6 +197,15 @@ class Wording:
             label = text if is_phrase else f"choosing {text}"
             return Words("choice", text, label, label)
         return Words("phrased", text, text, f"a state where {text}") if phrased else Words("bare", text, text, text)
+
+    def _all_but(self, scenario: int) -> str | None:
+        """The domain's words for what lies outside it, if that is one case."""
+        outside = 1 - self.scenarios.indicator(scenario)
+        if self._selector in outside.support() or not (self._phrases.values or self._phrases.scenarios):
+            return None
+        cubes, complete = self.scenarios.cover_of(outside, 2)
+        is_phrased = complete and len(cubes) == 1 and any(self._test(*test)[1] for test in cubes[0].items())
+        return self.phrase_for(outside) or (self.clause(cubes[0]) if is_phrased else None)
 
     def _all(self, x: int) -> range:
         return range(self.components.manager.arities[x])
@@ -167,11 +231,16 @@ class Wording:
     def _test(self, x: int, values: tuple[int, ...]) -> tuple[str, int]:
         """The words, and how many phrases they join."""
         variable, names = self.names.variables[x], self.names.values[x]
-        others, phrases = [v for v in self._all(x) if v not in values], self._phrases.values
-        if all((x, v) in phrases for v in values) and len(values) <= max(3, len(others)):
+        others, phrases, negations = (
+            [v for v in self._all(x) if v not in values],
+            self._phrases.values,
+            self._phrases.negations,
+        )
+        is_phrased = all((x, v) in phrases for v in values)
+        if all((x, v) in negations for v in others) and (len(others) < len(values) or not is_phrased):
+            return " and ".join(negations[x, v] for v in others), 1
+        if is_phrased and len(values) <= max(3, len(others)):
             return " or ".join(phrases[x, v] for v in values), len(values)
-        if all((x, v) in phrases for v in others):
-            return f"it is not so that {' or that '.join(phrases[x, v] for v in others)}", 1
         if ranges := self._ranges(x, values):
             return ranges, 0
         if len(others) < len(values):

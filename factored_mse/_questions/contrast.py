@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._diagrams import Floats
-from .._rewards.components import ARRIVING, Components
+from .._rewards.components import Components
 from .evidence import Evidence
 
 LENGTH = -1
@@ -71,13 +71,7 @@ def contrast(evidence: Evidence, theirs: Floats, their_error: Floats, gap: float
     """The advice against another future, given as its frequencies."""
     components, advice = evidence.components, evidence.decision.action
     ours, error = evidence.frequency[advice], evidence.frequency_error[advice] + their_error
-    bases, listed = differences(
-        components,
-        ours,
-        theirs,
-        error,
-        from_zero=bool(components.parts) and components.ending(len(ours) - 1) == ARRIVING,
-    )
+    bases, listed = differences(components, ours, theirs, error, from_zero=components.is_arrival)
     stakes = np.abs(components.leaves - bases[components.owner])
     if not components.fixed_mass:
         stakes += np.abs(bases[components.owner])

@@ -6,19 +6,20 @@ list evaluates best.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from .._diagrams import Add, Floats, Ints
-from .._errors import InputError
-from .._limits import checkpoint, progress, zeros
+from .._errors import InputError, TimeLimitError
+from .._limits import checkpoint, lift_time_limit, progress, zeros
 from .._rewards.breakdown import Breakdown
 from .._solving.ends import Ending
 from .._solving.fixed_point import forward
-from .._solving.occupancy import spare_error
+from .._solving.frequencies import spare_error
+from .._solving.goal.arrival import Arrival
 from .._solving.protocols import Chain, DecisionRule, DecisionRules
 from .._solving.records import Accuracy
 from .._solving.ties import net_rewards
@@ -27,10 +28,13 @@ from .._values.optimum import Optimum
 from .._values.problem import Problem
 from .._values.solved_region import SolvedRegion
 from .._values.state_list import StateList
+from .imitation import imitation
 from .rule_conditions import spelt_out
 from .rule_lists import Attempt, Examples, Learner, RuleList, SpeltRule
 
+MAX_RULES = 200
 _RULES, _RULES_FOR_A_LOSS = 10, 50
+_RULES_SO_FAR = "The time limit was reached, so these are the rules found so far. More time may find better ones."
 _PERIODS, _EXAMPLES, _ROUNDS, _SINGLE_ACTIONS, _FRUITLESS = 5, 2_500, 4, 32, 4
 _TIE_BREAKING = 1e-6
 _ROUGHLY = 0.01
@@ -69,15 +73,24 @@ class RuleSummary:
 def summarise(optimum: Optimum, breakdown: Breakdown, most_rules: int | None, max_loss: float | None) -> RuleSummary:
     by_length, accuracy = list[tuple[list[SpeltRule], float]](), optimum.home.accuracy
     search = _ListSearch(optimum)
-    for attempt in _attempts(search, most_rules, _RULES if max_loss is None else _RULES_FOR_A_LOSS, max_loss or 0):
+    found, caveats = [search.first], optimum.caveats(accuracy)
+    try:
+        for tried in _longer_lists(
+            search, most_rules, _RULES if max_loss is None else _RULES_FOR_A_LOSS, max_loss or 0
+        ):
+            found = [*(shorter for shorter in found if shorter.attempt.length < tried.attempt.length), tried]
+        if most_rules is None and optimum.objective.may_arrive_less(found[-1].attempt.loss):
+            found += search.arriving(found[-1])
+    except TimeLimitError:
+        caveats += (_RULES_SO_FAR,)
+    lift_time_limit()
+    for attempt in (tried.attempt for tried in found):
         spelt = spelt_out(optimum, attempt.rules)  # a rule can make a later one idle, so this may be no longer
         by_length = [*(row for row in by_length if len(row[0]) < len(spelt)), (spelt, attempt.loss)]
-    return RuleSummary(
-        optimum.problem, breakdown, by_length, max_loss, search.value, accuracy, optimum.caveats(accuracy)
-    )
+    return RuleSummary(optimum.problem, breakdown, by_length, max_loss, search.value, accuracy, caveats)
 
 
-def _attempts(search: "_ListSearch", most_rules: int | None, usual: int, enough: float) -> list[Attempt]:
+def _longer_lists(search: "_ListSearch", most_rules: int | None, usual: int, enough: float) -> Iterator[_Tried]:
     """The best list that was found of each length that gains something, until the loss is small `enough`.
 
     With no `most_rules`, the `usual` number is allowed, counting as one those that only make the list complete.
@@ -97,7 +110,7 @@ def _attempts(search: "_ListSearch", most_rules: int | None, usual: int, enough:
         fruitless = fruitless + 1 if best is found[-1] else 0
         if not fruitless:
             found = [*(shorter for shorter in found if shorter.attempt.length < best.attempt.length), best]
-    return [tried.attempt for tried in found]
+            yield best
 
 
 class _ListSearch:
@@ -105,7 +118,7 @@ class _ListSearch:
         dynamics, model, self._objective = optimum.dynamics, optimum.problem.model, optimum.objective
         self._timing, self._earning = model.timing, optimum.problem.breakdown().components.earning_actions
         (region, reached), horizon = optimum.from_start(), self._timing.horizon
-        self._listing = listing = StateList(region.table.operator.dynamics, reached, "a summary")
+        listing = StateList(region.table.operator.dynamics, reached, "a summary")
         self._operator = listing.operator
         self._error = region.accuracy.error_bound
         allowed = np.column_stack([listing.at(where) > 0 for where in listing.dynamics.allowed])
@@ -123,6 +136,7 @@ class _ListSearch:
         later = (listing.at(region.value_diagram(steps and steps - 1)) for steps in self._steps)
         self._later = np.array([np.where(finite, values, -np.inf) for values in later])
         advice = [listing.at(region.policy_diagram(steps)).astype(np.int32) for steps in self._steps]
+        self._advice = advice[0]
         self._optimal_visits = self._seen = self._visits(advice)
         self._extra_costs = None if region.table.ties is None else _extra_costs(listing, region, self._steps)
         self._tried: dict[str, _Tried] = {}
@@ -149,6 +163,18 @@ class _ListSearch:
             winner.rank < best.rank and winner.rank[1] < 0.999 * best.rank[1]
         )
         return winner if gains else best, imitating
+
+    def arriving(self, best: _Tried) -> list[_Tried]:
+        """A list that does what the optimal policy does, if the `best` so far arrives less often and one is found."""
+        own = self._examples.actions(best.attempt.rules)
+        if math.isfinite(best.attempt.loss) and self._chance(own) > self._chance(self._advice) - 1e-9:
+            return []
+        progress("finding rules that arrive")
+        _, rows = self._chain(self._advice).reached_from(np.flatnonzero(self._start).astype(np.int32))
+        states, arities, allowed = self._examples
+        rows = rows[allowed[rows].any(axis=1)]
+        rules = imitation(Examples(states[rows], arities, allowed[rows]), self._advice[rows], MAX_RULES)
+        return [] if rules is None else [self._exactly(self._try(best.attempt.rules._replace(rules=tuple(rules))))]
 
     def _polished(self, tried: _Tried, length: int) -> _Tried:
         """Policy iteration, within lists of this length."""
@@ -179,16 +205,22 @@ class _ListSearch:
             return tried
         return replace(self._evaluated(tried.attempt.rules, 0), count_visits=lambda: tried.visits)
 
+    def _policy(self, actions: Ints) -> DecisionRules:
+        operator, every = self._operator, np.arange(len(actions), dtype=np.int32)
+        return DecisionRules(operator, operator.blocks, every, [DecisionRule.certain(actions)], operator.ends)
+
+    def _chance(self, actions: Ints) -> float:
+        """Of arriving from the start."""
+        arrival = Arrival(self._policy(actions))
+        return float(self._start[arrival.chain.policy_block] @ arrival.outlooks(None)[:, 0])
+
     def _evaluated(self, rules: RuleList, tolerance: float) -> _Tried:
-        operator, actions, horizon = self._operator, self._examples.actions(rules), self._timing.horizon
-        every = np.arange(len(actions), dtype=np.int32)
-        policy = DecisionRules(operator, operator.blocks, every, [DecisionRule.certain(actions)], operator.ends)
+        actions, horizon = self._examples.actions(rules), self._timing.horizon
+        policy = self._policy(actions)
         found = self._objective.evaluate(policy, max(tolerance, spare_error(policy, self._error)), horizon)
         vectors, errors = np.empty_like(found.vectors), np.empty(len(actions))
-        vectors[:, found.chain.policy_block], errors[found.chain.policy_block] = (
-            found.vectors,
-            found.errors[horizon or 0],
-        )
+        vectors[:, found.chain.policy_block] = found.vectors
+        errors[found.chain.policy_block] = found.errors[horizon or 0]
         losses = self._optimal - vectors[horizon or 0]
         losses[losses <= self._optimal_error + errors] = 0
         mean, seeming = float(self._start[self._start > 0] @ losses[self._start > 0]), 0.0
@@ -198,7 +230,7 @@ class _ListSearch:
             rows, costs = self._costs(visits(), self._later)
             seeming = float(costs[np.arange(len(rows)), actions[rows]].sum())
         elif self._extra_costs is not None:
-            seeming = float((visits() * self._extra_costs[:, every, actions]).sum())
+            seeming = float((visits() * self._extra_costs[:, policy.parent, actions]).sum())
         values = vectors[[(steps or 1) - 1 for steps in self._steps]]
         return _Tried(attempt, values, visits, (mean, seeming))
 

@@ -1,5 +1,6 @@
 """The question `why`: only what differs between an action and its rivals (docs/why.md)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple
 
@@ -9,7 +10,6 @@ from .._diagrams import Floats
 from .._rewards.breakdown import Breakdown
 from .._values.values import Gains, Setbacks, V, Values
 from .._values.verdict import Verdict
-from .contrast import Difference, differences
 from .grounds import Grounds, grounds
 from .reasons import fewest_reasons
 
@@ -49,20 +49,24 @@ class Argument(Generic[V]):
     """The action that is argued for: the policy's own, unless another beats that."""
     rival: int | None
     """The one that it is weighed against: the action asked about if that has a Q, or else the runner-up."""
-    asked: bool
+    among: int
+    """How many allowed actions were asked about."""
     measured: Gains
     weighing: Weighing
-    differences: list[Difference]
-    """By scenario, against the rival."""
     setbacks: Setbacks
     other: int | None
     """The rival, or if none has a Q, the risky action that is described."""
     next_values: list[NextValue]
     grounds: Grounds | None
 
+    @property
+    def asked(self) -> bool:
+        return self.among > 0
 
-def why(values: Values[V], verdict: V, breakdown: Breakdown, asked: int | None = None) -> Argument[V]:
-    """Against the rival that was `asked` about, or else against every action outside the tie."""
+
+def why(values: Values[V], verdict: V, breakdown: Breakdown, rivals: Sequence[int] = ()) -> Argument[V]:
+    """Against the best allowed one of the `rivals`, or with none against every action outside the tie."""
+    asked, among = verdict.best_of(rivals), sum(a in verdict.q or a in verdict.risky for a in rivals)
     leader, beaten = verdict.action, [action for action in verdict.beaten if asked in (None, action)]
     if winners := [action for action in verdict.better if asked in (None, action)]:
         leader, beaten, asked = winners[0], [verdict.action], verdict.action
@@ -76,10 +80,9 @@ def why(values: Values[V], verdict: V, breakdown: Breakdown, asked: int | None =
         breakdown,
         leader,
         rival,
-        asked is not None,
+        among or int(asked is not None),
         measured,
         weigh(measured, beaten),
-        _scenario_differences(breakdown, measured),
         setbacks,
         other,
         [] if other is None else _next_values(verdict, breakdown, leader, other),
@@ -94,14 +97,6 @@ def weigh(measured: Gains, rivals: list[int]) -> Weighing:
     found = fewest_reasons(gains[rivals], error[rivals])
     reasons = sorted(found.topics, key=lambda t: (-max(gains[rivals[0], t], 0), -gains[rivals, t].max(), t))
     return Weighing(gains, rivals, reasons, found.minimal, [rivals[row] for row in found.unbeaten])
-
-
-def _scenario_differences(breakdown: Breakdown, measured: Gains) -> list[Difference]:
-    """Largest first. Where runs end, a step that is not taken earns 0."""
-    if measured.visits is None:
-        return []
-    (ours, theirs), error = measured.visits.frequency, measured.visits.frequency_error.sum(axis=0)
-    return differences(breakdown.components, ours, theirs, error, from_zero=not breakdown.components.fixed_mass)[1]
 
 
 def _next_values(verdict: Verdict, breakdown: Breakdown, one: int, other: int) -> list[NextValue]:

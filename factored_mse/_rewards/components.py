@@ -3,6 +3,7 @@
 from bisect import bisect, insort
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
@@ -96,7 +97,16 @@ class Components:
         self._add_by_name([[term for term in terms if term.topic or term.apart] for terms in costs])
         if any(others := [[term for term in terms if not (term.topic or term.apart)] for terms in costs]):
             self._add_costs(others, split != "none")
+        self._number_the_scenarios()
 
+    def with_parts(self, parts: list[Component]) -> "Components":
+        """The same sum, made of these."""
+        other = copy(self)
+        other.parts = parts
+        other._number_the_scenarios()
+        return other
+
+    def _number_the_scenarios(self) -> None:
         counts = [len(part.leaves) for part in self.parts]
         self.first = np.cumsum([0, *counts])
         """The number of each component's first scenario, and then the number of scenarios."""
@@ -119,6 +129,11 @@ class Components:
     def earning_actions(self) -> tuple[int, ...]:
         """Those that take a step of the model's own, and so earn its state's reward."""
         return tuple(a for a in range(len(self.model.costs)) if a != self.model.timing.giving_up)
+
+    @property
+    def is_arrival(self) -> bool:
+        """Whether all that is earned is 1 for arriving."""
+        return self.model.by_probability
 
     def ending(self, scenario: int) -> str | None:
         """ARRIVING or GIVING_UP, if the scenario is that. It happens at most once, so its frequency is a chance."""

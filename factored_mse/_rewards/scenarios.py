@@ -24,7 +24,7 @@ _Table = tuple[list[int], NDArray[np.intp], Floats]
 
 class Scenarios:
     def __init__(self, components: Components, sets: StateSets) -> None:
-        self.components, self._sets = components, sets
+        self.components, self.sets = components, sets
         self._covers: dict[int, tuple[list[Cube], bool, int]] = {}
         self._tables: dict[int, _Table | None] = {}
 
@@ -44,7 +44,7 @@ class Scenarios:
     def cover_of(self, indicator: Add, most: int) -> tuple[list[Cube], bool]:
         """The same for any set of states and actions."""
         over = self.components.manager.tested(indicator)
-        return self._sets.cover(self._sets.of(self.components.manager, indicator, over), over, most)
+        return self.sets.cover(self.sets.of(self.components.manager, indicator, over), over, most)
 
     def includes(self, indicator: Add) -> bool:
         """Whether some scenario is exactly this set."""

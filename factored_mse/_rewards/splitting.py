@@ -37,6 +37,15 @@ def additive_parts(manager: Manager, f: Add, may_err: float) -> tuple[list[Add],
     return [f], 0.0
 
 
+def separate_parts(manager: Manager, f: Add) -> list[Add]:
+    """Those of its exactly additive parts that share no variable, with the others added up."""
+    parts, graph = additive_parts(manager, f, 4 * LEAF_NOISE * _largest(f))[0], nx.Graph()
+    for i, part in enumerate(parts):
+        graph.add_node(i)
+        graph.add_edges_from((i, ~x) for x in part.support())
+    return [manager.sum(parts[i] for i in group if i >= 0) for group in nx.connected_components(graph)]
+
+
 def _largest(f: Add) -> float:
     return float(np.abs(f.leaves()).max())
 
@@ -95,13 +104,24 @@ def _with_most_zeros(manager: Manager, parts: list[Add], cliques: list[list[int]
 
 
 def _best_shift(ours: Floats, theirs: Floats, scale: float) -> Floats:
-    """For each row, the m that makes the largest share of ours - m and of theirs + m zero. Among equals, 0."""
+    """For each row, the m that makes the largest share of ours - m and of theirs + m zero. Among equals, 0.
+
+    But a sum that is always a cost must not become a larger cost and its refund, nor a gain the reverse. Where it
+    would, the part with fewer levels gets the zeros, and the other keeps what the two have in common.
+    """
     rows = len(ours)
     shifts, codes = np.unique(denoised(np.hstack([np.zeros((rows, 1)), ours, -theirs]), scale), return_inverse=True)
     shares = np.concatenate([[1e-9], *(np.full(part.shape[1], 1 / part.shape[1]) for part in (ours, theirs))])
     keys, back = np.unique(codes.reshape(rows, -1) + len(shifts) * np.arange(rows)[:, None], return_inverse=True)
     score = np.bincount(back.ravel(), np.tile(shares, rows))
     row, code = np.divmod(keys, len(shifts))
-    order = np.lexsort((score, row))
-    best: Floats = shifts[code[order[np.searchsorted(row, np.arange(rows), side="right") - 1]]]
+    best: Floats = shifts[code[np.lexsort((score, row))[np.searchsorted(row, np.arange(rows), side="right") - 1]]]
+
+    slack = INTERACTION * scale
+    our_levels, their_levels = ((np.diff(np.sort(part)) > slack).sum(axis=1) for part in (ours, theirs))
+    for sign in 1, -1:
+        # Between these two shifts, both parts have the sign of their sum.
+        low, high = (sign * ours).max(axis=1), -(sign * theirs).max(axis=1)
+        refunds = (low <= high + slack) & ((sign * best < low - slack) | (sign * best > high + slack))
+        best = np.where(refunds, sign * np.where(their_levels <= our_levels, high, low), best)
     return best

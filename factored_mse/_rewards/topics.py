@@ -14,6 +14,7 @@ from .._compile.assembly import revised, weight_caveats
 from .._diagrams import Add
 from .._errors import InputError, quoted, suggestion, warn
 from .._model.model import Model
+from .._model.names import matches
 from .components import ACTION_COST, Component, Components
 
 MAX_WEIGHT = 1e30
@@ -210,21 +211,20 @@ def _from_phrases(
     for label in _term_labels(model):
         known.setdefault(label, [])
 
-    def matches(member: str) -> list[str]:
-        pattern = re.compile(".*".join(map(re.escape, member.split("*"))))
-        return [member] if member in known else list(filter(pattern.fullmatch, known))
+    def matching(member: str) -> list[str]:
+        return [member] if member in known else [name for name in known if matches(member, name)]
 
     labels: dict[int, tuple[str, bool]] = {}
     for key, entry in table.items():
         name, members = (key, entry) if isinstance(entry, list) else (entry, [key])
-        if isinstance(entry, str) and not matches(key) and matches(entry):
+        if isinstance(entry, str) and not matching(key) and matching(entry):
             name, members = key, [entry]
         for member in members:
-            if not matches(member):
+            if not matching(member):
                 raise InputError(
                     f"[topics]: there is no component or topic {quoted(member)}{suggestion(member, known)}"
                 )
-            for c in itertools.chain(*map(known.__getitem__, matches(member))):
+            for c in () if name == entry == key else itertools.chain(*map(known.__getitem__, matching(member))):
                 if labels.setdefault(c, (name, True))[0] != name:
                     both = f"{quoted(labels[c][0])} and {quoted(name)}"
                     raise InputError(f"[topics]: the component {quoted(components.parts[c].name)} is in both {both}")

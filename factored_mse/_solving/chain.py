@@ -1,6 +1,6 @@
 """The Markov chain that a policy makes of the model, on blocks of states that it cannot tell apart."""
 
-import sys
+import itertools
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,15 +8,32 @@ import numpy as np
 
 from .._diagrams import EPSILON, Floats, Ints, Mask
 from .._limits import checkpoint
+from .._model.names import State
 from .enclosure import Enclosure
 from .ends import Ending, GivingUp, longest_run
 from .fixed_point import backward, forward, until_the_end
 from .goal.graph import Graph
 from .protocols import Chain, DecisionRule, DecisionRules, Lumping
 
+_FEW_STEPS, _MOST_EQUATIONS = 16, 1 << 26
+
+
+def can_reach(chain: Chain, targets: Mask) -> Mask:
+    """The blocks that have a chance of a target. Where the way is long, they are found on the chain's graph."""
+    for steps in itertools.count():
+        checkpoint()
+        column = targets[:, None].astype(float)
+        if not targets.any() or ((wider := chain.affine(column, 1.0, column)[:, 0] > 0) == targets).all():
+            break
+        if steps == _FEW_STEPS and (equations := chain.equations(_MOST_EQUATIONS)) is not None:
+            rows = np.arange(size := equations[0].shape[0], dtype=np.int32)
+            return Graph(rows, equations[0]).can_reach(np.pad(wider, (0, size - len(wider))), rows >= 0)[: len(wider)]
+        targets = wider
+    return targets
+
 
 class PolicyChain:
-    def __init__(self, policy: DecisionRules, lumping: Lumping) -> None:
+    def __init__(self, policy: DecisionRules, lumping: Lumping, *, while_it_can_arrive: bool = True) -> None:
         self.policy, (transitions, self.policy_block) = policy, lumping
         self._timing = timing = policy.operator.dynamics.model.timing
         self.transitions = transitions if timing.giving_up is None else GivingUp(transitions, timing.giving_up)
@@ -32,7 +49,7 @@ class PolicyChain:
             self.ended, self.arrived = (mask[policy.parent[self.policy_block]] for mask in policy.ends)
         self.stopped = self.ended
         """Where no action is allowed."""
-        if timing.is_goal:  # a run that can no longer arrive is lost, and we follow it no further
+        if timing.is_goal and while_it_can_arrive:
             self.ended, self._last = self.ended | ~self.can_reach(self.arrived | self.gives_up), None
 
     def rule(self, steps_left: int | None, blocks: Ints | slice = slice(None)) -> DecisionRule:
@@ -69,6 +86,9 @@ class PolicyChain:
             last = self._last = rule, ours, chain
         return last[1:]
 
+    def after(self, state: State, action: int) -> Floats:
+        return self.transitions.after(state, (np.arange(self.policy.actions) == action).astype(float))
+
     def distributions(self, first: Floats, steps_left: int | None) -> Iterator[tuple[int | None, Floats]]:
         """The steps left and the distribution at each step, from `first` to the horizon's last state, or for ever."""
         distribution = first
@@ -91,12 +111,7 @@ class PolicyChain:
         return 1 / (1 - self.discount) if self.discount < 1 else longest_run(part, blocks, self.unit_rounding)
 
     def can_reach(self, targets: Mask) -> Mask:
-        if not targets.any():
-            return targets
-        equations = self.step(None)[1].equations(sys.maxsize)
-        assert equations is not None
-        rows = np.arange(size := equations[0].shape[0], dtype=np.int32)
-        return Graph(rows, equations[0]).can_reach(np.pad(targets, (0, size - len(targets))), rows >= 0)[: len(targets)]
+        return can_reach(self.step(None)[1], targets)
 
     def beyond(self, first: Floats) -> tuple[Chain, Ints]:
         """The part of the chain that a distribution can lead to, and its blocks."""

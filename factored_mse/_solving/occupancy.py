@@ -1,137 +1,241 @@
 """Occupancy frequencies of scenarios (Khan, Poupart and Black, ICAPS 2009).
 
-f(sc, a) is the expected discounted number of visits to scenario sc when a is taken first and a policy afterwards.
-A backward pass gives one scenario's frequency at every state, and a forward pass every scenario's after one action.
+f(sc, a) is the expected discounted number of visits to scenario sc, when a is taken first and a policy afterwards.
+With P the policy's transitions, there are two ways to find it:
+
+    backward   F = 1[sc] + discount * P F       gives one scenario's frequency at every state
+    forward    d = P_a(s) + discount * P'd      gives every scenario's after one action, as 1[sc](s) + discount * d(sc)
 """
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import EPSILON, Add, Floats
+from .._diagrams import EPSILON, Add, Floats, Ints
+from .._limits import checkpoint, progress, zeros
 from .._model.names import State
-from .._rewards.components import Component, Components
-from .protocols import DecisionRules
-from .records import DEFAULT_EPSILON, Shares, Visits
-from .visit_counter import Tally, VisitCounter
+from .._rewards.components import Component
+from .chain import PolicyChain
+from .protocols import Chain, DecisionRule, DecisionRules
 
-_SMALL_TABLE = 1 << 16
-_USUAL_ROUNDING = 64 * EPSILON
-_TOLD_TO = 1e-4
-"""Frequencies that are only told, and enter no proof, need no more than this share of the gap between the actions."""
+Chosen = slice | NDArray[np.bool_]
+"""Some of the components."""
+_ALL = slice(None)
 
-
-def spare_error(policy: DecisionRules, error_bound: float) -> float:
-    """What a policy's values and frequencies may add. Beside huge values, small ones have a far smaller bound."""
-    sizes = policy.operator.rounding.sizes
-    return min(error_bound, DEFAULT_EPSILON * (sizes.smallest / 100 if sizes.are_wide else 1)) / 8
+_WORTH_KEEPING = 1 << 21
+"""A table of this many numbers."""
 
 
-class Frequencies:
-    """Every scenario's frequency under one policy, so precise that their errors use little of `error_bound`."""
+class Tally(NamedTuple):
+    """For each scenario, the column that a visit adds to (or -1 for none), and how much it adds."""
 
-    def __init__(self, policy: DecisionRules, components: Components, error_bound: float) -> None:
-        self._policy, self._components, self._spare = policy, components, spare_error(policy, error_bound)
-        stakes = float((components.leaves - components.floors[components.owner]).sum())
-        self._tolerance = min(self._spare / max(stakes, float(np.finfo(float).tiny)), 1e-8)
-        mass = policy.operator.dynamics.model.timing.whole_mass
-        wide = policy.operator.rounding.sizes.are_wide
-        self._by_state = wide and _USUAL_ROUNDING * mass**2 > self._tolerance
-        """Whether a huge reward needs each frequency to have its own error, which is 0 for what cannot happen."""
-        self._counters = [VisitCounter(policy, *group, self._by_state) for group in _groups(policy, components)]
+    column: tuple[int, ...]
+    amount: tuple[float, ...]
 
-    def at(self, state: State, steps_left: int | None) -> Visits:
-        """After every allowed action."""
-        allowed = [a for a, where in enumerate(self._policy.operator.dynamics.allowed) if where.at(state)]
-        parts = []
-        for counter in self._counters:
-            if _is_small(counter, 4 * self._policy.actions + 64):
-                parts.append(counter.backward_frequencies(state, steps_left, self._tolerance))
-            else:
-                parts.append(counter.forward(state, steps_left, allowed, self._tolerance))
-        return self._joined(parts, steps_left)
 
-    def compared(
-        self, state: State, steps_left: int | None, groups: Sequence[Sequence[int]], actions: list[int]
-    ) -> tuple[Shares, Visits]:
-        """The shares of some groups of components under every action, and the frequencies under just these.
+class VisitCounter:
+    """Results come by first action, with a bound on the error of each entry."""
 
-        With many scenarios, that takes only a backward pass for each group and a forward one for each action.
+    def __init__(self, policy: DecisionRules, parts: list[Component], numbers: list[list[Add]], by_state: bool) -> None:
+        """`numbers[c][a]` gives the scenario of component c in each state, under action a.
+
+        With `by_state`, errors are bounded for each state and scenario apart, at some cost.
         """
-        components, group_of = self._components, np.empty(len(self._components.parts), dtype=np.intp)
-        for g, group in enumerate(groups):
-            group_of[list(group)] = g
-        column, split_error = group_of[components.owner], self._split_error(steps_left)
-        if self._by_state or all(
-            _is_small(counter, counter.chain.transitions.cheap_columns) for counter in self._counters
-        ):
-            visits = self.at(state, steps_left)
-            errors = (visits.frequency_error + 4 * EPSILON * visits.frequency) * np.abs(components.leaves)
-            share, error = (_summed(x, column, len(groups)) for x in (visits.frequency * components.leaves, errors))
-        else:
-            (share, error), first = np.zeros((2, self._policy.actions, len(groups))), 0
-            for counter in self._counters:
-                ours, first = slice(first, first + counter.size), first + counter.size
-                present, own_column = np.unique(column[ours], return_inverse=True)
-                tally = Tally(tuple(own_column.tolist()), tuple(components.leaves[ours].tolist()))
-                sums, errors = counter.backward(state, steps_left, tally, self._spare / len(groups))
-                share[:, present] += sums
-                error[:, present] += errors
-            gap = np.abs(share[actions[:1]] - share[actions[1:]]).sum() / max(np.ptp(components.leaves), 1e-300)
-            tolerance = max(_TOLD_TO * min(float(gap), 1), self._tolerance)
-            parts = [counter.forward(state, steps_left, actions, tolerance) for counter in self._counters]
-            visits = self._joined(parts, steps_left)
-        pair = Visits(visits.frequency[actions], visits.frequency_error[actions], split_error)
-        return Shares(share, error, split_error), pair
+        self._by_state = by_state
+        self._timing, self._actions = policy.operator.dynamics.model.timing, policy.actions
+        function = {f: i for i, f in enumerate(dict.fromkeys(f for by_action in numbers for f in by_action))}
+        lumping, table = policy.operator.lumped(policy, list(function))
+        self.chain, self._table = PolicyChain(policy, lumping), table.astype(np.int32)
+        self._function = np.array([[function[f] for f in by_action] for by_action in numbers]).T
+        sizes = np.array([len(part.leaves) for part in parts])
+        self._first, self.size = (np.cumsum(sizes) - sizes).astype(np.int32), int(sizes.sum())
+        self._is_reward = np.repeat([part.source == "reward" for part in parts], sizes)
+        # A component's frequencies sum to its mass, so one needs no column: the one whose error costs least.
+        self._implied = self._first + [np.abs(part.leaves).argmin() for part in parts]
+        self._implied = self._implied[:0] if by_state or policy.ends else self._implied
+        self._counted = np.setdiff1d(np.arange(self.size), self._implied)
+        self.free_scenarios = len(self._counted)
+        self._futures: dict[tuple[Tally, float, int | None], tuple[Floats, Floats]] = {}
 
-    def step_by_step(self, state: State, action: int, steps_left: int | None, count: int) -> Floats:
-        """The probability of each scenario at each of the first `count` steps: steps by scenarios."""
-        count = count if steps_left is None else min(count, steps_left + 1)
-        steps = (counter.probabilities(state, [action], steps_left) for counter in self._counters)
-        return np.hstack([np.empty((count, 0)), *(np.vstack(list(itertools.islice(each, count))) for each in steps)])
-
-    def _split_error(self, steps_left: int | None) -> float:
-        each_step = self._components.step_split_error
-        return each_step and each_step * max((counter.mass(steps_left) for counter in self._counters), default=0)
-
-    def _joined(self, parts: list[tuple[Floats, Floats]], steps_left: int | None) -> Visits:
-        frequency, error = (
-            np.hstack([np.empty((self._policy.actions, 0)), *(part[i] for part in parts)]) for i in (0, 1)
+    def _scenarios(self, blocks: Ints, actions: Ints, only: Chosen = _ALL) -> Ints:
+        """The scenario that each component is in, for each pair of a block and an action."""
+        scenarios: Ints = self._table.take(
+            blocks[:, None] * np.intp(self._table.shape[1]) + self._function[:, only][actions]
         )
-        frequency[frequency <= error] = 0
-        return Visits(frequency, 2 * error, self._split_error(steps_left))
+        scenarios += self._first[only]
+        return scenarios
 
+    # Backward
 
-def _is_small(counter: VisitCounter, columns: int) -> bool:
-    """Whether to count for all states at once. Towards a goal, a run visits few of them."""
-    columns = 0 if counter.chain.policy.operator.dynamics.model.timing.is_goal else columns
-    return counter.free_scenarios <= columns or counter.free_scenarios * counter.chain.blocks.size <= _SMALL_TABLE
+    def backward_frequencies(self, state: State, steps_left: int | None, tolerance: float) -> tuple[Floats, Floats]:
+        future = self._future(self._visits, tolerance, steps_left and steps_left - 1)
+        frequency, error = np.zeros((2, self._actions, self.size))
+        frequency[:, self._counted], error[:, self._counted] = self._from_future(
+            state, steps_left, self._visits, future
+        )
+        if not len(self._implied):
+            return frequency, error
+        masses = np.where(
+            self._is_reward[self._first], self._timing.reward_mass(steps_left), self._timing.mass(steps_left)
+        )
+        frequency[:, self._implied] = masses - np.add.reduceat(frequency, self._first, axis=1)
+        error[:, self._implied] = np.add.reduceat(error, self._first, axis=1) + 2 * EPSILON * masses
+        return frequency, error
 
+    def backward(self, state: State, steps_left: int | None, tally: Tally, tolerance: float) -> tuple[Floats, Floats]:
+        """The expected discounted tally, from one state. With no horizon, only blocks that can follow take part."""
+        if steps_left is not None:
+            return self._from_future(state, steps_left, tally, self._future(tally, tolerance, steps_left - 1))
+        following = self.chain.transitions.after(state, np.ones(self._actions))
+        following[self.chain.blocks.block_of(state)] += not following.any()
+        part, blocks = self.chain.beyond(following)
+        sums, errors = self._without_horizon(tally, tolerance, part, blocks)
+        future = zeros(self.chain.blocks.size, len(errors))
+        future[blocks] = sums
+        return self._from_future(state, None, tally, (future, errors))
 
-def _summed(by_scenario: Floats, column: NDArray[np.intp], columns: int) -> Floats:
-    return np.array([np.bincount(column, row, columns) for row in by_scenario], dtype=float)
+    def _from_future(
+        self, state: State, steps_left: int | None, tally: Tally, later: tuple[Floats, Floats]
+    ) -> tuple[Floats, Floats]:
+        """F = what is added now + discount * P F."""
+        future, future_error = later
+        here = np.full(self._actions, self.chain.blocks.block_of(state), dtype=np.int32)
+        now = self._added(tally, here, DecisionRule.certain(np.arange(self._actions, dtype=np.int32)))
+        if future_error.ndim > 1:
+            future_error = self.chain.transitions.expectations(state, future_error)
+        sums = now + self._timing.discount * self.chain.transitions.expectations(state, future)
+        # Sums of positive terms have a relative error, so a tiny frequency with a horizon is as good as a large one.
+        if min(tally.amount) >= 0:
+            sizes = sums
+        elif self._timing.is_goal:
+            sizes = np.abs(now) + self.chain.transitions.expectations(state, np.abs(future))
+        else:
+            sizes = np.abs(now) + self._largest(tally) * self._timing.reward_mass(steps_left)
+        return sums, self.chain.unit_rounding * ((steps_left or 0) + 1) * sizes + future_error
 
+    def mass(self, steps_left: int | None) -> float:
+        """A bound on the discounted number of states in a run."""
+        return 1 + self.chain.longest if self._timing.is_goal else self._timing.reward_mass(steps_left)
 
-def _groups(policy: DecisionRules, components: Components) -> Iterator[tuple[list[Component], list[list[Add]]]]:
-    """Components share a chain, unless telling all their scenarios apart at once would take far more blocks."""
-    dynamics, blocks = policy.operator.dynamics, policy.operator.blocks
-    manager, deciding = dynamics.manager, dynamics.deciding
-    most = max(1 << 12, 16 * blocks.size) if deciding == manager.one else 4 * blocks.size
-    every_state_is_few = policy.operator.states.total() <= 4 * max(most, 1 << 12)
-    group: list[Component] = []
-    numbers: list[list[Add]] = []
-    joint = blocks
-    for component in components.parts:
-        ours = manager.transfer(component.scenario_numbers)
-        ours = [numbers * deciding for numbers in ours] if component.source == "cost" else ours
-        if not every_state_is_few:
-            joint = joint.refined(list(set(ours)))[0]
-            if joint.size > most and group:
-                yield group, numbers
-                group, numbers, joint = [], [], blocks.refined(list(set(ours)))[0]
-        group.append(component)
-        numbers.append(ours)
-    if group:
-        yield group, numbers
+    @cached_property
+    def _visits(self) -> Tally:
+        column = np.full(self.size, -1)
+        column[self._counted] = np.arange(len(self._counted))
+        return Tally(tuple(column.tolist()), (1.0,) * self.size)
+
+    def _largest(self, tally: Tally) -> Floats:
+        """The most that one step can add to each column."""
+        column, sizes = np.array(tally.column)[self._first], np.maximum.reduceat(np.abs(tally.amount), self._first)
+        return np.bincount(column, sizes).astype(float)
+
+    def _future(self, tally: Tally, tolerance: float, steps_left: int | None) -> tuple[Floats, Floats]:
+        """F by block and column under the policy, and the error of stopping the iteration, by column or by both."""
+        if (known := self._futures.get(key := (tally, tolerance, steps_left))) is None:
+            if steps_left is None:
+                every = np.arange(self.chain.blocks.size, dtype=np.int32)
+                known = self._without_horizon(tally, tolerance, self.chain.step(None)[1], every)
+            else:
+                known = self._with_horizon(tally, tolerance, steps_left)
+            if known[0].size * len(self._futures) > 8 * _WORTH_KEEPING:
+                self._futures = {}
+            self._futures[key] = known
+        return known
+
+    def _without_horizon(self, tally: Tally, tolerance: float, part: Chain, blocks: Ints) -> tuple[Floats, Floats]:
+        progress("counting visits to scenarios")
+        added = self._added(tally, blocks, self.chain.step(None)[0][blocks])
+        sums, errors = self.chain.totals(part, added, tolerance)
+        if self._by_state:
+            sums, errors = self.chain.sharpened(part, added, 0, sums, errors, tolerance)
+        return np.maximum(sums, 0) if self._by_state else sums, errors
+
+    def _with_horizon(self, tally: Tally, tolerance: float, steps: int) -> tuple[Floats, Floats]:
+        every = np.arange(self.chain.blocks.size, dtype=np.int32)
+        last = DecisionRule(
+            np.zeros_like(every)[:, None], np.where(self.chain.ended, self.chain.end_visits[0], 1.0)[:, None]
+        )
+        rewards_only = Tally(tally.column, tuple(np.where(self._is_reward, tally.amount, 0).tolist()))
+        future, added = self._added(rewards_only, every, last), self._added(tally, every, last)
+        exact = np.zeros(future.shape[1])
+        for t in range(1, steps + 1):
+            progress(f"counting visits to scenarios (step {t:,} of {steps:,})", t / steps)
+            rule, step = self.chain.step(t)
+            if rule is not last and (self._function != self._function[0]).any():
+                changed = every[rule.differs_from(last)]
+                added[changed] = self._added(tally, changed, rule[changed])
+            future, last = step.affine(added, self._timing.discount, future), rule
+            if future.size * steps <= _WORTH_KEEPING and steps <= 1000:
+                self._futures[tally, tolerance, t] = future, exact
+        return future, exact
+
+    def _added(self, tally: Tally, blocks: Ints, rule: DecisionRule) -> Floats:
+        """What one step adds to each column, in each of these blocks. The rule is for just those."""
+        column, amount = np.array(tally.column), np.array(tally.amount)
+        width = int(column.max()) + 1
+        amount[column < 0], column[column < 0] = 0, 0
+        added, rows = zeros(len(blocks), width), np.arange(len(blocks))[:, None] * width
+        for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True) if width else ():
+            scenarios = self._scenarios(blocks, actions)
+            amounts = (amount.take(scenarios) * probabilities[:, None]).ravel()
+            added += np.bincount((rows + column.take(scenarios)).ravel(), amounts, added.size).reshape(added.shape)
+        return added
+
+    # Forward
+
+    def forward(
+        self, state: State, steps_left: int | None, actions: list[int], tolerance: float
+    ) -> tuple[Floats, Floats]:
+        """The frequencies after these actions, and 0 after the others."""
+        (frequency, error), discount = np.zeros((2, self._actions, self.size)), self._timing.discount
+        steps = self.probabilities(state, actions, steps_left)
+        if steps_left is not None and actions:
+            frequency[actions] = next(steps) + [self._later(state, action, steps_left) for action in actions]
+            rounding = (self.chain.unit_rounding + EPSILON) * (steps_left + 1) + EPSILON * self.chain.blocks.size
+            return frequency, frequency * rounding
+        for action, now in zip(actions, next(steps), strict=True) if actions else ():
+            progress("counting visits to scenarios")
+            visits, error[action] = self.chain.visits(first := self.chain.after(state, action), tolerance)
+            if self._by_state:
+                possible = np.bincount(self.chain.beyond(first)[1], minlength=len(first)).astype(float)
+                error[action] *= self._tally(possible, None) > 0
+            frequency[action] = now + discount * self._tally(visits, None)
+        return frequency, error
+
+    def probabilities(self, state: State, actions: list[int], steps_left: int | None) -> Iterator[Floats]:
+        """At each step, the probability of each scenario after each of these first actions."""
+        now = np.zeros((len(actions), self.size))
+        here = np.full(len(actions), self.chain.blocks.block_of(state), dtype=np.int32)
+        np.put_along_axis(now, self._scenarios(here, np.array(actions, dtype=np.int32)), 1, axis=1)
+        yield now
+        futures = (self.chain.distributions(self.chain.after(state, a), steps_left and steps_left - 1) for a in actions)
+        for step in zip(*futures, strict=True):
+            checkpoint()
+            yield np.array([self._tally(distribution, left) for left, distribution in step])
+
+    def _later(self, state: State, action: int, steps_left: int) -> Floats:
+        """The frequencies from the second step on. Components that ignore the action are tallied only once."""
+        by_action = (self._function != self._function[0]).any(axis=0)
+        frequency, visits, weight = np.zeros(self.size), np.zeros(self.chain.blocks.size), 1.0
+        for left, distribution in self.chain.distributions(self.chain.after(state, action), steps_left - 1):
+            weight *= self._timing.discount
+            if left == 0:
+                frequency += weight * self._tally(distribution, 0)
+            else:
+                visits += weight * distribution
+                frequency += weight * self._tally(distribution, left, by_action)
+        return frequency + self._tally(visits, 1, ~by_action)
+
+    def _tally(self, weights: Floats, steps_left: int | None, only: Chosen = _ALL) -> Floats:
+        """Each scenario's share of the weights on the blocks, for some components. The last state pays no cost."""
+        if not (count := len(self._first[only])):
+            return np.zeros(self.size)
+        blocks = np.flatnonzero(weights).astype(np.int32)
+        rule = self.chain.rule(steps_left, blocks)
+        tally = np.zeros(self.size)
+        for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True):
+            shares = np.repeat(weights[blocks] * probabilities, count)
+            tally += np.bincount(self._scenarios(blocks, actions, only).ravel(), shares, self.size)
+        return tally * self._is_reward if steps_left == 0 else tally

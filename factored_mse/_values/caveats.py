@@ -19,4 +19,5 @@ class OutOfReach(NamedTuple):
 Caveat = str | Imprecise | OutOfReach
 
 FREE_DEAD_ENDS = "A dead end ends the run at no cost, so it can look as good as the goal."
+FEWER_RUNS = "The time limit was reached, so these are the intervals from the runs so far. They hold, but are wider."
 ABOUT_CHANCES = "The policy may never arrive from here, so its cost has no value; this answer is about its chances."

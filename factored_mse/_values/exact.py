@@ -2,22 +2,27 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
 
 from .._diagrams import Add, Floats
 from .._errors import InputError
 from .._limits import current_budget, current_threads, watching
-from .._model.dynamics import Dynamics
+from .._model.dynamics import MANY_STATES, Dynamics
 from .._model.names import State
-from .._model.start import Where
+from .._model.start import ChosenState, Where
 from .._rewards.breakdown import Breakdown
 from .._rewards.components import Components
+from .._solving.chain import PolicyChain
+from .._solving.frequencies import Frequencies
 from .._solving.goal.arrival import Arrival
-from .._solving.occupancy import Frequencies
+from .._solving.passage import Passage
 from .._solving.protocols import DecisionRules
 from .._solving.records import Accuracy, Outlook, QValues, Visits
 from .caveats import FREE_DEAD_ENDS, Caveat, Imprecise
@@ -26,7 +31,7 @@ from .risks import lost_where
 from .values import Gains, Holding, Risk, Setbacks
 from .verdict import Decision
 
-_KEPT = 64
+_KEPT = _DRAWN = 64
 
 Key = TypeVar("Key")
 Kept = TypeVar("Kept")
@@ -49,6 +54,17 @@ class Recent(Generic[Key, Kept]):
 class Bounded(NamedTuple):
     value: float
     error: float
+
+
+class Acting:
+    """A policy that goes on even where it can no longer arrive, and what has been forecast for it."""
+
+    def __init__(self, rules: DecisionRules, counted: Callable[[], list[PolicyChain]]) -> None:
+        """`counted` gives the chains on which its frequencies have been counted."""
+        self.rules, self._counted, self._passages = rules, counted, Recent[Add, Passage]()
+
+    def passage(self, event: Add) -> Passage:
+        return self._passages.get(event, lambda: Passage(self.rules, event, self._counted()))
 
 
 class Region(ABC):
@@ -84,6 +100,13 @@ class Region(ABC):
     @cached_property
     def arrival(self) -> Arrival:
         return Arrival(self.rules)
+
+    @cached_property
+    def acting(self) -> Acting:
+        if self.rules.operator.dynamics.model.timing.is_goal:
+            return Acting(replace(self.rules, ends=self.rules.operator.ends), list)
+        counted = self._frequencies
+        return Acting(self.rules, lambda: [chain for each in list(counted.values()) for chain in each.chains])
 
     def frequencies(self, components: Components) -> Frequencies:
         if components not in self._frequencies:
@@ -122,6 +145,10 @@ class ExactValues(ABC):
     @abstractmethod
     def at(self, where: Where) -> Self:
         """These values; or where cost has none, those for the probability of arriving."""
+
+    def choosing(self, where: Where) -> Self:
+        """Those whose policy makes the choice here, even if cost has no value."""
+        return self
 
     @abstractmethod
     def rank(self, where: Where) -> Decision:
@@ -165,11 +192,10 @@ class ExactValues(ABC):
     def _outlook_here(self, where: Where) -> Outlook:
         return self.region(where, any_action=False).arrival.outlook(where.values, where.steps_left)
 
-    def decide(self, where: Where, rival: int | None = None) -> Decision:
-        decision, model = self.rank(where), self.problem.model
-        if decision.tied and rival is not None and rival not in (*decision.q, *decision.risky):
-            cause = model.why_forbidden(rival, where.values)
-            raise InputError(f"{model.names.actions[rival]} is not allowed at this state: {cause}")
+    def decide(self, where: Where, rivals: Sequence[int] = ()) -> Decision:
+        decision = self.rank(where)
+        if decision.tied and rivals and decision.best_of(rivals) is None:
+            raise self.problem.model.forbidden(rivals, where.values)
         outlook = start_value = None
         if self.objective.aim:
             outlook = self.objective.outlook(self.region(where, any_action=False).arrival, where, decision.found)
@@ -203,6 +229,55 @@ class ExactValues(ABC):
     def step_by_step(self, where: Where, components: Components, action: int, steps: int) -> Floats:
         """The probability of each scenario at each of the first steps."""
         return self.region(where).frequencies(components).step_by_step(where.values, action, where.steps_left, steps)
+
+    def passage(self, where: Where, event: Add, actions: Sequence[int]) -> Passage:
+        """For an event of any manager, after these first actions."""
+        return self._acting(where, actions).passage(self.dynamics.manager.transfer([event])[0])
+
+    def _acting(self, where: Where, actions: Sequence[int]) -> Acting:
+        return self.region(where).acting
+
+    def reached(self, where: Where, actions: Sequence[int]) -> Add | None:
+        """Some states that include all that can follow these first actions; or None, in a very large region."""
+        rules, here = self.region(where).acting.rules, self.dynamics.only(where.values)
+        is_large = rules.blocks.size * rules.actions > MANY_STATES
+        return None if is_large else reduce(or_, (rules.reach(here, action) for action in actions))
+
+    def out_of_reach(self, where: Where, action: int, event: Add) -> dict[int, int]:
+        """Facts of a state that the action can lead to, with which the event can no longer happen. Perhaps none."""
+        operator, manager = self.region(where).rules.operator, self.dynamics.manager
+        dynamics, states = operator.dynamics, operator.states
+        hopeful = (
+            dynamics.leading_to(manager.transfer([event])[0], states) if dynamics.deciding == manager.one else None
+        )
+        if hopeful is None or hopeful == states:
+            return {}
+        if (lost := dynamics.image(action, dynamics.only(where.values)) * (1 - hopeful)).is_zero:
+            lost = lost if (later := self.reached(where, [action])) is None else later * (1 - hopeful)
+        if lost.is_zero:
+            return {}
+        example = tuple(lost.draw(np.zeros((1, manager.n)))[0].tolist())
+        return {x: example[x] for x in self.dynamics.facts.enough_facts(example, hopeful)}
+
+    def where_it_matters(self, given: dict[int, int], steps_left: int | None) -> Where:
+        """For a model with no start: a state with the given values, in which the choice matters if it does in any."""
+        manager = self.dynamics.manager
+        states = self.home.valued(steps_left) * (1 - self.dynamics.dead_ends) * manager.cube(given)
+        states = manager.cube(given) if states.is_zero else states
+
+        def best_among(states: Add) -> Decision:
+            drawn = states.draw(np.random.default_rng(0).random((_DRAWN, manager.n))).tolist()
+            wheres = (Where.at(state, steps_left) for state in dict.fromkeys(map(tuple, drawn)))
+            decisions = [self.at(where).rank(where) for where in wheres]
+            return max(decisions, key=lambda d: (bool(d.beaten or d.better or d.risky), len(d.tied) == 1))
+
+        if not ((best := best_among(states)).beaten or best.better or best.risky) and steps_left != 0:
+            best = best_among(self._with_a_choice(states, steps_left))
+        missing = tuple(x for x in range(manager.n) if x not in given)
+        return Where(ChosenState(best.where.values, missing, picked=True), steps_left)
+
+    def _with_a_choice(self, states: Add, steps_left: int | None) -> Add:
+        return states
 
     def gains(self, verdict: Decision, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
         where, groups = verdict.where, [topic.components for topic in breakdown.topics]

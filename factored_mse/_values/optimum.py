@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property, partial, reduce
 from operator import or_
 
+import numpy as np
+
 from .._diagrams import Add
 from .._engines import DEFAULT_ENGINE, checked_settings
 from .._errors import ModelError, warn
@@ -19,11 +21,11 @@ from .._model.start import Where
 from .._objectives import chosen, plain, restored, with_objective
 from .._solving.goal.arrival import Arrival
 from .._solving.goal.policy_iteration import NotSureError
-from .._solving.protocols import DecisionRules
+from .._solving.protocols import DecisionRule, DecisionRules
 from .._solving.records import DEFAULT_EPSILON, Accuracy, Outlook, QValues
 from .._solving.settings import Settings
 from .caveats import Caveat, OutOfReach
-from .exact import ExactValues, Recent
+from .exact import Acting, ExactValues, Recent
 from .problem import Problem
 from .solved_region import SolvedRegion
 from .values import Holding, ScopeKind, Setbacks
@@ -112,6 +114,7 @@ class Optimum(ExactValues):
         """Whether the user asked for them."""
         self._reach, self._layers = Recent[Add, Add](), Recent[Add, list[Add]]()
         self._regions, self._exceptions = Recent[object, SolvedRegion](), Recent[object, Add]()
+        self._mixed = Recent[SolvedRegion, Acting]()
 
     def packed(self) -> Arrays:
         settings, model = self.settings, self.problem.model
@@ -181,6 +184,8 @@ class Optimum(ExactValues):
         stays = self.objective.units != "cost" or self.settings.objective is not None
         return self if stays or self.region(where).value(where.values, None) > -math.inf else self._by_probability
 
+    choosing = at
+
     def require_value(self, where: Where, value: float) -> float:
         if value > -math.inf:
             return value
@@ -225,6 +230,26 @@ class Optimum(ExactValues):
         region = self.at(where).region(where)
         self.require_value(where, region.value(where.values, where.steps_left))
         return region.rules
+
+    def _acting(self, where: Where, actions: Sequence[int]) -> Acting:
+        """An action that has no Q leads to where cost has no value. There the policy makes the most of its chances."""
+        region = self.region(where)
+        if self.objective.units != "cost" or set(actions).isdisjoint(region.q_values(where.values, None).risky):
+            return region.acting
+
+        def mixed() -> Acting:
+            operator, sure = region.table.operator, region.valued(None)
+            hoping = self._by_probability.covering(region.states).policy_diagram(None) * (region.states - sure)
+            blocks, parent, table = operator.blocks.refined([sure * region.policy_diagram(None) + hoping])
+            rule = DecisionRule.certain(table[:, 0].astype(np.int32))
+            return Acting(DecisionRules(operator, blocks, parent, [rule], operator.ends), list)
+
+        return self._mixed.get(region, mixed)
+
+    def _with_a_choice(self, states: Add, steps_left: int | None) -> Add:
+        table, allowed = self.home.table, self.dynamics.allowed
+        worse = (states * where * (1 - table.optimal_states(a, steps_left)) for a, where in enumerate(allowed))
+        return next((found for found in worse if not found.is_zero), states)
 
     def q_values_in(self, model: Model, where: Where) -> QValues:
         """Those of a model that differs from ours only in its rewards."""
@@ -304,9 +329,8 @@ class Optimum(ExactValues):
             return Setbacks(risks, _beyond_noise(more, outlook.steps))
         rewards, steps = ties.after(region.table.operator, state, min(steps_left or 1, len(ties.totals)) - 1).T
         more, less = ({a: float(x[a] - x[verdict.action]) for a in others} for x in (steps, -rewards))
-        return Setbacks(
-            risks, _beyond_noise(more, outlook.steps), _beyond_noise(less, abs(rewards[verdict.action]) / 100)
-        )
+        earned = float(rewards[verdict.action])
+        return Setbacks(risks, _beyond_noise(more, outlook.steps), _beyond_noise(less, abs(earned) / 100), earned)
 
     @property
     def _is_at_best(self) -> bool:

@@ -21,7 +21,7 @@ from .._objectives import Objective, chosen, plain
 from .._policies.policy import Policy
 from .._policies.tables import TablePolicy
 from .._solving.evaluation import decision_rules
-from .._solving.occupancy import spare_error
+from .._solving.frequencies import spare_error
 from .._solving.protocols import DecisionRules
 from .._solving.records import DEFAULT_EPSILON, Accuracy, QValues
 from .._solving.settings import Settings

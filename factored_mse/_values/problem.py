@@ -94,9 +94,9 @@ class Problem:
 
 
 def _warn_of_idle(phrases: Phrases, scenarios: Scenarios, source: object) -> None:
-    for states, condition in phrases.conditions.items():
+    for states in phrases.scenarios:
         if not scenarios.includes(states):
             warn(
-                f"{source}: the phrase for {quoted(condition)} is not used, since no scenario is exactly those states; "
-                "explain --json lists the scenarios"
+                f"{source}: the phrase for {quoted(phrases.conditions[states])} is not used, "
+                "since no scenario is exactly those states; explain --json lists the scenarios"
             )

@@ -4,6 +4,7 @@ Work is counted, never timed, so that the seed alone decides the result.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from .._diagrams import Floats, Forest
-from .._errors import InputError
+from .._errors import InputError, TimeLimitError
+from .._limits import has_time_limit, lift_time_limit
 from .._model.dynamics import dynamics_of
 from .._model.start import ChosenState, Where
 from .._policies.episodes import Episodes, Ledger
 from .._policies.policy import Policy
 from .._rewards.breakdown import Breakdown
-from .caveats import FREE_DEAD_ENDS, Caveat
+from .caveats import FEWER_RUNS, FREE_DEAD_ENDS, Caveat
 from .design import Design, Figures, Rival, verdicts
 from .intervals import Moments
 from .problem import Problem
@@ -105,20 +107,27 @@ class SimulatedValues:
         def tally(runs: range) -> Scores:
             return self._sampler.tally(values, runs, None, f"simulating runs {runs.start + 1:,} to {runs.stop:,}")
 
-        total = tally(range(self._options.episodes or 8 * _FIRST_RUNS))
+        episodes, caveats = self._options.episodes, self._caveats
+        total = tally(range(_first_round(episodes or 8 * _FIRST_RUNS)))
         while True:
             runs, mean, variance = total.moments
             figures = self.design.value(Moments(runs, mean[0], variance[0]))
             value, low, high = figures.total
             close = runs >= _FEWEST_RUNS_FOR_A_VALUE and max(high - value, value - low) <= _CLOSE_VALUE * abs(value)
             spent = 2 * total.decisions[0] * self._decision_work > _WORK_FOR_A_VALUE or runs >= _MOST_RUNS
-            if self._options.episodes or close or spent:
-                return EstimatedValue(
-                    self._problem, self.breakdown, self.design, state, figures, runs, total.unfinished, self._caveats
-                )
-            total = joined(total, tally(range(runs, 2 * runs)))
+            if runs == episodes if episodes else runs >= 8 * _FIRST_RUNS and (close or spent):
+                break
+            try:
+                total = joined(total, tally(range(runs, min(2 * runs, episodes or _MOST_RUNS))))
+            except TimeLimitError:
+                lift_time_limit()
+                caveats = (*caveats, FEWER_RUNS)
+                break
+        return EstimatedValue(
+            self._problem, self.breakdown, self.design, state, figures, runs, total.unfinished, caveats
+        )
 
-    def decide(self, where: Where, rival: int | None = None) -> SampledVerdict:
+    def decide(self, where: Where, rivals: Sequence[int] = ()) -> SampledVerdict:
         model, simulator, here = self._problem.model, self._problem.simulator, np.array([where.values], np.int32)
         if where.steps_left == 0 or simulator.ended(here)[0] or simulator.stuck(here)[0]:
             cause = "no step is left" if where.steps_left == 0 else "the run has ended in this state"
@@ -126,21 +135,23 @@ class SimulatedValues:
         choice = self._policy.probabilities(here, where.steps_left, len(model.allowed))[0]
         action = int(choice.argmax())
         others = [other for other in np.flatnonzero(simulator.allowed(here)[0]).tolist() if other != action]
-        if rival is not None and rival not in others:
-            cause = "it is the policy's own choice" if rival == action else model.why_forbidden(rival, where.values)
-            raise InputError(f"{model.names.actions[rival]} cannot be the rival here: {cause}")
-        rivals = self._race(where.state, action, others if rival is None else [rival], len(others)) if others else []
-        rivals.sort(key=lambda each: (each.verdict, each.gain.total.value))
+        asked = [other for other in others if other in rivals or not rivals]
+        if rivals and not asked and action in rivals:
+            raise InputError(f"{model.names.actions[action]} cannot be the rival here: it is the policy's own choice")
+        if rivals and not asked:
+            raise model.forbidden(rivals, where.values)
+        raced, in_time = self._race(where.state, action, asked, len(others)) if others else ([], True)
+        raced.sort(key=lambda each: (each.verdict, each.gain.total.value))
         return SampledVerdict(
             problem=self._problem,
             where=where,
-            q={action: 0.0} | {each.action: -each.gain.total.value for each in rivals},
-            tied=(action, *(each.action for each in rivals if not each.verdict)),
-            better=tuple(each.action for each in rivals if each.verdict < 0),
+            q={action: 0.0} | {each.action: -each.gain.total.value for each in raced},
+            tied=(action, *(each.action for each in raced if not each.verdict)),
+            better=tuple(each.action for each in raced if each.verdict < 0),
             choice={a: p for a, p in enumerate(choice.tolist()) if p},
-            caveats=self._caveats,
+            caveats=self._caveats if in_time else (*self._caveats, FEWER_RUNS),
             design=self.design,
-            rivals=rivals,
+            rivals=raced,
         )
 
     def gains(self, verdict: SampledVerdict, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
@@ -165,9 +176,12 @@ class SimulatedValues:
         free = unpriced and dynamics_of(model).may_get_stuck()
         return *model.caveats, *[FREE_DEAD_ENDS] * free, *self._policy.caveats
 
-    def _race(self, state: ChosenState, action: int, rivals: list[int], among: int) -> list[Rival]:
-        """The runs double, round by round, for those rivals about which more can be established with the work left."""
-        design, ledger, actions = self.design, self._ledger, np.array(rivals)
+    def _race(self, state: ChosenState, action: int, rivals: list[int], among: int) -> tuple[list[Rival], bool]:
+        """The runs double, round by round, for those rivals about which more can be established with the work left.
+
+        Also gives whether that ended within the time limit.
+        """
+        design, ledger, actions, episodes = self.design, self._ledger, np.array(rivals), self._options.episodes
         here = np.array([state.values] * (len(rivals) + 1), np.int32)
         earned = ledger.components.sums(here, [action, *rivals], ledger.topic_of, ledger.topics)
         first_step = _with_totals(earned[0] - earned[1:])
@@ -176,26 +190,34 @@ class SimulatedValues:
         cost, prospects, left = np.zeros(len(rivals)), np.zeros((2, len(rivals))), _WORK_FOR_WHY
         while len(racing):
             group = racing[done[racing] == (first := int(done[racing].min()))]
-            runs = range(first, 2 * first or self._options.episodes or _FIRST_RUNS)
+            runs = range(first, min(2 * first, episodes or 2 * first) or _first_round(episodes or _FIRST_RUNS))
             stage = f"comparing {len(group) + 1:,} actions on runs {runs.start + 1:,} to {runs.stop:,}"
-            (_, mean, variance), decisions, _ = self._sampler.tally(
-                state.values, runs, [action, *actions[group]], stage
-            )
+            try:
+                (_, mean, variance), decisions, _ = self._sampler.tally(
+                    state.values, runs, [action, *actions[group]], stage
+                )
+            except TimeLimitError:
+                if not first:
+                    raise
+                lift_time_limit()
+                break
             both = Moments(*(each[group] for each in found)).joined(Moments(len(runs), mean[1:], variance[1:]))
             for whole, part in zip(found, both, strict=True):
                 whole[group] = part
-            if self._options.episodes:
-                break
+            if episodes:
+                racing = racing[done[racing] < episodes]
+                continue
             work = decisions * self._decision_work + len(runs) * self._step_work
             cost[group], left = work[1:] / len(runs), left - work.sum()
             prospects[:, group] = self._prospects(both, first_step[group], among)
             more = _runs_wanted(prospects, found.mean[:, 0], done) - done
             racing = _affordable(more, done, cost, design.steps * self._decision_work, left)
         low, high = design.differences(found, first_step, among)
-        return [
+        raced = [
             Rival(rival, Figures.of(found.mean[r], low[r], high[r]), int(found.samples[r, 0]), int(verdict))
             for r, (rival, verdict) in enumerate(zip(rivals, verdicts(design, low, high), strict=True))
         ]
+        return raced, not len(racing)
 
     def _prospects(self, found: Moments, first_step: Floats, among: int) -> Floats:
         """For each rival, the runs that would settle it, and those that would also measure it closely.
@@ -207,6 +229,11 @@ class SimulatedValues:
         settled = verdicts(self.design, low, high) != 0
         close = settled & ((high - low)[..., 0] <= 2 * _CLOSE_GAIN * np.abs(found.mean[:, 0]))
         return np.array([np.where(enough, runs, _MOST_RUNS).min(axis=0) for enough in (settled, close)])
+
+
+def _first_round(runs: int) -> int:
+    """Under a time limit it is short, so that there is something to tell."""
+    return min(runs, _FIRST_RUNS) if has_time_limit() else runs
 
 
 def _runs_wanted(prospects: Floats, gain: Floats, done: Any) -> Floats:

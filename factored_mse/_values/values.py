@@ -1,6 +1,6 @@
 """The seam that questions are written over. The optimum, a user's policy and simulated runs all supply it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
@@ -69,11 +69,13 @@ class Setbacks(NamedTuple):
     """How many more steps some of the tied actions take."""
     extra_costs: Mapping[int, float] = MappingProxyType({})
     """Where they tie in their probability of arriving, how much less they earn."""
+    earned: float = 0.0
+    """What the policy's own action earns, there."""
 
 
 class Values(Protocol[V]):
-    def decide(self, where: Where, rival: int | None = None) -> V:
-        """A `rival` must be allowed there, and may be the only other action in the verdict."""
+    def decide(self, where: Where, rivals: Sequence[int] = ()) -> V:
+        """One of the `rivals` must be allowed there, and they may be the only other actions in the verdict."""
 
     def gains(self, verdict: V, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
         """Of the `leader` over each action of the verdict."""

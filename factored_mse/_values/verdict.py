@@ -1,6 +1,7 @@
 """How the actions stand at one place."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,6 +50,15 @@ class Verdict:
     @property
     def ranked(self) -> list[int]:
         return [*self.tied, *self.better, *self.beaten]
+
+    @property
+    def allowed(self) -> list[int]:
+        """The same, and then those that have no Q."""
+        return list(dict.fromkeys([*self.ranked, *self.risky]))
+
+    def best_of(self, actions: Sequence[int]) -> int | None:
+        """Of those that are allowed. Among equals, the policy's own."""
+        return next((a for a in (*self.better, *self.tied, *self.beaten, *self.risky) if a in actions), None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,7 @@
-"""Every question, of every kind of values. The optimal policy is given in each form, so all must agree with numpy."""
+"""The questions that several kinds of values can answer, of each of those kinds, against numpy.
+
+The optimal policy is given in each form, so all must agree. Simulated runs have no frequencies, and so no proof.
+"""
 
 import numpy as np
 import pytest
@@ -94,3 +97,23 @@ def test_visits_runs_and_losses(loads, seed, kind):
         assert (q[action, s], reward) == approx((q[:, s].max(), model.net[action, s]))
     if kind != "optimum":
         assert losses(values, values.optimum, where, breakdown).loss == 0
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("kind", [*EXACT, "simulated"])
+def test_why_not(loads, seed, kind):
+    model, values, where, breakdown = case(loads, seed, kind)
+    q = true_q(model)
+    for rival in np.flatnonzero(q < q.max() - 1e-6).tolist():
+        verdict = values.decide(where, [rival])
+        gains = why(values, verdict, breakdown, [rival]).measured
+        assert (
+            (gains.gain - gains.below)[rival].sum() - 1e-9
+            <= q.max() - q[rival]
+            <= (gains.gain + gains.above)[rival].sum() + 1e-9
+        )
+        if kind in EXACT:
+            contrast = explain(values, verdict, breakdown, rival=rival).against.contrast
+            assert sum(d.difference for d in contrast.merits + contrast.advantages) == approx(
+                q.max() - q[rival], abs=1e-5
+            )

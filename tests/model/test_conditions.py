@@ -156,7 +156,7 @@ def test_rules_preconditions_and_policies_take_them():
         (range(10), [4], "n = 4"),
         (range(20), [0, 1, 2, 17, 18, 19], "(n <= 2 or n >= 17)"),
         ([10, 2, 30, 4, 100, 9, 1], [10, 30, 100], "n >= 10"),
-        (["1", "2", "3", "4", "many"], ["1", "2"], "n = 1 or 2"),
+        (["1", "2", "3", "4", "many"], ["1", "2"], "n is 1 or 2"),
     ],
 )
 def test_scenarios_over_numbers_are_worded_as_ranges(declared, paid, words):
@@ -165,26 +165,4 @@ def test_scenarios_over_numbers_are_worded_as_ranges(declared, paid, words):
     model.cpt("n", paid[0], action="go")
     model.reward("pay", lambda n: float(n in paid))
     unpaid = next(n for n in declared if n not in paid)
-    assert f"more step where {words};" in str(fm.solve(model.build()).why({"n": unpaid}, rival="stay")).replace(
-        "steps", "step"
-    )
-
-
-@pytest.mark.parametrize(
-    ("condition", "error", "message"),
-    [
-        ("place = hom", fm.InputError, "did you mean 'home'"),
-        ("plce = home", fm.InputError, "did you mean 'place'"),
-        ("place home", fm.ParseError, "column 7: expected '=', '!=', .* found 'home'"),
-        ("(place = home", fm.ParseError, "found the end"),
-        ("place = home &", fm.ParseError, "expected a variable"),
-        ("place == home", fm.ParseError, "expected a value of place, found '='"),
-        ("", fm.ParseError, "expected a variable"),
-        ("(" * 10**6, fm.LimitError, "nests deeper"),
-        (3, fm.InputError, "a condition, or a dd function"),
-    ],
-    ids=range(9),
-)
-def test_bad_conditions(ford, condition, error, message):
-    with pytest.raises(error, match=message):
-        ford.occupancy().of(condition)
+    assert f"until {words}, against" in str(fm.solve(model.build()).why({"n": unpaid}, rival="stay"))

@@ -146,13 +146,13 @@ def test_errors(run, line, complaint):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("why", "only 90% of the time at best; otherwise the run is lost where you are stranded in a ditch"),
-        ("why --dead-end-cost 50", "giving up: in 10% of runs, against 0% (costing 50); a loss of 5."),
-        ("explain --dead-end-cost 50", "1.1 steps, counting giving up as one"),
+        ("why", "only 90% of the time at best; otherwise that run is lost where you are stranded in a ditch"),
+        ("why --dead-end-cost 50", "the chance of giving up is 10%, against 0%"),
+        ("explain --dead-end-cost 50", "1.1 minutes, counting giving up as one"),
         ("explain --objective probability", "takes you to the goal with probability 1, which is higher"),
         ("explain --objective probability --why-not shortcut", "to the goal: probability 1, against 0.9"),
         ("explain --objective probability --state place=mile5", "The advice is the cheapest, and then the quickest."),
-        ("explain --state place=mile5", 'steps in which the cost "toll" does not apply'),
+        ("explain --state place=mile5", 'minutes in which the cost "toll" does not apply'),
     ],
 )
 def test_words(run, line, words):
@@ -236,3 +236,24 @@ def test_public_problems(entry):
 def test_public_problems_that_have_no_value(entry):
     with pytest.raises(fm.ModelError, match=entry["cause"]):
         fm.solve(loaded(entry))
+
+
+@pytest.mark.slow
+def test_by_default_a_summary_arrives_and_no_low_count_is_offered_as_a_merit():
+    solution = fm.solve(fm.from_gymnasium(pytest.importorskip("gymnasium").make("Taxi-v4")))
+    summary = solution.summary()
+    assert "dropoff" in summary.rules.values() and solution.evaluate(summary.rules).goal_probability() == 1
+    assert summary.loss == 0 and "as low as" not in str(solution.explain())
+
+
+@pytest.mark.parametrize("options", [{}, {"objective": "probability"}, {"dead_end_cost": 1000}])
+def test_a_summary_arrives_where_each_state_needs_its_own_rule(options):
+    model = fm.Builder()
+    model.variable("door", range(15), start=0)
+    for key in range(14):
+        model.action(f"key {key}", cost=1)
+        model.cpt("door", key + 1, action=f"key {key}", when=f"door = {key}")
+    model.goal("door = 14")
+    solution = fm.solve(model.build(), **options)
+    assert solution.evaluate(solution.summary().rules).goal_probability() == 1
+    assert len(solution.summary(max_rules=3).rules) <= 3

@@ -37,7 +37,7 @@ class TestCostsStillCount:
     def test_the_answer_says_why(self):
         why = fm.solve(rescue()).why()
         assert "since it cannot be made sure from the start" in str(why)
-        assert "helicopter costs 998 more" in str(why)
+        assert "on average, against 1,000 for helicopter" in str(why)
         assert why.to_dict()["extra_costs"] == approx({"helicopter": 998})
 
     @pytest.mark.parametrize("command", ["solve", "why", "explain", "summary", "survey"])

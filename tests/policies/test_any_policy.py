@@ -174,7 +174,7 @@ def test_the_ford_in_words(run, tmp_path):
         return "wade" if state["place"] in ("bank", "river") else "walk"
 
     evaluation = fm.evaluate(fm.load(FORD), hasty)
-    assert "one step of look-ahead finds that walk beats wade by 11.5" in str(evaluation.why())
+    assert "In all, walk is ahead of wade by 11.5." in str(evaluation.why())
     assert "Taking wade where place = bank, when walk is better, is 100% of the loss" in str(evaluation.losses())
     assert evaluation._values.solved is not None
     (tmp_path / "p.toml").write_text('"place = bank" = "wade"\notherwise = "walk"')

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from conftest import ENGINES, ROOT
+from goal_problems import random_goal_problem
 from pytest import approx
 from random_models import RandomModel
 
@@ -58,14 +59,22 @@ def test_the_pieces_against_dense_arrays(loads, seed):
         assert mdp.advance(f, action).to_numpy().ravel() == approx(numbers @ matrix)
 
 
-def test_forbidden_actions_and_a_goal():
-    road, values = fm.load("example:road"), 0.0
-    for _ in range(200):
-        q = [(road.reward_diagram(a) + road.expectation(values, a)).otherwise(-1e9) for a in road.actions]
-        best = q[0]
-        for other in q[1:]:
-            best = best.maximum(other)
-        values = best * (1 - road.diagram("place = town"))
-    assert values(road.start) == approx(fm.solve(road).value())
+@pytest.mark.parametrize("seed", range(6))
+def test_forbidden_actions_and_a_goal(page, seed):
+    problem = random_goal_problem(seed)
+    found, (values, _) = page["goal_iteration"](problem.mdp, 30), problem.discounted(1, 30)
+    for state, value, is_goal in zip(problem.states, values, problem.goal, strict=True):
+        assert problem.mdp.goal(state) == is_goal and found(state) <= value + 1e-9
+    if problem.allowed.any(axis=0)[~problem.goal].all():
+        assert [found(state) for state in problem.states] == approx(values)
+
+
+def test_bad_arguments():
+    road = fm.load("example:road")
+    assert fm.load("example:ford").goal is None
     with pytest.raises(fm.InputError, match="is not allowed there"):
         road.advance(road.diagram(1), road.actions[0])
+    with pytest.raises(fm.InputError, match="expected a finite number, found -inf"):
+        road.reward_diagram("drive").otherwise(-np.inf)
+    with pytest.raises(fm.InputError, match="a number, a condition, a mapping"):
+        road.diagram(None)

@@ -29,6 +29,10 @@ def reasons(why):
     return [answer["topics"][reason["topic"]]["name"] for reason in answer["reasons"]]
 
 
+def opening(why):
+    return str(why).split("\n\n")[1].splitlines()
+
+
 def printed(result):
     assert result.exit_code == 0, result.stderr
     return result.stdout
@@ -72,7 +76,9 @@ def test_the_ford(ford, run):
     assert answer["topics"][0] == {"name": "journey", "components": [0], "share": shares}
     assert reasons(ford.why()) == ["journey"]
     assert answer["reasons"][0]["text"] in str(ford.why())
-    assert re.search(r"0\.8 more steps .*place = home", answer["reasons"][0]["text"])
+    assert answer["reasons"][0]["text"] == (
+        "walk does better on journey: it takes 2.1 steps on average until place = home, against 3.1 for wait."
+    )
     expected = {
         "action": "walk",
         "runner_up": "wait",
@@ -99,8 +105,12 @@ def test_sysadmin_with_one_computer_down():
     gains = [topic["share"]["reboot(c4)"] - topic["share"]["reboot(c5)"] for topic in answer["topics"]]
     assert gains == pytest.approx([1.74, 0.59], abs=0.005)
     assert reasons(why) == ["running"]
-    assert re.search(r"1\.31 more steps where running\(c4\).*1\.74", answer["reasons"][0]["text"])
-    assert f"{answer['mostly']['share']:.0%} of" in str(why)
+    (one,) = answer["differences"][0]["quantities"]
+    assert one["event"] == "running(c4) = false" and one["family"]["size"] == 10
+    assert [np.ptp(list(each["amount"].values())) for each in (one, one["family"])] == pytest.approx(
+        [1.31, 1.74], abs=0.005
+    )
+    assert answer["mostly"] and "%" not in str(why) + str(solution.why())
     assert not METHOD.search(str(why))
 
 
@@ -166,8 +176,8 @@ def refunding():
 def test_a_cost_and_its_refund_are_one_topic_and_are_told_as_their_sum(weights):
     solution = fm.solve(refunding().reweighted(weights) if weights else refunding())
     assert list(topics(solution).values()) == [["awake"], ["action cost by aware, keen", "action cost by aware, tired"]]
-    assert "costs 0.05 now, against 0.15; worth 0.1" in str(solution.why())
-    assert "What it costs: nothing" in str(solution.why())
+    assert "costs 0.05 now, against 0.15 for shout" in str(solution.why())
+    assert "Nothing that counts goes worse" in str(solution.why())
 
 
 def test_a_cost_and_its_refund_are_one_topic_though_each_is_seldom_paid():
@@ -179,16 +189,17 @@ def test_a_cost_and_its_refund_are_one_topic_though_each_is_seldom_paid():
         model.action(action)
         model.cost(lambda aware, k, t, s=size: s * (not aware) * (10.05 * (k == 2) - 10 * (t == 2)), action=action)
     model.cpt("aware", {True: 0.5, False: 0.5})
-    assert "costs 0.05 now, against 0.15; worth 0.1" in str(fm.solve(model.build()).why())
+    assert "costs 0.05 now, against 0.15 for shout" in str(fm.solve(model.build()).why())
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="the public files are absent")
 @pytest.mark.filterwarnings("ignore::factored_mse.ModelWarning")
-def test_the_handwashing_costs_that_cancel_are_one_topic():
+def test_no_cost_of_handwashing_becomes_a_larger_one_and_its_refund():
     solution = fm.solve(fm.load(SHARED / "perseus/cppo37c_unstructured.txt.gz"))
-    task, costs = topics(solution).values()
-    assert (task, len(costs)) == (["planstep, handswashed"], 3)
-    assert "costs 0.05 now, against 0.4" in str(solution.why())
+    task, *costs = solution.explain().to_dict()["components"]
+    assert task["name"] == "planstep, handswashed" and len(costs) == 3
+    assert max(scenario["reward"] for cost in costs for scenario in cost["scenarios"]) == 0
+    assert "on the cost of acting: it costs 0.05 now, against 0.4" in str(solution.why())
 
 
 @pytest.mark.parametrize(
@@ -275,50 +286,45 @@ def test_a_scenario_phrase_is_used_or_warned_of(ford, run, tmp_path):
 
 def test_the_text_tells_the_gain_and_the_cost_and_nothing_in_which_the_actions_are_alike():
     solution = fm.solve(lunch().build())
-    gains, costs = str(solution.why()).split("What it costs")
-    assert re.search(r"taste: .*worth 4\.", gains)
-    assert re.search(r"health: .*a loss of 2\.", costs)
+    gain, cost = opening(solution.why())
+    assert (
+        gain == "pie does better on taste: the chance that chosen = pie in the next step is 100%, against 0% for soup."
+    )
+    assert cost.startswith(
+        "It does worse on health: the chance that chosen = soup in the next step is 0%, against 100%"
+    )
     for rival in (None, *solution.mdp.actions):
         text = str(solution.why(rival=rival, tipping=True))
-        assert "sunshine" not in text
+        assert "sunshine" not in text.split("\n\n")[1]
         assert not METHOD.search(text)
 
 
-@pytest.mark.parametrize("name", ["ford", "hazard", "sysadmin", "course-advising"])
-def test_the_gains_less_the_costs_in_the_text_are_the_lead(name):
-    solution = fm.solve(fm.load(f"example:{name}"))
-    texts = [str(solution.why(state)) for state in solution.sample_states(8, seed=0)]
-    contested = [text for text in texts if "\n  + " in text]
-    assert contested
-    for text in contested:
-        lead = float(re.search(r"next best, by (\S+)\.", text)[1])
-        amounts = [
-            float(s + x) for s, x in re.findall(r"(?m)^  ([-+]) .*(?:worth|loss of|gains|loses) (\d[^ \n]*\d|\d)", text)
-        ]
-        assert sum(amounts) == pytest.approx(lead, abs=0.02 * sum(map(abs, amounts))), text
-
-
-def test_a_small_gain_is_not_left_out_of_the_sum():
-    text = str(fm.solve(choice({"pay": {"a": 10, "b": 0}, "rest": {"a": 0.5, "b": 0}}).build()).why())
-    assert re.search(r"(?s)by 10\.5\..*worth 10\..*also gains 0\.5 on rest", text)
+def test_every_cost_has_a_sentence_and_every_topic_a_row():
+    earnings = {"pay": {"a": 10, "b": 0}, "rest": {"a": 0.5, "b": 0}} | {n: {"a": 0, "b": 1} for n in "vwxyz"}
+    why = fm.solve(choice(earnings).build()).why()
+    assert [re.search(r"(better|worse) on (\w+)", line).groups() for line in opening(why)] == [
+        ("better", "pay"),
+        *(("worse", name) for name in "vwxyz"),
+    ]
+    rows = [line.rsplit(maxsplit=2) for line in str(why).split("\n\n")[2].splitlines()[1:]]
+    assert {name.strip(): [float(a), float(b)] for name, a, b in rows} == {
+        name: list(amounts.values()) for name, amounts in earnings.items()
+    } | {"in all": [10.5, 5]}
 
 
 @pytest.mark.parametrize(
     ("amounts", "words"),
     [
-        ({"a": 5, "b": 0, "c": -9}, "1 more step where chosen = a (earning 5 each); worth 5."),
-        ({"a": 0, "b": -5, "c": -9}, "1 fewer step where chosen = b (costing 5 each); worth 5."),
-        ({"a": -2, "b": -3, "c": -9}, "1 fewer step where chosen = b (costing 3 each, not 2); worth 1."),
-        ({"a": 2, "b": -3, "c": -9}, "(costing 3 each), and 1 more step where chosen = a (earning 2 each); worth 5."),
-        ({"a": 1001, "b": 1000, "c": 5}, "1 more step where chosen = a (earning 1001 each, not 1000); worth 1."),
-        ({"a": 4, "b": 0, "c": 0}, "1 more step where chosen = a (earning 4 each); worth 4."),
+        ({"a": 5, "b": 0, "c": -9}, "chosen = a in the next step is 100%, against 0%"),
+        ({"a": 0, "b": -5, "c": -9}, "chosen is b or c in the next step is 0%, against 100%"),
+        ({"a": 1001, "b": 1000, "c": 5}, "chosen = a in the next step is 100%, against 0%"),
     ],
 )
-def test_steps_times_their_price_are_their_worth(amounts, words):
+def test_a_reward_with_several_levels_is_told_by_the_level_that_is_passed(amounts, words):
     assert words in str(fm.solve(choice({"pay": amounts}).build()).why(rival="b"))
 
 
-def test_a_family_tells_the_member_that_loses():
+def test_a_family_tells_its_foremost_member_and_the_sum():
     model = fm.Builder(horizon=1)
     model.action("east")
     model.action("west")
@@ -327,8 +333,8 @@ def test_a_family_tells_the_member_that_loses():
         model.cpt(f"lit{i}", {True: 0.9 - i / 10, False: 0.1 + i / 10}, action=action)
         model.reward(f"lamp {i}", 1, when=f"lit{i} = true")
     text = str(fm.solve(model.build()).why())
-    assert "0.9 more steps where lit0 = true, though 0.7 fewer steps where lit2 = true, for a net 1 more" in text
-    assert "What it costs: nothing" not in text
+    assert "lit0 = true for 0.9 steps on average, against 0 for west" in text
+    assert "Added up over all 3 of that kind, it is 1.7 steps, against 0.7." in text
 
 
 def switches(count, idle):
@@ -346,15 +352,15 @@ def switches(count, idle):
 @pytest.mark.parametrize(
     ("count", "idle", "words"),
     [
-        (5, 0, "all 5 variables together. It is best in only 25% of states where s0, s1 and s2 are all on."),
-        (6, 1, "6 variables together, all but idle0."),
-        (5, 4, "s0, s1, s2, s3 and s4 together."),
-        (8, 4, "8 variables together."),
+        (5, 0, None),
+        (6, 1, "This advice holds whenever all 6 s variables are on."),
+        (8, 4, None),
     ],
 )
-def test_where_no_three_facts_decide_it_the_text_says_which_variables_do(count, idle, words):
+def test_deciding_facts_are_named_unless_they_are_too_many_or_the_whole_state(count, idle, words):
     solution, state = switches(count, idle)
-    assert f"What decides it: {words}" in str(solution.why(state))
+    last = str(solution.why(state)).split("\n\n")[-1].splitlines()
+    assert last[:-1] == ([words] if words else []) and last[-1].startswith("If instead s")
 
 
 def test_other_values_of_one_variable_are_told_together():
@@ -363,7 +369,7 @@ def test_other_values_of_one_variable_are_told_together():
     model.action("fill", cost=1)
     model.action("wait")
     model.cost(5, action="wait", when="level < 4")
-    assert "It would change to wait if instead 4 <= level <= 6." in str(fm.solve(model.build()).why({"level": 3}))
+    assert "If instead 4 <= level <= 6, the advice is wait." in str(fm.solve(model.build()).why({"level": 3}))
 
 
 def test_the_commonest_value_of_a_long_state_is_counted():
@@ -371,7 +377,7 @@ def test_the_commonest_value_of_a_long_state_is_counted():
     assert str(solution.why(state)).startswith("State: all 12 variables are on;")
     assert str(solution.why(state | {"s1": "off"})).startswith("State: s1 is off; the other 11 variables are on;")
     text = str(fm.solve(fm.load("example:course-advising")).why({"theory1": "untaken"}))
-    assert "theory1 is untaken; the other 11 variables* are untaken (* filled in from the start)" in text
+    assert "you have not taken theory1; the other 11 variables* are untaken (* filled in from the start)" in text
 
 
 def test_the_ford_is_told_only_in_what_differs_at_every_state(ford):
@@ -381,7 +387,7 @@ def test_the_ford_is_told_only_in_what_differs_at_every_state(ford):
             alike = [
                 t["name"] for t in why.to_dict()["topics"] if abs(t["share"][why.action] - t["share"][rival]) < 1e-9
             ]
-            assert [name for name in alike if name in str(why)] == []
+            assert [name for name in alike if name in " ".join(opening(why))] == []
             assert not METHOD.search(str(why))
 
 

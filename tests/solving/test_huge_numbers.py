@@ -95,7 +95,7 @@ def test_a_prohibitive_cost_changes_no_answer(loads, cost, horizon, engine):
     ours, theirs = (solution.why_not("wade").to_dict()["contrast"]["reasons"] for solution in (huge, plain))
     assert [reason["difference"] for reason in ours] == pytest.approx([reason["difference"] for reason in theirs])
     assert len(ours) == 1
-    assert "journey: 0.8 more steps where place = home" in str(huge.why())
+    assert "on journey: it takes 2.1 steps on average until place = home" in str(huge.why())
 
 
 def test_a_huge_q_is_printed_without_false_digits(run, tmp_path, engine):
@@ -126,7 +126,7 @@ def test_a_jackpot_and_a_cliff_out_of_reach_hide_no_small_cost(as_cost, horizon,
     assert answer["error_bound"] <= 1e-6
     assert answer["q"]["cheap"] - answer["q"]["dear"] == pytest.approx(0.25)
     assert solution.policy_diagram()() == solution.simulate(steps=1)[0].action == "cheap"
-    assert "action cost" in solution.why(rival="dear").to_dict()["reasons"][0]["text"]
+    assert "it costs 0.25 now, against 0.5" in solution.why(rival="dear").to_dict()["reasons"][0]["text"]
 
 
 @pytest.mark.parametrize("cliff", [-1e12, -1e18])

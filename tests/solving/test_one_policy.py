@@ -25,6 +25,6 @@ def test_the_advice_earns_its_value_where_idling_almost_ties(engine):
     assert solution.value() == earned and solution.evaluate(policy).value() == earned
     assert np.dot([step.reward for step in run], discount ** np.arange(5)) == earned
     assert "tiny losses can add up: keep to the advice" in str(solution.why())
-    assert "the choice does not matter" in str(solution.why({"at": "end"}))
+    assert "The choice does not matter" in str(solution.why({"at": "end"}))
     assert solution.occupancy().of("at = prize") == earned
     assert certificate["components"][0]["scenarios"][1]["frequency"] == {"idle": earned, "go": earned}

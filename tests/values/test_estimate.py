@@ -241,7 +241,7 @@ def test_bad_questions_and_limits():
     with pytest.raises(fm.InputError, match="own choice"):
         fm.estimate(mdp, "walk", episodes=5).why(rival="walk")
     with pytest.raises(fm.TimeLimitError, match="simulating"):
-        fm.estimate(mdp, "walk", episodes=10**9, time_limit=0.1)
+        fm.estimate(mdp, "walk", max_steps=10**6, time_limit=0.1)
     with pytest.raises(fm.MemoryLimitError):
         fm.estimate(mdp, "walk", episodes=10**6, max_memory="8MB")
 

@@ -55,18 +55,15 @@ class Arrival:
         if first_action is None:
             first = np.bincount([chain.blocks.block_of(state)], minlength=chain.blocks.size).astype(float)
         else:
-            first = self.after(state, first_action)
+            first = self.chain.after(state, first_action)
         visits = chain.visits(first, _TOLERANCE)[0] if first.any() else first
         sure = bool(first.any() and not (self._may_fail | self._may_give_up)[first > 0].any())
         steps = float(visits @ chain.moving(None).probabilities.sum(axis=1)) + (first_action is not None)
         return Outlook(1.0 if sure else min(float(visits @ chain.arrived), 1.0), steps, sure)
 
-    def after(self, state: State, action: int) -> Floats:
-        return self.chain.transitions.after(state, (np.arange(self.chain.policy.actions) == action).astype(float))
-
     def losing(self, state: State, action: int) -> Floats:
         """The probability that the run is lost or given up in each block, after this first action."""
-        losing: Floats = self.chain.visits(self.after(state, action), _TOLERANCE)[0] * self._lost
+        losing: Floats = self.chain.visits(self.chain.after(state, action), _TOLERANCE)[0] * self._lost
         return losing
 
     def lost(self) -> Add:
