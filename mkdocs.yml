@@ -31,7 +31,9 @@ nav:
       - goals.md
   - Explaining:
       - why.md
+      - forecast.md
       - explanations.md
+      - phrases.md
       - report.md
       - survey.md
   - Your own work:

@@ -4,7 +4,7 @@ import argparse
 import itertools
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from statistics import fmean
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import factored_mse as fm
 
-FEW_REASONS, FEW_WORDS = 3, 150
 RUN_STEPS = 20
 """The length of a run, where no horizon sets it."""
 
@@ -32,7 +31,6 @@ _COLUMNS = (
     "reasons, mean",
     "most",
     "words, mean",
-    f"at most {FEW_REASONS} reasons and {FEW_WORDS} words",
     "proof's terms, mean",
     "most",
     "proof's words, mean",
@@ -79,18 +77,14 @@ def cells(lengths: list[Lengths]) -> list[str]:
     """Means leave out the states with no rival to beat, which would flatter both methods."""
     contested = [at for at in lengths if at.has_rival]
 
-    def share(test: Callable[[Lengths], bool]) -> str:
-        return f"{fmean(map(test, lengths)):.1%}"
-
     def mean(field: str, digits: int) -> str:
         return f"{fmean(getattr(at, field) for at in contested):.{digits}f}" if contested else ""
 
     return [
-        share(lambda at: not at.has_rival),
+        f"{fmean(not at.has_rival for at in lengths):.1%}",
         mean("reasons", 2),
         str(max(at.reasons for at in lengths)),
         mean("words", 0),
-        share(lambda at: at.reasons <= FEW_REASONS and at.words <= FEW_WORDS),
         mean("terms", 2),
         str(max(at.terms for at in lengths)),
         mean("proof_words", 0),
