@@ -124,7 +124,7 @@ def why(
 @click.option(
     "--event", required=True, metavar="CONDITION", help="A condition, or the name of an event in the phrases."
 )
-@click.option("--within", type=int, metavar="K", help="So many steps.  [default: the steps left, or for ever]")
+@click.option("--within", type=int, metavar="K", help="So many steps.  [default: the event's, or all]")
 @flags.state
 @flags.policy
 @flags.plot

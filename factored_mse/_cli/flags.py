@@ -79,4 +79,4 @@ why_not = click.option(
     help="Compare with this action alone. Several, or a pattern with *, mean the best allowed one among them.",
 )
 plot = click.option("--plot", metavar="OUT", help="Also draw it, as .png, .svg or .pdf. Needs the plot extra.")
-policy = click.option("--policy", metavar="FILE", help="Explain your own policy instead: a TOML file of rules.")
+policy = click.option("--policy", metavar="FILE", help="Follow your own policy instead: a TOML file of rules.")

@@ -78,6 +78,10 @@ class Where(NamedTuple):
     def values(self) -> State:
         return self.state.values
 
+    def at_most(self, steps: int | None) -> int | None:
+        """So many steps, or those that are left if they are fewer. None is no limit."""
+        return min(steps, self.steps_left) if steps and self.steps_left else steps or self.steps_left
+
     @staticmethod
     def at(values: State, steps_left: int | None) -> "Where":
         return Where(ChosenState(values), steps_left)

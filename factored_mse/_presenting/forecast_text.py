@@ -1,6 +1,7 @@
 """A forecast, as text and JSON (docs/forecast.md)."""
 
 import math
+from typing import NamedTuple
 
 from .._questions.forecast import Chances, Prospects
 from . import caveats, state_text
@@ -12,35 +13,52 @@ from .wording import Wording, wording_of
 _TIMES, _ROWS = 4, 20
 
 
-def title(wording: Wording, found: Chances) -> str:
-    """An event's name is a noun, and a condition is a clause."""
-    event = found.event
-    if event.name != event.condition:
-        return f"The chance of {event.name} {wording.within(found.within)}"
-    return f"The chance that {wording.event(event)} {wording.within(found.within)}"
+class Told(NamedTuple):
+    state: str
+    title: str
+    rows: list[tuple[str, ...]]
+    """The first is the heading."""
+    notes: list[str]
+
+
+def title(prospects: Prospects) -> str:
+    """An event's name is a noun, and a condition is a clause. No time counts that lies past the horizon."""
+    wording, (event, within) = wording_of(prospects.breakdown), (prospects.chances.event, prospects.chances.within)
+    what = f"of {event.name}" if event.name != event.condition else f"that {wording.event(event)}"
+    if (span := prospects.decision.where.at_most(within)) != within:
+        return f"The chance {what} in the {wording.steps(f'{span:,}')} left"
+    return f"The chance {what} {wording.within(within)}"
 
 
 def text(prospects: Prospects) -> str:
+    state, heading, rows, notes = told(prospects)
+    body = ["", f"{heading}:", *table(rows), ""] if rows else []
+    return "\n".join([f"State: {state}", *body, *notes, *caveats.lines(prospects.decision.caveats)])
+
+
+def told(prospects: Prospects) -> Told:
     decision, found, wording = prospects.decision, prospects.chances, wording_of(prospects.breakdown)
-    lines = [f"State: {state_text.in_words(wording, decision.where)}"]
+    state = state_text.in_words(wording, decision.where)
     if not found.chance:
-        return "\n".join([*lines, *why_no_choice(decision), *caveats.lines(decision.caveats)])
+        return Told(state, title(prospects), [], why_no_choice(decision))
     ranked, units = decision.allowed, wording.units
     policy, own = ("the advice", "advised") if decision.choice is None else ("your policy", "its choice")
-    shown, last = ranked if len(ranked) <= _ROWS + 1 else ranked[:_ROWS], len(prospects.by_step[decision.action])
-    times = sorted({1, *(math.ceil(last * part / _TIMES) for part in range(1, _TIMES + 1))} - {found.within})
+    shown, span = ranked if len(ranked) <= _ROWS + 1 else ranked[:_ROWS], decision.where.at_most(found.within)
+    last = span or len(prospects.by_step[decision.action])
+    times = sorted({1, *(math.ceil(last * part / _TIMES) for part in range(1, _TIMES + 1))} - {span})
     columns = [percents(*(found.chance[action] for action in shown))]
     columns += ([percents(prospects.by_step[action][t - 1])[0] for action in shown] for t in times)
     until = [significant(mean) if (mean := found.steps_until[a]) else "-" for a in shown]
     names = [wording.action(a) + (f" ({own})" if a == decision.action else "") for a in shown]
     heading = ("first action", "chance", f"mean {units.steps} until then", *(f"by {units.step} {t:,}" for t in times))
     rows = [(name, chance, mean, *so_far) for name, mean, chance, *so_far in zip(names, until, *columns, strict=True)]
-    lines += ["", f"{title(wording, found)}:", *table([heading, *rows])]
+    notes = [f"Each action is taken once, and {policy} is followed afterwards."]
     if rest := [found.chance[action] for action in ranked[len(shown) :]]:
-        span = " to ".join(dict.fromkeys(percents(min(rest), max(rest))))
-        lines.append(f"  For the other {len(rest):,} actions it is {span}.")
-    lines += ["", f"Each action is taken once, and {policy} is followed afterwards."]
-    return "\n".join([*lines, "The mean counts only the cases in which it happens.", *caveats.lines(decision.caveats)])
+        extremes = " to ".join(dict.fromkeys(percents(min(rest), max(rest))))
+        notes.insert(0, f"For the other {len(rest):,} actions it is {extremes}.")
+    return Told(
+        state, title(prospects), [heading, *rows], [*notes, "The mean counts only the cases in which it happens."]
+    )
 
 
 def event_data(wording: Wording, found: Chances) -> Json:
@@ -66,4 +84,4 @@ def chart(prospects: Prospects) -> tuple[str, str, dict[str, str]]:
     """For a plot: its title, the unit of time, and the words for each action, the best first."""
     decision, wording = prospects.decision, wording_of(prospects.breakdown)
     actions = {wording.names.actions[a]: wording.action(a) for a in decision.allowed}
-    return title(wording, prospects.chances), wording.units.steps, actions
+    return title(prospects), wording.units.steps, actions

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from .._model.phrases import NOT
 from .._rewards.breakdown import Breakdown
 from .condition_text import condition
+from .quantity_text import labels
+from .wording import wording_of
 
 _NEGATED_VALUES, _ALTERNATIVES, _SCENARIOS = 12, 3, 200
 
@@ -17,7 +19,7 @@ def template(breakdown: Breakdown) -> str:
     lines += ["", "[units]", _entry("step", [units.step, units.steps])]
     lines.append(_entry("value", units.value) if units.value else '# value = "dollars"')
     lines += _table("actions", 'Each can open a sentence, as in "Walking does better".', actions)
-    lines += _table("topics", 'Each is a concern, as in "It does better on getting home".', _topics(breakdown))
+    lines += ["", "[topics]", '# Each is a concern, as in "It does better on getting home".', *_topics(breakdown)]
     lines += ["", "[events]", '# Every `why` gives their chances. Each name follows "the chance of".']
     for event in phrases.events.values():
         when = _text(event.condition)
@@ -42,8 +44,9 @@ def template(breakdown: Breakdown) -> str:
     return "\n".join([*lines, ""])
 
 
-def _topics(breakdown: Breakdown) -> dict[str, str]:
-    return {topic.name: topic.name for topic in breakdown.topics}
+def _topics(breakdown: Breakdown) -> Iterator[str]:
+    for topic, label in zip(breakdown.topics, labels(wording_of(breakdown), breakdown.topics), strict=True):
+        yield _entry(topic.name, topic.name) + f"  # until you name it: {_text(label)}" * (label != topic.name)
 
 
 def _scenarios(breakdown: Breakdown) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from .condition_text import condition
 from .numbers import apart, leaf, listed, percents
 from .wording import Wording
 
-_SURE = 0.995
+_SURE, _SLIGHT = 0.995, 0.001
 _SHORT_NAME, _FEW_PARTS = 20, 16
 
 
@@ -49,17 +49,41 @@ def labels(wording: Wording, topics: Sequence[Topic]) -> list[str]:
 def sentences(wording: Wording, point: Point, concern: str | None, subject: str, *, is_first: bool) -> str:
     """`subject` is the action that is argued for. After the first point, a long name for the rival is not repeated."""
     rival, (first, *others) = wording.action(point.rival), point.quantities
-    named, brief = f" for {rival}", f" for {rival}" if len(rival) <= _SHORT_NAME else ""
-    verb = f"does {'better' if point.gain > 0 else 'worse'}{f' on {concern}' if concern else ''}"
+    degree = "very slightly " * (abs(first.ours - first.theirs) < _SLIGHT * abs(first.ours))
+    verb = f"does {degree}{'better' if point.gain > 0 else 'worse'}{f' on {concern}' if concern and concern != rival else ''}"
     if first.kind == "run_length" and not others:
         verb = "ends the run sooner" if first.ours < first.theirs else "makes the run longer"
         verb += "" if (first.ours < first.theirs) == first.better else f", which is {'good' if first.better else 'bad'}"
-    told = [f"{subject} {verb}: {_clause(wording, first)}{named if is_first else brief}."]
-    told += _remarks(wording, first)
-    for quantity in others:
-        opening = "Besides," if quantity.better == first.better else "In its favour," if quantity.better else "However,"
-        told += [f"{opening} {_clause(wording, quantity)}{brief}.", *_remarks(wording, quantity)]
+    told = []
+    for place, quantity in enumerate(point.quantities):
+        turn = "In its favour," if quantity.better else "However,"
+        opening = "Besides," if quantity.better == point.quantities[place - 1].better else turn
+        whose = f" for {rival}" if (is_first and not place) or len(rival) <= _SHORT_NAME else ""
+        if (situation := quantity.situation) and _is_choice(wording, situation) and whose:
+            whose = f" if {rival} is chosen now" if rival in _situation(wording, situation) else whose
+        stake = f" ({_stake(wording, situation)})" if situation and not concern else ""
+        told.append(f"{opening if place else f'{subject} {verb}:'} {_clause(wording, quantity)}{whose}{stake}.")
+        told += _remarks(wording, quantity)
     return " ".join(told)
+
+
+def _stake(wording: Wording, situation: Situation) -> str:
+    """Why the situation matters, where no concern is named that would say so."""
+    components, step = wording.components, wording.units.step
+    inside, every = (
+        components.leaves[situation.scenarios],
+        components.parts[components.owner[situation.scenarios[0]]].leaves,
+    )
+    is_good = inside[-1] == every[-1]
+
+    def amount(reward: float) -> str:
+        return f"{'earns' if reward > 0 else 'costs'} {wording.worth(leaf(abs(reward)))}"
+
+    if len(every) == 2 and not situation.is_wider:
+        return f"each such {step} {amount(inside[0])}" if inside[0] else f"any {step} without it {amount(sum(every))}"
+    if situation.is_wider or not (nearest := inside[0] if is_good else inside[-1]) or (nearest > 0) != is_good:
+        return f"a {'good' if is_good else 'bad'} state to be in"
+    return f"each such {step} {amount(nearest)}{' or more' * (len(inside) > 1)}"
 
 
 def _clause(wording: Wording, quantity: Quantity) -> str:
@@ -82,7 +106,8 @@ def _clause(wording: Wording, quantity: Quantity) -> str:
         event = f"of {name}" if (name := wording.event_name(situation.members)) else f"that {words}"
         return f"the chance {event} {wording.within(within)} is {ours}, against {theirs}"
     if quantity.kind == "steps_until":
-        return f"it takes {wording.steps(ours)} on average until {words}, against {theirs}"
+        given = "if it happens at all, " * (min(quantity.chance or [1]) < _SURE)
+        return f"{given}it takes {wording.steps(ours)} on average until {words}, against {theirs}"
     if _is_choice(wording, situation):
         spent = f"{'is' if ours == '1' else 'are'} spent on {words}"
         return f"on average {_part_of(wording, ours, within)} {spent}, against {theirs}"
@@ -108,11 +133,15 @@ def _remarks(wording: Wording, quantity: Quantity) -> list[str]:
     if quantity.family:
         count, *totals = quantity.family
         ours, theirs = apart(*totals)
-        return [f"Added up over all {count} of that kind, it is {wording.steps(ours)}, against {theirs}."]
+        return [f"The {count} conditions of that kind hold for {wording.steps(ours)} between them, against {theirs}."]
     if quantity.chance and min(quantity.chance) < _SURE:
         ours, theirs = percents(*quantity.chance)
         chance = f"{ours} either way" if ours == theirs else f"{ours}, against {theirs}"
-        return [f"The chance that it happens {wording.within(quantity.within)} is {chance}."]
+        is_contrary = ours != theirs and (quantity.chance[0] > quantity.chance[1]) == (quantity.ours > quantity.theirs)
+        opening = "But the" if is_contrary else "The"
+        return [f"{opening} chance that it happens {wording.within(quantity.within)} is {chance}."]
+    if quantity.now:
+        return [f"Of that, {_amount(wording, Quantity('now', *quantity.now, quantity.better))}."]
     if (cause := quantity.cause) and cause.situation:
         ours, theirs = percents(cause.ours, cause.theirs)
         words = _situation(wording, cause.situation)
@@ -136,7 +165,7 @@ def _situation(wording: Wording, situation: Situation) -> str:
         return f"{name} is {most} or less" if least == leaf(part.leaves[0]) else f"{name} is {least} or more"
     word = wording.choice if _is_choice(wording, situation) else wording.clause
     cases = [word(case) or "the run goes on" for case in situation.cases]
-    return f"either {cases[0]}, or else {cases[1]}," if cases[1:] else cases[0]
+    return f"either {cases[0]}, or else {cases[1]}" if cases[1:] else cases[0]
 
 
 def data(wording: Wording, quantity: Quantity, ours: str, theirs: str) -> Json:
@@ -160,8 +189,15 @@ def data(wording: Wording, quantity: Quantity, ours: str, theirs: str) -> Json:
             for case, state in zip(cases, states, strict=True)
         ]
         result["event"] = None if _is_choice(wording, situation) or not all(states) else condition(names, states)
-        if situation.cases is None:
-            result["rewards"] = wording.components.leaves[situation.scenarios].tolist()
+        if situation.scenarios:
+            every = wording.components.parts[wording.components.owner[situation.scenarios[0]]].leaves
+            inside = wording.components.leaves[situation.scenarios].tolist()
+            result |= {
+                "rewards": inside,
+                "other_rewards": [reward for reward in map(float, every) if reward not in inside],
+            }
+    if quantity.now:
+        result["now"] = both(*quantity.now)
     if quantity.chance:
         result["chance"] = both(*quantity.chance)
     if quantity.family:

@@ -59,8 +59,13 @@ class AdviceSentences:
         assert argument.other is not None
         rival = self.wording.named_action(argument.other)
         if argument.among > 1:
-            return f"Compared with: {rival}, the best of the {argument.among:,} allowed actions that you asked about."
-        return f"Compared with: {rival}." if argument.asked else f"Compared with: {rival}, the next best."
+            rival += f", the best of the {argument.among:,} allowed actions that you asked about"
+        return f"Compared with: {rival}{'' if argument.asked else ', the next best'}."
+
+    def afterwards_line(self) -> str | None:
+        if not self.account.points or self.decision.where.steps_left == 1:
+            return None
+        return f"Only this {self.wording.units.step}'s choice differs: after either, the advice is followed."
 
     def outlook_line(self) -> str | None:
         if (outlook := self.decision.outlook) is None:
@@ -93,6 +98,8 @@ class AdviceSentences:
             return self._risk()
         if self._tie_is_broken:
             return self._tie_break()
+        if rival == decision.action and self.argument.among > 1:
+            return f"The advice is itself the best of the {self.argument.among:,} allowed actions that you asked about."
         if rival == decision.action:
             return "That is the advice itself; ask about another action."
         if len(decision.q) == 1:
@@ -133,7 +140,7 @@ class AdviceSentences:
         if len(self.weighing.costs(self.argument.rival)) > len(told):
             return [*told, f"What {'else ' if told else ''}goes worse is too small to matter."]
         if not told and any(point.is_mixed for point in self.account.points):
-            return ["On balance, nothing that counts goes worse."]
+            return ["Only parts of that go worse, and the rest outweighs them."]
         has_offset = any(not quantity.better for point in self.account.points for quantity in point.quantities)
         return told or ["Nothing else that counts goes worse." if has_offset else "Nothing that counts goes worse."]
 
@@ -314,5 +321,5 @@ class PolicySentences(AdviceSentences):
             return super().grounds()
         return ["It makes this choice in every state that it visits."]
 
-    def notes(self) -> list[str]:
-        return ["Each action is valued with your policy after it.", *super().notes()]
+    def afterwards_line(self) -> str | None:
+        return "Each action is valued with your policy after it."

@@ -10,7 +10,6 @@ from .why_sentences import AdviceSentences
 Rows = list[tuple[str, ...]]
 """The first is the heading."""
 
-_MOST_COLUMNS = 4
 _WIDEST = 72
 """Of the phrases that head the columns. Past it, they give way to names."""
 
@@ -20,9 +19,7 @@ def shares(told: AdviceSentences) -> Rows:
     argument, voice, decision = told.argument, told.voice, told.decision
     if argument.rival in (None, argument.leader) or argument.measured.shares is None:
         return []
-    needed = [argument.leader, argument.rival, *(point.rival for point in told.account.further)]
-    every = [] if argument.asked or len(decision.q) > _MOST_COLUMNS else decision.ranked
-    actions = list(dict.fromkeys(a for a in needed + every if a is not None))
+    actions = list(dict.fromkeys([*argument.in_view, *(point.rival for point in told.account.further)]))
     share, gains = voice.sign * argument.measured.shares.share[actions].T, argument.weighing.gains[actions].T
     differing = sorted(np.flatnonzero(gains.any(axis=1)).tolist(), key=lambda t: -gains[t, 1])
     rows = [(told.label(t), share[t]) for t in differing]

@@ -12,7 +12,7 @@ from .why_sentences import sentences_for
 def text(account: Account, tipping: Sequence[TippingPoint] | None = None) -> str:
     told = sentences_for(account)
     paragraphs: list[Sequence[str | None]] = [
-        [told.state_line(), told.advice_line(), told.rival_line(), told.outlook_line()],
+        [told.state_line(), told.advice_line(), told.outlook_line(), told.rival_line(), told.afterwards_line()],
         told.opening(),
         table(why_tables.events(told)),
         table(why_tables.shares(told)),

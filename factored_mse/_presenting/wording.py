@@ -240,7 +240,8 @@ class Wording:
         if all((x, v) in negations for v in others) and (len(others) < len(values) or not is_phrased):
             return " and ".join(negations[x, v] for v in others), 1
         if is_phrased and len(values) <= max(3, len(others)):
-            return " or ".join(phrases[x, v] for v in values), len(values)
+            has_and = any(" and " in phrases[x, v] for v in values)
+            return (", or " if has_and else " or ").join(phrases[x, v] for v in values), len(values)
         if ranges := self._ranges(x, values):
             return ranges, 0
         if len(others) < len(values):

@@ -48,12 +48,8 @@ class Account:
 
 def account(values: ExactValues, argument: Argument[Decision]) -> Account:
     decision, weighing, leader, rival = argument.verdict, argument.weighing, argument.leader, argument.rival
-    parts, sides = (
-        argument.breakdown.in_parts,
-        list(dict.fromkeys(a for a in (leader, argument.other) if a is not None)),
-    )
-    named = argument.breakdown.phrases.events.values()
-    events = [chances(values, decision.where, event, sides, None, timed=False) for event in named]
+    parts, named = argument.breakdown.in_parts, argument.breakdown.phrases.events.values()
+    events = [chances(values, decision.where, event, argument.in_view, None, timed=False) for event in named]
     if rival is None or rival == leader or parts.components.is_arrival:
         return Account(argument, parts, [], [], events)
 

@@ -35,9 +35,15 @@ class Prospects:
 
 
 def forecast(
-    values: ExactValues, decision: Decision, breakdown: Breakdown, event: Event, within: int | None
+    values: ExactValues,
+    decision: Decision,
+    breakdown: Breakdown,
+    event: Event,
+    within: int | None,
+    first_actions: Sequence[int] | None = None,
 ) -> Prospects:
-    where, actions = decision.where, sorted(decision.allowed)
+    """By default after every allowed action."""
+    where, actions = decision.where, first_actions or sorted(decision.allowed)
     found, by_step = chances(values, where, event, actions, within), {}
     if actions:
         passage = values.passage(where, event.states, actions)
@@ -49,8 +55,8 @@ def forecast(
 def chances(
     values: ExactValues, where: Where, event: Event, actions: Sequence[int], within: int | None, *, timed: bool = True
 ) -> Chances:
-    """`within` defaults to the event's own, and then to the steps left. Unless `timed`, only `chance` is found."""
-    within = within or event.within or where.steps_left
+    """`within` defaults to the less of the event's own and the steps left. Unless `timed`, only `chance` is found."""
+    within = within or where.at_most(event.within)
     if not actions:
         return Chances(event, within, {}, {})
     passage = values.passage(where, event.states, actions)

@@ -77,8 +77,8 @@ class Happenings:
             quantity = other if is_alike and abs(relative(other.ours, quantity.ours)) < 0.05 else quantity
         assert quantity.situation is not None
         named = self._phrases.event_for(quantity.situation.members)
-        if quantity.kind == "chance" and named and named.within:
-            return self._again(quantity, quantity.situation, named.within) or quantity
+        if quantity.kind == "chance" and named:
+            return self._again(quantity, quantity.situation, self._where.at_most(named.within)) or quantity
         return quantity
 
     def _again(self, quantity: Quantity, situation: Situation, within: int | None) -> Quantity | None:

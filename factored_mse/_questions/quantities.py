@@ -90,7 +90,8 @@ class Quantities:
         components = self._components
         if not components.fixed_mass:
             own = [self._scenarios(c) for c in members]
-            usual = sum(components.leaves[span[self._frequency[:, span].sum(axis=0).argmax()]] for span in own)
+            paid = self._frequency.sum(axis=0) * (components.leaves != 0)
+            usual = sum(components.leaves[span[paid[span].argmax()]] for span in own)
             by_length = usual * self._change[own[0]].sum()
             if abs(by_length - gain) < 0.1 * abs(gain) and (length := self._run_length(members[0], gain, usual)):
                 return length
@@ -134,19 +135,25 @@ class Quantities:
 
     def _in_all(self, members: list[int]) -> Quantity:
         ours, theirs = (self._frequency @ (self._components.leaves * np.isin(self._components.owner, members))).tolist()
-        return Quantity("in_all", ours, theirs, ours > theirs)
+        now = self._earned_now(members)
+        return Quantity("in_all", ours, theirs, ours > theirs, now=now if now[0] != now[1] else None)
+
+    def _earned_now(self, members: list[int]) -> tuple[float, float]:
+        places = ([*self._where.values, *self._where.values, action] for action in self._sides)
+        ours, theirs = (sum(self._components.parts[c].diagram.at(place) for c in members) for place in places)
+        return round(ours, 12), round(theirs, 12)
 
     def _now(self, members: list[int], worth: float) -> Quantity | None:
         """What the two actions themselves earn, if that is about the whole difference."""
-        places = ([*self._where.values, *self._where.values, action] for action in self._sides)
-        ours, theirs = (sum(self._components.parts[c].diagram.at(place) for c in members) for place in places)
-        return (
-            Quantity("now", round(ours, 12), round(theirs, 12), worth > 0) if _is_about(ours - theirs, worth) else None
-        )
+        ours, theirs = self._earned_now(members)
+        return Quantity("now", ours, theirs, worth > 0) if _is_about(ours - theirs, worth) else None
 
     # Choices, and the length of the run
 
     def _giving_up(self, members: list[int], worth: float) -> Quantity | None:
+        """Its chance, unless it is one of the two actions."""
+        if not set(self._sides).issubset(self._components.earning_actions):
+            return None
         for scenario in (s for c in members for s in self._scenarios(c)[:2]):
             if self._components.ending(scenario) == GIVING_UP:
                 ours, theirs = self._frequency[:, scenario].tolist()
@@ -182,6 +189,8 @@ class Quantities:
         sides = [situations.of(top.scenarios)]
         if self._components.fixed_mass:
             sides.append(situations.outside(top.scenarios))
+        if any(map(situations.is_beside_the_point, sides)):
+            return None
         for side in sides if is_alone else ():
             time = self._visits(side)
             if not situations.holds_now(side) and (

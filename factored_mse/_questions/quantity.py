@@ -22,6 +22,8 @@ class Quantity:
     """For `steps_until`, the chance that it happens at all."""
     family: tuple[int, float, float] | None = None
     """For `steps_in`: how many alike situations there are, and the sum over them under each action."""
+    now: tuple[float, float] | None = None
+    """For `in_all`: the part that the two actions themselves earn, if they differ in it."""
     cause: "Quantity | None" = None
     """For a chance: that of a state from which it can no longer happen."""
 

@@ -23,6 +23,8 @@ class Situation(NamedTuple):
     """Alternatives that say the same in all the states that can follow. None if that takes too many."""
     scenarios: range = range(0)
     """Those that it is made of, which are all of one component."""
+    is_wider: bool = False
+    """Whether it holds in some other states too."""
 
 
 class Situations:
@@ -51,7 +53,7 @@ class Situations:
         rest = {x: values for x, values in case.items() if self._where.values[x] not in values}
         tests = (manager.table([x], np.isin(range(manager.arities[x]), values)) for x, values in rest.items())
         members = math.prod(tests, start=manager.one)
-        return Situation(members, [rest], situation.scenarios) if rest and members != situation.members else None
+        return Situation(members, [rest], situation.scenarios, True) if rest and members != situation.members else None
 
     def effort(self, situation: Situation) -> tuple[float, int]:
         """What it takes to read: its tests; and of those, the ones that the domain has no words for."""
@@ -70,6 +72,16 @@ class Situations:
         values = self._components.model.names.values
         tests = (test for case in situation.cases or () for test in case.items() if test[0] < len(values))
         return sum(values[x][chosen[0]] in ("false", "no") for x, chosen in tests)
+
+    def is_beside_the_point(self, situation: Situation) -> bool:
+        """Whether it is of a named reward, but now comes down to just what another reward tests.
+
+        Death ends the cost of frailty, but a lower chance of death does not tell that frailty costs more.
+        """
+        parts = self._components.parts
+        own, tested = parts[self._components.owner[situation.scenarios[0]]], set[int]().union(*situation.cases or ())
+        others = (part for part in parts if part is not own and tested == set(part.variables))
+        return own.named and bool(tested) and tested < set(own.variables) and any(others)
 
     def holds_now(self, situation: Situation) -> bool:
         return bool(situation.members.at([*self._where.values, *self._where.values, 0]))

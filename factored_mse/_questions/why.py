@@ -13,7 +13,7 @@ from .._values.verdict import Verdict
 from .grounds import Grounds, grounds
 from .reasons import fewest_reasons
 
-_SAME_PROBABILITY = 1e-12
+_SAME_PROBABILITY, _FEW_ACTIONS = 1e-12, 4
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,16 @@ class Argument(Generic[V]):
     @property
     def asked(self) -> bool:
         return self.among > 0
+
+    @property
+    def sides(self) -> list[int]:
+        return list(dict.fromkeys(a for a in (self.leader, self.other) if a is not None))
+
+    @property
+    def in_view(self) -> list[int]:
+        """The two sides; and where there are only a few actions and none was asked about, the others too."""
+        every = [] if self.asked or len(self.verdict.q) > _FEW_ACTIONS else self.verdict.ranked
+        return list(dict.fromkeys([*self.sides, *every]))
 
 
 def why(values: Values[V], verdict: V, breakdown: Breakdown, rivals: Sequence[int] = ()) -> Argument[V]:

@@ -334,7 +334,7 @@ def test_a_family_tells_its_foremost_member_and_the_sum():
         model.reward(f"lamp {i}", 1, when=f"lit{i} = true")
     text = str(fm.solve(model.build()).why())
     assert "lit0 = true for 0.9 steps on average, against 0 for west" in text
-    assert "Added up over all 3 of that kind, it is 1.7 steps, against 0.7." in text
+    assert "The 3 conditions of that kind hold for 1.7 steps between them, against 0.7." in text
 
 
 def switches(count, idle):
@@ -748,3 +748,35 @@ def test_the_users_words_change_nothing_around_them(words):
 
     plain = answers("zzz")
     assert "zzz" in plain[0] and answers(words) == [text.replace("zzz", words) for text in plain]
+
+
+@pytest.fixture(scope="module")
+def clinic():
+    return fm.solve(fm.load("example:diabetes"))
+
+
+@pytest.mark.slow
+def test_no_window_is_told_that_reaches_past_the_horizon(clinic):
+    told = clinic.why(steps_left=3)
+    assert "12 quarters" not in str(told) and {event["within"] for event in told.to_dict()["events"]} == {3}
+    late = clinic.forecast("death", within=100)
+    assert "death in the 40 quarters left:" in str(late) and "quarter 50" not in str(late)
+    assert late.chance == pytest.approx(clinic.forecast("death").chance)
+
+
+@pytest.mark.slow
+def test_a_rival_is_said_to_be_taken_only_once(clinic):
+    text = str(clinic.why(rival="*+none"))
+    assert "Only this quarter's choice differs" in text and "Of that, it costs 300 dollars now, against 0." in text
+    assert "The advice is itself the best of the 3" in str(clinic.why(rival="*+coach"))
+
+
+@pytest.mark.slow
+def test_a_concern_is_not_told_by_the_figure_of_another(clinic):
+    state = {"sugar": "good", "adherence": "good", "treatment": "insulin", "frail": True}
+    assert "worse on frailty: the expected cost" in str(clinic.why(state, rival="step_down*"))
+
+
+def test_giving_up_is_not_told_by_the_chance_of_giving_up():
+    text = str(fm.solve(fm.load("example:road"), dead_end_cost=50).why())
+    assert "Compared with giving up, it does better: it costs nothing now, against 50 for giving up." in text
