@@ -34,7 +34,7 @@ nav:
       - forecast.md
       - explanations.md
       - phrases.md
-      - report.md
+      - explorer.md
       - survey.md
   - Your own work:
       - policies.md

@@ -16,10 +16,12 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from ._api import old_pickles
 from ._api.answers import Step
 from ._api.builder import Builder
+from ._api.cases import Cases
 from ._api.diagram import Diagram, Occupancy
 from ._api.estimate import Estimate, estimate
 from ._api.evaluation import Evaluation, evaluate
 from ._api.explanation import Explanation, Report, Why
+from ._api.explorer import Explorer
 from ._api.forecast import Forecast
 from ._api.loading import from_arrays, from_gymnasium, limits, load, load_solution
 from ._api.mdp import MDP
@@ -45,11 +47,13 @@ __version__ = "0.2.0"
 __all__ = [
     "MDP",
     "Builder",
+    "Cases",
     "Diagram",
     "Error",
     "Estimate",
     "Evaluation",
     "Explanation",
+    "Explorer",
     "Forecast",
     "InputError",
     "LimitError",

@@ -46,6 +46,10 @@ class ModelWarning(UserWarning):
         return escaped(super().__str__())
 
 
+class StoppedError(Exception):
+    """Whoever asked for the work has cancelled it. It is no `Error`, so nothing takes it for a limit to work around."""
+
+
 class OutOfWorkError(Exception):
     """The kernel took the steps that it was allowed. Its caller catches this."""
 

@@ -8,6 +8,7 @@ import math
 import numbers
 import os
 import re
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InputError, LimitError, MemoryLimitError, TimeLimitError, quoted
+from ._errors import InputError, LimitError, MemoryLimitError, StoppedError, TimeLimitError, quoted
 from ._kernel import Budget
 
 MAX_NESTING = 5_000
@@ -44,6 +45,7 @@ class Watch:
     remedies: tuple[str, ...] = ()
     """What would make the work smaller."""
     on_progress: Callable[[str, float | None], None] | None = None
+    stop: threading.Event | None = None
 
     def advice(self, first: str) -> str:
         """The end of a message: how far the work got, and what to try."""
@@ -128,6 +130,7 @@ def watching(
     time_limit: float | None = None,
     on_progress: Callable[[str, float | None], None] | None = None,
     threads: int | None = None,
+    stop: threading.Event | None = None,
 ) -> Iterator[Watch]:
     """Put the enclosed work under limits. What is not given comes from the enclosing watch."""
     outer = _watch.get()
@@ -143,7 +146,7 @@ def watching(
         if isinstance(threads, bool) or not isinstance(threads, numbers.Integral) or not 1 <= threads <= MAX_THREADS:
             raise InputError(f"threads must be a whole number, from 1 to {MAX_THREADS:,}, not {quoted(threads)}")
         watch.threads = int(threads)
-    watch.on_progress = on_progress or watch.on_progress
+    watch.on_progress, watch.stop = on_progress or watch.on_progress, stop or watch.stop
     token = _watch.set(watch)
     try:
         yield watch
@@ -168,8 +171,10 @@ def current_threads() -> int:
 
 
 def checkpoint() -> None:
-    """Raise if the time is up. The kernel calls this from its long loops."""
+    """Raise if the time is up, or the work was cancelled. The kernel calls this from its long loops."""
     watch = _watch.get()
+    if watch and watch.stop and watch.stop.is_set():
+        raise StoppedError
     if watch and time.monotonic() > watch.deadline:
         raise TimeLimitError(f"the time limit of {watch.time_limit:g} s was reached {watch.advice('raise the limit')}")
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from .._limits import MAX_HORIZON
 from .._model.start import Where
 from .._options import limited, whole
-from .._presenting import advice_text, forecast_text, why_json, why_text
+from .._presenting import advice_text, forecast_text, html, why_html, why_json, why_text
 from .._questions.account import account
 from .._questions.forecast import forecast
 from .._questions.tipping import TippingPoint
@@ -21,6 +21,7 @@ from .diagram import Occupancy
 from .explanation import Why
 from .forecast import Forecast
 from .mdp import MDP
+from .pages import Sheet
 
 Exact = TypeVar("Exact", bound=ExactValues)
 Rival = str | Sequence[str] | None
@@ -92,7 +93,12 @@ class Answers(Generic[Exact]):
             named, where = breakdown.event(event), self._where(state, steps_left)
             decision = self._values.choosing(Where.at(where.values, where.steps_left)).decide(where)
             found = forecast(self._values, decision, breakdown, named, within)
-            return Forecast(forecast_text.text(found), forecast_text.data(found), forecast_text.chart(found))
+            return Forecast(
+                forecast_text.text(found),
+                forecast_text.data(found),
+                forecast_text.chart(found),
+                lambda: why_html.forecast(found),
+            )
 
     def occupancy(
         self, state: StateLike = None, *, first_action: str | None = None, steps_left: int | None = None
@@ -126,6 +132,15 @@ class Answers(Generic[Exact]):
             moves = trajectory(self._values, where, steps, whole(seed, "seed", 0))
         return [Step(names.named(at), None if a is None else names.actions[a], reward) for at, a, reward in moves]
 
+    def _repr_html_(self) -> str:
+        return html.plain(repr(self))
+
+    def _sheet(
+        self, state: StateLike, steps_left: int | None, rival: Rival, phrases: PhrasesLike, events: Sequence[str] = ()
+    ) -> Sheet:
+        values, decision, rivals = self._decide(state, steps_left, rival, may_pick=True)
+        return Sheet(self._values, values, decision, rivals, phrases, [events] if isinstance(events, str) else events)
+
     def _number(self, action: str | None) -> int | None:
         return None if action is None else self._problem.names.action(action)
 
@@ -147,7 +162,11 @@ class Answers(Generic[Exact]):
 
     def _why(self, argument: Argument[Decision], tipping: list[TippingPoint] | None = None, **more: Any) -> Why:
         told = account(self._values, argument)
-        return Why(why_text.text(told, tipping), why_json.data(told, tipping) | more)
+        return Why(
+            why_text.text(told, tipping),
+            why_json.data(told, tipping) | more,
+            shown=lambda: why_html.in_brief(told, tipping),
+        )
 
     def _outlook(self, state: StateLike) -> Outlook:
         with self._values.working():

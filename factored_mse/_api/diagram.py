@@ -16,7 +16,7 @@ from .._diagrams import Add, Floats, Manager, Partition
 from .._errors import InputError
 from .._formats.packed import Arrays, pack_diagrams, unpack_diagrams
 from .._limits import require_within
-from .._presenting import graphs
+from .._presenting import charts, graphs, html
 from .._presenting.numbers import count, leaf, listed
 from .._values.problem import StateLike
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 MAX_ARRAY_STATES = 20_000_000
 MAX_GRAPH_NODES = 1_000_000
-_OUTLINE_LINES = 16
+_OUTLINE_LINES, _DRAWN_NODES = 16, 120
 
 
 class Diagram:
@@ -167,6 +167,14 @@ class Diagram:
         tree = list(itertools.islice(graphs.outline(self.to_networkx()), _OUTLINE_LINES + 1)) if self.size < 64 else []
         heading = f"<{type(self).__name__}: {count(self.size, 'node')}; {values}{partly}>"
         return "\n".join([heading, *(tree if len(tree) <= _OUTLINE_LINES else [])])
+
+    def _repr_html_(self) -> str:
+        if self.size > _DRAWN_NODES:
+            return html.plain(f"{self!r}\nThat is too many nodes to draw. Fix some variables with restrict().")
+        drawing = charts.drawing(self.to_networkx(), self.variables)
+        return html.for_a_notebook(
+            html.part("diagram", heading=repr(self).splitlines()[0].strip("<>"), drawing=drawing)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         packed = pack_diagrams("diagram", self._manager, [self._f, self._defined])

@@ -6,12 +6,11 @@ from typing import Any
 from .._errors import InputError
 from .._formats.files import PathLike, write_text
 from .._limits import watching
+from .._model.start import Where
 from .._objectives import with_objective
 from .._policies.tables import TablePolicy
-from .._presenting import comparison_text, losses_text, proof_json
-from .._presenting.extra import needing_plot_extra
+from .._presenting import comparison_text, losses_text, policy_html, proof_json
 from .._presenting.numbers import count, number
-from .._questions.account import account
 from .._questions.comparison import compare
 from .._questions.explanation import explain
 from .._questions.loss_bound import loss_bound
@@ -180,20 +179,18 @@ class Evaluation(Answers[PolicyValues]):
         steps_left: int | None = None,
         phrases: PhrasesLike = None,
     ) -> str:
-        """`losses` and `why` as one self-contained HTML page, also written to `path`. It needs the `plot` extra.
+        """`losses` and `why` as one self-contained HTML page, also written to `path`.
 
         `state`, `steps_left` and `phrases` are theirs.
         """
-        with needing_plot_extra("an HTML report"):
-            from .._presenting import page, policy_page
         with self._values.working():
-            values, decision, _ = self._decide(state or {}, steps_left, may_pick=True)
-            if decision.tied:
-                breakdown = values.problem.breakdown("costs", phrases)
-                found = losses(values, values.optimum, decision.where, breakdown)
-                html = policy_page.written(account(self._values, why(values, decision, breakdown)), found)
-            else:
-                html = page.without_decision(decision)
+            sheet, parts = self._sheet(state or {}, steps_left, None, phrases), {}
+            if (decision := sheet.decision).tied:
+                values = self._values.at(Where.at(decision.where.values, decision.where.steps_left))
+                parts["losses"] = policy_html.losses(
+                    losses(values, values.optimum, decision.where, sheet.breakdown), decision
+                )
+            html = sheet.saved(None, **parts)
         if path is not None:
             write_text(path, html)
         return html

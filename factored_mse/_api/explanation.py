@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+from .._presenting import html
 from .._presenting.advice_json import Json
 
 
@@ -17,8 +18,14 @@ def _copied(data: Any) -> Any:
 class Report:
     """Text for people and data for programs. The slower part of the data is worked out when first wanted."""
 
-    def __init__(self, text: str, summary: Json, details: Callable[[], Json] | None = None) -> None:
-        self._text, self._data, self._details = text, summary, details
+    def __init__(
+        self,
+        text: str,
+        summary: Json,
+        details: Callable[[], Json] | None = None,
+        shown: Callable[[], str] | None = None,
+    ) -> None:
+        self._text, self._data, self._details, self._shown = text, summary, details, shown
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -31,6 +38,9 @@ class Report:
         return self._text
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return html.for_a_notebook(self._shown()) if self._shown else html.plain(self._text)
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, Json]]:
         return type(self), (self._text, self.to_dict())

@@ -1,5 +1,6 @@
 """A forecast, as users see it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from .._formats.files import PathLike
@@ -11,8 +12,10 @@ from .explanation import Report
 class Forecast(Report):
     """The chance of an event after each first action. Print it for the table. Get one from `Solution.forecast`."""
 
-    def __init__(self, text: str, summary: Json, chart: tuple[str, str, dict[str, str]]) -> None:
-        super().__init__(text, summary)
+    def __init__(
+        self, text: str, summary: Json, chart: tuple[str, str, dict[str, str]], shown: Callable[[], str] | None = None
+    ) -> None:
+        super().__init__(text, summary, shown=shown)
         self._chart = chart
 
     @property

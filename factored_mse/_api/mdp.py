@@ -19,7 +19,7 @@ from .._limits import progress, require_within, watching
 from .._model.conditions import state_from, states_where
 from .._model.model import Model
 from .._objectives import plain
-from .._presenting import advice_json, advice_text, condition_text, phrases_text
+from .._presenting import advice_json, advice_text, condition_text, html, phrases_text
 from .._rewards.topics import reweighted
 from .._values.problem import PhrasesLike, Problem, StateLike
 from .diagram import Diagram
@@ -218,6 +218,9 @@ class MDP:
 
     def __repr__(self) -> str:
         return f"<MDP: {advice_text.model_line(self._model)}>"
+
+    def _repr_html_(self) -> str:
+        return html.plain(str(self.info()))
 
     def _starting_at(self, state: StateLike) -> "MDP":
         if state is None:

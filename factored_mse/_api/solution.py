@@ -9,18 +9,28 @@ import numpy as np
 from .._engines import DEFAULT_ENGINE, checked_settings
 from .._errors import InputError, quoted
 from .._formats import saved
-from .._formats.files import PathLike, write_text
+from .._formats.cases import MAX_TABLE_BYTES
+from .._formats.files import PathLike, read_bytes, write_text
 from .._formats.gymnasium import ObservationPolicy
 from .._formats.packed import Arrays
 from .._formats.rddl.agent import agent_for
 from .._limits import watching
 from .._model.dynamics import MANY_STATES
+from .._model.start import Where
 from .._objectives import with_objective
 from .._options import limited, whole
-from .._presenting import advice_json, advice_text, proof_json, proof_text, summary_text, survey_text
-from .._presenting.extra import needing_plot_extra
+from .._presenting import (
+    advice_json,
+    advice_text,
+    policy_html,
+    proof_html,
+    proof_json,
+    proof_text,
+    summary_text,
+    survey_text,
+)
+from .._presenting.extra import needing_an_extra
 from .._presenting.numbers import at_most, count
-from .._questions.account import account
 from .._questions.explanation import explain
 from .._questions.overview import overview
 from .._questions.proof import BoundKind
@@ -33,15 +43,17 @@ from .._solving.records import DEFAULT_EPSILON
 from .._values import optimum
 from .._values.problem import PhrasesLike, StateLike
 from .answers import Answers, Rival, no_choice
+from .cases import Cases, answer_cases
 from .diagram import Diagram
 from .evaluation import Evaluation, beside
 from .explanation import Explanation, Report, Why
+from .explorer import Explorer
 from .mdp import MDP, require_mdp
+from .site import SolutionSite
 from .summary import Summary
 from .survey import Survey
 
 MAX_SURVEYED_STATES = 1_000_000
-_CHARTED_STEPS = 20
 
 
 def solve(
@@ -268,7 +280,8 @@ class Solution(Answers[optimum.Optimum]):
                 return Explanation(advice_text.advice(decision), proof_json.without_decision(decision, how["bound"]))
             certificate = explain(values, decision, breakdown, rival=decision.best_of(rivals), **how)
             details = values.working()(lambda: proof_json.details(certificate))
-            return Explanation(proof_text.text(certificate), proof_json.proof(certificate), details)
+            shown = values.working()(lambda: proof_html.proof(certificate))
+            return Explanation(proof_text.text(certificate), proof_json.proof(certificate), details, shown)
 
     def report(
         self,
@@ -283,32 +296,77 @@ class Solution(Answers[optimum.Optimum]):
         steps: int | None = None,
         phrases: PhrasesLike = None,
         tipping: bool = False,
+        events: Sequence[str] = (),
     ) -> str:
-        """`why` and `explain` as one self-contained HTML page. It needs the `plot` extra.
+        """`why` and `explain` as one HTML page that needs no server or network. It is the page that the explorer saves.
 
-        The page opens at the rival `why_not`, and is also written to `path`.
-        The other arguments are as for `why` and `explain`.
+        The page opens at the rival `why_not`, and is also written to `path`. It charts the named events, and any other
+        `events`, which are as for `forecast`. The other arguments are as for `why` and `explain`.
         """
-        with needing_plot_extra("an HTML report"):
-            from .._presenting import page
         with self._values.working():
-            values, decision, rivals = self._decide(state, steps_left, why_not, may_pick=True)
-            asked = decision.best_of(rivals)
-            breakdown, topics = (values.problem.breakdown(each, phrases) for each in (split, "costs"))
-            if decision.tied:
-                steps = _CHARTED_STEPS if steps is None else steps
-                certificate = explain(
-                    values, decision, breakdown, bound=bound, max_terms=max_terms, rival=asked, steps=steps
-                )
-                argument = why(values, decision, topics, () if asked == decision.action else rivals)
-                html = page.written(
-                    account(self._values, argument), tipping_points(values, argument) if tipping else None, certificate
-                )
-            else:
-                html = page.without_decision(decision)
+            sheet = self._sheet(state, steps_left, why_not, phrases, events)
+            proof = {"proof": sheet.proof(split, steps, bound, max_terms)} if sheet.decision.tied else {}
+            values = self._values.at(Where.at(sheet.decision.where.values, sheet.decision.where.steps_left))
+            html = sheet.saved(tipping_points(values, sheet.argument) if tipping and proof else None, **proof)
         if path is not None:
             write_text(path, html)
         return html
+
+    def explore(
+        self,
+        state: StateLike = None,
+        *,
+        steps_left: int | None = None,
+        phrases: PhrasesLike = None,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        browser: bool = True,
+        wait: bool | None = None,
+        time_limit: float | None = None,
+    ) -> Explorer:
+        """Serve a page on which an expert can ask their own questions, with the `explore` extra.
+
+        Args:
+            state: The case that the page opens at, whose address is printed; by default as for `why`.
+            steps_left: With a horizon; by default all of it.
+            phrases: The domain's own words, as a mapping or a TOML file.
+            host: The address to listen at. Any other than the default lets other machines connect, unencrypted.
+            port: 0 picks a free one.
+            browser: Whether to open the page.
+            wait: Whether to serve until Ctrl-C, or return at once. By default it waits only in a script.
+            time_limit: Seconds, for each question. By default that of `solve`.
+        """
+        with needing_an_extra("the explorer"):
+            from .._explorer.server import Server
+        port = whole(port, "port", 0, 65_535)
+        with self._values.working(), watching(time_limit=time_limit):
+            site = SolutionSite(self._values, self._where(state, steps_left), phrases, time_limit)
+        return Explorer(Server(site, host, port))._opened(browser=browser, wait=wait)
+
+    def why_cases(
+        self,
+        path: PathLike,
+        *,
+        state: StateLike = None,
+        steps_left: int | None = None,
+        rival: Rival = None,
+        phrases: PhrasesLike = None,
+    ) -> Cases:
+        """The advice, its lead and its first reason, for each row of a CSV file. A bad cell spoils only its row.
+
+        Args:
+            path: Its headings name variables, and perhaps `steps_left`. Other columns are carried along.
+            state: Values for the variables that have no column; by default the start's.
+            steps_left: With a horizon, if there is no such column; by default all of it.
+            rival: As for `why`.
+            phrases: The domain's own words, as a mapping or a TOML file.
+        """
+        rivals = () if rival is None else self._problem.names.actions_like(rival)
+        with self._values.working():
+            self._problem.model.timing.steps_left(steps_left)
+            return answer_cases(
+                self._values, read_bytes(path, MAX_TABLE_BYTES), state, steps_left, rivals, phrases
+            ).report()
 
     def survey(
         self,
@@ -357,7 +415,7 @@ class Solution(Answers[optimum.Optimum]):
         with self._values.working():
             breakdown, _ = self._problem.breakdown("costs", phrases), self._to_decide(None)
             found = summarise(self._values, breakdown, most, None if max_loss is None else float(max_loss))
-            return Summary(summary_text.text(found), summary_text.data(found))
+            return Summary(summary_text.text(found), summary_text.data(found), shown=lambda: policy_html.rules(found))
 
     def evaluate(self, policy: Any) -> Evaluation:
         """Evaluate a `policy`, in any form that the function `evaluate` takes, and keep this solution for its loss."""

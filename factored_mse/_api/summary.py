@@ -3,7 +3,7 @@
 import math
 
 from .._formats.files import PathLike, write_text
-from .._presenting import summary_text
+from .._presenting import html, summary_text
 from .._presenting.extra import write_plot
 from .explanation import Report
 
@@ -27,6 +27,15 @@ class Summary(Report):
         if path is not None:
             write_text(path, text)
         return text
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """The rules and their loss as one self-contained page, also written to `path` if given."""
+        page = html.page(
+            "The plan in a few rules", policy=self._shown() if self._shown else html.part("plain", text=self._text)
+        )
+        if path is not None:
+            write_text(path, page)
+        return page
 
     def plot(self, path: PathLike) -> None:
         """Draw the loss against the number of rules, to a .png, .svg or .pdf `path`. It needs the `plot` extra."""

@@ -10,6 +10,7 @@ from factored_mse import InputError, Report, __version__
 
 from . import flags, opening
 from .estimate import estimate
+from .explore import explore, print_cases
 from .running import Commands, rendered, running
 
 
@@ -27,6 +28,7 @@ def main() -> None:
 
 
 main.add_command(estimate)
+main.add_command(explore)
 
 
 @main.command()
@@ -78,6 +80,7 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
 @flags.why_not
 @flags.policy
 @click.option("--tipping", is_flag=True, help="Add the weight of each topic at which the advice changes.")
+@click.option("--cases", metavar="FILE", help="A CSV file with a case in each row: print it with the advice added.")
 @flags.phrases
 @flags.html
 @flags.save
@@ -95,6 +98,11 @@ def why(
       factored-mse why domains/ford.spudd --why-not wade --tipping
       factored-mse why example:hazard --weight pit=0.5
     """
+    if options["cases"] is not None:
+        if tipping or (html, save, options["policy"]) != (None, None, None):
+            raise click.UsageError("--cases does not combine with --policy, --tipping, --html or --save")
+        print_cases(options, why_not, as_json)
+        return
     with running(options):
         opening.check_outputs(options, html, save)
         job, how = opening.Job(options), {key: options[key] for key in ("steps_left", "phrases")}
@@ -255,12 +263,13 @@ def survey(as_json: bool, plot: str | None, **options: Any) -> None:
 @click.option("--max-rules", type=int, metavar="N", help="At most this many.  [default: 10, or 50 with --max-loss]")
 @click.option("--max-loss", type=float, metavar="X", help="Add rules until they lose at most this from the start.")
 @click.option("--toml", metavar="OUT", help="Also write the rules, as --policy reads them.")
+@flags.html
 @flags.plot
 @flags.phrases
 @flags.solver
 @flags.limit
 @flags.json
-def summary(as_json: bool, toml: str | None, plot: str | None, **options: Any) -> None:
+def summary(as_json: bool, toml: str | None, html: str | None, plot: str | None, **options: Any) -> None:
     """Give the whole policy in a few rules, and what they lose.
 
     \b
@@ -268,11 +277,13 @@ def summary(as_json: bool, toml: str | None, plot: str | None, **options: Any) -
       factored-mse summary example:sysadmin --max-rules 4
     """
     with running(options):
-        opening.check_outputs(options, toml, plot=plot)
+        opening.check_outputs(options, toml, html, plot=plot)
         how = {key: options[key] for key in ("max_rules", "max_loss", "phrases")}
         rules = opening.Job(options).solution().summary(**how)
         if toml is not None:
             rules.to_toml(toml)
+        if html is not None:
+            rules.to_html(html)
         if plot is not None:
             rules.plot(plot)
         output = rendered(rules, as_json)

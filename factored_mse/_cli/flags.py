@@ -68,7 +68,7 @@ limit = _together(
     click.option("--time-limit", type=float, metavar="SECONDS", help="Give up after this long."),
 )
 phrases = click.option("--phrases", metavar="FILE", help="A TOML file of the domain's own words.")
-html = click.option("--html", metavar="OUT", help="Also write a self-contained page with charts. Needs the plot extra.")
+html = click.option("--html", metavar="OUT", help="Also write it as a page that needs no server or network.")
 save = click.option("--save", metavar="OUT", help="Save the solution, which every command then takes in place of FILE.")
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 why_not = click.option(

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .._errors import InputError, ParseError
+from .._errors import InputError, LimitError, ParseError
 from .._limits import MAX_FILE_BYTES, checkpoint, current_budget, out_of_memory, require_within
 
 PathLike = str | os.PathLike[str]
@@ -58,6 +58,17 @@ def read_text(path: PathLike) -> str:
             raise
         raise InputError(f"{path}: cannot read it: {error.strerror.lower()}") from error
     return data.decode("utf-8-sig", errors="replace")
+
+
+def read_bytes(path: PathLike, most: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(most + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {str(error.strerror).lower()}") from error
+    if len(data) > most:
+        raise LimitError(f"{path}: it is larger than the limit of {most / 1e6:g} MB")
+    return data
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 A run's key alone decides its luck.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from .._model.model import Model
 MAX_NEXT_STATES = 1 << 18
 _MOST_CELLS = 1 << 22
 """In the next states that are listed at one time."""
+_BEAM = 256
 _SMALL = 5_000
 """Nodes."""
 _FIRST_PLACE_OF_THE_START = 1 << 62
@@ -146,6 +147,16 @@ class _Factored:
 
     def outcomes(self, states: Ints, action: int, most: int) -> Outcomes | None:
         """None if there are more than `most`."""
+        return self._grown(states, action, lambda chances: slice(None) if len(chances) <= most else None)
+
+    def likeliest(self, state: Ints, action: int) -> Outcomes:
+        """Of one state, by a beam search. Each probability is exact."""
+        found = self._grown(state, action, lambda chances: np.argsort(-chances, kind="stable")[:_BEAM])
+        assert found is not None
+        return found
+
+    def _grown(self, states: Ints, action: int, kept: Callable[[Floats], Any]) -> Outcomes | None:
+        """Variable by variable. `kept` indexes the partial outcomes to go on with, or is None to give up."""
         n, source, probability = len(self._arities), np.arange(len(states)), np.ones(len(states))
         both = np.hstack([states, states])
         for x in self._orders[action]:
@@ -155,11 +166,12 @@ class _Factored:
                 chance = self._each_cpt.at(both, action * n + x)[:, 0]
                 origins.append(possible := np.flatnonzero(chance))
                 values.append(np.full(len(possible), value))
-                chances.append(chance[possible])
-            if len(origin := np.concatenate(origins)) > most:
+                chances.append(probability[possible] * chance[possible])
+            if (rows := kept(probability := np.concatenate(chances))) is None:
                 return None
-            source, both, probability = source[origin], both[origin], probability[origin] * np.concatenate(chances)
-            both[:, n + x] = np.concatenate(values)
+            origin = np.concatenate(origins)[rows]
+            source, both, probability = source[origin], both[origin], probability[rows]
+            both[:, n + x] = np.concatenate(values)[rows]
         return Outcomes(source, both[:, n:], probability)
 
 
@@ -190,6 +202,10 @@ class _Listed:
         if len(rows) > 1 and (self._matrix.indptr[rows + 1] - self._matrix.indptr[rows]).sum() > most:
             return None
         part = self._matrix[rows]
+        return Outcomes(sources(part), self._unravelled(part.indices), part.data)
+
+    def likeliest(self, state: Ints, action: int) -> Outcomes:
+        part = self._matrix[self._rows(state, action)]
         return Outcomes(sources(part), self._unravelled(part.indices), part.data)
 
     def _rows(self, states: Ints, actions: Any) -> NDArray[np.intp]:

@@ -13,7 +13,7 @@ from .wording import Wording, wording_of
 _TIMES, _ROWS = 4, 20
 
 
-class Told(NamedTuple):
+class ToldForecast(NamedTuple):
     state: str
     title: str
     rows: list[tuple[str, ...]]
@@ -36,11 +36,11 @@ def text(prospects: Prospects) -> str:
     return "\n".join([f"State: {state}", *body, *notes, *caveats.lines(prospects.decision.caveats)])
 
 
-def told(prospects: Prospects) -> Told:
+def told(prospects: Prospects) -> ToldForecast:
     decision, found, wording = prospects.decision, prospects.chances, wording_of(prospects.breakdown)
     state = state_text.in_words(wording, decision.where)
     if not found.chance:
-        return Told(state, title(prospects), [], why_no_choice(decision))
+        return ToldForecast(state, title(prospects), [], why_no_choice(decision))
     ranked, units = decision.allowed, wording.units
     policy, own = ("the advice", "advised") if decision.choice is None else ("your policy", "its choice")
     shown, span = ranked if len(ranked) <= _ROWS + 1 else ranked[:_ROWS], decision.where.at_most(found.within)
@@ -56,7 +56,7 @@ def told(prospects: Prospects) -> Told:
     if rest := [found.chance[action] for action in ranked[len(shown) :]]:
         extremes = " to ".join(dict.fromkeys(percents(min(rest), max(rest))))
         notes.insert(0, f"For the other {len(rest):,} actions it is {extremes}.")
-    return Told(
+    return ToldForecast(
         state, title(prospects), [heading, *rows], [*notes, "The mean counts only the cases in which it happens."]
     )
 

@@ -14,10 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from .._diagrams import Floats
 from .._questions.survey import Lengths
 from . import survey_text
-from .numbers import decimals_apart, number
 
 ADVICE, RIVAL, _BROAD, _PALE, _GREY = "#1660a8", "#b4500a", "#5b97d3", "#a9c6e4", "#555f6b"
 
@@ -39,9 +37,6 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "factored-mse",  # or its ids would differ from run to run
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
-_LABELLED_TERMS = 12
-_FAR_BELOW = 100
-"""A bound is off the chart if it is this many times the values' own size below them."""
 
 _styling = threading.Lock()
 """Matplotlib's style belongs to the process, so two threads could each restore the other's."""
@@ -61,66 +56,6 @@ def _image(figure: Figure, kind: str = "svg") -> bytes:
 
 def _whole_numbers(most: int = 8) -> MaxNLocator:
     return MaxNLocator(most, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-
-
-def rising_bound(bounds: Sequence[float], threshold: float, width: float) -> bytes:
-    """The bound after 0, 1, 2, ... terms, with each term's gain as a bar, and the threshold to pass."""
-    terms, decimals, gap = len(bounds) - 1, decimals_apart(bounds[-1], threshold), abs(bounds[-1] - threshold)
-    start, top = bounds[0], max(bounds[-1], threshold)
-    lowest = min(threshold, *(b for b in bounds if top - b <= _FAR_BELOW * max(abs(bounds[-1]), abs(threshold))))
-    bottom = lowest - 0.3 * (top - lowest or 1.0)
-    if cut := start < bottom:
-        bounds = [max(bound, 2 * bottom - lowest) for bound in bounds]
-    too_close_to_see = 1e-9 * abs(threshold) < gap < 0.04 * (bounds[-1] - bounds[0])
-    with _figure(width, 2.9) as figure:
-        grid = figure.add_gridspec(1, 2, width_ratios=(width - 1.8, 0.7))
-        axes = figure.add_subplot(grid[0] if too_close_to_see else grid[:])
-        _staircase(axes, bounds, threshold)
-        above: dict[str, Any] = {
-            "xytext": (0, 5),
-            "textcoords": "offset points",
-            "xycoords": axes.get_yaxis_transform(),
-        }
-        axes.annotate(f"runner-up {number(threshold, decimals)}", (0.02, threshold), color=RIVAL, **above)
-        axes.margins(y=0.14)
-        if cut:
-            axes.set_ylim(bottom, top + 0.16 * (top - bottom))
-        axes.xaxis.set_major_locator(_whole_numbers(_LABELLED_TERMS if terms < 10 or width > 5 else 6))
-        axes.set_xlabel("terms stated" + f"\n(from {number(start)}, off the chart)" * bool(cut))
-        axes.set(ylabel="value", xlim=(-0.4, terms + 0.5))
-        if too_close_to_see:
-            axes = figure.add_subplot(grid[1])
-            _staircase(axes, bounds, threshold)
-            axes.set(xlabel="close-up", xlim=(terms - 0.5, terms + 0.5), xticks=[terms])
-            axes.set_ylim(threshold - 4 * gap, threshold + 2 * gap)
-            axes.set_yticks([threshold, bounds[-1]], [number(y, decimals) for y in (threshold, bounds[-1])])
-        else:
-            axes.annotate(f"bound {number(bounds[-1], decimals)}", (0.98, top), color=ADVICE, ha="right", **above)
-        return _image(figure)
-
-
-def _staircase(axes: Axes, bounds: Sequence[float], threshold: float) -> None:
-    axes.use_sticky_edges = False
-    colours = [ADVICE if bound > threshold else _PALE for bound in bounds[1:]]
-    axes.bar(range(1, len(bounds)), np.diff(bounds), 0.6, bottom=bounds[:-1], color=colours)
-    style = "o-" if len(colours) <= _LABELLED_TERMS else "-"
-    axes.plot(bounds, style, drawstyle="steps-post", color=ADVICE, linewidth=1, markersize=4)
-    axes.axhline(threshold, color=RIVAL, linestyle="--", linewidth=1.5)
-
-
-def step_by_step(series: Sequence[Floats]) -> bytes:
-    """One scenario's probability at each step: after the advice, and then after a rival if there is one."""
-    with _figure(3.4, 1.9) as figure:
-        axes = figure.subplots()
-        # The advice is the broader line, so that it still shows where the two coincide.
-        for row, colour, line, width in zip(series, (_BROAD, RIVAL), ("-", "--"), (3.5, 1.5), strict=False):
-            axes.plot(row, line + "o" * (len(row) <= 8), color=colour, linewidth=width, markersize=2 * width)
-        highest = max(float(row.max()) for row in series) or 1.0
-        axes.set(xlabel="steps from now", ylim=(-0.05 * highest, 1.05 * highest))
-        axes.xaxis.set_major_locator(_whole_numbers(5))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(lambda probability, _: f"{100 * probability:g}%")
-        return _image(figure)
 
 
 def survey(title: str, proved: Lengths, kind: str) -> bytes:

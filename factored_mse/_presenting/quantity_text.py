@@ -50,7 +50,8 @@ def sentences(wording: Wording, point: Point, concern: str | None, subject: str,
     """`subject` is the action that is argued for. After the first point, a long name for the rival is not repeated."""
     rival, (first, *others) = wording.action(point.rival), point.quantities
     degree = "very slightly " * (abs(first.ours - first.theirs) < _SLIGHT * abs(first.ours))
-    verb = f"does {degree}{'better' if point.gain > 0 else 'worse'}{f' on {concern}' if concern and concern != rival else ''}"
+    topic = f" on {concern}" if concern and concern != rival else ""
+    verb = f"does {degree}{'better' if point.gain > 0 else 'worse'}{topic}"
     if first.kind == "run_length" and not others:
         verb = "ends the run sooner" if first.ours < first.theirs else "makes the run longer"
         verb += "" if (first.ours < first.theirs) == first.better else f", which is {'good' if first.better else 'bad'}"

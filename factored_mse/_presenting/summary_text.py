@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from .._model.names import Names
 from .._questions.rule_lists import SpeltRule
@@ -15,6 +16,16 @@ from .voice import Voice, voice_of
 from .wording import Wording, wording_of
 
 Spelt = Sequence[SpeltRule]
+
+
+class ToldRules(NamedTuple):
+    heading: str
+    rules: list[tuple[str, str]]
+    """Where, and what to do there."""
+    verdict: list[str]
+    rows: list[tuple[str, ...]]
+    """The loss by the number of rules, under a heading."""
+    notes: list[str]
 
 
 def rules(names: Names, spelt: Spelt) -> dict[str, str]:
@@ -41,30 +52,42 @@ def data(summary: RuleSummary) -> Json:
 
 
 def text(summary: RuleSummary) -> str:
+    heading, each, verdict, rows, notes = told(summary)
+    lines = [
+        heading,
+        *(f"  {number}. {where}: {action}." for number, (where, action) in enumerate(each, 1)),
+        "",
+        *verdict,
+    ]
+    lines += ["", *table(rows, left=0)] if rows else []
+    return "\n".join([*lines, *notes, *caveats.lines(summary.caveats)])
+
+
+def told(summary: RuleSummary) -> ToldRules:
     curve = summary.by_length
     wording = wording_of(summary.breakdown)
     start = summary.problem.start
     max_loss = summary.max_loss
     (spelt, last), (shortest, first), voice = curve[-1], curve[0], voice_of(summary.problem.objective, summary.value)
     place = "on average over all states" if start is None else "from the start" + ", on average" * start.one_of_several
-    lines = [f"The policy in {count(len(spelt), 'rule')}{'; the first that matches decides' * bool(spelt[1:])}."]
-    for number, ((box, action), cubes) in enumerate(spelt, 1):
+    heading = f"The policy in {count(len(spelt), 'rule')}{'; the first that matches decides' * bool(spelt[1:])}."
+    each = []
+    for (box, action), cubes in spelt:
         tests = wording.clause(box)
         where = f"Where {tests}{', if it is allowed' * (cubes != [box])}" if box else "Where it is allowed"
         where = where if cubes != [{}] else "Otherwise" if spelt[1:] else "Always"
-        lines.append(f"  {number}. {where}: {wording.action(action)}.")
+        each.append((where, wording.action(action)))
     gap = first if len(shortest) == 1 and 0 < first < math.inf else None
-    lines += ["", _verdict(last, place, voice, wording)]
+    verdict = [_verdict(last, place, voice, wording)]
     if max_loss is not None and last > max_loss:
-        lines.append(f"That is more than the {max_loss:g} that was asked for: no list that was found does better.")
+        verdict.append(f"That is more than the {max_loss:g} that was asked for: no list that was found does better.")
     rows = [("rules", "loss", *["of the gap"] * bool(gap))]
     failing = [len(own) for own, loss in curve if loss == math.inf]
     for own, loss in curve[max(len(failing) - 1, 0) :]:
         rules = f"up to {len(own)}" if failing[1:] and loss == math.inf else str(len(own))
         rows.append((rules, _amount(loss), *([f"{significant(100 * loss / gap)}%"] if gap else [])))
-    lines += ["", *table(rows, left=0)] * bool(rows[2:])
-    lines += ["The gap is that between the optimal policy and the best single action."] * bool(gap and curve[1:])
-    return "\n".join([*lines, *voice.objective_lines(), *caveats.lines(summary.caveats)])
+    notes = ["The gap is that between the optimal policy and the best single action."] * bool(gap and curve[1:])
+    return ToldRules(heading, each, verdict, rows if rows[2:] else [], [*notes, *voice.objective_lines()])
 
 
 def _amount(loss: float) -> str:

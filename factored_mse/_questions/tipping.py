@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from .._limits import progress
 from .._rewards.topics import reweighted
-from .._solving.records import QValues
 from .._values.optimum import Optimum
 from .._values.verdict import Decision
 from .why import Argument
@@ -28,27 +26,24 @@ class TippingPoint(NamedTuple):
 
 def tipping_points(optimum: Optimum, argument: Argument[Decision]) -> list[TippingPoint]:
     """For the reasons, and for the largest costs. Each weight takes a solve from the state."""
-    breakdown, weighing = argument.breakdown, argument.weighing
-    if argument.rival is None or len(breakdown.topics) < 2:
+    weighing = argument.weighing
+    if argument.rival is None or len(argument.breakdown.topics) < 2:
         return []
-
-    def decide_at(topic: str, weight: float) -> QValues:
-        progress(f"solving with {topic} at weight {weight:g}")
-        model = reweighted(breakdown.components, breakdown.topics, {topic: weight})
-        return optimum.q_values_in(model, argument.verdict.where)
-
     topics = dict.fromkeys([*weighing.reasons, *weighing.costs(argument.rival)[:_COSTS_TRIED]])
-    return [_tipping_point(argument, t, partial(decide_at, breakdown.topics[t].name)) for t in topics]
+    return [tipping_point(optimum, argument, topic) for topic in topics]
 
 
-def _tipping_point(argument: Argument[Decision], topic: int, decide_at: Callable[[float], QValues]) -> TippingPoint:
+def tipping_point(optimum: Optimum, argument: Argument[Decision], topic: int) -> TippingPoint:
     """Weights have three significant digits. The policy changes with them, so shares only suggest where to look."""
+    breakdown, name = argument.breakdown, argument.breakdown.topics[topic].name
     decision, gains = argument.verdict, argument.weighing.gains[:, topic]
     advice, decisions = decision.action, {1.0: decision.found}
 
     def holds(weight: float) -> bool:
         if weight not in decisions:
-            decisions[weight] = decide_at(weight)
+            progress(f"solving with {name} at weight {weight:g}")
+            model = reweighted(breakdown.components, breakdown.topics, {name: weight})
+            decisions[weight] = optimum.q_values_in(model, decision.where)
         return advice in decisions[weight].tied
 
     def lead(weight: float) -> float:

@@ -295,7 +295,13 @@ class Optimum(ExactValues):
         exceptions = exceptions - self.dynamics.only(state) if exceptions.at(state) else exceptions
         examples = exceptions * region.deciding(steps_left) if self.problem.model.timing.ends else exceptions
         return Holding(
-            self.dynamics, kind, within, exceptions, examples, lambda at: region.q_values(at, steps_left).tied
+            self.dynamics,
+            kind,
+            within,
+            exceptions,
+            examples,
+            lambda at: region.q_values(at, steps_left).tied,
+            lambda at: region.table.action(at, steps_left),
         )
 
     def from_start(self, steps_left: int | None = 0) -> tuple[SolvedRegion, Add]:

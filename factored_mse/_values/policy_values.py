@@ -235,9 +235,11 @@ class PolicyValues(ExactValues):
             rule |= {action: rule[action].maximum(p) for action, p in part.rule(steps_left).items()}
         scope = 1 - dynamics.manager.sum(rule.values()).equals(0)
         others = scope * rule[verdict.action].equals(0)
-        return Holding(
-            dynamics, "reachable", scope, others, others, lambda at: (max(rule, key=lambda a: rule[a].at(at)),)
-        )
+
+        def likeliest(at: State) -> int:
+            return max(rule, key=lambda action: rule[action].at(at))
+
+        return Holding(dynamics, "reachable", scope, others, others, lambda at: (likeliest(at),), likeliest)
 
 
 class ValuesBesideOptimum(PolicyValues):

@@ -45,6 +45,8 @@ class Holding(NamedTuple):
     """Those of them in which some other action is."""
     best_at: Callable[[State], tuple[int, ...]]
     """For an example: the policy's action, and any that tie with it."""
+    action_at: Callable[[State], int | None]
+    """The first of those, found more quickly."""
 
 
 class Risk(NamedTuple):

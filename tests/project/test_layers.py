@@ -16,7 +16,7 @@ from factored_mse._objectives import Objective, goal, reward
 PACKAGE = ROOT / "factored_mse"
 LAYERS = ["_interrupts", "_errors", "_kernel", "_limits", "_options", "_diagrams", "_model", "_compile", "_formats"]
 LAYERS += ["_rewards", "_policies", "_solving", "_objectives", "_engines", "_values", "_questions", "_presenting"]
-LAYERS += ["_api", "_cli"]
+LAYERS += ["_explorer", "_api", "_cli"]
 KINDS = {
     name
     for name, kind in (vars(goal) | vars(reward)).items()
@@ -90,7 +90,13 @@ def test_no_renderer_searches_or_edits_a_sentence():
     editing = {"replace", "removeprefix", "removesuffix", "partition", "rpartition", "split", "rsplit", "find", "sub"}
     calls = [(file, node.func) for file, node in nodes("_presenting") if isinstance(node, ast.Call)]
     found = {(file[-1], ast.unparse(f)) for file, f in calls if isinstance(f, ast.Attribute) and f.attr in editing}
-    assert {file for file, _ in found} == {"condition_text", "graphs", "extra", "wording"}  # escapes, and names
+    assert {file for file, _ in found} == {
+        "condition_text",
+        "graphs",
+        "extra",
+        "wording",
+        "why_html",
+    }  # escapes, and names
 
 
 def test_no_two_public_classes_have_one_name():

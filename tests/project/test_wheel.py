@@ -26,7 +26,7 @@ def test_the_command_line_says_why():
 
 
 def test_data_files_are_installed():
-    assert all((files(fm) / name).is_file() for name in ("py.typed", "_kernel.pyi", "_presenting/page.html"))
+    assert all((files(fm) / name).is_file() for name in ("py.typed", "_kernel.pyi", "_presenting/templates/page.html"))
 
 
 def test_numbers_are_read_alike_by_every_standard_library(loads):
