@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=50, help="how many different ones to time")
     parser.add_argument("--warm-up", type=int, default=10, help="how many others to ask about first")
     options = parser.parse_args()
-    print(f"| model | first case, ms | warm, median | 9 in 10 within | slowest |\n|{' --- |' * 5}")
+    print(f"| model | first case | warm, median | 9 in 10 within | slowest |\n|{' --- |' * 5}")
     for name in options.names:
         solution, cases = fm.solve(fm.load(f"example:{name}")), {}
         for state, steps_left in itertools.islice(visited(solution, 0), 100 * options.cases):

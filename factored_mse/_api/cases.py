@@ -71,10 +71,11 @@ def answer_cases(
         named = {names.variables[x]: names.values[x][v] for x, v in (given | row.state).items()}
         where = problem.where(named, steps_left if row.steps_left is None else row.steps_left)
         decision = (values := whole.at(where)).decide(where, rivals)
+        others = () if decision.tied and decision.best_of(rivals) == decision.action else rivals
         if values.problem not in breakdowns:
             breakdowns[values.problem] = values.problem.breakdown("costs", phrases)
         return decision, account(
-            whole, why(values, decision, breakdowns[values.problem], rivals)
+            whole, why(values, decision, breakdowns[values.problem], others)
         ) if decision.tied else None
 
     return CaseAnswers(table, list(map(cases_text.line, answered(table, ask))), wording_of(breakdown))

@@ -139,7 +139,9 @@ class SolutionSite:
     def _cases(self, asked: "_Asked", upload: bytes) -> dict[str, Any]:
         solved = self._with_weights(asked.weights)
         state = None if self._first.state.unnamed else solved.problem.names.named(self._first.values)
-        found = answer_cases(solved, upload, None if self._first.state.picked else state, None, (), self._words(asked))
+        found = answer_cases(
+            solved, upload, None if self._first.state.picked else state, self._first.steps_left, (), self._words(asked)
+        )
         return {"html": found.html(live=True), "csv": found.csv}
 
     def _saved(self, asked: "_Asked") -> dict[str, Any]:

@@ -15,6 +15,8 @@ from .records import Accuracy, QValues
 from .steps import Steps
 from .ties import TieBreak
 
+_KEPT_BYTES = 64_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class BackupTable:
@@ -26,6 +28,8 @@ class BackupTable:
     epsilon: float
     ties: TieBreak | None = None
     _advice: dict[int, NDArray[np.unsignedinteger]] = field(default_factory=dict)
+    _enough: dict[int, Floats] = field(default_factory=dict)
+    """By row, while there is room: the least Q that ties with the best."""
 
     def q(self, state: State, steps_left: int | None) -> dict[int, float]:
         """For each allowed action."""
@@ -120,7 +124,10 @@ class BackupTable:
     def optimal_states(self, action: int, steps_left: int | None) -> Add:
         """Where the action is allowed and among the tied best."""
         operator, future = self.operator, self.vectors[row := self._row(steps_left)]
-        enough = backed_up(operator, future) - 2 * self._errors.error_bounds(row)
+        if (enough := self._enough.get(row)) is None:
+            enough = backed_up(operator, future) - 2 * self._errors.error_bounds(row)
+            if (len(self._enough) + 1) * enough.nbytes < min(_KEPT_BYTES, current_budget().limit / 50):
+                self._enough[row] = enough
         return operator.cells.diagram(operator.q_of(action, future) >= enough)
 
     def _row(self, steps_left: int | None) -> int:

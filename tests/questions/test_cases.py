@@ -97,3 +97,8 @@ def test_the_command_prints_only_the_table_and_warns_of_bad_rows(run, cases, tmp
     assert (result.exit_code, result.stdout) == (0, expected.to_csv()) and "line 4, column place" in result.stderr
     assert json.loads(run("why", FORD, "--cases", tmp_path / "cases.csv", "--json").stdout) == expected.to_dict()
     assert run("why", FORD, "--cases", tmp_path / "none.csv").exit_code == 2
+
+
+def test_a_row_whose_advice_is_the_rival_is_compared_with_the_next_best(cases):
+    plain, asked = cases(CLEAN).rows, cases(CLEAN, rival="wade").rows
+    assert asked[0]["lead"] == pytest.approx(10.22, abs=0.01) and asked[1] == plain[1]
