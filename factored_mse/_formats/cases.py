@@ -4,6 +4,7 @@ import csv
 import difflib
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -78,7 +79,12 @@ def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
 
 def _loosely(text: str) -> object:
     """What a spreadsheet leaves of a name: not its case, nor its spacing, nor how a number is written."""
-    text = re.sub(r"[\s_]+", " ", text.removeprefix("'")).strip().casefold().replace("\u2212", "-")
+    text = (
+        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text).removeprefix("'"))
+        .strip()
+        .casefold()
+        .replace("\u2212", "-")
+    )
     number = text if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) else text.replace(",", ".")
     return float(number) if NUMBER.fullmatch(number) else text
 

@@ -80,7 +80,7 @@ def drawing(graph: nx.DiGraph, variables: Sequence[str]) -> Drawing:
         variable = graph.nodes[node].get("variable")
         rows.setdefault(len(variables) if variable is None else variables.index(variable), []).append(node)
     widths = {node: 18 + _LETTER * len(label) for node, label in graph.nodes(data="label")}
-    width = max(360, *(len(row) * (max(map(widths.__getitem__, row)) + 36) for row in rows.values()))
+    width = max(360, *(len(row) * (max(map(widths.__getitem__, row)) + 12) for row in rows.values()))
     place = {
         node: (width * (i + 0.5) / len(rows[level]), 18.0 + _LEVEL * depth)
         for depth, level in enumerate(sorted(rows))

@@ -41,7 +41,7 @@ def percents(*chances: float) -> list[str]:
     decimals = max(1, math.ceil(-math.log10(gap / 3))) if gap > 1e-4 * max(chances) else 1
 
     def told(chance: float) -> str:
-        if 1e-12 < 1 - chance < 1e-5:
+        if 1e-12 < 1 - chance < 0.999e-5:
             return "over 99.999%"
         own = max(decimals, math.ceil(-math.log10(100 * (1 - chance)))) if chance < 1 - 1e-12 else decimals
         if 0 < chance < 0.01:

@@ -39,6 +39,7 @@ def test_each_row_has_the_answer_of_why(cases, ford):
         CLEAN.replace("\n", "\r"),
         "sep=,\nOur cases,,\n,,\n" + CLEAN.replace("\n", ",,\n") + ",,\n",
         CLEAN.replace("bank", ' " Bank "').replace("wet", "WET"),
+        CLEAN.replace("wet", "\uff57et"),
     ],
 )
 def test_a_table_as_spreadsheets_save_it_gives_the_clean_result(cases, saved):
