@@ -42,6 +42,7 @@ _PHRASES = {
             "town": "you are in town",
             "ditch": "you are stranded in a ditch",
             "not home": "you have left home",
+            "not ditch": "you are not stranded",
             "not town": "you are not yet in town",
         }
     },

@@ -70,8 +70,8 @@ def answer_cases(
     def ask(row: Row) -> tuple[Decision, Account | None]:
         named = {names.variables[x]: names.values[x][v] for x, v in (given | row.state).items()}
         where = problem.where(named, steps_left if row.steps_left is None else row.steps_left)
-        decision = (values := whole.at(where)).decide(where, rivals)
-        others = () if decision.tied and decision.best_of(rivals) == decision.action else rivals
+        decision = (values := whole.at(where)).decide(where)
+        others = () if decision.best_of(rivals) in (None, *decision.tied[:1]) else rivals
         if values.problem not in breakdowns:
             breakdowns[values.problem] = values.problem.breakdown("costs", phrases)
         return decision, account(

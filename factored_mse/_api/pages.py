@@ -64,7 +64,8 @@ class Sheet:
 
     @property
     def deciding(self) -> tuple[int, ...]:
-        return self.argument.grounds.because if self.decision.tied and self.argument.grounds else ()
+        grounds = self.argument.grounds if self.decision.tied else None
+        return grounds.because if grounds and grounds.unless else ()
 
     def advice(self, remark: str | None) -> str:
         """On a live page."""

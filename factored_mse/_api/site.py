@@ -20,7 +20,7 @@ from .._presenting.advice_text import model_line
 from .._presenting.condition_text import condition
 from .._presenting.quantity_text import labels
 from .._presenting.wording import wording_of
-from .._questions.summary import summarise
+from .._questions.summary import RuleSummary, summarise
 from .._questions.tipping import tipping_point
 from .._rewards.topics import reweighted
 from .._values import optimum
@@ -46,7 +46,7 @@ class SolutionSite:
         self._breakdown = self._given.breakdown("costs", self._phrases)
         self._weighted, self._rules, self._lock = (
             dict[Weights, optimum.Optimum](),
-            dict[Weights, str](),
+            dict[Weights, RuleSummary](),
             threading.Lock(),
         )
         self._page = self._empty_page()
@@ -84,6 +84,7 @@ class SolutionSite:
             horizon=model.timing.horizon,
             unit=wording.units.steps,
             live=True,
+            picked=self._first.state.picked,
         )
         return html.page("Explorer", live=live, case=case, footer=f"The model has {model_line(model)}.")
 
@@ -129,12 +130,11 @@ class SolutionSite:
         return why_html.tipping_point(sheet.wording, point, dict(asked.weights).get(name, 1.0))
 
     def _policy(self, asked: "_Asked") -> dict[str, Any]:
-        if (rules := self._rules.get(asked.weights)) is None:
+        if (summary := self._rules.get(asked.weights)) is None:
             solved = self._with_weights(asked.weights)
             summary = summarise(solved, solved.problem.breakdown("costs", self._words(asked)), None, None)
-            rules = policy_html.rules(summary)
-            self._rules = dict(list(self._rules.items())[-_KEPT_SOLUTIONS:]) | {asked.weights: rules}
-        return {"html": rules}
+            self._rules = dict(list(self._rules.items())[-_KEPT_SOLUTIONS:]) | {asked.weights: summary}
+        return {"html": policy_html.rules(summary, self._sheet(asked).decision)}
 
     def _cases(self, asked: "_Asked", upload: bytes) -> dict[str, Any]:
         solved = self._with_weights(asked.weights)
@@ -146,7 +146,9 @@ class SolutionSite:
 
     def _saved(self, asked: "_Asked") -> dict[str, Any]:
         sheet, rules = self._sheet(asked), self._rules.get(asked.weights)
-        parts = ({"proof": sheet.proof()} if sheet.decision.tied else {}) | ({"policy": rules} if rules else {})
+        parts = ({"proof": sheet.proof()} if sheet.decision.tied else {}) | (
+            {"policy": policy_html.rules(rules, sheet.decision)} if rules else {}
+        )
         return {"page": sheet.saved(None, **parts)}
 
     def _sheet(self, asked: "_Asked", *, against_all: bool = False) -> Sheet:

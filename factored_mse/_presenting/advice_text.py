@@ -66,13 +66,17 @@ def tie_words(decision: Decision) -> str:
     return "cannot be told apart at this precision" if decision.accuracy.coarse else "tie"
 
 
+def how_it_ended(decision: Decision) -> str:
+    if decision.outlook:
+        return "The goal has been reached" if decision.outlook.sure else "This is a dead end"
+    return "The run has ended"
+
+
 def why_no_choice(decision: Decision) -> list[str]:
     value = number(decision.value, 6)
     if decision.where.steps_left == 0:
         return [f"There is no action to choose. The value is the state's reward, {value}."]
-    end = "The run has ended"
-    if decision.outlook:
-        end = "The goal has been reached" if decision.outlook.sure else "This is a dead end"
+    end = how_it_ended(decision)
     return [f"{end}, so there is no action to choose. The value is {value}.", *voice_at(decision).objective_lines()]
 
 

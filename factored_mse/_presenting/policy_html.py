@@ -5,15 +5,26 @@ from .._questions.losses import Losses
 from .._questions.summary import RuleSummary
 from .._values.verdict import Decision
 from . import cases_text, caveats, charts, html, losses_text, summary_text
+from .advice_text import voice_at
 from .numbers import count, number, significant
 from .wording import Wording, wording_of
 
 _LISTED_LOSSES = 12
 
 
-def rules(summary: RuleSummary) -> str:
-    told = summary_text.told(summary)
-    return html.part("rules", told=told, caveats=caveats.sentences(summary.caveats))
+def rules(summary: RuleSummary, case: Decision | None = None) -> str:
+    """Beside a `case`, it says if the rules would not give the advice there."""
+    wording, dissent = wording_of(summary.breakdown), None
+    if case and case.tied and (own := summary.action_at(case.where.values)) not in (None, *case.tied):
+        assert own is not None
+        advice = wording.action(case.action)
+        dissent = (
+            f"For the case on this page the rules give {wording.action(own)}, but the advice, {advice}, is better."
+        )
+    told, has_start = summary_text.told(summary), summary.problem.start is not None
+    return html.part(
+        "rules", told=told, caveats=caveats.sentences(summary.caveats), has_start=has_start, dissent=dissent
+    )
 
 
 def losses(found: Losses, own: Decision) -> str:
@@ -42,7 +53,9 @@ def cases(table: CaseTable, lines: list[cases_text.Line], wording: Wording, *, l
             "cells": line.answered.row.cells,
             "advice": wording.actions(line.tied, "or", most=3),
             "lead": line.lead,
-            "shown_lead": "" if line.lead is None else significant(line.lead),
+            "shown_lead": voice_at(decision, wording.units).with_unit(significant(line.lead))
+            if decision and line.lead is not None
+            else "",
             "reason": " ".join([line.reason, *line.notes]),
             "faults": "; ".join(line.answered.faults),
             "case": decision and {"state": names.named(decision.where.values), "steps_left": decision.where.steps_left},
@@ -56,6 +69,5 @@ def cases(table: CaseTable, lines: list[cases_text.Line], wording: Wording, *, l
         rest=[column for column in range(len(table.columns)) if column not in labels],
         rows=list(map(row, lines)),
         remarks=cases_text.remarks(table, lines, wording),
-        unit=wording.units.value,
         live=live,
     )

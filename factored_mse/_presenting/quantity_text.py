@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .._questions.account import Point
 from .._questions.quantity import Quantity
 from .._questions.situations import Situation
-from .._rewards.components import ACTION_COST
+from .._rewards.components import ACTION_COST, GIVING_UP
 from .._rewards.topics import Topic, stem, tested_by
 from .advice_json import Json
 from .condition_text import condition
@@ -50,7 +50,7 @@ def sentences(wording: Wording, point: Point, concern: str | None, subject: str,
     """`subject` is the action that is argued for. After the first point, a long name for the rival is not repeated."""
     rival, (first, *others) = wording.action(point.rival), point.quantities
     degree = "very slightly " * (abs(first.ours - first.theirs) < _SLIGHT * abs(first.ours))
-    topic = f" on {concern}" if concern and concern != rival else ""
+    topic = f" on {'the cost of ' * (concern == GIVING_UP and first.kind == 'in_all')}{concern}" if concern else ""
     verb = f"does {degree}{'better' if point.gain > 0 else 'worse'}{topic}"
     if first.kind == "run_length" and not others:
         verb = "ends the run sooner" if first.ours < first.theirs else "makes the run longer"

@@ -14,7 +14,7 @@ from .._rewards.topics import stem
 from .._values.caveats import OutOfReach
 from .._values.verdict import Decision
 from . import caveats, charts, forecast_text, html, state_text, why_tables
-from .advice_text import why_no_choice
+from .advice_text import how_it_ended, why_no_choice
 from .numbers import listed, percents
 from .why_sentences import AdviceSentences, sentences_for
 from .wording import Wording, wording_of
@@ -40,21 +40,22 @@ def advice(compared: Sequence[Versus], *, added: Sequence[str] | None = None, re
         heading=told.advice_line(),
         state=state_text.in_words(told.wording, decision.where),
         outlook=told.outlook_line(),
-        caveats=_caveats(decision) + ([remark] if remark else []),
+        caveats=_caveats(decision, told.wording) + ([remark] if remark else []),
         menu=actions_by_kind(told.wording, sorted(offered, key=rivals.index)),
         searchable=len(offered) > _FEW,
-        left_out=len(rivals) - len(offered),
+        left_out=0 if decision.better else len(rivals) - len(offered),
         chosen=told.wording.names.actions[rival] if (rival := panels[0]["rival"]) is not None else None,
         panels=panels,
         grounds=told.grounds(),
+        is_scoped=told.argument.grounds is not None and told.argument.grounds.kind != "all",
     )
 
 
 def no_choice(decision: Decision, wording: Wording) -> str:
-    heading = f"No {wording.units.step} is left" if decision.where.steps_left == 0 else "The run has ended"
+    heading = f"No {wording.units.step} is left" if decision.where.steps_left == 0 else how_it_ended(decision)
     state = state_text.in_words(wording, decision.where)
     return html.part(
-        "no_choice", heading=heading, state=state, causes=why_no_choice(decision), caveats=_caveats(decision)
+        "no_choice", heading=heading, state=state, causes=why_no_choice(decision), caveats=_caveats(decision, wording)
     )
 
 
@@ -65,16 +66,23 @@ def in_brief(account: Account, tipping: Sequence[TippingPoint] | None) -> str:
         heading=told.advice_line(),
         state=state_text.in_words(told.wording, told.decision.where),
         outlook=told.outlook_line(),
-        caveats=_caveats(told.decision),
+        caveats=_caveats(told.decision, told.wording),
         panel=_panel(Versus(account, []), ()),
         events=why_tables.events(told),
         grounds=[*told.grounds(), *told.tipping_lines(tipping)],
     )
 
 
-def _caveats(decision: Decision) -> list[str]:
+def _caveats(decision: Decision, wording: Wording) -> list[str]:
+    def out_of_reach(caveat: OutOfReach) -> str:
+        facts = wording.clause({x: (v,) for x, v in wording.names.assignment(caveat.facts).items()})
+        return (
+            f"This case is impossible to reach from the model's starting case{' in the time' * caveat.in_time}: "
+            f"no run comes to where {facts}. What is said here is worked out for it all the same."
+        )
+
     told = zip(decision.caveats, caveats.sentences(decision.caveats), strict=True)
-    return [f"This case is impossible. {text}" if isinstance(caveat, OutOfReach) else text for caveat, text in told]
+    return [out_of_reach(caveat) if isinstance(caveat, OutOfReach) else text for caveat, text in told]
 
 
 def _panel(versus: Versus, added: Sequence[str]) -> dict[str, Any]:
@@ -89,7 +97,7 @@ def _panel(versus: Versus, added: Sequence[str]) -> dict[str, Any]:
         "has_costs": any(point.gain < 0 for point in versus.account.points),
         "others": told.other_rivals(),
         "bars": _topic_bars(told),
-        "unit": told.wording.units.value,
+        "unit": told.wording.units.value if told.voice.has_unit else None,
         "balance": told.balance(),
         "shares": why_tables.shares(told),
         "notes": told.notes(),
@@ -119,7 +127,9 @@ def _topic_bars(told: AdviceSentences) -> list[charts.Bar]:
 def forecast(prospects: Prospects) -> str:
     told, ranked = forecast_text.told(prospects), prospects.decision.allowed
     chart = curves(prospects, ranked[:_CHARTED_ACTIONS]) if ranked else None
-    return html.part("forecast", told=told, curves=chart, caveats=_caveats(prospects.decision))
+    return html.part(
+        "forecast", told=told, curves=chart, caveats=_caveats(prospects.decision, wording_of(prospects.breakdown))
+    )
 
 
 def curves(prospects: Prospects, actions: Sequence[int]) -> charts.Curves:
@@ -181,6 +191,7 @@ def case(wording: Wording, where: Where, deciding: Sequence[int], found: Alterna
         horizon=None,
         unit=wording.units.steps,
         live=False,
+        picked=False,
     )
 
 

@@ -151,13 +151,13 @@ class Quantities:
     # Choices, and the length of the run
 
     def _giving_up(self, members: list[int], worth: float) -> Quantity | None:
-        """Its chance, unless it is one of the two actions."""
-        if not set(self._sides).issubset(self._components.earning_actions):
-            return None
+        """Its chance; or if it is one of the two actions, its cost."""
         for scenario in (s for c in members for s in self._scenarios(c)[:2]):
             if self._components.ending(scenario) == GIVING_UP:
                 ours, theirs = self._frequency[:, scenario].tolist()
-                return Quantity("giving_up", ours, theirs, worth > 0)
+                is_a_side = not set(self._sides).issubset(self._components.earning_actions)
+                cost = replace(self._in_all(members), now=None)
+                return cost if is_a_side else Quantity("giving_up", ours, theirs, worth > 0)
         return None
 
     def _choices(self, found: list[Difference]) -> Quantity | None:

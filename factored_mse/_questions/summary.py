@@ -15,6 +15,7 @@ import numpy as np
 from .._diagrams import Add, Floats, Ints
 from .._errors import InputError, TimeLimitError
 from .._limits import checkpoint, lift_time_limit, progress, zeros
+from .._model.names import State
 from .._rewards.breakdown import Breakdown
 from .._solving.ends import Ending
 from .._solving.fixed_point import forward
@@ -68,6 +69,13 @@ class RuleSummary:
     """The optimal policy's mean, against which the losses are taken."""
     accuracy: Accuracy
     caveats: tuple[Caveat, ...]
+
+    def action_at(self, state: State) -> int | None:
+        """That of the first rule that matches."""
+        for rule, cubes in self.by_length[-1][0]:
+            if any(all(state[x] in values for x, values in cube.items()) for cube in cubes):
+                return rule.action
+        return None
 
 
 def summarise(optimum: Optimum, breakdown: Breakdown, most_rules: int | None, max_loss: float | None) -> RuleSummary:

@@ -41,7 +41,7 @@ def survey(
         reasons = weigh(within.gains(decision, plain, decision.action, None), decision.beaten).reasons
         facts = dynamics.facts.enough_facts(state, within.holds(decision, scope).exceptions)
         points.append(
-            Point.of(minimal_proof(Evidence.of(within, decision, breakdown), bound), len(reasons), len(facts))
+            Surveyed.of(minimal_proof(Evidence.of(within, decision, breakdown), bound), len(reasons), len(facts))
         )
     lengths = Lengths.of(
         [(p.margin, p.length) for p in points if p.margin is not None and p.sufficient], region.accuracy.value_error
@@ -66,7 +66,7 @@ def sample(states: Add, variables: int, size: int, seed: int) -> list[State]:
     return sorted(chosen)
 
 
-class Point(NamedTuple):
+class Surveyed(NamedTuple):
     """What is kept of one state's explanation."""
 
     state: State
@@ -95,9 +95,9 @@ class Point(NamedTuple):
         return "only_risks" if self.risky else "all_tie" if self.tied[1:] else "one_action"
 
     @staticmethod
-    def of(proof: Proof, reasons: int, facts: int) -> "Point":
+    def of(proof: Proof, reasons: int, facts: int) -> "Surveyed":
         evidence, decision = proof.evidence, proof.evidence.decision
-        return Point(
+        return Surveyed(
             decision.where.values,
             decision.tied,
             None if decision.runner_up is None else decision.value - decision.threshold,
@@ -152,7 +152,7 @@ class Findings:
     problem: Problem
     accuracy: Accuracy
     steps_left: int | None
-    points: list[Point]
+    points: list[Surveyed]
     proved: Lengths
     states: float
     """How many the points were chosen from, with `seed`."""

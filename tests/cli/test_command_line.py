@@ -76,6 +76,8 @@ def test_the_examples_in_help_run(run, monkeypatch, tmp_path, command):
     (tmp_path / "domains").mkdir()
     (tmp_path / "domains" / "ford.spudd").write_bytes(FORD.read_bytes())
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("webbrowser.open", lambda url: True)
+    monkeypatch.setattr("factored_mse.Explorer.wait", lambda explorer: explorer.stop())
     examples = re.findall(r"^ +factored-mse (.*)", run(command, "--help").stdout, re.MULTILINE)
     assert examples
     for example in examples:

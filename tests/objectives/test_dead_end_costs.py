@@ -79,7 +79,7 @@ def test_an_estimate_agrees_with_a_solve_on_what_a_dead_end_costs(trip):
     mdp = trip(REWARD.format(100))
     assert fm.solve(mdp).q_values() == approx({"dash": 89, "tour": 30, "give-up": 0})
     low, high = (estimate := fm.estimate(mdp, "dash", episodes=4000, max_steps=3)).interval
-    assert low < 89 < high and "dash does better than tour and give-up" in str(estimate.why())
+    assert low < 89 < high and "dash does better than tour and giving up" in str(estimate.why())
     assert fm.estimate(mdp, fm.solve(mdp).summary().rules, episodes=4000, max_steps=3).interval == (low, high)
 
 

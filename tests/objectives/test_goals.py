@@ -173,7 +173,7 @@ def test_a_reward_is_not_called_a_cost(question):
 
 def test_the_page_gives_the_cost(run, tmp_path):
     run("why", ROAD, "--html", page := tmp_path / "road.html")
-    assert "The advice costs 11." in page.read_text(encoding="utf-8")
+    assert "The advice costs 11 euros." in page.read_text(encoding="utf-8")
 
 
 SAVED_Q = {

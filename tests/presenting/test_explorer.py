@@ -94,7 +94,7 @@ def test_the_case_is_changed_and_shows_what_would_change_the_advice(explore):
 
 def test_an_impossible_case_is_said_to_be_so(explore):
     page = explore(fm.solve(fm.load("example:ford"), start={"place": "home", "boots": "dry"}).mdp)
-    assert page.one('#x0 [value="river"]').get_attribute("label") == "you are in the river (impossible with the rest)"
+    assert page.one('#x0 [value="river"]').get_attribute("label") == "you are in the river (cannot be reached)"
     assert "This case is impossible" in page.choose("#x0", "river").settled().read(".caveat")[0]
 
 
@@ -169,6 +169,14 @@ def test_the_whole_policy(explore):
     printed = str(fm.solve(fm.load("example:hazard")).summary())
     rules = page.until(lambda: page.read(".rules li"))
     assert len(rules) > 2 and all(line in printed for line in [*rules, *page.read("#policy .lead")])
+
+
+def test_rules_that_go_against_the_advice_for_the_case_say_so(explore):
+    page = explore("example:ford")
+    page.one("#policy")
+    assert page.until(lambda: page.read(".rules li")) == ["Always: walking."] and not page.read("#policy .caveat")
+    page.choose("#x0", "river").settled().one("#policy")
+    assert "the rules give walking, but the advice, wading," in page.until(lambda: page.read("#policy .caveat"))[0]
 
 
 def test_many_cases_are_sorted_opened_and_downloaded(explore, tmp_path):

@@ -103,9 +103,10 @@ def test_gains_and_losses_diverge_from_zero_and_a_long_tail_folds(show, browser)
 def test_caveats_are_on_the_first_screen(show, browser, steps_left):
     state = {"place": "river", "boots": "dry"}
     solution = fm.solve(fm.load(FORD, horizon=2), start={"place": "home", "boots": "dry"})
-    (caveat,) = solution.why(state, steps_left=steps_left).to_dict()["caveats"]
+    told = "This case is impossible to reach from the model's starting case: no run comes to where place = river."
+    told += " What is said here is worked out for it all the same."
     show(solution.report(state, steps_left=steps_left))
-    assert texts(browser, ".caveat") == [f"This case is impossible. {caveat}"]
+    assert texts(browser, ".caveat") == [told]
     assert browser.find_element(By.CLASS_NAME, "caveat").rect["y"] < 300
 
 
@@ -213,3 +214,15 @@ def test_a_policy_and_a_summary_have_pages_too(ford, show, run, tmp_path):
 def test_any_event_is_charted(ford, show, browser):
     show(ford.report(why_not="wade", events=["place = river"]))
     assert "walk 0% wade 20%" in texts(browser, ".panel .legend")
+
+
+def test_a_probability_is_not_given_in_the_unit_of_value(show):
+    text = show(fm.evaluate(fm.load("example:road"), {"place = home": "shortcut", "otherwise": "drive"}).report())
+    assert "0.1 in probability" in text and "in euros" not in text and "leaves out" not in text
+
+
+def test_a_goal_and_a_dead_end_have_their_own_headings(show, browser):
+    road = fm.solve(fm.load("example:road"))
+    for place, heading in ("town", "The goal has been reached"), ("ditch", "This is a dead end"):
+        show(road.report({"place": place}))
+        assert texts(browser, "h1") == [heading]

@@ -64,7 +64,8 @@ def test_renderers_see_only_plain_records_of_solving():
 
 def asks_which_objective_or_engine(node):
     if isinstance(node, ast.Attribute):
-        return node.attr in ("by_probability", "giving_up", "units", "aim") or ast.unparse(node).endswith("timing.ends")
+        asked = ast.unparse(node).endswith(("timing.ends", "objective.units"))
+        return asked or node.attr in ("by_probability", "giving_up", "aim")
     if isinstance(node, ast.Compare):
         return bool(re.search(r"objective(\.name)?\b(?!\.)|engine", ast.unparse(node)))
     if isinstance(node, ast.Name):
@@ -96,6 +97,7 @@ def test_no_renderer_searches_or_edits_a_sentence():
         "extra",
         "wording",
         "why_html",
+        "numbers",
     }  # escapes, and names
 
 

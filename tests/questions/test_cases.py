@@ -103,3 +103,8 @@ def test_the_command_prints_only_the_table_and_warns_of_bad_rows(run, cases, tmp
 def test_a_row_whose_advice_is_the_rival_is_compared_with_the_next_best(cases):
     plain, asked = cases(CLEAN).rows, cases(CLEAN, rival="wade").rows
     assert asked[0]["lead"] == pytest.approx(10.22, abs=0.01) and asked[1] == plain[1]
+
+
+def test_a_row_that_forbids_the_rival_still_has_its_advice(cases):
+    rows = cases("place\nhome\nmile5\n", road := fm.solve(fm.load("example:road")), rival="shortcut").rows
+    assert [row["action"] for row in rows] == [road.action({"place": place}) for place in ("home", "mile5")]

@@ -779,4 +779,4 @@ def test_a_concern_is_not_told_by_the_figure_of_another(clinic):
 
 def test_giving_up_is_not_told_by_the_chance_of_giving_up():
     text = str(fm.solve(fm.load("example:road"), dead_end_cost=50).why())
-    assert "Compared with giving up, it does better: it costs nothing now, against 50 for giving up." in text
+    assert "better on the cost of giving up: the expected cost, now and later, is 5 euros, against 50" in text

@@ -150,6 +150,7 @@ function forget(...prefixes) {
 async function refresh(...changed) {
   history.replaceState(null, "", `?${address}`);
   adviceStands = false;
+  document.title = "Explorer";
   for (const part of changed) slots[part].clear();
   if (changed.includes("tipping")) {
     showMarks({ deciding: [], hints: {}, impossible: [] });
@@ -164,7 +165,7 @@ async function refresh(...changed) {
   catchUp();
 }
 
-const afterTheCase = () => refresh("proof", "tipping", "walk");
+const afterTheCase = () => refresh("proof", "tipping", "walk", ...(slots.policy.job ? [] : ["policy"]));
 const afterTheWeights = () => refresh("proof", "tipping", "walk", "policy", "cases");
 
 function showMarks({ deciding, hints, impossible }) {
@@ -176,7 +177,7 @@ function showMarks({ deciding, hints, impossible }) {
     if (deciding.includes(x) && row.closest(".family")) row.closest(".family").open = true;
     for (const option of row.querySelector("select").options) {
       const isOut = unreachable.has(`${x},${option.index}`);
-      if (isOut) option.label = `${option.text} (impossible with the rest)`;
+      if (isOut) option.label = `${option.text} (cannot be reached)`;
       else option.removeAttribute("label");
     }
   }
@@ -185,8 +186,8 @@ function showMarks({ deciding, hints, impossible }) {
 function showTipping(row, { text, weight }) {
   const [slider, mark] = row.querySelector(".track").children;
   const place = (Math.log10(weight) - slider.min) / (slider.max - slider.min);
-  row.querySelector(".note").textContent = text;
   mark.hidden = !(weight && place >= 0 && place <= 1);
+  row.querySelector(".note").textContent = weight && mark.hidden ? `${text} That is beyond the slider's range.` : text;
   mark.style.setProperty("--at", mark.hidden ? 0 : place);
 }
 
@@ -195,7 +196,11 @@ const inView = new Set();
 const loaders = {
   proof: () => slots.proof.ask(loaders.proof),
   walk: (take) => slots.walk.ask(() => loaders.walk(), take ? { take } : {}),
-  policy: () => slots.policy.ask(loaders.policy),
+  async policy() {
+    // Finding the rules goes on while the case changes, but what they say of the case must be of the newest.
+    const asked = `${address}`;
+    if ((await slots.policy.ask(loaders.policy)) && asked !== `${address}`) loaders.policy();
+  },
   async tipping() {
     for (const row of all(".weight").filter((row) => !row.querySelector(".note").textContent)) {
       const answer = await slots.tipping.ask(loaders.tipping, { topic: row.dataset.topic });
