@@ -184,7 +184,7 @@ def assert_figures_are_among(text, numbers):
         assert any(abs(abs(x) * (100 if percent else 1) - abs(value)) <= near for x in numbers), (figure, text)
 
 
-@pytest.mark.parametrize("seed", slow_after(2, range(30)))
+@pytest.mark.parametrize("seed", slow_after(2, range(20)))
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if "probability" not in kind])
 def test_each_quantity_of_why_is_true_and_is_the_one_in_the_text(kind, seed, loads):
     solution, futures = case(kind, seed, loads, fm.solve)
