@@ -71,11 +71,10 @@ def answer_cases(
         named = {names.variables[x]: names.values[x][v] for x, v in (given | row.state).items()}
         where = problem.where(named, steps_left if row.steps_left is None else row.steps_left)
         decision = (values := whole.at(where)).decide(where)
-        others = () if decision.best_of(rivals) in (None, *decision.tied[:1]) else rivals
+        if not decision.tied:
+            return decision, None
         if values.problem not in breakdowns:
             breakdowns[values.problem] = values.problem.breakdown("costs", phrases)
-        return decision, account(
-            whole, why(values, decision, breakdowns[values.problem], others)
-        ) if decision.tied else None
+        return decision, account(whole, why(values, decision, breakdowns[values.problem], decision.contesting(rivals)))
 
     return CaseAnswers(table, list(map(cases_text.line, answered(table, ask))), wording_of(breakdown))

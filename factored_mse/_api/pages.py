@@ -49,8 +49,7 @@ class Sheet:
 
     @cached_property
     def argument(self) -> Argument[Decision]:
-        asks_nothing = self.decision.best_of(self.rivals) == self.decision.action
-        return why(self.values, self.decision, self.breakdown, () if asks_nothing else self.rivals)
+        return why(self.values, self.decision, self.breakdown, self.decision.contesting(self.rivals))
 
     @cached_property
     def versus(self) -> why_html.Versus:
@@ -100,11 +99,11 @@ class Sheet:
             return html.page("No choice to make", advice=why_html.no_choice(decision, wording), **parts)
         others = [a for a in decision.allowed if a not in (decision.action, self.argument.other)][: _SAVED_RIVALS - 1]
         arguments = [why(self.values, decision, self.breakdown, [rival]) for rival in others if not decision.better]
+        told = sentences_for(self.versus.account)
         if tipping is not None:
-            parts |= {"weights": html.part("lines", lines=sentences_for(self.versus.account).tipping_lines(tipping))}
+            parts |= {"weights": html.part("lines", lines=told.tipping_lines(tipping))}
         advice = why_html.advice([self.versus, *map(self._versus, arguments)])
-        title = sentences_for(self.versus.account).advice_line()
-        return html.page(title, advice=advice, walk=self.outcomes(None, 0, live=False), **parts)
+        return html.page(told.advice_line(), advice=advice, walk=self.outcomes(None, 0, live=False), **parts)
 
     def _versus(self, argument: Argument[Decision]) -> why_html.Versus:
         told = account(self.whole, argument)

@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from .._questions.survey import Lengths
 from . import survey_text
 
-ADVICE, RIVAL, _BROAD, _PALE, _GREY = "#1660a8", "#b4500a", "#5b97d3", "#a9c6e4", "#555f6b"
+ADVICE, RIVAL, _GREY = "#1660a8", "#b4500a", "#555f6b"
 
 _LINES = ADVICE, RIVAL, "#2e7d4f", "#7b4ea3", "#a8821a", "#b03060", "#1b8a99", _GREY
 _DASHES = "-", "--", "-.", ":"

@@ -60,6 +60,10 @@ class Verdict:
         """Of those that are allowed. Among equals, the policy's own."""
         return next((a for a in (*self.better, *self.tied, *self.beaten, *self.risky) if a in actions), None)
 
+    def contesting(self, rivals: Sequence[int]) -> Sequence[int]:
+        """The `rivals`; or none, if none is allowed or the best of them is the policy's own action."""
+        return () if self.best_of(rivals) in (None, *self.tied[:1]) else rivals
+
 
 @dataclass(frozen=True, kw_only=True)
 class Decision(Verdict):
