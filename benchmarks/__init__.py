@@ -1,1 +1,1 @@
-"""Compares factored_mse with flat enumeration and with Storm. Run `python -m benchmarks --help` in the checkout."""
+"""Compares factored_mse with other solvers. Run `python -m benchmarks --help` in the checkout."""

@@ -20,12 +20,13 @@ from .cases import (
     have_competitions,
     public_cases,
 )
-from .comparison import SOLVERS, Comparison, releases_agree
+from .comparison import LIBRARIES, SOLVERS, Comparison, releases_agree
 from .earlier import prepared
 from .families import FAMILIES
 from .processes import Runner
-from .report import PLOTTED, all_runs, section_markdown
+from .report import all_runs, section_markdown
 from .results import Results, setting
+from .summary import public_models
 from .tables import Result
 from .threads import threads
 
@@ -42,9 +43,15 @@ _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--earlier", metavar="COMMIT|PYTHON", help="Also time this commit, or the release that this Python has.")
 @click.option("--frontier", is_flag=True, help="Also try the files with no known answer, and all of factory6.")
 @click.option("--tenfold", is_flag=True, help="Also run each family at ten times its largest usual size.")
-@click.option("--seconds", default=60.0, type=_POSITIVE, help="The cap on wall time, for each stage of every solver.")
+@click.option("--seconds", default=60.0, type=_POSITIVE, help="The cap on wall time, for every solver's solve and why.")
 @click.option("--gigabytes", default=8.0, type=_POSITIVE, help="The cap on a process's resident memory.")
-@click.option("--repeats", default=3, type=click.IntRange(1), help="Runs of each short solve.")
+@click.option(
+    "--stop-peers",
+    type=(_POSITIVE, _POSITIVE),
+    metavar="MULTIPLE SECONDS",
+    help="Stop a peer at this multiple of our solve's time, or after these seconds if that is more.",
+)
+@click.option("--repeats", default=3, type=click.IntRange(1), help="Runs of each short job.")
 @click.option("--files", default="../shared/spudd", type=_FOLDER, help="The public SPUDD files and expected.json.")
 @click.option("--ppddl", default="../shared/ppddl", type=_FOLDER, help="The public PPDDL files and expected.json.")
 @click.option("--output", default="build/benchmark", type=_FOLDER, help="For benchmark.md, .json and .png.")
@@ -57,30 +64,38 @@ def main(
     tenfold: bool,
     seconds: float,
     gigabytes: float,
+    stop_peers: tuple[float, float] | None,
     repeats: int,
     files: Path,
     ppddl: Path,
     output: Path,
 ) -> None:
-    """Time factored-mse, flat enumeration and Storm, and check their answers.
+    """Time factored-mse up to its first explanation, time the peers' solves, and check every answer.
 
-    --section, --case and --solver may be repeated. Sections that the output folder has from other runs stay in the
-    report. The exit code is 1 if factored-mse or flat enumeration gave a wrong answer or crashed, or if the earlier
-    release's answers, or pyRDDLGym's mean return, differ from ours.
+    --section, --case and --solver may be repeated. The models and sections that the output folder has from other runs
+    stay in the report. The exit code is 1 if a solver of this repository gave a wrong answer or crashed, or if the
+    earlier release's answers, or pyRDDLGym's mean return, differ from ours.
     """
     chosen = set(sections or (_OF_MODELS if patterns else SECTIONS[:-1])) | ({"frontier"} if frontier else set())
     if find_spec("matplotlib") is None:
         raise click.UsageError("the plot needs matplotlib: pip install matplotlib")
-    if find_spec("stormpy") is None:
-        if "storm" in solvers:
-            raise click.UsageError("Storm needs stormpy: pip install stormpy")
-        click.echo("Storm is left out, since stormpy is not installed.", err=True)
-        solvers = solvers or SOLVERS[:2]
-    solvers = solvers or SOLVERS
+    missing = {peer: library for peer, library in LIBRARIES.items() if find_spec(library) is None}
+    for peer, library in missing.items():
+        if peer in solvers:
+            raise click.UsageError(f"--solver {peer} needs {library}: pip install {library}")
+        if not solvers:
+            click.echo(f"The peer {peer} is left out, since {library} is not installed.", err=True)
+    solvers = solvers or tuple(solver for solver in SOLVERS if solver not in missing)
     if "ours" not in solvers:
-        if earlier:
-            raise click.UsageError("--earlier is compared with ours: add --solver ours")
-        chosen -= {"threads", "simulator", "reading", "start-up", *([] if "flat" in solvers else ["dense"])}
+        if earlier or stop_peers:
+            raise click.UsageError("--earlier and --stop-peers need our time: add --solver ours")
+        chosen -= {
+            "threads",
+            "simulator",
+            "reading",
+            "start-up",
+            *([] if {"flat", "spudd"} & {*solvers} else ["dense"]),
+        }
         chosen -= set() if "storm" in solvers else {"goals"}
     try:
         python, versions = prepared(earlier) if earlier else (None, None)
@@ -97,9 +112,10 @@ def main(
         chosen -= {"dense", "threads", "simulator"}
 
     results, runner = Results(output), Runner(seconds, int(gigabytes * 1e9), python)
-    comparison = Comparison(runner, solvers, repeats)
-    shared: Result = {"settings": [setting("benchmarks", with_storm="storm" in solvers)], "earlier": versions}
-    shared["options"] = {"seconds": seconds, "max_memory": runner.max_memory, "repeats": repeats}
+    comparison = Comparison(runner, solvers, repeats, stop_peers)
+    libraries = [library for peer, library in LIBRARIES.items() if peer in solvers]
+    shared: Result = {"settings": [setting("benchmarks", libraries)], "earlier": versions}
+    shared["options"] = {"seconds": seconds, "max_memory": runner.max_memory, "repeats": repeats, "stop": stop_peers}
     measured: dict[str, Result] = {}
 
     def save(name: str, figures: Result) -> None:
@@ -112,7 +128,9 @@ def main(
         cases += dense_cases() if "dense" in chosen else []
         cases += goal_cases(ppddl) if "goals" in chosen else []
         for case in _matching([case for case in cases if case.section in chosen], patterns):
-            save(case.section, {"cases": [*measured.get(case.section, {}).get("cases", ()), comparison.run_case(case)]})
+            figures = shared | comparison.run_case(case)
+            measured.setdefault(case.section, {"cases": []})["cases"].append(figures)
+            results.save_case(figures, [each.name for each in cases])
         if "threads" in chosen:
             save("threads", threads(runner, repeats, dense_case("SysAdmin", 3)))
         if "simulator" in chosen:
@@ -120,14 +138,14 @@ def main(
         if "reading" in chosen:
             save("reading", overheads.reading(runner, repeats, files / LARGEST_FILE, Path(scratch)))
         if "start-up" in chosen:
-            save("start-up", overheads.start_up(runner, repeats, Path(scratch)))
+            save("start-up", overheads.start_up(runner, repeats))
     if not measured:
         raise click.UsageError("these sections, solvers and files leave nothing to measure")
 
-    if PLOTTED & results.sections.keys():
+    if models := public_models(results.sections):
         from .plot import plot  # not sooner: a child's peak memory starts from its parent's
 
-        plot(results.sections, output / "benchmark.png")
+        plot(models, output / "benchmark.png")
     click.echo("\n\n".join(section_markdown(name, section) for name, section in measured.items()))
     click.echo(f"The report and its figures are in {output}.", err=True)
     sys.exit(any(map(_has_fault, measured.values())))
@@ -142,8 +160,8 @@ def _matching(cases: list[Case], patterns: tuple[str, ...]) -> list[Case]:
 
 
 def _has_fault(section: Result) -> bool:
-    runs = [run for _, run in all_runs(section) if run["solver"] != "storm"]
-    differ = any(releases_agree(case["runs"]) is False for case in section.get("cases", ()))
+    runs = [run for _, run in all_runs(section) if run["solver"] not in LIBRARIES]
+    differ = any(releases_agree(case["jobs"]) is False for case in section.get("cases", ()))
     differ |= simulator.agree(section) is False if "simulations" in section else False
     return differ or any(run["status"] == "failed" or run.get("check") == "wrong" for run in runs)
 

@@ -10,6 +10,7 @@ from .families import Family
 
 ROOT = Path(__file__).resolve().parents[1]
 FORD = ROOT / "domains" / "ford.spudd"
+FORD_STATE = {"place": "bank", "boots": "dry"}
 LARGEST_FILE = "perseus/ver26_15_unstructured.txt.gz"
 DOMAINS = {
     **dict.fromkeys(("CooperativeRecon", "CrossingTraffic", "Elevators", "GameOfLife"), 2011),
@@ -33,6 +34,7 @@ _MAIN_FILES: dict[str, dict[str, Any]] = {
     "ippc/sysadmin_inst_mdp__1.spudd": {"all_states": True},
 }
 """Each with the settings of its `Case`."""
+_FEW_STATES = ("ippc/navigation_inst_mdp__5.spudd", "ippc/navigation_inst_mdp__10.spudd")
 _ALL_STATES_ON_FRONTIER = "boolean/factory6.dat"
 """Much harder over all states than from one, so that is not in the usual run."""
 
@@ -45,15 +47,17 @@ class Case:
     state: dict[str, str] | None
     """Where the answer is checked, and the solve starts. None stands for the file's own start."""
     all_states: bool = False
+    discounted: bool = False
+    """Whether it has neither a horizon nor a goal."""
     tried_first: tuple[str, ...] = ()
-    """Peers' methods that are likely to be their fastest here. The order saves time, and changes no result."""
+    """Peers' methods that are likely to be their fastest here, so that the others can be stopped early."""
     q: dict[str, float] | None = None
     value: float | None = None
     family: str | None = None
     size: int | None = None
     instance: Path | None = None
     jani: Path | None = None
-    """A goal problem's twin, for Storm. With one, `value` is the probability of reaching the goal."""
+    """A goal problem's twin, for Storm. With one, the known `value` is the probability of reaching the goal."""
 
     @property
     def job(self) -> dict[str, Any]:
@@ -74,6 +78,8 @@ def public_cases(folder: Path) -> list[Case]:
         name = Path(file).name.split(".")[0].removesuffix("_unstructured")
         case = Case(name, section, folder / file, known.get("state"), q=known.get("q"), **_MAIN_FILES.get(file, {}))
         case.value = max(case.q.values()) if case.q else None
+        case.discounted = "discount" in entries[file] and entries[file]["horizon"] is None
+        case.tried_first += ("flat search",) if file in _FEW_STATES else ()
         cases.append(case)
         if file == _ALL_STATES_ON_FRONTIER:
             cases.append(replace(case, name=f"{name}_all_states", section="frontier", all_states=True))
@@ -98,7 +104,7 @@ def generated_cases(family: Family, folder: Path, *, tenfold: bool) -> list[Case
         path = folder / f"{family.name}_{size}.spudd"
         path.write_text(text)
         case = Case(path.stem, "families", path, state, family.all_states, value=value, family=family.name, size=size)
-        cases.append(replace(case, tried_first=family.tried_first))
+        cases.append(replace(case, discounted=family.discounted, tried_first=family.tried_first))
     return cases
 
 

@@ -1,26 +1,39 @@
 """Runs the solvers on a case, and checks their answers."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from .cases import Case
-from .processes import Run, Runner
+from .processes import PEERS, Run, Runner
 
-PEERS = ("flat", "storm")
 SOLVERS = ("ours", *PEERS)
 RELEASES = ("ours", "earlier")
+LIBRARIES = {"mdpsolver": "mdpsolver", "storm": "stormpy"}
+"""What the peers from outside this repository need."""
 TOLERANCE = 1e-6
 """Relative, or absolute below 1."""
 SHORT_SECONDS = 3.0
-"""A solve that takes less is repeated."""
+"""A run that takes less is repeated."""
+CLOSE = 2
+"""A peer is repeated only if its time is within this multiple of the best peer's."""
+
+Measure = Callable[[str, str | None, float], Run]
+"""Runs a solver by a method, with a cap on its solve."""
 
 _GRACE_SECONDS = 0.1
 """How far a method may fall behind the same peer's best before it is stopped."""
-_LEFT_OUT = {"dense": {"storm"}, "goals": {"flat", "earlier"}}
-"""The solvers that a section does not run."""
-_WITHOUT_PROOF = ("dense", "goals")
+_LEFT_OUT = {"dense": {"storm"}, "goals": {"flat", "spudd"}}
+"""The peers that a section does not run."""
+_METHODS: dict[str, list[str | None]] = {
+    "flat": ["sparse", "tensor", "search"],
+    "spudd": [None],
+    "mdpsolver": ["mpi standard", "mpi gs"],
+    "storm": ["sparse", "hybrid", "dd"],
+}
+_THREADED = ("hybrid", "dd", "mpi standard")
+"""A method that finishes on all the cores is also tried on one."""
 
 
 def answered(run: Run) -> bool:
@@ -28,17 +41,23 @@ def answered(run: Run) -> bool:
     return "value" in run and run.get("check") != "wrong"
 
 
+def spent(run: Run) -> float:
+    """On the solve and the `why`, up to their end or to where the run stopped."""
+    stopped = run.get("stopped_after", 0) if run.get("stage") in ("solve", "why") else 0
+    return float(run.get("solve", 0) + run.get("why", 0) + stopped)
+
+
 def best(runs: list[Run], solver: str) -> Run | None:
     """A solver's fastest run that was not wrong, or else the run that best says why there is none."""
     own = [run for run in runs if run["solver"] == solver]
     if solved := [run for run in own if answered(run)]:
-        return min(solved, key=lambda run: run["solve"])
+        return min(solved, key=lambda run: ("why" not in run, run["solve"] + run.get("why", 0)))
     return max(own, key=lambda run: (run.get("check") == "wrong", "cap" in run, "stage" in run), default=None)
 
 
-def agrees(run: Run, value: float, q: dict[str, float] | None, tolerance: float) -> bool:
-    pairs = [(run["value"], value)]
-    if q and "q" in run:
+def agrees(run: Run, value: float, q: dict[str, float] | None, tolerance: float, figure: str = "value") -> bool:
+    pairs = [(run[figure], value)]
+    if q and run.get("q"):
         pairs += [(run["q"].get(action, math.nan), q[action]) for action in q]
     return all(math.isclose(found, wanted, rel_tol=tolerance, abs_tol=tolerance) for found, wanted in pairs)
 
@@ -55,15 +74,16 @@ def check(case: Case, runs: list[Run]) -> None:
 
     Two releases are one solver here: they may share a mistake.
     """
-    answers = [run for run in runs if "value" in run]
+    figure = "probability" if case.jani else "value"
+    answers = [run for run in runs if figure in run]
     for run in answers:
         same = RELEASES if run["solver"] in RELEASES else (run["solver"],)
         if case.value is not None:
-            run["check"] = "right" if agrees(run, case.value, case.q, TOLERANCE) else "wrong"
+            run["check"] = "right" if agrees(run, case.value, case.q, TOLERANCE, figure) else "wrong"
         elif not (others := [other for other in answers if other["solver"] not in same]):
             run["check"] = "unchecked"
         else:
-            confirmed = any(agrees(run, other["value"], other.get("q"), 2 * TOLERANCE) for other in others)
+            confirmed = any(agrees(run, other[figure], other.get("q"), 2 * TOLERANCE, figure) for other in others)
             run["check"] = "agreed" if confirmed else "wrong"
 
 
@@ -72,59 +92,79 @@ class Comparison:
     runner: Runner
     solvers: Collection[str]
     repeats: int
+    stop_peers: tuple[float, float] | None = None
+    """A peer is stopped at this multiple of our solve's time, or after these seconds if that is more."""
     _given_up: set[tuple[str | None, str, str | None]] = field(default_factory=set)
     """A family, a solver and its method."""
 
     def run_case(self, case: Case) -> dict[str, Any]:
-        """Questions are repeated only on the main files."""
-        main = case.section == "main"
-        wanted = {*self.solvers, *(["earlier"] if self.runner.earlier else [])} - _LEFT_OUT.get(case.section, set())
-        solvers = [solver for solver in (*RELEASES, *PEERS) if solver in wanted]
-        proof = case.job if case.section in _WITHOUT_PROOF else case.job | {"question": "explain"}
+        """`jobs` are the releases' solves and whys, `solves` ours beside the peers', and `proofs` our `explain`."""
         runs: list[Run] = []
-        for solver in solvers:
-            self._try_methods(case, proof | {"solver": solver}, runs)
-        fastest = [run for solver in solvers if (run := best(runs, solver)) and answered(run)]
-        short = [{key: run[key] for key in ("solver", "method")} for run in fastest if run["solve"] < SHORT_SECONDS]
+
+        def measure(solver: str, method: str | None = None, cap: float = self.runner.seconds) -> Run:
+            job = case.job | {"solver": solver, "method": method}
+            if solver in RELEASES:
+                job |= {"options": {"objective": method}} if method == "probability" else {"question": method or "why"}
+            runs.append(run := self.runner.measure(case.name, job, {"solve": cap}))
+            check(case, runs)
+            return run
+
+        peers = [peer for peer in PEERS if peer in self.solvers and _takes(peer, case)]
+        first = [measure("ours")] if "ours" in self.solvers else []
+        if first and case.jani and peers and first[0].get("objective") != "probability":
+            first.append(measure("ours", "probability"))
+        ours = first[-1] if first else {}
+        first += [measure("earlier")] if self.runner.earlier else []
+        first += self._try_peers(case, peers, self._cap_for_peers(ours), measure, runs)
+        short = [run for run in first if run["status"] == "done" and answered(run) and spent(run) < SHORT_SECONDS]
         for _ in range(self.repeats - 1):
             short.reverse()  # so that drift favours none
-            runs += [self.runner.measure(case.name, (proof if main else case.job) | who) for who in short]
-        check(case, runs)
-        solves = sum(run["solver"] == "ours" and answered(run) for run in runs)
-        whys = solves if main else min(solves, 1)
-        if case.section == "goals" and "ours" in solvers:
-            whys = 1  # its objective differs, so it may finish where the solves above did not
-        why = case.job | {"solver": "ours", "question": "why"}
-        why_runs = [self.runner.measure(case.name, why) for _ in range(whys)]
-        check(case, why_runs)
-        facts = {key: getattr(case, key) for key in ("name", "section", "all_states", "value", "family", "size")}
-        return facts | {"runs": runs, "why_runs": why_runs}
+            for run in short:
+                measure(run["solver"], run["method"])
+        proofs = [measure("ours", "explain")] if case.section == "main" and answered(ours) else []
 
-    def _try_methods(self, case: Case, job: dict[str, Any], runs: list[Run]) -> None:
-        """Adds to `runs` one for each of the solver's methods."""
-        solver, cap = job["solver"], self.runner.seconds
-        methods = _methods(case, solver)
+        facts = {key: getattr(case, key) for key in ("name", "section", "all_states", "value", "family", "size")}
+        jobs = [run for run in runs if run["solver"] in RELEASES and not run["method"]]
+        own = [run for run in runs if run["solver"] == "ours" and run["method"] == ours["method"]]
+        return facts | {"jobs": jobs, "solves": own + [run for run in runs if run["solver"] in PEERS], "proofs": proofs}
+
+    def _cap_for_peers(self, ours: Run) -> float:
+        if not self.stop_peers or not answered(ours):
+            return self.runner.seconds
+        multiple, floor = self.stop_peers
+        return min(self.runner.seconds, max(multiple * float(ours["solve"]), floor))
+
+    def _try_peers(self, case: Case, peers: list[str], cap: float, measure: Measure, runs: list[Run]) -> list[Run]:
+        """Tries each method once, and returns the best run of each peer that is close to the best of all."""
+        tried = [run for peer in peers for run in self._try_methods(case, peer, cap, measure)]
+        runs += [run for run in tried if run["status"] == "not run"]
+        finished = [run for peer in peers if (run := best(tried, peer)) and answered(run)]
+        for run in tried if case.family else ():
+            if run["status"] == "out of memory" or (run.get("cap") == cap and (finished or cap == self.runner.seconds)):
+                self._given_up.add((case.family, run["solver"], run["method"]))
+        return [run for run in finished if run["solve"] <= CLOSE * min(other["solve"] for other in finished)]
+
+    def _try_methods(self, case: Case, peer: str, cap: float, measure: Measure) -> Iterator[Run]:
+        methods = _methods(case, peer)
         while methods:
             method = methods.pop(0)
-            if (case.family, solver, method) in self._given_up:
-                runs.append({"solver": solver, "method": method, "status": "not run", "detail": "a smaller one failed"})
+            if (case.family, peer, method) in self._given_up:
+                yield {"solver": peer, "method": method, "status": "not run", "detail": "a smaller one was stopped"}
                 continue
-            runs.append(run := self.runner.measure(case.name, job | {"method": method}, {"solve": cap}))
-            check(case, runs)
+            yield (run := measure(peer, method, cap))
             if answered(run):
                 cap = min(cap, run["solve"] + _GRACE_SECONDS)
-                if method in ("hybrid", "dd"):
-                    methods.insert(0, f"{method} on one thread")
-            elif case.family and (run["status"] == "out of memory" or run.get("cap") == self.runner.seconds):
-                self._given_up.add((case.family, solver, method))
-            elif run["status"] == "not exported":
-                break
+                methods[:0] = [f"{method} on one thread"] if method in _THREADED else []
+            elif run["status"] == "not exported" or (peer == "mdpsolver" and "listed" not in run):
+                return  # its other methods would fail in the same place
 
 
-def _methods(case: Case, solver: str) -> list[str | None]:
+def _takes(peer: str, case: Case) -> bool:
+    return peer not in _LEFT_OUT.get(case.section, ()) and (peer != "mdpsolver" or case.discounted)
+
+
+def _methods(case: Case, peer: str) -> list[str | None]:
     """The likeliest winner goes first, so that the others can be stopped early."""
-    methods: dict[str, list[str | None]] = {
-        "flat": ["tensor", "sparse"] if case.all_states else ["sparse", "tensor"],
-        "storm": ["sparse", "hybrid", "dd"],
-    }
-    return sorted(methods.get(solver, [None]), key=lambda method: f"{solver} {method}" not in case.tried_first)
+    first = [words.partition(" ")[2] for words in case.tried_first if words.startswith(f"{peer} ")]
+    first += ["tensor"] if peer == "flat" and case.all_states else []
+    return list(dict.fromkeys([*first, *_METHODS[peer]]))

@@ -36,6 +36,7 @@ class Family(NamedTuple):
     sizes: tuple[int, ...]
     generate: Callable[[int], Generated]
     all_states: bool = True
+    discounted: bool = False
     tried_first: tuple[str, ...] = ()
 
 
@@ -199,5 +200,14 @@ FAMILIES = (
         tried_first=("storm dd",),
     ),
     Family("random_ring", "hostile to diagrams", "states", (100, 300, 1_000, 3_000, 10_000), random_ring),
-    Family("plant", "many reward levels", "states", tuple(_PLANTS)[:-1], plant, all_states=False),
+    Family(
+        "plant",
+        "many reward levels",
+        "states",
+        tuple(_PLANTS)[:-1],
+        plant,
+        all_states=False,
+        discounted=True,
+        tried_first=("flat sparse over all states",),
+    ),
 )

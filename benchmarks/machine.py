@@ -3,6 +3,7 @@
 import platform
 import re
 import subprocess
+from collections.abc import Iterable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -13,8 +14,9 @@ import psutil
 from .cases import ROOT
 
 
-def describe(*, with_storm: bool) -> dict[str, Any]:
-    libraries = ["numpy", "scipy", *(["stormpy"] if with_storm else [])]
+def describe(peers: Iterable[str]) -> dict[str, Any]:
+    """`peers` names further libraries whose versions matter."""
+    libraries = ["numpy", "scipy", *peers]
     return {
         "commit": _commit(),
         "processor": _processor(),

@@ -29,10 +29,10 @@ def reading(runner: Runner, repeats: int, packed: Path, folder: Path) -> dict[st
     return {"bytes": path.stat().st_size, "runs": [runner.measure("reading", job) for job in jobs]}
 
 
-def start_up(runner: Runner, repeats: int, folder: Path) -> dict[str, Any]:
+def start_up(runner: Runner, repeats: int) -> dict[str, Any]:
     """The yardstick imports every module that the command does, except this package's own."""
     arguments = ["explain", str(FORD.relative_to(ROOT))]
-    python = partial(whole_process, seconds=runner.seconds, bytecode=folder)
+    python = partial(whole_process, seconds=runner.seconds)
     modules = python(["-c", _LIST_IMPORTS, *arguments])[1].split()[-1]
     imports = f"for name in {modules.split(',')}: __import__(name)"
     commands = {"explain": ["-m", "factored_mse", *arguments], "imports": ["-c", imports]}

@@ -1,56 +1,70 @@
-"""The results as a picture: the speed-ups on the main files, and a curve for each generated family."""
+"""The summary as a picture: a row for each public model, with our time and the best peer's solve over ours."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator
 
-from .comparison import PEERS, SOLVERS, best
-from .families import FAMILIES, Family
-from .report import LABELS, least, speedup
-from .tables import Result
+from .comparison import answered, spent
+from .figures import against_peer, best_peer, finished, job
+from .summary import short_name
+from .tables import LABELS, Result, duration, failure
 
-_COLOURS = {"ours": "#0072B2", "flat": "#E69F00", "storm": "#009E73"}
+_OURS, _LOSS, _GREY = "#0072B2", "#D55E00", "#777777"
 
 
-def plot(sections: Mapping[str, Result], path: Path) -> None:
-    cases = [case for section in sections.values() for case in section.get("cases", ())]
-    figure = Figure(figsize=(11, 9), layout="constrained")
-    files, families = figure.subfigures(2)
-    _speedups(files.subplots(), [case for case in cases if case["section"] == "main"])
-    for family, axes in zip(FAMILIES, families.subplots(1, len(FAMILIES)), strict=True):
-        _sweep(axes, family, [case for case in cases if case["family"] == family.name])
+def plot(cases: list[Result], path: Path) -> None:
+    """The quickest models come first."""
+    cases = sorted(cases, key=lambda case: (not finished(job(case)), spent(job(case))))
+    figure = Figure(figsize=(10, 1.5 + 0.28 * len(cases)), layout="constrained")
+    times, ratios = figure.subplots(1, 2, sharey=True)
+    _times(times, cases)
+    _ratios(ratios, cases)
+    times.set_yticks(range(len(cases)), [short_name(case) for case in cases])
+    times.set_ylim(len(cases) - 0.4, -0.6)
+    for axes, written in ((times, duration), (ratios, "{:g}x".format)):
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _, written=written: written(value)))
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.spines[["top", "right", "left"]].set_visible(False)
+        axes.tick_params(left=False)
+        axes.grid(color="#eeeeee")
+        axes.set_axisbelow(True)
+    figure.legend(loc="outside lower left", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
 
 
-def _speedups(axes: Axes, cases: list[Result]) -> None:
-    bars = [(case, peer, found) for case in cases for peer in PEERS if (found := speedup(case, peer))]
-    if not bars:
-        axes.set_visible(False)
-        return
-    for row, (_, peer, found) in enumerate(bars):
-        axes.barh(row, found.ratio - 1, left=1, color=_COLOURS[peer])
-        axes.annotate(str(found), (1.01, row), xycoords=("axes fraction", "data"), va="center")
-    axes.use_sticky_edges = False
-    axes.axvline(1, color="grey", linewidth=1)
-    axes.set_yticks(range(len(bars)), [f"{case['name']}: {LABELS[peer]}" for case, peer, _ in bars])
-    axes.invert_yaxis()
-    axes.set(xscale="log", title="Main files", xlabel="their solve time / ours")
+def _times(axes: Axes, cases: list[Result]) -> None:
+    ours = {row: run for row, case in enumerate(cases) if finished(run := job(case))}
+    earlier = {row: spent(run) for row, case in enumerate(cases) if finished(run := job(case, "earlier"))}
+    rows, solves, wholes = list(ours), [run["solve"] for run in ours.values()], list(map(spent, ours.values()))
+    axes.hlines(rows, solves, wholes, color=_OURS)
+    axes.plot(solves, rows, "o", color=_OURS, markerfacecolor="white", label="solved")
+    axes.plot(wholes, rows, "o", color=_OURS, label="explained")
+    if earlier:
+        axes.plot(list(earlier.values()), list(earlier), "x", color=_GREY, label="explained by the earlier release")
+    for row in range(len(ours), len(cases)):
+        place = {"xycoords": ("axes fraction", "data"), "ha": "right", "va": "center"}
+        axes.annotate(failure(job(cases[row])), (1, row), color=_LOSS, **place)
+    _log_scale(axes, [*solves, *wholes, *earlier.values()], room=1.5)
+    axes.set_title("Time from a loaded model")
 
 
-def _sweep(axes: Axes, family: Family, cases: list[Result]) -> None:
-    for solver in SOLVERS:
-        runs = {case["size"]: run for case in cases if (run := best(case["runs"], solver))}
-        if times := {size: time for size, run in runs.items() if (time := least([run], solver, "solve"))}:
-            axes.plot(list(times), list(times.values()), "o-", color=_COLOURS[solver], label=LABELS[solver])
-        if caps := {size: run["cap"] for size, run in runs.items() if "cap" in run and size not in times}:
-            axes.plot(list(caps), list(caps.values()), "^", color=_COLOURS[solver], label=f"{LABELS[solver]}, stopped")
-    if not axes.lines:
-        axes.set_visible(False)
-        return
-    axes.set(xscale="log", yscale="log", xlabel=family.unit, ylabel="solve time (seconds)")
-    axes.set_xticks(sizes := [case["size"] for case in cases], [f"{size:,}" for size in sizes])
-    axes.set_xticks([], minor=True)
-    axes.set_title(f"{family.name}: {family.description}")
-    axes.legend(fontsize="small")
+def _ratios(axes: Axes, cases: list[Result]) -> None:
+    values = [1.0]
+    for row, case in enumerate(cases):
+        if ratio := against_peer(case, peer := best_peer(case)):
+            colour = _GREY if ratio.at_least else _OURS if ratio.value >= 1 else _LOSS
+            axes.barh(row, ratio.value - 1, left=1, height=0.6, color=colour)
+            text = f"{ratio} {LABELS[peer['solver']]}" if answered(peer) else f"{ratio}, all stopped"
+            axes.annotate(text, (max(ratio.value, 1), row), (4, 0), textcoords="offset points", va="center", size=9)
+            values.append(ratio.value)
+    axes.axvline(1, color=_GREY, linewidth=1)
+    _log_scale(axes, values, room=10)
+    axes.set_title("The best peer's solve / ours")
+
+
+def _log_scale(axes: Axes, values: list[float], *, room: float) -> None:
+    """At least a power of ten wide, so that it has a tick. `room` is the factor that is left free on the right."""
+    lowest = min(values, default=1) / 1.5
+    axes.set(xscale="log", xlim=(lowest, max(10 * lowest, room * max(values, default=1))))

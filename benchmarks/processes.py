@@ -1,7 +1,9 @@
 """Runs a measurement in a fresh process, and stops it at a cap on wall time or resident memory."""
 
+import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,6 +11,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +20,15 @@ import psutil
 from .cases import ROOT
 
 Run = dict[str, Any]
-"""A process's figures. `status` is "done" or says what stopped it, and `stage` says where."""
+"""A process's figures. `status` is "done" or says what stopped it, `stage` says where, and `stopped_after` how
+long that stage had run."""
+
+PEERS = ("flat", "spudd", "mdpsolver", "storm")
 
 _POLL_SECONDS = 0.05
 _UNTIMED = {"starting": 120.0, "finishing": 120.0}
 """Imports, exports and the like are no part of a measurement, and are stopped only if they seem to hang."""
 _STAGES = ("read", "solve", "why", "explain", "further", "simulate")
-_NEED_INTERNALS = ("flat", "storm")
 _RUN_EARLIER = f"""
 import factored_mse, runpy, sys
 sys.path.insert(0, {str(ROOT)!r})
@@ -35,7 +40,7 @@ runpy.run_module("benchmarks.public_worker", run_name="__main__")
 @dataclass(frozen=True)
 class Runner:
     seconds: float
-    """The cap on each stage."""
+    """The cap on each stage. The solve and the first `why` share one."""
     max_memory: int
     earlier: Path | None = None
     """A Python that has an earlier release installed."""
@@ -54,17 +59,21 @@ class Runner:
             log = Path(folder, "log")
             log.write_text(json.dumps({"stage": "starting", "stage_began": time.monotonic()}) + "\n")
             command = [*self._worker(job), json.dumps(job | {"max_memory": self.max_memory}), str(log)]
-            process = psutil.Popen(command, cwd=ROOT, stdout=output, stderr=output)
+            process = psutil.Popen(command, cwd=ROOT, env=_environment(), stdout=output, stderr=output)
             stopped: Run = {}
+            figures: Run = {}
+            peak = 0
             try:
                 while not stopped and process.poll() is None:
                     time.sleep(_POLL_SECONDS)
                     with suppress(psutil.NoSuchProcess):
-                        now, memory, run = time.monotonic(), process.memory_info().rss, _figures(log)
-                        if memory > self.max_memory:
-                            stopped = {"status": "out of memory", "memory": memory}
-                        elif now - run["stage_began"] > (cap := caps.get(run["stage"], self.seconds)):
-                            stopped = {"status": "out of time", "memory": max(memory, run.get("memory", 0)), "cap": cap}
+                        peak, run = max(peak, process.memory_info().rss), _figures(log)
+                        cap, spent = caps.get(run["stage"], self.seconds), time.monotonic() - run["stage_began"]
+                        figures = {"stopped_after": spent, "memory": max(peak, run.get("memory", 0))}
+                        if peak > self.max_memory:
+                            stopped = figures | {"status": "out of memory"}
+                        elif spent + (run.get("solve", 0) if run["stage"] == "why" else 0) > cap:
+                            stopped = figures | {"status": "out of time", "cap": cap}
             finally:
                 if process.poll() is None:
                     process.kill()
@@ -73,19 +82,17 @@ class Runner:
             if "status" not in run:
                 output.seek(0)
                 detail = f"exit code {process.returncode}: {output.read()[-2000:]}"
-                run |= stopped or {"status": "failed", "detail": detail}
+                run |= stopped or figures | {"status": "failed", "detail": detail}
         del run["stage_began"]
         return run
 
     def _worker(self, job: dict[str, Any]) -> list[str]:
         solver = job["solver"]
-        if job.get("jani"):
-            return [sys.executable, "-m", "benchmarks.goal_worker"]
         if job.get("simulator"):
             return [sys.executable, "-m", "benchmarks.simulator_worker"]
         if solver == "earlier":
             return [str(self.earlier), "-I", "-c", _RUN_EARLIER]
-        return [sys.executable, "-m", "benchmarks.worker" if solver in _NEED_INTERNALS else "benchmarks.public_worker"]
+        return [sys.executable, "-m", "benchmarks.peer_worker" if solver in PEERS else "benchmarks.public_worker"]
 
 
 def _figures(log: Path) -> Run:
@@ -95,10 +102,19 @@ def _figures(log: Path) -> Run:
     return run
 
 
-def whole_process(arguments: list[str], *, seconds: float, bytecode: Path) -> tuple[float, str]:
-    """The wall time and the output of `python ARGUMENTS`. Bytecode is kept in a folder, as an installation keeps it."""
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(bytecode)}
-    began = time.perf_counter()
+@cache
+def _environment() -> dict[str, str]:
+    """Bytecode is kept, as an installation keeps it. Or else each process might spend seconds compiling its imports."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    environment = {"PYTHONPYCACHEPREFIX": folder, **os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run([sys.executable, "-c", "import benchmarks.peer_worker"], cwd=ROOT, env=environment, check=False)
+    return environment
+
+
+def whole_process(arguments: list[str], *, seconds: float) -> tuple[float, str]:
+    """The wall time and the output of `python ARGUMENTS`."""
+    environment, began = _environment(), time.perf_counter()
     output = subprocess.check_output(
         [sys.executable, *arguments], cwd=ROOT, env=environment, text=True, timeout=seconds
     )

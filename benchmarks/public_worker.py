@@ -20,7 +20,7 @@ from typing import Any
 
 import factored_mse as fm
 
-from .cases import FORD
+from .cases import FORD, FORD_STATE
 
 Job = dict[str, Any]
 State = dict[str, str]
@@ -39,32 +39,52 @@ def timed(stage: str) -> Iterator[None]:
     gc.collect()
     record(stage=stage, stage_began=time.monotonic())
     began, cpu_began = time.perf_counter(), time.process_time()
-    yield
-    seconds, cpu = time.perf_counter() - began, time.process_time() - cpu_began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    try:
+        yield
+    except BaseException:
+        record(stopped_after=time.perf_counter() - began, memory=_peak_memory())
+        raise
+    seconds, cpu, peak = time.perf_counter() - began, time.process_time() - cpu_began, _peak_memory()
     figures = {stage: seconds, f"{stage}_cpu": cpu, f"memory_after_{stage}": peak}
     record(**figures, memory=peak, stage="finishing", stage_began=time.monotonic())
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def loaded(job: Job) -> fm.MDP:
+    return fm.load(job["path"], instance=job["instance"], max_memory=job["max_memory"])
+
+
+def state_of(job: Job, mdp: fm.MDP) -> State:
+    state = job["state"] or mdp.start
+    assert state, "the model has no start"
+    return state
 
 
 def solved(job: Job, **options: Any) -> tuple[fm.Solution, State]:
     """A tiny model is solved and asked the question first, so that no import falls inside a measurement."""
     import scipy.sparse  # noqa: F401
 
-    tiny = fm.solve(fm.load(FORD), **options)
-    str(getattr(tiny, job.get("question", "q_values"))({"place": "bank", "boots": "dry"}))
+    goal = bool(job["jani"])
+    tiny = fm.solve(fm.load("example:road" if goal else FORD), **options)
+    str(getattr(tiny, job.get("question", "q_values"))(None if goal else FORD_STATE))
     with timed("read"):
-        mdp = fm.load(job["path"], instance=job["instance"], max_memory=job["max_memory"])
+        mdp = loaded(job)
     record(variables=len(mdp.variables), actions=len(mdp.actions))
-    state = job["state"] or mdp.start
-    assert state, "the model has no start"
-    options |= {"all_states": True} if job["all_states"] else {"start": state}
+    state = state_of(job, mdp)
+    if not goal:
+        options |= {"all_states": True} if job["all_states"] else {"start": state}
     if "meeting" in job:
         _meet(**job["meeting"])
     with timed("solve"):
         solution = fm.solve(mdp, **options, max_memory=job["max_memory"])
-        q = solution.q_values(state)
-    engine = getattr(solution, "engine", None)
-    record(q=dict(q), value=max(q.values()), engine=engine, statistics=dict(solution.statistics))
+        q = None if goal else dict(solution.q_values(state))
+        value = max(q.values()) if q else solution.value(state)
+    record(q=q, value=value, engine=getattr(solution, "engine", None), statistics=dict(solution.statistics))
+    if goal:
+        record(objective=solution.objective, **({"probability": value} if solution.objective == "probability" else {}))
     return solution, state
 
 
@@ -81,6 +101,8 @@ def ours(job: Job) -> None:
     if question := job.get("question"):
         with timed(question):
             str(getattr(solution, question)(state))
+    if job["jani"] and solution.objective != "probability":
+        record(probability=solution.goal_probability())
     if question == "explain":
         _explain_further(solution, state)
     if "simulation" in job:
@@ -101,7 +123,7 @@ def _explain_further(solution: fm.Solution, state: State) -> None:
         record(further=fmean(further), each_further=further)
 
 
-def _simulate(solution: fm.Solution, job: Job, episodes: int, seconds: float) -> None:
+def _simulate(solution: fm.Solution, job: Job, episodes: int, fewest: int, seconds: float) -> None:
     """The agent's mean return in pyRDDLGym, and its standard error."""
     agent = solution.rddl_agent()
     import pyRDDLGym
@@ -109,7 +131,7 @@ def _simulate(solution: fm.Solution, job: Job, episodes: int, seconds: float) ->
     environment = pyRDDLGym.make(job["path"], job["instance"], enforce_action_constraints=True)
     returns: list[float] = []
     deadline = time.monotonic() + seconds
-    while len(returns) < 2 or (len(returns) < episodes and time.monotonic() < deadline):
+    while len(returns) < episodes and (len(returns) < fewest or time.monotonic() < deadline):
         returns.append(float(agent.evaluate(environment, episodes=1, seed=len(returns))["mean"]))
     record(simulation={"mean": fmean(returns), "error": stdev(returns) / len(returns) ** 0.5, "episodes": len(returns)})
 

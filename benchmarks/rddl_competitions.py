@@ -1,4 +1,4 @@
-"""The command `python -m benchmarks.rddl_competitions`: how many instances of IPPC 2011 and 2014 are solved."""
+"""The command `python -m benchmarks.rddl_competitions`: how many instances of IPPC 2011 and 2014 are explained."""
 
 import sys
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from .cases import DOMAINS, INSTANCES, competition_case, have_competitions
-from .competition_report import FAILURES, solved, verdict
+from .competition_report import FEWEST_EPISODES, solved, verdict
 from .processes import Run, Runner
 from .report import section_markdown
 from .results import Results, setting
@@ -20,17 +20,19 @@ _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.command(context_settings={"show_default": True})
 @click.argument("domains", nargs=-1, type=click.Choice(list(DOMAINS), case_sensitive=False), metavar="[DOMAIN]...")
 @click.option("--instances", default=INSTANCES, type=click.IntRange(1, INSTANCES), help="The last instance to try.")
-@click.option("--seconds", default=60.0, type=_POSITIVE, help="The cap on wall time, for reading and for solving.")
+@click.option("--failures", default=2, type=click.IntRange(1), help="Leave a domain once this many are not solved.")
+@click.option("--seconds", default=60.0, type=_POSITIVE, help="The cap on wall time, for reading, and for solve + why.")
 @click.option("--gigabytes", default=8.0, type=_POSITIVE, help="The cap on a process's resident memory.")
 @click.option("--resume", is_flag=True, help="Keep the instances that the output folder has, and run the rest.")
 @click.option("--again", is_flag=True, help="Run these domains afresh, and keep the others that the folder has.")
 @click.option("--confirm", default="", metavar="LIST", help="Simulate these: all, or such as SysAdmin_3,Tamarisk.")
 @click.option("--episodes", default=500, type=click.IntRange(2), help="The most episodes in a simulation.")
-@click.option("--simulation-seconds", default=30.0, type=_POSITIVE, help="No episode is begun after this long.")
+@click.option("--simulation-seconds", default=30.0, type=_POSITIVE, help="The time for episodes beyond the first 30.")
 @click.option("--output", default="build/benchmark", type=_FOLDER, help="For benchmark.md and .json.")
 def main(
     domains: tuple[str, ...],
     instances: int,
+    failures: int,
     seconds: float,
     gigabytes: float,
     resume: bool,
@@ -40,12 +42,12 @@ def main(
     simulation_seconds: float,
     output: Path,
 ) -> None:
-    """Solve each DOMAIN's instances in order, until two fail. The default is all twelve domains.
+    """Solve each DOMAIN's instances in order, and ask each for a first `why`.
 
-    The exit code is 1 if a solve crashed, or a simulation crashed or disagrees with the value.
+    The default is all twelve domains. The exit code is 1 if a run crashed, or a simulation disagrees with the value.
     """
     if not have_competitions():
-        raise click.UsageError("the instances need pyRDDLGym and rddlrepository: pip install '.[rddl]' rddlrepository")
+        raise click.UsageError("the instances need pyRDDLGym and rddlrepository: pip install '.[benchmark]'")
     to_confirm = _named(confirm.replace(",", " ").split())
     results, runner = Results(output), Runner(seconds, int(gigabytes * 1e9))
     options, now = {"seconds": seconds, "max_memory": runner.max_memory}, setting("benchmarks.rddl_competitions")
@@ -54,31 +56,31 @@ def main(
         caps = f"--seconds {section['options']['seconds']:g} --gigabytes {section['options']['max_memory'] / 1e9:g}"
         raise click.UsageError(f"the instances in {output} were run with other caps: give {caps}")
     section = section or {"settings": [], "options": options, "domains": {}}
+    section["failures"] = failures
     if now not in section["settings"]:
         section["settings"].append(now)
 
     def attempt(domain: str, number: int, saved: Run | None) -> Run:
-        """A saved instance is solved again only to be simulated, and its first figures stand."""
+        """One that is saved, or was stopped in its `why`, is solved again to be simulated. Its first figures stand."""
         case = competition_case(domain, number, _SECTION)
-        job = case.job | {"solver": "ours"}
-        if case.name in to_confirm and not (saved and ("simulation" in saved or not solved(saved, seconds))):
-            job["simulation"] = {"episodes": episodes, "seconds": simulation_seconds}
-        elif saved:
-            return saved
-        run = runner.measure(case.name, job, {"simulate": simulation_seconds + seconds})
-        outcome = {}
-        if "simulation" in job:
-            outcome = (
-                {"simulation": run["simulation"]} if "simulation" in run else {"simulation_failure": run["status"]}
-            )
-        return (saved or run | {"instance": number, "commit": now["machine"]["commit"]}) | outcome
+        job, caps = case.job | {"solver": "ours"}, {"simulate": simulation_seconds + 10 * seconds}
+        if wanted := case.name in to_confirm:
+            job["simulation"] = {"episodes": episodes, "fewest": FEWEST_EPISODES, "seconds": simulation_seconds}
+        run = last = saved or runner.measure(case.name, job | {"question": "why"}, caps) | {"instance": number}
+        if not wanted or not solved(run, seconds) or "simulation" in run:
+            return run
+        if saved or "why" not in run:
+            last = runner.measure(case.name, job, caps | {"solve": 2 * seconds})
+        return run | (
+            {"simulation": last["simulation"]} if "simulation" in last else {"simulation_failure": last["status"]}
+        )
 
     for domain in domains or DOMAINS:
         if again:
             section["domains"].pop(domain, None)
         runs = section["domains"].setdefault(domain, [])
         for i in range(instances):
-            if sum(not solved(run, seconds) for run in runs[:i]) == FAILURES:
+            if sum(not solved(run, seconds) for run in runs[:i]) >= failures:
                 break
             runs[i : i + 1] = [attempt(domain, i + 1, runs[i] if i < len(runs) else None)]
             results.save(_SECTION, section)

@@ -1,8 +1,9 @@
-"""A folder of results. Each section keeps its own command and machine, so that separate runs make one report."""
+"""A folder of results. Each model or section keeps its command and machine, so that several runs make one report."""
 
 import json
 import shlex
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from . import machine
@@ -25,7 +26,14 @@ class Results:
         partial.replace(self._figures)
         (self._folder / "benchmark.md").write_text(markdown(self.sections))
 
+    def save_case(self, case: Result, order: Sequence[str]) -> None:
+        """Replaces that model in its section, and leaves the others. Those that `order` does not name go last."""
+        cases = {each["name"]: each for each in [*self.sections.get(case["section"], {}).get("cases", ()), case]}
+        self.save(
+            case["section"], {"cases": [cases[name] for name in dict.fromkeys([*order, *cases]) if name in cases]}
+        )
 
-def setting(module: str, *, with_storm: bool = False) -> Result:
+
+def setting(module: str, peers: Iterable[str] = ()) -> Result:
     command = shlex.join(["python", "-m", module, *sys.argv[1:]])
-    return {"command": command, "machine": machine.describe(with_storm=with_storm)}
+    return {"command": command, "machine": machine.describe(peers)}

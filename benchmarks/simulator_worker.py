@@ -9,13 +9,13 @@ import numpy as np
 
 import factored_mse as fm
 
-from .public_worker import Job, record, run_job, timed
+from .public_worker import Job, loaded, record, run_job, timed
 from .simulator import FORMS, PEER, interval_of
 
 
 def ours(job: Job) -> None:
     with timed("read"):
-        mdp = fm.load(job["path"], instance=job["instance"], max_memory=job["max_memory"])
+        mdp = loaded(job)
     reboots = {running: running.replace("running", "reboot") for running in mdp.variables}
     numbers = np.array([mdp.actions.index(action) for action in [*reboots.values(), "noop"]])
 

@@ -11,6 +11,15 @@ from .processes import Run
 Result = dict[str, Any]
 Row = Sequence[str]
 
+LABELS = {
+    "ours": "factored-mse",
+    "earlier": "earlier release",
+    "flat": "flat",
+    "spudd": "SPUDD",
+    "mdpsolver": "mdpsolver",
+    "storm": "Storm",
+}
+
 _PLACEHOLDERS = {"--files": "SPUDD", "--ppddl": "PPDDL", "--earlier": "EARLIER", "--output": "OUTPUT"}
 
 
@@ -51,6 +60,35 @@ def without_paths(command: str) -> str:
 
     words = [word for each in shlex.split(command) for word in (each.split("=", 1) if each[:2] == "--" else [each])]
     return shlex.join(shown(option, value) for option, value in pairwise(["", *words]))
+
+
+def versions(numbers: dict[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in numbers.items())
+
+
+def provenance(setting: Result) -> str:
+    """A run's command, commit and machine."""
+    machine = setting["machine"]
+    return (
+        f"`{without_paths(setting['command'])}` at commit {machine['commit']}, on {machine['processor']} "
+        f"({machine['cores']} cores, {size(machine['memory'])}), {machine['system']}, "
+        f"with {versions(machine['versions'])}."
+    )
+
+
+def label(run: Run) -> str:
+    return f"{LABELS.get(run['solver'], run['solver'])} {run['method'] or ''}".strip()
+
+
+def failure(run: Run | None) -> str:
+    """Why a run has no time."""
+    if not run:
+        return ""
+    if run.get("check") == "wrong":
+        return "wrong answer"
+    if "cap" in run:
+        return f"over {duration(run['cap'])}" + ("" if "read" in run else " before solving")
+    return f"{run['status']}: {run['detail']}" if run["status"] in ("not exported", "not run") else str(run["status"])
 
 
 def cause(run: Run) -> str:

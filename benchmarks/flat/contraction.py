@@ -2,14 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from factored_mse._diagrams import Floats
-from factored_mse._model.model import Model
-
+from .model import Floats, Model
 from .tables import Table, keeps_value
 
 
@@ -32,8 +30,7 @@ class _Factor:
 class _Renaming:
     """Sums out a variable that keeps its value. This only takes a view."""
 
-    def __init__(self, factor: _Factor, axes: list[int], arities: Sequence[int]) -> None:
-        self.before = [arities[v] for v in axes]
+    def __init__(self, factor: _Factor, axes: list[int]) -> None:
         own = axes.index(factor.own)
         self.diagonal = (axes.index(factor.current), own) if factor.current in axes else None
         if self.diagonal:
@@ -43,13 +40,6 @@ class _Renaming:
 
     def __call__(self, tensor: Floats) -> Floats:
         return tensor.diagonal(0, *self.diagonal) if self.diagonal else tensor
-
-    def transposed(self, weights: Floats) -> Floats:
-        if not self.diagonal:
-            return weights
-        tensor, values = np.zeros(self.before), np.arange(weights.shape[-1])
-        np.moveaxis(tensor, self.diagonal, (-2, -1))[..., values, values] = weights
-        return tensor
 
 
 class _Contraction:
@@ -64,7 +54,6 @@ class _Contraction:
         cpt = np.broadcast_to(factor.table.dense(cpt_axes), [arities[v] for v in cpt_axes])
         self.cpt = np.ascontiguousarray(cpt).reshape(batch, -1, own)
         self.permutation = [axes.index(v) for v in (*shared, factor.own, *rest)]
-        self.permuted = [arities[axes[place]] for place in self.permutation]
         self.operand_shape = (batch, own, -1)
         self.axes = [*shared, *new, *rest]
         self.shape = [arities[v] for v in self.axes]
@@ -72,10 +61,6 @@ class _Contraction:
     def __call__(self, tensor: Floats) -> Floats:
         operand = tensor.transpose(self.permutation).reshape(self.operand_shape)
         return (self.cpt @ operand).reshape(self.shape)
-
-    def transposed(self, weights: Floats) -> Floats:
-        operand = self.cpt.swapaxes(1, 2) @ weights.reshape(*self.cpt.shape[:2], -1)
-        return operand.reshape(self.permuted).transpose(np.argsort(self.permutation))
 
 
 @dataclass
@@ -85,31 +70,31 @@ class _Branch:
     axes: list[int]
     steps: dict[_Factor, tuple[_Renaming | _Contraction, "_Branch"]] = field(default_factory=dict)
     actions: list[int] = field(default_factory=list)
+    """Those for which it is the whole sum."""
+    users: set[int] = field(default_factory=set)
 
 
 class Plan:
     """The order in which each action sums out the variables. Tensors have an axis a variable, as in `layout`."""
 
     def __init__(self, model: Model) -> None:
-        manager, self.arities = model.manager, model.manager.arities
+        self.arities = model.arities
         distinct = {}
-        for x, cpt in dict.fromkeys(pair for action in model.cpts for pair in enumerate(action)):
-            table = Table(manager, cpt)
-            distinct[x, cpt] = _Factor(x, manager.next(x), table, keeps_value(model, x, table))
+        for x, cpt in model.distinct_cpts:
+            table = Table(model, cpt)
+            distinct[x, cpt] = _Factor(x, model.n + x, table, keeps_value(model, x, table))
         factors = [[distinct[pair] for pair in enumerate(action)] for action in model.cpts]
 
         # numpy copies long runs fastest, so the axes that seldom move go last.
         moves = Counter(
-            v % manager.n for action in factors for f in action if not f.keeps_value for v in {f.own, *f.parents}
+            v % model.n for action in factors for f in action if not f.keeps_value for v in {f.own, *f.parents}
         )
-        self.layout = sorted(range(manager.n), key=lambda x: -moves[x])
+        self.layout = sorted(range(model.n), key=lambda x: -moves[x])
         self.shape = tuple(self.arities[x] for x in self.layout)
-        self.next_axes = [manager.next(x) for x in self.layout]
+        self.next_axes = [model.n + x for x in self.layout]
         self.orders = self._cheapest_orders(factors)
-        sizes = self._result_sizes(self.orders)
-        self.work = sum(sizes) + model.names.states * len(factors)
-        """The numbers that one backup writes."""
-        self.memory = 32 * max([model.names.states, *sizes])
+        self.largest = max([model.states, *self._result_sizes(self.orders)])
+        """The size of the largest tensor."""
 
     def _size(self, axes: frozenset[int]) -> int:
         return math.prod(map(self.arities.__getitem__, axes))
@@ -157,38 +142,26 @@ class Contractions:
             for factor in order:
                 if factor not in branch.steps:
                     step = (
-                        _Renaming(factor, branch.axes, plan.arities)
+                        _Renaming(factor, branch.axes)
                         if factor.keeps_value
                         else _Contraction(factor, branch.axes, plan.arities, plan.next_axes + plan.layout)
                     )
                     branch.steps[factor] = step, _Branch(step.axes)
                 branch = branch.steps[factor][1]
+                branch.users.add(action)
             branch.actions.append(action)
 
-    def expectations(self, values: Floats) -> Iterator[tuple[int, Floats]]:
+    def expectations(self, values: Floats, only: Set[int] | None = None) -> Iterator[tuple[int, Floats]]:
         """Each action with E[values(s') | s, a], in no fixed order. Axes that make no difference have length 1."""
         pending: list[tuple[_Renaming | _Contraction | None, _Branch, Floats]] = [(None, self._root, values)]
         while pending:
             step, branch, tensor = pending.pop()
             if step:
+                if only is not None and only.isdisjoint(branch.users):
+                    continue
                 tensor = step(tensor)
             pending += [(*following, tensor) for following in branch.steps.values()]
             if branch.actions:
                 tensor = tensor.transpose([branch.axes.index(x) for x in self._layout if x in branch.axes])
                 tensor = tensor[tuple(slice(None) if x in branch.axes else None for x in self._layout)]
-                yield from ((action, tensor) for action in branch.actions)
-
-    def spread(self, weights: dict[int, Floats]) -> Floats:
-        """The transpose: the weight that reaches each next state, from each action's weights on the states."""
-
-        def gathered(branch: _Branch) -> Floats | None:
-            parts = [step.transposed(w) for step, below in branch.steps.values() if (w := gathered(below)) is not None]
-            kept = [x for x in self._layout if x in branch.axes]
-            ignored = tuple(place for place, x in enumerate(self._layout) if x not in kept)
-            for action in filter(weights.__contains__, branch.actions):
-                parts.append(np.transpose(weights[action].sum(axis=ignored), [kept.index(x) for x in branch.axes]))
-            return sum(parts[1:], parts[0]) if parts else None
-
-        arriving = gathered(self._root)
-        assert arriving is not None, "some action is taken"
-        return arriving
+                yield from ((action, tensor) for action in branch.actions if only is None or action in only)

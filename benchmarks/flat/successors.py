@@ -1,25 +1,22 @@
 """The next states of listed states, and their probabilities."""
 
 import math
+from collections import Counter
+from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
 import numpy as np
-from numpy.typing import NDArray
 
-from factored_mse._diagrams import Add, Floats
-from factored_mse._model.model import Model
-
+from .model import Floats, Indices, Model
 from .numbering import Codes, Packing
-from .tables import Indices, Table, keeps_value, require_memory
-
-_SAMPLE = 64
+from .tables import Table, keeps_value, require_listable
 
 
 class _Outcomes:
     """One CPT as sparse rows: a row for each class of states and each assignment to the same-step parents."""
 
     def __init__(self, model: Model, x: int, table: Table) -> None:
-        n, own = model.manager.n, model.manager.next(x)
+        n, own = model.n, model.n + x
         self.x, self.table = x, table
         self.depth = sum(v < n for v in table.variables)
         following = table.variables[self.depth :]
@@ -28,59 +25,59 @@ class _Outcomes:
         if own in following:
             rows = np.moveaxis(rows, 1 + following.index(own), -1)
         else:
-            rows = rows[..., None].repeat(model.names.arities[x], axis=-1)
-        classes, rows = len(rows), rows.reshape(-1, rows.shape[-1])
+            rows = rows[..., None].repeat(model.arities[x], axis=-1)
+        rows = rows.reshape(-1, rows.shape[-1])
         self.counts = np.count_nonzero(rows, axis=1)
-        self.counts_by_class = self.counts.reshape(classes, -1).mean(axis=1)
         self.firsts = np.cumsum(self.counts) - self.counts
         self.values, self.probabilities = np.nonzero(rows)[1], rows[rows != 0]
+        self.first_values, self.most = self.values.take(self.firsts, mode="clip"), int(self.counts.max())
+
+    def is_certain(self, rows: Indices) -> bool:
+        """Whether the current state alone gives the next value, in each of these rows."""
+        return not self.same_step_parents and (self.most == 1 or self.counts.take(rows).max() == 1)
 
 
 class Batch:
     """Some states, with the look-ups that all actions share."""
 
-    def __init__(self, packing: Packing, codes: Codes) -> None:
-        self.packing, self.codes, self.columns = packing, codes, packing.columns(codes)
-        self._rows: dict[_Outcomes, Indices] = {}
-        self._shifts: dict[_Outcomes, NDArray[np.int64] | None] = {}
+    def __init__(self, successors: "Successors", packing: Packing, codes: Codes) -> None:
+        self._successors, self.packing, self.columns = successors, packing, packing.columns(codes)
+        self._rows = {cpt: cpt.table.classes(self.columns, cpt.depth) for cpt in successors.distinct}
+        self._uncertain = {cpt for cpt, rows in self._rows.items() if not cpt.is_certain(rows)}
+        self._shifts = {cpt: self._shift(cpt) for cpt in self._rows}
+        self._usual = self._moved(codes, successors.usual, ())
 
-    def rows(self, cpt: _Outcomes) -> Indices:
-        if cpt not in self._rows:
-            self._rows[cpt] = cpt.table.classes(self.columns, cpt.depth)
-        return self._rows[cpt]
+    def _shift(self, cpt: _Outcomes) -> Codes:
+        """What the variable's move adds to each code. One that is uncertain in any of these states moves to 0."""
+        following = 0 if cpt in self._uncertain else cpt.first_values.take(self._rows[cpt])
+        return (following - self.columns[cpt.x]) * np.int64(self.packing.stride[cpt.x])
 
-    def certain_shift(self, cpt: _Outcomes) -> NDArray[np.int64] | None:
-        """What the variable's move adds to each code, if each of these states leaves it just one next value."""
-        if cpt not in self._shifts:
-            self._shifts[cpt] = None
-            if not cpt.same_step_parents and cpt.counts.take(rows := self.rows(cpt)).max() == 1:
-                moves = cpt.values[cpt.firsts].take(rows) - self.columns[cpt.x]
-                self._shifts[cpt] = moves * self.packing.stride[cpt.x]
-        return self._shifts[cpt]
+    def _moved(self, codes: Codes, done: Iterable[_Outcomes], undone: Iterable[_Outcomes]) -> Codes:
+        codes = codes.copy()
+        for cpt in undone:
+            codes[self.packing.word[cpt.x]] -= self._shifts[cpt]
+        for cpt in done:
+            codes[self.packing.word[cpt.x]] += self._shifts[cpt]
+        return codes
 
-    def successors(self, cpts: list[_Outcomes], allowed: Table | None) -> tuple[Indices, Codes, Floats]:
-        """Each transition's source (ascending), next state and probability. `cpts` has parents before children."""
-        packing, codes, uncertain = self.packing, self.codes.copy(), []
-        for cpt in cpts:
-            if (shift := self.certain_shift(cpt)) is None:
-                uncertain.append(cpt)
-            else:
-                codes[packing.word[cpt.x]] += shift
-        for cpt in uncertain:
-            codes[packing.word[cpt.x]] -= self.columns[cpt.x] * np.int64(packing.stride[cpt.x])
+    def successors(self, action: int) -> tuple[Indices, Codes, Floats]:
+        """Each transition's source (ascending), next state and probability."""
+        packing, allowed = self.packing, self._successors.allowed[action]
+        codes = self._moved(self._usual, *self._successors.unusual[action])
+        uncertain = [cpt for cpt in self._successors.cpts[action] if cpt in self._uncertain]
         sources = np.arange(codes.shape[1])
         if allowed:
             sources = np.flatnonzero(allowed.at(self.columns))
             codes = codes[:, sources]
         probabilities = np.ones(len(sources))
         for cpt in uncertain:
-            rows = self.rows(cpt).take(sources)
+            rows = self._rows[cpt].take(sources)
             for parent in cpt.same_step_parents:
                 rows *= packing.arities[parent]
                 rows += packing.column(codes, parent)
             counts, outcomes = cpt.counts.take(rows), cpt.firsts.take(rows)
             if (total := int(counts.sum())) > len(rows):
-                require_memory(64 * total)
+                require_listable(total)
                 origins = np.arange(len(rows)).repeat(counts)
                 outcomes = (outcomes + counts - counts.cumsum()).take(origins)
                 outcomes += np.arange(total)
@@ -94,33 +91,26 @@ class Successors:
     """For each action, the CPTs of the variables that it may change, and its precondition if it has one."""
 
     def __init__(self, model: Model) -> None:
-        self.cpts, self._variables = _changing_variables(model), model.manager.n
-        self.allowed = [None if f == model.manager.one else Table(model.manager, f) for f in model.allowed]
-        self.most = max(math.prod(int(cpt.counts.max()) for cpt in cpts) for cpts in self.cpts)
+        self.cpts = _changing_variables(model)
+        self.allowed = [None if f is None else Table(model, f) for f in model.allowed]
+        self.most = max(math.prod(cpt.most for cpt in cpts) for cpts in self.cpts)
         """No state has more next states than this under one action."""
-
-    def mean_count(self, states: Add) -> float:
-        """About how many transitions a state of the set has, over all actions."""
-        columns = list(states.draw(np.random.default_rng(0).random((_SAMPLE, self._variables))).T)
-        total = 0.0
-        for cpts, allowed in zip(self.cpts, self.allowed, strict=True):
-            counts = allowed.at(columns) if allowed else np.ones(_SAMPLE)
-            for cpt in cpts:
-                counts *= cpt.counts_by_class[cpt.table.classes(columns, cpt.depth)]
-            total += float(counts.mean())
-        return total
+        self.distinct = Counter(cpt for cpts in self.cpts for cpt in cpts)
+        self.usual = {cpt for cpt, uses in self.distinct.items() if 2 * uses > len(self.cpts)}
+        self.unusual = [(set(cpts) - self.usual, self.usual - set(cpts)) for cpts in self.cpts]
+        """By action: the CPTs that it has beyond those of most actions, and those that it lacks."""
 
 
 def _changing_variables(model: Model) -> list[list[_Outcomes]]:
     """For each action, the CPTs of the variables that it may change, parents first and otherwise narrowest first."""
     distinct = {}
-    for x, diagram in dict.fromkeys(pair for action in model.cpts for pair in enumerate(action)):
-        if not keeps_value(model, x, table := Table(model.manager, diagram)):
-            distinct[x, diagram] = _Outcomes(model, x, table)
+    for x, function in model.distinct_cpts:
+        if not keeps_value(model, x, table := Table(model, function)):
+            distinct[x, function] = _Outcomes(model, x, table)
     width = {cpt: cpt.counts.mean() for cpt in distinct.values()}
     actions = []
     for action in model.cpts:
-        cpts = {x: distinct[x, diagram] for x, diagram in enumerate(action) if (x, diagram) in distinct}
+        cpts = {x: distinct[x, function] for x, function in enumerate(action) if (x, function) in distinct}
         graph = TopologicalSorter({cpt: [cpts[p] for p in cpt.same_step_parents if p in cpts] for cpt in cpts.values()})
         graph.prepare()
         ready: list[_Outcomes] = []

@@ -1,24 +1,20 @@
-"""A model's functions as arrays, made from the plain listing of their nodes."""
+"""A model's functions as arrays."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
-from factored_mse._diagrams import Add, Floats, Manager
-from factored_mse._limits import reserving
-from factored_mse._model.model import Model
+from .model import Floats, Function, Indices, Model
 
-Indices = NDArray[np.intp]
-Columns = Sequence[NDArray[Any]]
+Columns = Sequence[Indices]
 """A batch of states: for each variable, its value in each of them."""
 
 
-def require_memory(size: int) -> None:
-    """Raise MemoryLimitError unless the budget has room for this many bytes."""
-    with reserving(size):
-        pass
+def require_listable(count: int) -> None:
+    """Numbers are 32 bits wide, and this many values would take 16 GB in any case."""
+    if count >= 2**31:
+        raise MemoryError(f"{count:.3g} entries are too many to list")
 
 
 class Table:
@@ -28,23 +24,23 @@ class Table:
     class indexes `leaves`. Current variables come before next-step ones.
     """
 
-    def __init__(self, manager: Manager, function: Add) -> None:
-        tested, children, leaves, references = manager.list_nodes([function])
-        widths = np.array(manager.arities)[tested]
+    def __init__(self, model: Model, function: Function) -> None:
+        tested, children, leaves = function.tested, function.children, function.leaves
+        references = np.array([function.root])
+        widths = np.array(model.arities)[tested]
         first_child = np.cumsum(widths) - widths
         support = set(tested.tolist())
-        self.variables = [v for v in (*manager.order, *map(manager.next, manager.order)) if v in support]
+        self.variables = [v for v in model.order if v in support]
         self.layers: list[Indices] = []
         tested = np.concatenate([tested, np.full(len(leaves), -1)])  # negative references land on the padding
         for variable in self.variables:
-            values = np.arange(manager.arities[variable])
-            require_memory(32 * len(references) * len(values))
+            values = np.arange(model.arities[variable])
             branching = tested[references] == variable
             targets = references.repeat(len(values)).reshape(-1, len(values))
             targets[branching] = children[first_child[references[branching], None] + values]
             references = np.unique(targets)
             self.layers.append(references.searchsorted(targets))
-        assert references.max() < 0, "the diagram does not test its variables in the manager's order"
+        assert references.max() < 0, "the tree does not test its variables in the model's order"
         self.leaves: Floats = leaves[-1 - references]
 
     def classes(self, columns: Columns, depth: int | None = None) -> Indices:
@@ -63,7 +59,6 @@ class Table:
         """An array with an axis for the class after `depth` variables, and one for each later variable."""
         array = self.leaves
         for layer in reversed(self.layers[depth:]):
-            require_memory(8 * layer.size * array[0].size)
             array = array.take(layer, axis=0)
         return array
 
@@ -77,27 +72,25 @@ class Table:
 
 def keeps_value(model: Model, x: int, cpt: Table) -> bool:
     """Whether the CPT says that the next value of x is its current one."""
-    axes = [x, model.manager.next(x)]
-    return cpt.variables == axes and np.array_equal(cpt.dense(axes), np.eye(model.names.arities[x]))
+    axes = [x, model.n + x]
+    return cpt.variables == axes and np.array_equal(cpt.dense(axes), np.eye(model.arities[x]))
 
 
-def immediate_rewards(model: Model, columns: Columns) -> tuple[Floats, list[Floats]]:
+def immediate_rewards(
+    model: Model, shape: tuple[int, ...], evaluate: Callable[[Function], Floats]
+) -> tuple[Floats, list[Floats]]:
     """reward(s), and for each action reward(s) - cost_a(s), or -inf where it is forbidden.
 
-    Actions that pay alike share one array.
+    `evaluate` gives an array that broadcasts to the states' `shape`. Actions that pay alike share one result. A state
+    that allows no action cannot be reached, and there all are allowed, so that its value stays finite.
     """
-    values: dict[Add, Floats] = {}
+    value = cache(evaluate)
+    reward = sum(map(value, model.reward), np.zeros(shape))
+    stuck = False if None in model.allowed else reduce(np.logical_and, (value(f) == 0 for f in model.allowed))
 
-    def value(function: Add) -> Floats:
-        if function not in values:
-            values[function] = Table(model.manager, function).at(columns)
-        return values[function]
+    @cache
+    def net(costs: tuple[Function, ...], allowed: Function | None) -> Floats:
+        gain = reward - sum(map(value, costs)) if costs else reward
+        return (gain if allowed is None else np.where((value(allowed) != 0) | stuck, gain, -np.inf)).ravel()
 
-    require_memory(8 * len(columns[0]) * (len(model.terms) + 2 * len(model.costs)))
-    reward = sum((value(term.diagram) for term in model.reward), value(model.manager.zero))
-    kinds = list(zip(model.costs, model.allowed, strict=True))
-    by_kind = {}
-    for costs, allowed in dict.fromkeys(kinds):
-        net = sum((-value(term.diagram) for term in costs), reward)
-        by_kind[costs, allowed] = net if allowed == model.manager.one else np.where(value(allowed) != 0, net, -np.inf)
-    return reward, [by_kind[kind] for kind in kinds]
+    return reward.ravel(), list(map(net, model.costs, model.allowed))
