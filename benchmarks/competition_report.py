@@ -43,7 +43,8 @@ def parts(section: Result) -> list[str]:
 take at most {seconds:g} s and {memory}, from the start state, with default options. {totals[1]} are solved within those
 caps."""
     rules = f"""\
-Each domain's instances are taken in order until {section["failures"]} are not solved, and the rest count as failures.
+Each domain's instances are taken in order until the number unsolved reaches {section["failures"]}. The rest count
+as failures.
 Reading is not timed. Memory is the process's peak, and its ratio is the peak after the `why` over that after the solve.
 For a failure, the time and memory are those at which it was stopped or gave up."""
     columns = ["instance", "variables", "actions", "outcome", "engine", "start value", "solve + why", "solve", "why"]
@@ -70,7 +71,7 @@ def _row(domain: str, run: Run, seconds: float) -> Row:
     return [
         *(f"{domain} {run['instance']}", tables.count(run.get("variables")), tables.count(run.get("actions"))),
         *(_outcome(run, seconds), run.get("engine", ""), f"{run['value']:.6f}" if "value" in run else ""),
-        *map(tables.duration, (spent(run) or run.get("stopped_after"), run.get("solve"), run.get("why"))),
+        *map(tables.duration, (spent(run) or None, run.get("solve"), run.get("why"))),
         tables.ratio(run.get("why"), run.get("solve")),
         tables.size(run.get("memory_after_why", run.get("memory"))),
         tables.ratio(run.get("memory_after_why"), run.get("memory_after_solve")),
@@ -87,4 +88,6 @@ def _outcome(run: Run, seconds: float) -> str:
         trouble = run["status"] + (f": {tables.cause(run)}" if "detail" in run else "")
     if solved(run, seconds):
         return f"solved, then {trouble}"
-    return f"while reading, {trouble}" if run["stage"] == "read" else trouble
+    return (
+        f"after reading for {tables.duration(run['stopped_after'])}, {trouble}" if run["stage"] == "read" else trouble
+    )

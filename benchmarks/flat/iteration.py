@@ -47,27 +47,33 @@ class Matrix:
     def __init__(self, stacked: csr_array, last: Floats, rewards: Sequence[Floats], start: int) -> None:
         self.stacked, self.last, self.rewards, self.start = stacked, last, rewards, start
         self.shape: tuple[int, ...] = (len(last),)
-        self._product = _product(stacked)
+        self._by_action = _shares(stacked, range(0, stacked.shape[0] + 1, len(last)))
 
     def expectations(self, values: Floats) -> Iterator[tuple[int, Floats]]:
-        return enumerate(self._product(values).reshape(len(self.rewards), -1))
+        if self._by_action:
+            return enumerate(_products(self._by_action, values))
+        return enumerate((self.stacked @ values).reshape(len(self.rewards), -1))
 
     def following(self, policy: Indices) -> Step:
-        return _product(self.stacked[policy * len(policy) + np.arange(len(policy))])
+        chain = self.stacked[policy * len(policy) + np.arange(len(policy))]
+        if shares := _shares(chain, [len(policy) * i // _THREADS for i in range(_THREADS + 1)]):
+            return lambda values: np.concatenate(list(_products(shares, values)))
+        return chain.__matmul__
 
 
-def _product(matrix: csr_array) -> Step:
-    """A large matrix's rows are shared among the cores."""
-    if matrix.nnz < _ENTRIES_FOR_THREADS or _THREADS == 1:
-        return matrix.__matmul__
-    firsts, parts = matrix.indptr, []
-    cuts = firsts.searchsorted([matrix.nnz * i // _THREADS for i in range(1, _THREADS)])
-    for low, high in pairwise([0, *cuts, matrix.shape[0]]):
-        part, entries = csr_array((high - low, matrix.shape[1])), slice(firsts[low], firsts[high])
-        part.data, part.indices = matrix.data[entries], matrix.indices[entries]  # the constructor might copy them
-        part.indptr = firsts[low : high + 1] - firsts[low]
-        parts.append(part)
-    return lambda values: np.concatenate(list(_POOL.map(lambda part: part @ values, parts)))
+def _shares(matrix: csr_array, cuts: Sequence[int]) -> list[csr_array]:
+    """Views of the rows between these cuts, for the cores to share. There are none if the matrix is too small."""
+    firsts, shares = matrix.indptr, []
+    for low, high in pairwise(cuts if matrix.nnz >= _ENTRIES_FOR_THREADS else ()):
+        share, entries = csr_array((high - low, matrix.shape[1])), slice(firsts[low], firsts[high])
+        share.data, share.indices = matrix.data[entries], matrix.indices[entries]  # the constructor might copy them
+        share.indptr = firsts[low : high + 1] - firsts[low]
+        shares.append(share)
+    return shares
+
+
+def _products(shares: list[csr_array], values: Floats) -> Iterator[Floats]:
+    return _POOL.map(lambda share: share @ values, shares)
 
 
 def q_values(model: Listed, discount: float, horizon: int | None) -> Floats:
