@@ -1,10 +1,24 @@
 """Algebraic decision diagrams (ADDs). This layer knows nothing of MDPs."""
 
-from .._kernel import Add, Axis, Circuit, Products, Ranking, Regressor, Trie, count_sums, project, tabulate
+from .._kernel import (
+    Add,
+    Axis,
+    Circuit,
+    Products,
+    Ranking,
+    Regressor,
+    Search,
+    Tallier,
+    Trie,
+    TrieRule,
+    count_sums,
+    project,
+    tabulate,
+)
 from .._kernel import Graph as KernelGraph
 from .arrays import Factor, joined, number_rows
 from .forest import Forest, Keys, uniforms
-from .manager import EPSILON, Floats, Ints, Listing, Manager, Mask
+from .manager import EPSILON, Floats, Integers, Ints, Listing, Manager, Mask
 from .partition import Partition
 
 __all__ = [
@@ -15,6 +29,7 @@ __all__ = [
     "Factor",
     "Floats",
     "Forest",
+    "Integers",
     "Ints",
     "KernelGraph",
     "Keys",
@@ -25,7 +40,10 @@ __all__ = [
     "Products",
     "Ranking",
     "Regressor",
+    "Search",
+    "Tallier",
     "Trie",
+    "TrieRule",
     "count_sums",
     "joined",
     "number_rows",

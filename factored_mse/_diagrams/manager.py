@@ -4,7 +4,7 @@ import itertools
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,8 @@ from .._limits import checkpoint, current_budget
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
+Integers = NDArray[np.integer[Any]]
+"""Of any width."""
 Mask = NDArray[np.bool_]
 
 EPSILON = sys.float_info.epsilon

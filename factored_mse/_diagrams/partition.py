@@ -27,6 +27,9 @@ class Partition:
         """The state's block, or -1."""
         return int(self.labels.at(state)) - 1
 
+    def blocks_of(self, states: Ints) -> Ints:
+        return self.labels.at_each(states).astype(np.int32) - 1
+
     def states(self) -> Add:
         return self.labels.minimum(1)
 

@@ -13,6 +13,7 @@ from .choice import engine_for_a_policy as engine_for_a_policy
 from .compiled import CompiledEngine
 from .dense import DenseEngine
 from .explicit import ExplicitEngine, FlatEngine
+from .explicit import on_visited_states as on_visited_states
 
 ENGINES: dict[str, Callable[[Dynamics, Add], Engine]] = {
     "compiled": CompiledEngine,

@@ -273,11 +273,13 @@ void bind_circuits(nb::module_& m) {
         Rewards rewards = checked_rewards(self, values, table, kinds);
         return filled<double>(self.budget(), self.cells(), {}, [&](double* out) { self.maximum(values.data(), rewards, discount, out, threads); });
       })
-      .def("first_best", [](const Circuit& self, In<double, 2> table, In<int32_t, 1> kinds, double discount, In<double, 1> values, double tolerance, size_t threads) {
+      .def("greedy", [](const Circuit& self, In<double, 2> table, In<int32_t, 1> kinds, double discount, In<double, 1> values, double tolerance, size_t threads) {
         Rewards rewards = checked_rewards(self, values, table, kinds);
-        return filled<int32_t>(self.budget(), self.cells(), {}, [&](int32_t* out) {
-          self.first_best(values.data(), rewards, discount, tolerance, out, threads);
+        Vec<int32_t> chosen(self.budget(), self.cells());
+        auto best = filled<double>(self.budget(), self.cells(), {}, [&](double* out) {
+          self.greedy(values.data(), rewards, discount, tolerance, out, chosen.data(), threads);
         });
+        return std::pair(best, to_array(std::move(chosen)));
       })
       .def("affine", [](const Circuit& self, In<double, 2> immediate, double discount, In<double, 2> values) {
         size_t columns = values.shape(1), rows = self.cells() * self.lanes();

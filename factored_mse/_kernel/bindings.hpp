@@ -29,8 +29,8 @@ inline void require(bool condition, const char* message) {
 
 template <class T>
 bool all_below(const T* numbers, size_t count, size_t limit) {
-  Word largest = 0;
-  for (size_t i = 0; i < count; ++i) largest = std::max(largest, Word(numbers[i]));
+  std::make_unsigned_t<T> largest = 0;
+  for (size_t i = 0; i < count; ++i) largest = std::max(largest, std::make_unsigned_t<T>(numbers[i]));
   return count == 0 || largest < limit;
 }
 

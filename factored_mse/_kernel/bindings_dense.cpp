@@ -16,7 +16,7 @@ size_t checked_size(const std::vector<Axis>& axes, size_t first_wide) {
   size_t rest = 1;
   for (size_t j = axes.size(); j-- > 0; rest *= axes[j].arity) {
     const Axis& axis = axes[j];
-    require(double(rest) * double(axis.arity) < walks::kNewLeaf && axis.strides.size() == axes.size(), "wrong shape");
+    require(double(rest) * double(axis.arity) < 1u << 31 && axis.strides.size() == axes.size(), "wrong shape");
     size_t last = 0;
     for (size_t k = 0; k < axes.size(); ++k) last += (axes[k].arity - 1) * axis.strides[k];
     require(last < axis.classes.size(), "a point has no class");
@@ -24,12 +24,6 @@ size_t checked_size(const std::vector<Axis>& axes, size_t first_wide) {
     require(all_below(axis.parent, j ? axes[j - 1].parent.size() : 1), "no such lane");
   }
   return rest;
-}
-
-walks::Rule checked_rule(const Trie& trie, const In<int32_t, 2>& actions, const std::optional<In<double, 2>>& probabilities) {
-  require(actions.shape(0) == trie.blocks() && (!probabilities || probabilities->size() == actions.size()), "wrong shape");
-  require(all_below(actions, trie.actions()), "no such action");
-  return {actions.data(), probabilities ? probabilities->data() : nullptr, actions.shape(1)};
 }
 
 void bind_grids(nb::module_& m) {
@@ -82,6 +76,17 @@ void bind_dense(nb::module_& m) {
                         copied(noise), std::move(parent), std::move(table), row_of.shape(1)};
       });
 
+  nb::class_<Trie::Rule>(m, "TrieRule")
+      .def("affine", [](const Trie::Rule& self, In<double, 2> immediate, double discount, In<double, 2> values) {
+        const size_t blocks = self.trie->blocks(), columns = values.shape(1);
+        require(values.shape(0) == blocks && immediate.shape(0) == blocks && immediate.shape(1) == columns, "wrong shape");
+        return filled<double>(self.trie->budget(), blocks, columns, [&](double* out) { self.trie->affine(self, values.data(), columns, immediate.data(), discount, out); });
+      })
+      .def("spread", [](const Trie::Rule& self, In<double, 2> weights) {
+        require(weights.shape(0) == self.trie->blocks(), "wrong shape");
+        return filled<double>(self.trie->budget(), weights.shape(0), weights.shape(1), [&](double* out) { self.trie->spread(self, weights.data(), weights.shape(1), out); });
+      });
+
   using namespace nb::literals;
   nb::class_<Trie>(m, "Trie")
       .def("__init__", [](Trie* self, SharedBudget budget, std::vector<Axis> axes, size_t first_wide, std::optional<In<int32_t, 1>> places,
@@ -89,6 +94,7 @@ void bind_dense(nb::module_& m) {
                           size_t threads, bool portable) {
         const size_t size = checked_size(axes, first_wide), blocks = places ? places->size() : size;
         require(blocks && (!places || all_below(*places, size)), "no such place");
+        require(lanes.size() < walks::kNoAction, "too many actions");
         require(rewards.size() && rewards.shape(1) == lanes.size() && all_below(lanes, axes.back().parent.size()), "no such lane");
         require(threads && (!kinds || (kinds->size() == blocks && all_below(*kinds, rewards.shape(0)))), "no such kind");
         const Trie::Actions actions{std::move(lanes), rewards.data(), rewards.shape(0), kinds ? kinds->data() : nullptr, discount};
@@ -96,26 +102,24 @@ void bind_dense(nb::module_& m) {
         new (self) Trie(budget, std::move(axes), first_wide, places ? places->data() : nullptr, blocks, actions, threads, portable);
       }, "budget"_a, "axes"_a, "first_wide"_a, "places"_a.none(), "lanes"_a, "rewards"_a, "kinds"_a.none(), "discount"_a, "threads"_a, "portable"_a)
       .def_prop_ro("nodes", &Trie::nodes)
-      .def("maximum", [](const Trie& self, In<double, 1> values) {
-        require(values.size() == self.blocks(), "wrong shape");
-        return filled<double>(self.budget(), self.blocks(), {}, [&](double* out) { self.best(values.data(), out, nullptr, 0); });
+      .def("maximum", [](const Trie& self, In<double, 1> values, In<double, 1> shared) {
+        require(values.size() == self.blocks() && shared.size() == self.blocks(), "wrong shape");
+        return filled<double>(self.budget(), self.blocks(), {}, [&](double* out) { self.best(values.data(), shared.data(), out, nullptr, 0); });
       })
-      .def("first_best", [](const Trie& self, In<double, 1> values, double tolerance) {
-        require(values.size() == self.blocks(), "wrong shape");
-        return filled<int32_t>(self.budget(), self.blocks(), {}, [&](int32_t* out) { self.best(values.data(), nullptr, out, tolerance); });
+      .def("greedy", [](const Trie& self, In<double, 1> values, In<double, 1> shared, double tolerance) {
+        require(values.size() == self.blocks() && shared.size() == self.blocks(), "wrong shape");
+        Vec<uint16_t> chosen(self.budget(), self.blocks());
+        auto maxima = filled<double>(self.budget(), self.blocks(), {}, [&](double* out) { self.best(values.data(), shared.data(), out, chosen.data(), tolerance); });
+        return std::pair(maxima, to_array(std::move(chosen)));
       })
-      .def("expect", [](const Trie& self, In<double, 2> values, In<int32_t, 2> actions, std::optional<In<double, 2>> probabilities) {
-        require(values.shape(0) == self.blocks() && values.shape(1), "wrong shape");
-        const walks::Rule rule = checked_rule(self, actions, probabilities);
-        return filled<double>(self.budget(), self.blocks(), values.shape(1), [&](double* out) { self.expect(values.data(), values.shape(1), rule, out); });
-      }, "values"_a, "actions"_a, "probabilities"_a.none())
-      .def("spread", [](const Trie& self, In<double, 1> weights, In<int32_t, 2> actions, std::optional<In<double, 2>> probabilities) {
-        require(weights.size() == self.blocks(), "wrong shape");
-        const walks::Rule rule = checked_rule(self, actions, probabilities);
-        return filled<double>(self.budget(), self.blocks(), {}, [&](double* out) { self.spread(weights.data(), rule, out); });
-      }, "weights"_a, "actions"_a, "probabilities"_a.none())
+      .def("rule", [](const Trie& self, In<uint16_t, 2> actions, std::optional<In<double, 2>> probabilities) {
+        require(actions.shape(0) == self.blocks() && (probabilities ? probabilities->size() == actions.size() : actions.shape(1) == 1), "wrong shape");
+        require(actions.size() && all_below(actions, self.actions()), "no such action");
+        nb::gil_scoped_release no_gil;
+        return self.rule(actions.data(), probabilities ? probabilities->data() : nullptr, actions.shape(1));
+      }, "actions"_a, "probabilities"_a.none(), nb::keep_alive<0, 1>())
       .def("expect_at", [](const Trie& self, size_t block, In<double, 2> values) {
-        require(block < self.blocks() && values.shape(0) == self.blocks() && values.shape(1), "wrong shape");
+        require(block < self.blocks() && values.shape(0) == self.blocks(), "wrong shape");
         return filled<double>(self.budget(), self.actions(), values.shape(1), [&](double* out) { self.expect_at(block, values.data(), values.shape(1), out); });
       })
       .def("spread_at", [](const Trie& self, size_t block, In<double, 1> weights) {

@@ -156,12 +156,12 @@ void Circuit::maximum(const double* values, Rewards rewards, double discount, do
   });
 }
 
-void Circuit::first_best(const double* values, Rewards rewards, double discount, double tolerance, int32_t* chosen, size_t threads) const {
+void Circuit::greedy(const double* values, Rewards rewards, double discount, double tolerance, double* best, int32_t* chosen, size_t threads) const {
   Vec<double> slots = evaluate(values, discount);
   each_cell(cells(), lanes_, threads, [&](size_t cell) {
     const double* reward = rewards.table + rewards.kinds[cell] * lanes_;
     const Word* output = &outputs_[cell * lanes_];
-    double enough = best_lane(reward, output, slots.data(), lanes_) - tolerance;
+    double enough = (best[cell] = best_lane(reward, output, slots.data(), lanes_)) - tolerance;
     int32_t first = 0;  // found without a branch, which would be mispredicted in most cells
     for (size_t lane = lanes_; lane-- > 0;) first = reward[lane] + slots[output[lane]] >= enough ? int32_t(lane) : first;
     chosen[cell] = first;

@@ -55,8 +55,8 @@ class Circuit {
 
   // best[cell] = max over lanes of reward + discount * output.
   void maximum(const double* values, Rewards rewards, double discount, double* best, size_t threads) const;
-  // The first lane of each cell that comes within `tolerance` of that maximum.
-  void first_best(const double* values, Rewards rewards, double discount, double tolerance, int32_t* chosen, size_t threads) const;
+  // The same, and the first lane of each cell that comes within `tolerance` of that maximum.
+  void greedy(const double* values, Rewards rewards, double discount, double tolerance, double* best, int32_t* chosen, size_t threads) const;
   // result = immediate + discount * outputs, for `columns` vectors at once.
   void affine(const double* values, size_t columns, const double* immediate, double discount, double* result) const;
   // The transpose: the weight that reaches each input from the weights on the outputs.

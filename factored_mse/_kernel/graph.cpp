@@ -3,44 +3,63 @@
 #include <cmath>
 #include <numeric>
 
+#include "workers.hpp"
+
 namespace fmse {
 
-template <class EachPair>
-Graph::RowsByNode Graph::grouped(const SharedBudget& budget, size_t pairs, EachPair each_pair) const {
-  RowsByNode groups{Vec<int32_t>(budget, nodes + 2), Vec<int32_t>(budget, pairs)};
-  each_pair([&](int32_t node, size_t) { ++groups.ends[node + 2]; });
+template <class Item, class EachPair>
+Graph::ByNode<Item> Graph::grouped(const SharedBudget& budget, size_t pairs, EachPair each_pair) const {
+  ByNode<Item> groups{Vec<int32_t>(budget, nodes + 2), Vec<Item>(budget, pairs)};
+  each_pair([&](int32_t node, Item) { ++groups.ends[node + 2]; });
   std::partial_sum(groups.ends.begin(), groups.ends.end(), groups.ends.begin());
-  each_pair([&](int32_t node, size_t row) { groups.rows[groups.ends[node + 1]++] = int32_t(row); });
+  each_pair([&](int32_t node, Item item) { groups.items[groups.ends[node + 1]++] = item; });
   return groups;
 }
 
 Graph::Graph(const SharedBudget& budget, size_t nodes, size_t rows, const int32_t* owners, const int32_t* ends, const int32_t* targets,
              const double* probabilities)
     : nodes(nodes), rows(rows), owners_(owners), ends_(ends), targets_(targets), probabilities_(probabilities),
-      owned_(grouped(budget, rows, [&](auto add) {
-        for (size_t row = 0; row < rows; ++row) add(owners[row], row);
+      owned_(grouped<int32_t>(budget, rows, [&](auto add) {
+        for (size_t row = 0; row < rows; ++row) add(owners[row], int32_t(row));
       })),
-      entering_(grouped(budget, size_t(ends[rows]), [&](auto add) {
+      entering_(grouped<Entering>(budget, size_t(ends[rows]), [&](auto add) {
         for (size_t row = 0; row < rows; ++row)
-          for (int32_t at = ends[row]; at < ends[row + 1]; ++at) add(targets[at], row);
+          for (int32_t at = ends[row]; at < ends[row + 1]; ++at) add(targets[at], Entering{int32_t(row), owners[row]});
       })) {}
 
 void Graph::attract(const bool* usable, const bool* seeds, bool every, Vec<int32_t>& joined, Vec<int32_t>& via) const {
-  Vec<int32_t> missing(budget(), nodes), queue(budget());
-  Vec<bool> waiting(budget());
-  waiting.append(usable, rows);
+  constexpr size_t kAhead = 8;
+  Vec<int32_t> missing(budget(), every ? nodes : 0), queue(budget(), nodes + 2 * kAhead);
+  Vec<uint64_t> waiting(budget(), rows / 64 + 1);  // a bit for each row, so that they stay near the processor
+  Vec<bool> done(budget(), nodes);
+  size_t found = 0;
+  for (size_t row = 0; row < rows; ++row) waiting[row / 64] |= uint64_t{usable[row]} << row % 64;
   for (size_t row = 0; every && row < rows; ++row) missing[owners_[row]] += usable[row];
-  for (size_t node = 0; node < nodes; ++node) {
-    if (seeds[node]) queue.push(int32_t(node));
-    missing[node] = seeds[node] ? 0 : every ? missing[node] : 1;
-  }
+  for (size_t node = 0; node < nodes; ++node)
+    if ((done[node] = seeds[node])) queue[found++] = int32_t(node);
   Pulse pulse;
-  for (size_t next = 0; next < queue.size(); ++next, pulse.beat())
+  for (size_t next = 0; next < found && found < nodes; ++next, pulse.beat()) {
+    prefetch(&entering_.ends[queue[next + 2 * kAhead]]), prefetch(entering_.items.data() + entering_.ends[queue[next + kAhead]]);
     for (int32_t at = entering_.ends[queue[next]], end = entering_.ends[queue[next] + 1]; at < end; ++at) {
-      const int32_t row = entering_.rows[at];
-      if (!std::exchange(waiting[row], false) || --missing[owners_[row]]) continue;
-      queue.push(owners_[row]), joined.push(owners_[row]), via.push(row);
+      const auto [row, owner] = entering_.items[at];
+      uint64_t& word = waiting[Word(row) / 64];
+      if (!(word >> Word(row) % 64 & !done[owner])) continue;
+      word ^= uint64_t{1} << Word(row) % 64;
+      if (every && --missing[owner]) continue;
+      done[owner] = true, queue[found++] = owner, joined.push(owner), via.push(row);
     }
+  }
+}
+
+void Graph::expect(const double* values, const double* added, double own, size_t threads, double* result) const {
+  const size_t tasks = rows / (1 << 16) + 1;
+  run_tasks(threads, tasks, [&](size_t, size_t task) {
+    for (size_t row = rows * task / tasks, end = rows * (task + 1) / tasks; row < end; ++row) {
+      double sum = 0;
+      for (int32_t at = ends_[row]; at < ends_[row + 1]; ++at) sum += probabilities_[at] * values[targets_[at]];
+      result[row] = sum + added[row] + own * values[owners_[row]];
+    }
+  });
 }
 
 void Graph::components(const bool* usable, int32_t* component) const {
@@ -60,7 +79,7 @@ void Graph::components(const bool* usable, int32_t* component) const {
         if (found[target]) visit.least = std::min(visit.least, found[target]);
         else enter(target);
       } else if (visit.next_row < owned_.ends[visit.node + 1]) {
-        if (const int32_t row = owned_.rows[visit.next_row++]; usable[row]) visit.at = ends_[row], visit.end = ends_[row + 1];
+        if (const int32_t row = owned_.items[visit.next_row++]; usable[row]) visit.at = ends_[row], visit.end = ends_[row + 1];
       } else {
         const Visit done = visit;
         path.truncate(path.size() - 1);
@@ -76,8 +95,8 @@ void Graph::components(const bool* usable, int32_t* component) const {
 void Graph::sweep(const int32_t* order, size_t count, const bool* usable, const double* rewards, double* values, size_t sweeps) const {
   Vec<int32_t> component(budget(), nodes);
   components(usable, component.data());
-  const RowsByNode members = grouped(budget(), count, [&](auto add) {
-    for (size_t i = 0; i < count; ++i) add(component[order[i]], size_t(order[i]));
+  const auto members = grouped<int32_t>(budget(), count, [&](auto add) {
+    for (size_t i = 0; i < count; ++i) add(component[order[i]], order[i]);
   });
   // A component's rows are copied side by side, since they are read many times.
   struct Term {
@@ -88,11 +107,11 @@ void Graph::sweep(const int32_t* order, size_t count, const bool* usable, const 
   Vec<Term> terms(budget());
   Pulse pulse;
   for (size_t c = 0; c < nodes; ++c) {
-    const int32_t *first = &members.rows[members.ends[c]], *last = &members.rows[members.ends[c + 1]];
+    const int32_t *first = &members.items[members.ends[c]], *last = &members.items[members.ends[c + 1]];
     terms.truncate(0);
     for (const int32_t* node = first; node < last; ++node) {
       for (int32_t own = owned_.ends[*node]; own < owned_.ends[*node + 1]; ++own) {
-        const int32_t row = owned_.rows[own];
+        const int32_t row = owned_.items[own];
         if (!usable[row]) continue;
         for (int32_t at = ends_[row]; at < ends_[row + 1]; ++at) terms.push({probabilities_[at], targets_[at]});
         terms.push({rewards[row], kRowEnds});

@@ -1,7 +1,7 @@
 // Loops over an MDP that is listed as a sparse matrix. Each row is a choice, which belongs to one node.
 #pragma once
 
-#include "budget.hpp"
+#include "tables.hpp"
 
 namespace fmse {
 
@@ -22,19 +22,28 @@ class Graph {
   // It settles one component at a time, with at most so many sweeps.
   void sweep(const int32_t* order, size_t count, const bool* usable, const double* rewards, double* values, size_t sweeps) const;
 
-  const SharedBudget& budget() const { return owned_.rows.budget(); }
+  // For each row, the expectation of `values` + `added` + `own` * the value of its node.
+  void expect(const double* values, const double* added, double own, size_t threads, double* result) const;
+
+  const SharedBudget& budget() const { return owned_.ends.budget(); }
   const size_t nodes, rows;
 
  private:
-  struct RowsByNode {
-    Vec<int32_t> ends, rows;
+  template <class Item>
+  struct ByNode {
+    Vec<int32_t> ends;
+    Vec<Item> items;
   };
-  template <class EachPair>
-  RowsByNode grouped(const SharedBudget& budget, size_t pairs, EachPair each_pair) const;
+  struct Entering {
+    int32_t row, owner;
+  };
+  template <class Item, class EachPair>
+  ByNode<Item> grouped(const SharedBudget& budget, size_t pairs, EachPair each_pair) const;
 
   const int32_t *owners_, *ends_, *targets_;
   const double* probabilities_;
-  RowsByNode owned_, entering_;
+  ByNode<int32_t> owned_;
+  ByNode<Entering> entering_;
 };
 
 }  // namespace fmse

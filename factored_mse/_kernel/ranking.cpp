@@ -1,5 +1,7 @@
 #include "ranking.hpp"
 
+#include <optional>
+
 #include "workers.hpp"
 
 namespace fmse {
@@ -27,10 +29,10 @@ Ranking::Ranking(const Add& states) : set(states), bottom_(set.manager->nodes.fi
   root_ = visit(visit, set.id, 1);
 }
 
-int64_t Ranking::number(const std::vector<Word>& state) const {
+int64_t Ranking::number(const int32_t* state) const {
   Word place = root_, number = 0;
   for (Level level = 1; place && level < bottom_; ++level) {
-    const Word value = state.at(set.manager->variable_at(level));
+    const Word value = Word(state[set.manager->variable_at(level)]);
     if (value >= arity(level)) throw std::invalid_argument("no such value");
     number += edges_[place + value].before, place = edges_[place + value].place;
   }
@@ -62,98 +64,105 @@ Id Ranking::diagram(const double* values) const {
   return visit(visit, root_, 1, values);
 }
 
-// Lists one action's moves. It only reads the manager, so several can run at once.
+// Lists the moves of a range of states, a crowd at a time.
 class Ranking::Lister {
  public:
-  Lister(const Ranking& ranking, const Action& action, Moves& moves)
-      : ranking_(ranking), manager_(*ranking.set.manager), nodes_(manager_.nodes), action_(action), moves_(moves),
-        n_(manager_.state_variables()), values_(2 * n_ + 1), path_(n_ + 2), below_(action.tables.size()) {}
+  Lister(const Ranking& ranking, const std::vector<Action>& actions)
+      : ranking_(ranking), actions_(actions), bottom_(ranking.bottom_), crowd_(*ranking.set.manager), paths_(Crowd::kMost * (bottom_ + 1)) {}
 
-  // `path_` holds each level's place, and the states that have branched off above it.
-  void visit(Id where, Level level, Edge at) {
-    path_[level] = at;
-    if (level == ranking_.bottom_) return add_row();
-    for (Word v = 0; (v = nodes_.next_nonzero(where, level, v)) < nodes_.arity(level); ++v) {
-      const Edge edge = ranking_.edges_[at.place + v];
-      values_[level] = values_[n_ + level] = v;
-      if (edge.place) visit(nodes_.cofactor(where, level, v), level + 1, {edge.place, at.before + edge.before});
+  void list(size_t first, size_t end, Moves& moves, Vec<uint16_t>& taken) {
+    for (; first < end; first += Crowd::kMost) {
+      const size_t count = std::min(Crowd::kMost, end - first);
+      for (size_t i = 0; i < count; ++i) find(i, Word(first + i));
+      crowd_.each_choice(actions_, count, [&](size_t a, size_t i) {
+        Mover& mover = crowd_.movers[i];
+        mover.prepare(actions_[a]);
+        mover.each_outcome([&](double probability, const std::vector<Word>& changed) {
+          if (moves.targets.size() % (1 << 16) == 0) poll();
+          moves.targets.push(successor(mover, path(i), changed)), moves.probabilities.push(probability);
+        });
+        double cost = 0;
+        for (Id term : actions_[a].costs) cost += mover.at(term);
+        moves.end_row(), moves.sources.push(int32_t(first + i)), moves.rewards.push(0 - cost), taken.push(uint16_t(a));
+      });
     }
   }
 
  private:
-  Id follow(Id f, Level down_to) const {
-    while (nodes_.level(f) < down_to) f = nodes_.child(f, values_[nodes_.level(f)]);
-    return f;
-  }
+  // Each level's place, and the states that have branched off above it.
+  Edge* path(size_t i) { return &paths_[i * (bottom_ + 1)]; }
 
-  void add_row() {
-    for (size_t i = 0; i < below_.size(); ++i) below_[i] = follow(action_.tables[i].second, ranking_.bottom_);
-    add_outcomes(0, 1, ranking_.bottom_, 0);
-    if (moves_.targets.size() > INT32_MAX) throw OutOfMemory{};
-    moves_.sources.push(int32_t(path_[ranking_.bottom_].before));
-    moves_.rewards.push(manager_.value(follow(action_.reward, kLeafLevel)));
-    moves_.ends.push(int32_t(moves_.targets.size()));
-  }
-
-  // The levels from `first` to `last` include all that have changed.
-  void add_outcomes(size_t i, double probability, Level first, Level last) {
-    if (i == below_.size()) {
-      if (moves_.targets.size() % (1 << 16) == 0) poll();
-      return moves_.targets.push(successor(first, last)), moves_.probabilities.push(probability);
-    }
-    const Level level = manager_.level_of(action_.tables[i].first), next = n_ + level;
-    const Id row = follow(below_[i], next);
-    for (Word v = 0; (v = nodes_.next_nonzero(row, next, v)) < nodes_.arity(next); ++v) {
-      values_[next] = v;
-      const double chance = manager_.value(follow(row, kLeafLevel));
-      if (chance == 0) continue;
-      if (v == values_[level]) add_outcomes(i + 1, probability * chance, first, last);
-      else add_outcomes(i + 1, probability * chance, std::min(first, level), std::max(last, level));
+  // Makes the state of this number the i-th of the crowd.
+  void find(size_t i, Word number) {
+    Edge* own = path(i);
+    own[1] = {ranking_.root_, 0};
+    for (Level level = 1; level < bottom_; ++level) {
+      const Edge* edges = &ranking_.edges_[own[level].place];
+      const Word left = number - own[level].before, arity = ranking_.arity(level);
+      const Edge* edge = arity == 2 ? edges + (edges[1].before <= left)
+                                    : std::upper_bound(edges, edges + arity, left, [](Word x, Edge e) { return x < e.before; }) - 1;
+      crowd_.movers[i].set(level, Word(edge - edges));
+      own[level + 1] = {edge->place, own[level].before + edge->before};
     }
   }
 
-  int32_t successor(Level level, Level last) const {
-    Edge at = path_[level];
-    for (; level < ranking_.bottom_ && (level <= last || at.place != path_[level].place); ++level) {
-      const Edge edge = ranking_.edges_[at.place + values_[n_ + level]];
+  int32_t successor(const Mover& mover, const Edge* path, const std::vector<Word>& changed) const {
+    Level level = bottom_, last = 0;
+    for (Level each : changed) level = std::min(level, each), last = std::max(last, each);
+    Edge at = path[level];
+    for (; level < bottom_ && (level <= last || at.place != path[level].place); ++level) {
+      const Edge edge = ranking_.edges_[at.place + mover.next(level)];
       if (!edge.place) throw std::invalid_argument("a move leaves the set");
       at = {edge.place, at.before + edge.before};
     }
-    return int32_t(at.before + path_[ranking_.bottom_].before - path_[level].before);
+    return int32_t(at.before + path[bottom_].before - path[level].before);
   }
 
   const Ranking& ranking_;
-  const Manager& manager_;
-  const Nodes& nodes_;
-  const Action& action_;
-  Moves& moves_;
-  const Word n_;
-  std::vector<Word> values_;  // by level
-  std::vector<Edge> path_;
-  std::vector<Id> below_;  // the tables, once the current state is known
+  const std::vector<Action>& actions_;
+  const Level bottom_;
+  Crowd crowd_;
+  std::vector<Edge> paths_;
 };
 
-Moves Ranking::moves(const std::vector<Action>& actions, size_t threads) const {
-  const SharedBudget& budget = set.manager->budget;
-  std::vector<Moves> parts;
-  for (const Action& action : actions) {
-    set.manager->require_current(action.where), set.manager->require_current(action.reward);
-    parts.emplace_back(budget);
-  }
+Moves Ranking::moves(const std::vector<Action>& actions, size_t threads, std::vector<size_t>& rows) const {
   constexpr Level kLevelsOnAnyStack = 400;
-  run_tasks(bottom_ <= kLevelsOnAnyStack ? threads : 1, root_ ? actions.size() : 0, [&](size_t, size_t a) {
-    Lister(*this, actions[a], parts[a]).visit(actions[a].where, 1, {root_, 0});
+  const SharedBudget& budget = set.manager->budget;
+  const size_t tasks = std::min<size_t>(size() / 2048 + 1, 16), count = actions.size();
+  struct Part {
+    Moves moves;
+    Vec<uint16_t> taken;
+    std::vector<size_t> rows, entries;  // by action: how many it has, and then where the next goes
+  };
+  std::vector<std::optional<Part>> parts(tasks);
+  run_tasks(bottom_ <= kLevelsOnAnyStack ? threads : 1, tasks, [&](size_t, size_t t) {
+    Part& part = parts[t].emplace(Part{Moves(budget), Vec<uint16_t>(budget), std::vector<size_t>(count), std::vector<size_t>(count)});
+    Lister(*this, actions).list(size() * t / tasks, size() * (t + 1) / tasks, part.moves, part.taken);
+    for (size_t row = 0; row < part.taken.size(); ++row)
+      ++part.rows[part.taken[row]], part.entries[part.taken[row]] += size_t(part.moves.ends[row + 1] - part.moves.ends[row]);
   });
+  size_t all_rows = 0, entries = 0;
+  rows.assign(count, 0);
+  for (size_t a = 0; a < count; ++a)
+    for (auto& part : parts) {
+      const size_t own_rows = std::exchange(part->rows[a], all_rows), own_entries = std::exchange(part->entries[a], entries);
+      rows[a] += own_rows, all_rows += own_rows, entries += own_entries;
+    }
+  if (entries > INT32_MAX) throw OutOfMemory{};
   Moves all(budget);
-  for (Moves& kept : parts) {
-    const Moves part = std::move(kept);
-    if (all.targets.size() + part.targets.size() > INT32_MAX) throw OutOfMemory{};
-    for (size_t row = 1; row < part.ends.size(); ++row) all.ends.push(int32_t(all.targets.size()) + part.ends[row]);
-    all.rows.push_back(part.sources.size());
-    all.sources.append(part.sources.data(), part.sources.size()), all.rewards.append(part.rewards.data(), part.rewards.size());
-    all.targets.append(part.targets.data(), part.targets.size());
-    all.probabilities.append(part.probabilities.data(), part.probabilities.size());
-  }
+  all.sources = Vec<int32_t>(budget, all_rows), all.ends = Vec<int32_t>(budget, all_rows + 1), all.targets = Vec<int32_t>(budget, entries);
+  all.rewards = Vec<double>(budget, all_rows), all.probabilities = Vec<double>(budget, entries);
+  run_tasks(threads, tasks, [&](size_t, size_t t) {
+    Part& part = *parts[t];
+    const Moves& own = part.moves;
+    for (size_t row = 0; row < part.taken.size(); ++row) {
+      const size_t to = part.rows[part.taken[row]]++;
+      size_t& entry = part.entries[part.taken[row]];
+      for (int32_t at = own.ends[row]; at < own.ends[row + 1]; ++at, ++entry) all.targets[entry] = own.targets[at], all.probabilities[entry] = own.probabilities[at];
+      all.sources[to] = own.sources[row], all.rewards[to] = own.rewards[row], all.ends[to + 1] = int32_t(entry);
+    }
+    parts[t].reset();
+  });
   return all;
 }
 

@@ -4,23 +4,9 @@
 // move that changes a few variables is numbered by following only the part of the path that differs.
 #pragma once
 
-#include "manager.hpp"
+#include "moves.hpp"
 
 namespace fmse {
-
-// One action: where it is allowed, what it earns, and the tables of the variables that it may change, parents first.
-struct Action {
-  Id where, reward;
-  std::vector<std::pair<Word, Id>> tables;
-};
-
-// A row for each action and each state that allows it, in that order.
-struct Moves {
-  explicit Moves(const SharedBudget& budget) : sources(budget), ends(budget, 1), targets(budget), rewards(budget), probabilities(budget) {}
-  Vec<int32_t> sources, ends, targets;
-  Vec<double> rewards, probabilities;
-  std::vector<size_t> rows;  // of each action
-};
 
 class Ranking {
  public:
@@ -28,10 +14,11 @@ class Ranking {
 
   size_t size() const { return root_ ? count(root_, 1) : 0; }
   // -1 outside the set.
-  int64_t number(const std::vector<Word>& state) const;
+  int64_t number(const int32_t* state) const;
   void tabulate(Id f, double* values) const;
   Id diagram(const double* values) const;
-  Moves moves(const std::vector<Action>& actions, size_t threads) const;
+  // A row for each action and each state that allows it, in that order. `rows` gets their number for each action.
+  Moves moves(const std::vector<Action>& actions, size_t threads, std::vector<size_t>& rows) const;
 
   const Add set;
 

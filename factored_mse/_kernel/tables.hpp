@@ -7,6 +7,12 @@ namespace fmse {
 
 using Word = uint32_t;
 
+inline void prefetch([[maybe_unused]] const void* soon) {
+#ifdef __GNUC__
+  __builtin_prefetch(soon);
+#endif
+}
+
 inline uint64_t stir(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * 0x9E3779B97F4A7C15ull;
   return hash ^ (hash >> 32);
@@ -46,11 +52,7 @@ class Index {
     return 0;
   }
 
-  void prefetch([[maybe_unused]] Word hash) const {
-#ifdef __GNUC__
-    __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]);
-#endif
-  }
+  void prefetch(Word hash) const { fmse::prefetch(&slots_[hash & (slots_.size() - 1)]); }
 
   // After this, the next insertion cannot fail.
   void make_room() {

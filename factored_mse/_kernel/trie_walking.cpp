@@ -1,53 +1,67 @@
-// Using a trie: scratch space, threads, and the noise that is applied to the whole tensor first.
+// Using a trie: scratch space, threads, the noise that is applied to the whole tensor first, and the passes over blocks.
+#include <numeric>
+
 #include "trie.hpp"
 #include "workers.hpp"
 
 namespace fmse {
 namespace {
 
-constexpr size_t kCached = 1 << 14;  // doubles that stay near the processor
-constexpr size_t kSpreadParts = 4;   // each sums into its own tensor, so their number must not follow the threads'
+constexpr size_t kCached = 1 << 15;  // doubles that stay near the processor
+constexpr size_t kLarge = 1 << 22;   // points of a tensor
 
 template <class Work>
 void in_chunks(size_t threads, size_t count, Work work) {
-  run_tasks(count < 8 * kCached ? 1 : threads, (count + 4 * kCached - 1) / (4 * kCached),
-            [&](size_t, size_t t) { work(t * 4 * kCached, std::min(count, (t + 1) * 4 * kCached)); });
+  run_tasks(count < 4 * kCached ? 1 : threads, (count + kCached - 1) / kCached,
+            [&](size_t, size_t t) { work(t * kCached, std::min(count, (t + 1) * kCached)); });
+}
+
+// Calls work(count), with a small count as a constant, so that loops over it are unrolled.
+template <class Work>
+void unrolling(size_t count, Work work) {
+  if (count == 1) work(std::integral_constant<size_t, 1>{});
+  else if (count == 2) work(std::integral_constant<size_t, 2>{});
+  else if (count == 4) work(std::integral_constant<size_t, 4>{});
+  else work(count);
 }
 
 }  // namespace
 
 // Unset numbers, from an earlier walk if one left enough, since fresh pages are slow.
+// With `zero_outside`, only the blocks' places will be written, and the others are 0.
 class Trie::Borrowed {
  public:
-  Borrowed(const Trie& trie, size_t size) : trie_(trie), numbers_(trie.budget()) {
+  Borrowed(const Trie& trie, size_t size, bool zero_outside = false) : trie_(trie), own_{Vec<double>(trie.budget()), zero_outside} {
     {
       std::lock_guard lock(trie.spare_mutex_);
-      auto fits = std::find_if(trie.spare_.begin(), trie.spare_.end(), [&](const Vec<double>& spare) { return spare.size() == size; });
-      if (fits != trie.spare_.end()) numbers_ = std::move(*fits), trie.spare_.erase(fits);
-      else if (trie.spare_.size() > trie.threads_ || !affordable()) trie.spare_.clear();
+      auto fits = std::find_if(trie.spare_.begin(), trie.spare_.end(),
+                               [&](const Spare& spare) { return spare.numbers.size() == size && spare.zero_outside == zero_outside; });
+      if (fits != trie.spare_.end()) own_ = std::move(*fits), trie.spare_.erase(fits);
+      else if (size >= kLarge || trie.spare_.size() > trie.threads_ + 4 || !affordable()) trie.spare_.clear();
     }
-    if (!numbers_.size()) numbers_ = Vec<double>(trie.budget(), size);
+    if (!own_.numbers.size()) own_.numbers = Vec<double>(trie.budget(), size);
   }
   ~Borrowed() {
     std::lock_guard lock(trie_.spare_mutex_);
-    if (affordable() && trie_.spare_.size() < trie_.spare_.capacity()) trie_.spare_.push_back(std::move(numbers_));
+    if (affordable() && trie_.spare_.size() < trie_.spare_.capacity()) trie_.spare_.push_back(std::move(own_));
   }
 
-  double* data() const { return numbers_.data(); }
+  double* data() const { return own_.numbers.data(); }
 
  private:
   bool affordable() const { return trie_.budget()->used < trie_.budget()->limit / 4 * 3; }
 
   const Trie& trie_;
-  Vec<double> numbers_;
+  Spare own_;
 };
 
 class Trie::Walker {
  public:
   Walker(const Trie& trie, const Layout& layout, size_t columns)
-      : scratch_(trie, layout.scratch * columns + 8), slots_(trie.budget(), layout.shape.lanes), stamps_(trie.budget(), layout.shape.lanes) {
+      : scratch_(trie, layout.scratch * columns + 8), slots_(trie.budget(), layout.shape.lanes), stamps_(trie.budget(), layout.shape.lanes),
+        gathered_(trie.budget(), layout.shape.lanes) {
     path.scratch = scratch_.data() + (64 - reinterpret_cast<uintptr_t>(scratch_.data()) % 64) % 64 / sizeof(double);
-    path.slots = slots_.data(), path.stamps = stamps_.data();
+    path.slots = slots_.data(), path.stamps = stamps_.data(), path.gathered = gathered_.data();
   }
 
   alignas(128) walks::Path path{};
@@ -56,78 +70,95 @@ class Trie::Walker {
   Borrowed scratch_;
   Vec<double*> slots_;
   Vec<uint64_t> stamps_;
+  Vec<walks::Gathered> gathered_;
 };
 
-// One block as a task. Each action is given a "block" of its own.
+// One block as a task, with an entry for each action.
 struct Trie::Leaf {
-  Leaf(const Trie& trie, size_t block) : stream{0} {
-    for (size_t j = 0; j < trie.axes_.size(); ++j) stream.push_back(uint16_t(trie.class_of(j, Word(block))));
-    for (Word a = 0; a < trie.actions(); ++a) blocks.push_back(a ? a : walks::kNewLeaf), actions.push_back(int32_t(a));
+  Leaf(const Trie& trie, size_t block) : stream{0}, actions(trie.actions()), ends{0, Word(trie.actions())} {
+    for (size_t j = 0; j < trie.axes_.size(); ++j) stream.push_back(uint16_t(trie.class_of(j, trie.halves(Word(block)))));
+    std::iota(actions.begin(), actions.end(), uint16_t{0});
   }
-  walks::Task task() const { return {stream.data(), blocks.data(), nullptr, blocks.size()}; }
-  walks::Rule rule() const { return {actions.data(), nullptr, 1}; }
+  walks::Task task() const { return {stream.data(), 0, 1}; }
+  walks::Entries entries() const { return {actions.data(), ends}; }
 
-  std::vector<uint16_t> stream;
-  std::vector<Word> blocks;
-  std::vector<int32_t> actions;
+  std::vector<uint16_t> stream, actions;
+  Word ends[2];
 };
 
-walks::Task Trie::task(size_t number) const {
-  const Range range = ranges_[number];
-  return {streams_[number].data(), &order_[range.first], kinds_.size() ? &kinds_[range.first] : nullptr, range.count};
+// Columns go through a walk together, as far as memory is spared. That changes no result.
+std::vector<Trie::Batch> Trie::batches(size_t columns) const {
+  size_t most = 8;
+  const size_t each = sizeof(double) * (2 * size_ + leaves() + threads_ * by_lane_.scratch);
+  while (most > 1 && most * each > std::min<size_t>((budget()->limit - budget()->used) / 2, size_t{1} << 31)) most /= 2;
+  std::vector<Batch> all;
+  for (size_t first = 0; first < columns; first += all.back().count) {
+    const size_t left = columns - first, count = std::min(left == 5 || left == 6 ? 4 : left, most);
+    all.push_back({columns, first, count, count <= 2 ? count : count <= 4 ? size_t{4} : 8});
+  }
+  return all;
 }
 
+// Calls work(part, path) for each part.
 template <class Work>
-void Trie::walk(const Layout& layout, size_t columns, Work work) const {
+void Trie::walk(const Layout& layout, size_t columns, size_t parts, Work work) const {
   // Scratch space may be several tensors, so a thread that would not have room is not started.
   const size_t room = budget()->limit - budget()->used, each = layout.scratch * columns * sizeof(double) + (4 << 20);
-  std::vector<std::optional<Walker>> walkers(std::clamp<size_t>(room / each, 1, threads_));
-  run_tasks(walkers.size(), ranges_.size(), [&](size_t thread, size_t number) {
+  std::vector<std::optional<Walker>> walkers(std::clamp<size_t>(room / each, 1, std::min(threads_, parts)));
+  run_tasks(walkers.size(), parts, [&](size_t thread, size_t part) {
     if (!walkers[thread]) walkers[thread].emplace(*this, layout, columns);
-    work(task(number), walkers[thread]->path);
+    work(part, walkers[thread]->path);
   });
 }
 
-double* Trie::as_tensor(const double* values, size_t columns, std::optional<Borrowed>& storage) const {
-  const bool noisy = std::any_of(axes_.begin(), axes_.end(), [](const Axis& axis) { return !axis.noise.empty(); });
-  if (!noisy && !places_.size()) return const_cast<double*>(values);  // expectations only read it
-  double* tensor = storage.emplace(*this, size_ * columns).data();
-  if (places_.size()) in_chunks(threads_, size_ * columns, [&](size_t first, size_t end) { std::fill(tensor + first, tensor + end, 0.0); });
-  in_chunks(threads_, blocks(), [&](size_t first, size_t end) {
-    if (!places_.size()) std::copy(values + first * columns, values + end * columns, tensor + first * columns);
-    else if (columns == 1) for (size_t b = first; b < end; ++b) tensor[places_[b]] = values[b];
-    else for (size_t b = first; b < end; ++b) std::copy_n(values + b * columns, columns, tensor + places_[b] * columns);
+double* Trie::as_tensor(const double* values, Batch batch, std::optional<Borrowed>& storage) const {
+  const bool as_it_is = !places_.size() && batch.width == batch.columns;
+  if (as_it_is && !noisy_) return const_cast<double*>(values);  // expectations only read it
+  double* tensor = storage.emplace(*this, size_ * batch.width, places_.size() && !noisy_).data();
+  if (places_.size() && noisy_)
+    in_chunks(threads_, size_ * batch.width, [&](size_t first, size_t end) { std::fill(tensor + first, tensor + end, 0.0); });
+  unrolling(batch.width, [&](auto width) {
+    in_chunks(threads_, as_it_is ? 0 : blocks(), [&](size_t first, size_t end) {
+      for (size_t b = first; b < end; ++b)
+        for (size_t c = 0; c < width; ++c)
+          tensor[(places_.size() ? places_[b] : b) * width + c] = c < batch.count ? values[b * batch.columns + batch.first + c] : 0;
+    });
   });
-  add_noise(tensor, columns, false);
+  add_noise(tensor, batch.width, false, as_it_is ? values : nullptr);
   return tensor;
 }
 
-void Trie::from_tensor(Vec<double>& tensor, double* result) const {
-  add_noise(tensor.data(), 1, true);
-  in_chunks(threads_, blocks(), [&](size_t first, size_t end) {
-    for (size_t b = first; b < end; ++b) result[b] = tensor[places_.size() ? places_[b] : b];
+void Trie::from_tensor(double* tensor, Batch batch, double* result) const {
+  add_noise(tensor, batch.width, true, nullptr);
+  unrolling(batch.count, [&](auto count) {
+    in_chunks(threads_, tensor == result ? 0 : blocks(), [&](size_t first, size_t end) {
+      for (size_t b = first; b < end; ++b)
+        for (size_t c = 0; c < count; ++c) result[b * batch.columns + batch.first + c] = tensor[(places_.size() ? places_[b] : b) * batch.width + c];
+    });
   });
 }
 
 // The Kronecker product of the noise matrices, a few axes at a time, on tiles that fit the cache.
-void Trie::add_noise(double* tensor, size_t columns, bool transposed) const {
-  for (size_t end = axes_.size(), first, inner = columns; end > 0; end = first) {
+// With a `source`, the first pass copies each tile from there.
+void Trie::add_noise(double* tensor, size_t columns, bool transposed, const double* source) const {
+  for (size_t end = axes_.size(), first, inner = columns; end > 0; end = first, source = nullptr) {
     const size_t tile = std::min<size_t>(inner, 16);
     size_t height = axes_[first = end - 1].arity;
     while (first > 0 && height * axes_[first - 1].arity * tile <= kCached) height *= axes_[--first].arity;
     const size_t stride = std::exchange(inner, inner * height), across = (stride + tile - 1) / tile, tiles = size_ * columns / inner * across;
-    if (std::all_of(&axes_[first], &axes_[end - 1] + 1, [](const Axis& axis) { return axis.noise.empty(); })) continue;
+    if (!source && std::all_of(&axes_[first], &axes_[end - 1] + 1, [](const Axis& axis) { return axis.noise.empty(); })) continue;
     auto apply = [&](double* part, size_t width) {
       for (size_t j = end, rest = width; j-- > first; rest *= axes_[j].arity)
         if (!axes_[j].noise.empty())
           walks_.apply({axes_[j].arity, rest, (transposed ? tables_[j].transposed_noise : axes_[j].noise).data()}, part, height * width);
     };
-    const size_t batch = kCached / (height * tile) + 1;
-    run_tasks(size_ < 4 * kCached ? 1 : threads_, (tiles + batch - 1) / batch, [&](size_t, size_t t) {
+    const size_t batch = ((size_ < kLarge ? 1 : 16) * kCached - 1) / (height * tile) + 1;
+    run_tasks(size_ * columns < 2 * kCached ? 1 : threads_, (tiles + batch - 1) / batch, [&](size_t, size_t t) {
       std::vector<double> copy(stride > tile ? height * tile : 0);
       for (size_t at = t * batch; at < std::min(tiles, (t + 1) * batch); ++at) {
-        const size_t offset = at % across * tile, width = std::min(tile, stride - offset);
-        double* corner = tensor + at / across * inner + offset;
+        const size_t offset = at % across * tile, width = std::min(tile, stride - offset), start = at / across * inner + offset;
+        double* corner = tensor + start;
+        if (source) std::copy_n(source + start, inner, corner);
         for (size_t row = 0; stride > tile && row < height; ++row) std::copy_n(corner + row * stride, width, &copy[row * width]);
         apply(stride > tile ? copy.data() : corner, width);
         for (size_t row = 0; stride > tile && row < height; ++row) std::copy_n(&copy[row * width], width, corner + row * stride);
@@ -136,51 +167,132 @@ void Trie::add_noise(double* tensor, size_t columns, bool transposed) const {
   }
 }
 
-void Trie::best(const double* values, double* maxima, int32_t* chosen, double tolerance) const {
+void Trie::best(const double* values, const double* shared, double* maxima, uint16_t* chosen, double tolerance) const {
   std::optional<Borrowed> storage;
-  double* tensor = as_tensor(values, 1, storage);
-  walk(all_actions_, 1, [&](const walks::Task& task, walks::Path& path) {
-    walks_.best(all_actions_.shape, task, path, tensor, maxima, chosen, tolerance);
+  const Borrowed most(*this, leaves());
+  Vec<uint16_t> first_best(budget(), chosen ? leaves() : 0);
+  double* tensor = as_tensor(values, {1, 0, 1, 1}, storage);
+  walk(all_actions_, 1, streams_.size(), [&](size_t t, walks::Path& path) {
+    walks_.best(all_actions_.shape, task(t), path, tensor, kinds_.data(), most.data(), first_best.data(), tolerance);
+  });
+  in_chunks(threads_, blocks(), [&](size_t first, size_t end) {
+    for (size_t b = first; b < end; ++b) maxima[b] = most.data()[leaf_of_[b]] + shared[b];
+    for (size_t b = first; chosen && b < end; ++b) chosen[b] = first_best[leaf_of_[b]];
   });
 }
 
-void Trie::expect(const double* values, size_t columns, const walks::Rule& rule, double* result) const {
-  std::optional<Borrowed> storage;
-  double* tensor = as_tensor(values, columns, storage);
-  walk(by_lane_, columns, [&](const walks::Task& task, walks::Path& path) {
-    walks_.expect(by_lane_.shape, task, path, tensor, columns, rule, result);
-  });
+Trie::Rule Trie::rule(const uint16_t* actions, const double* probabilities, size_t width) const {
+  Rule rule{this, width, Vec<uint16_t>(budget(), leaves()), Vec<Word>(budget()), Vec<Word>(budget()), Vec<double>(budget())};
+  if (!probabilities) {
+    for (size_t b = 0; b < blocks(); ++b) rule.actions[leaf_of_[b]] = actions[b];
+    std::atomic<bool> differs{false};
+    in_chunks(threads_, leaves() < blocks() ? blocks() : 0, [&](size_t first, size_t end) {
+      uint16_t bits = 0;
+      for (size_t b = first; b < end; ++b) bits |= rule.actions[leaf_of_[b]] ^ actions[b];
+      if (bits) differs = true;
+    });
+    if (!differs) return rule;
+  }
+  if (blocks() * width > UINT32_MAX) throw OutOfMemory{};
+  rule.actions = Vec<uint16_t>(budget(), blocks() * width);
+  rule.ends = Vec<Word>(budget(), leaves() + 2), rule.first = Vec<Word>(budget(), blocks());
+  if (probabilities) rule.probabilities.append(probabilities, blocks() * width);
+  for (size_t b = 0; b < blocks(); ++b) rule.ends[leaf_of_[b] + 2] += Word(width);
+  std::partial_sum(rule.ends.begin(), rule.ends.end(), rule.ends.begin());
+  for (size_t b = 0; b < blocks(); ++b) {
+    Word& next = rule.ends[leaf_of_[b] + 1];
+    rule.first[b] = next;
+    for (size_t at = b * width; at < (b + 1) * width; ++at) rule.actions[next++] = !probabilities || probabilities[at] ? actions[at] : walks::kNoAction;
+  }
+  return rule;
 }
 
-void Trie::spread(const double* weights, const walks::Rule& rule, double* result) const {
-  const size_t parts = size_ < kCached ? 1 : kSpreadParts, tasks = ranges_.size();
-  std::vector<Vec<double>> sums;
-  for (size_t part = 0; part < parts; ++part) sums.emplace_back(budget(), size_);
-  run_tasks(threads_, parts, [&](size_t, size_t part) {
-    Walker walker(*this, by_lane_, 1);
-    for (size_t number = tasks * part / parts; number < tasks * (part + 1) / parts; ++number)
-      walks_.spread(by_lane_.shape, task(number), walker.path, sums[part].data(), rule, weights);
-  });
-  in_chunks(threads_, size_, [&](size_t first, size_t end) {
-    for (size_t part = 1; part < parts; ++part)
-      for (size_t i = first; i < end; ++i) sums[0][i] += sums[part][i];
-  });
-  from_tensor(sums[0], result);
+void Trie::affine(const Rule& rule, const double* values, size_t columns, const double* immediate, double discount, double* result) const {
+  const Word* first_entry = rule.first.size() ? rule.first.data() : leaf_of_.data();
+  for (const Batch batch : batches(columns)) {
+    std::optional<Borrowed> storage;
+    const Borrowed expected(*this, rule.actions.size() * batch.width);
+    double* tensor = as_tensor(values, batch, storage);
+    walk(by_lane_, batch.width, streams_.size(), [&](size_t t, walks::Path& path) {
+      walks_.expect(by_lane_.shape, task(t), path, tensor, batch.width, {rule.actions.data(), rule.ends.data()}, expected.data());
+    });
+    unrolling(batch.count, [&](auto count) {
+      in_chunks(threads_, blocks(), [&](size_t first, size_t end) {
+        for (size_t b = first; b < end; ++b)
+          for (size_t c = 0, at = b * columns + batch.first; c < count; ++c) {
+            const double* own = expected.data() + first_entry[b] * batch.width + c;
+            double sum = rule.probabilities.size() ? 0 : *own;
+            for (size_t i = 0; rule.probabilities.size() && i < rule.width; ++i)
+              if (const double chance = rule.probabilities[b * rule.width + i]) sum += chance * own[i * batch.width];
+            result[at + c] = immediate[at + c] + discount * sum;
+          }
+      });
+    });
+  }
+}
+
+// Where blocks share entries, each part of the blocks is added up apart, so that the order of the sums is fixed.
+void Trie::by_entry(const Rule& rule, const double* weights, Batch batch, double* entries) const {
+  const size_t size = rule.actions.size() * batch.width;
+  const Word* first_entry = rule.first.size() ? rule.first.data() : leaf_of_.data();
+  auto add = [&](double* to, size_t first, size_t end) {
+    unrolling(batch.count, [&](auto count) {
+      for (size_t b = first; b < end; ++b)
+        for (size_t i = 0; i < rule.width; ++i) {
+          const double chance = rule.probabilities.size() ? rule.probabilities[b * rule.width + i] : 1;
+          for (size_t c = 0; c < count; ++c) to[(first_entry[b] + i) * batch.width + c] += chance * weights[b * batch.columns + batch.first + c];
+        }
+    });
+  };
+  in_chunks(threads_, size, [&](size_t first, size_t end) { std::fill(entries + first, entries + end, 0.0); });
+  if (rule.actions.size() >= blocks()) return in_chunks(threads_, blocks(), [&](size_t first, size_t end) { add(entries, first, end); });
+  if (blocks() < kLarge) return add(entries, 0, blocks());
+  Vec<double> second(budget(), size);
+  run_tasks(threads_, 2, [&](size_t, size_t half) { add(half ? second.data() : entries, blocks() * half / 2, blocks() * (half + 1) / 2); });
+  for (size_t i = 0; i < size; ++i) entries[i] += second[i];
+}
+
+void Trie::spread(const Rule& rule, const double* weights, size_t columns, double* result) const {
+  // Each part sums into its own tensor, so their number must not follow the threads'.
+  const size_t tasks = streams_.size(), parts = std::min<size_t>(tasks, size_ < kCached / 2 ? 1 : size_ < kLarge ? 4 : 2);
+  for (const Batch batch : batches(columns)) {
+    const size_t size = size_ * batch.width;
+    const Borrowed entries(*this, rule.actions.size() * batch.width);
+    by_entry(rule, weights, batch, entries.data());
+    std::vector<std::optional<Borrowed>> storage(parts);
+    std::vector<double*> sums(parts, result);
+    for (size_t part = !places_.size() && batch.width == columns; part < parts; ++part) sums[part] = storage[part].emplace(*this, size).data();
+    walk(by_lane_, batch.width, parts, [&](size_t part, walks::Path& path) {
+      std::fill_n(sums[part], size, 0.0);
+      for (size_t t = tasks * part / parts, end = tasks * (part + 1) / parts; t < end; ++t)
+        walks_.spread(by_lane_.shape, task(t), path, sums[part], batch.width, {rule.actions.data(), rule.ends.data()}, entries.data(), t + 1 == end);
+    });
+    in_chunks(threads_, size, [&](size_t first, size_t end) {
+      for (size_t part = 1; part < parts; ++part)
+        for (size_t i = first; i < end; ++i) sums[0][i] += sums[part][i];
+    });
+    from_tensor(sums[0], batch, result);
+  }
 }
 
 void Trie::expect_at(size_t block, const double* values, size_t columns, double* result) const {
-  std::optional<Borrowed> storage;
   const Leaf leaf(*this, block);
-  Walker walker(*this, by_lane_, columns);
-  walks_.expect(by_lane_.shape, leaf.task(), walker.path, as_tensor(values, columns, storage), columns, leaf.rule(), result);
+  for (const Batch batch : batches(columns)) {
+    std::optional<Borrowed> storage;
+    std::vector<double> expected(actions() * batch.width);
+    double* tensor = as_tensor(values, batch, storage);
+    Walker walker(*this, by_lane_, batch.width);
+    walks_.expect(by_lane_.shape, leaf.task(), walker.path, tensor, batch.width, leaf.entries(), expected.data());
+    for (size_t a = 0; a < actions(); ++a) std::copy_n(&expected[a * batch.width], batch.count, result + a * columns + batch.first);
+  }
 }
 
 void Trie::spread_at(size_t block, const double* weights, double* result) const {
   Vec<double> tensor(budget(), size_);
   const Leaf leaf(*this, block);
   Walker walker(*this, by_lane_, 1);
-  walks_.spread(by_lane_.shape, leaf.task(), walker.path, tensor.data(), leaf.rule(), weights);
-  from_tensor(tensor, result);
+  walks_.spread(by_lane_.shape, leaf.task(), walker.path, tensor.data(), 1, leaf.entries(), weights, true);
+  from_tensor(tensor.data(), {1, 0, 1, 1}, result);
 }
 
 }  // namespace fmse

@@ -18,7 +18,7 @@ inline void store(double* to, Pack a) { _mm256_storeu_pd(to, a.x); }
 inline Pack operator+(Pack a, Pack b) { return {_mm256_add_pd(a.x, b.x)}; }
 inline Pack operator*(Pack a, Pack b) { return {_mm256_mul_pd(a.x, b.x)}; }
 inline Pack greater(Pack a, Pack b) { return {_mm256_max_pd(a.x, b.x)}; }
-inline void fetch(const double* soon) { _mm_prefetch(reinterpret_cast<const char*>(soon), _MM_HINT_T0); }
+inline uint32_t at_least(Pack a, Pack b) { return uint32_t(_mm256_movemask_pd(_mm256_cmp_pd(a.x, b.x, _CMP_GE_OQ))); }
 inline double greatest(Pack a) {
   __m128d two = _mm_max_pd(_mm256_castpd256_pd128(a.x), _mm256_extractf128_pd(a.x, 1));
   return _mm_cvtsd_f64(_mm_max_sd(two, _mm_unpackhi_pd(two, two)));
@@ -35,11 +35,18 @@ inline Pack operator+(Pack p, Pack q) { return {p.a + q.a, p.b + q.b, p.c + q.c,
 inline Pack operator*(Pack p, Pack q) { return {p.a * q.a, p.b * q.b, p.c * q.c, p.d * q.d}; }
 inline double greater(double x, double y) { return x > y ? x : y; }
 inline Pack greater(Pack p, Pack q) { return {greater(p.a, q.a), greater(p.b, q.b), greater(p.c, q.c), greater(p.d, q.d)}; }
-inline void fetch(const double*) {}
+inline uint32_t at_least(Pack p, Pack q) { return uint32_t((p.a >= q.a) | (p.b >= q.b) << 1 | (p.c >= q.c) << 2 | (p.d >= q.d) << 3); }
 inline double greatest(Pack p) { return greater(greater(p.a, p.b), greater(p.c, p.d)); }
 #endif
 
-constexpr size_t kLeavesBetweenPolls = 1 << 10, kLongSlice = 1 << 16, kAhead = 24;
+constexpr size_t kLeavesBetweenPolls = 1 << 10, kLongSlice = 1 << 16;
+
+// The place of the lowest bit that is set, by a de Bruijn sequence.
+inline uint32_t lowest(uint32_t bits) {
+  static constexpr uint8_t kPlaces[] = {0,  1,  28, 2,  29, 14, 24, 3, 30, 22, 20, 15, 25, 17, 4,  8,
+                                        31, 27, 13, 23, 21, 19, 16, 7, 26, 12, 18, 6,  11, 5,  10, 9};
+  return kPlaces[(bits & (0 - bits)) * 0x077CB531u >> 27];
+}
 
 // out = the sum over a row's terms of weight * that value's slice of `in`.
 inline void mix(const Level& level, Row row, const double* in, size_t columns, double* out) {
@@ -88,27 +95,30 @@ inline void mix(const Level& level, Row row, const double* in, size_t columns, d
 }
 
 // The transpose, added to `in`.
-inline void unmix(const Level& level, Row row, double* in, const double* out) {
-  if (level.rest >= kLongSlice) poll();
+inline void unmix(const Level& level, Row row, double* in, size_t columns, const double* out) {
+  const size_t size = level.rest * columns;
+  if (size >= kLongSlice) poll();
   for (size_t k = row.first; k < row.first + row.terms; ++k) {
-    double* slice = in + level.values[k] * level.rest;
+    double* slice = in + level.values[k] * size;
     const double* weight = level.weights + k * level.contexts;
+    const Pack p = all(*weight);
     size_t i = 0;
     if (!level.context)
-      for (; i + kPack <= level.rest; i += kPack) store(slice + i, load(slice + i) + all(*weight) * load(out + i));
-    for (; i < level.rest; ++i) slice[i] += weight[level.context ? level.context[i] : 0] * out[i];
+      for (; i + kPack <= size; i += kPack) store(slice + i, load(slice + i) + p * load(out + i));
+    for (; i < size; ++i) slice[i] += weight[level.context ? level.context[i / columns] : 0] * out[i];
   }
 }
 
 // Reads the next leaf, and returns the first level whose node is new. A path outlives its task, and keeps what it can.
 inline size_t first_change(const Shape& shape, const uint16_t*& stream, const Path& path, bool first_leaf) {
   size_t from = *stream++;
-  while (first_leaf && path.nodes && from < shape.depth && *stream == path.classes[from]) ++from, ++stream;
+  while (first_leaf && path.begun && from < shape.depth && *stream == path.classes[from]) ++from, ++stream;
   return from;
 }
 
 inline void descend(const Shape& shape, const uint16_t*& stream, Path& path, size_t from) {
   for (size_t j = from; j < shape.depth; ++j) path.classes[j] = *stream++, path.node[j] = ++path.nodes;
+  path.begun = true;
 }
 
 // Every lane of one node. A certain value only moves a pointer, and a lane that does what the first does shares its sum.
@@ -172,127 +182,191 @@ inline double greatest_q(const double* rewards, double discount, const double* e
   return greatest(top);
 }
 
+template <size_t kPacks>
+inline uint16_t first_with(double enough, const double* rewards, double discount, const double* expected, size_t width) {
+  for (size_t a = 0; a < width; a += kPacks * kPack) {
+    uint32_t bits = 0;
+    for (size_t i = 0; i < kPacks; ++i)
+      bits |= at_least(load(rewards + a + i * kPack) + all(discount) * load(expected + a + i * kPack), all(enough)) << i * kPack;
+    if (bits) return uint16_t(a + lowest(bits));
+  }
+  return 0;
+}
+
 template <size_t kPacks, bool kOneChunk>
-void best_of(const Shape& shape, const Task& task, Path& path, double* tensor, double* maxima, int32_t* chosen, double tolerance) {
-  const size_t depth = shape.depth, wide = shape.first_wide, width = kOneChunk ? kPacks * kPack : shape.width, count = task.count;
+void best_of(const Shape& shape, const Task& task, Path& path, double* tensor, const uint32_t* kinds, double* maxima, uint16_t* chosen,
+             double tolerance) {
+  const size_t depth = shape.depth, wide = shape.first_wide, width = kOneChunk ? kPacks * kPack : shape.width;
   const Level* levels = shape.levels;  // one more than the depth: that of the widened tensor
   double *const scratch = path.scratch, *const widened = scratch + levels[depth].buffer;
   const double *const expected = wide < depth ? scratch + levels[depth - 1].buffer : widened, discount = shape.discount;
   auto above = [&](size_t j) { return j ? path.slots + levels[j - 1].first_lane : &tensor; };
   const uint16_t* stream = task.stream;
-  const uint32_t *const blocks = task.blocks, *const kinds = task.kinds;
-  for (size_t i = 0, leaves = 1; i < count; ++leaves) {
-    if (leaves % kLeavesBetweenPolls == 0) poll();
-    size_t j = first_change(shape, stream, path, i == 0);
-    if (j < wide || !path.nodes) {
+  for (size_t leaf = task.first, end = task.end; leaf < end; ++leaf) {
+    if (leaf % kLeavesBetweenPolls == 0) poll();
+    size_t j = first_change(shape, stream, path, leaf == task.first);
+    if (j < wide || !path.begun) {
       for (; j < wide; ++j) contract(levels[j], path.classes[j] = *stream++, above(j), path);
       widen(shape, above(wide), levels[depth].rest, widened);
-      path.nodes = 1;
+      path.begun = true;
     }
     for (const double* in = j == wide ? widened : scratch + levels[j - 1].buffer; j < depth; in = scratch + levels[j++].buffer)
       contract_wide<kPacks>(levels[j], path.classes[j] = *stream++, width, in, scratch + levels[j].buffer);
-    uint32_t kind = UINT32_MAX;
-    double most = 0;
-    int32_t action = 0;
-    do {
-      if (const uint32_t own = kinds ? kinds[i] : 0; own != kind) {
-        const double* rewards = shape.rewards + size_t(kind = own) * width;
-        most = greatest_q<kPacks>(rewards, discount, expected, width);
-        if (chosen)
-          for (size_t a = shape.actions; a-- > 0;) action = rewards[a] + discount * expected[a] >= most - tolerance ? int32_t(a) : action;
-      }
-      if (chosen) chosen[blocks[i] & ~kNewLeaf] = action;
-      else maxima[blocks[i] & ~kNewLeaf] = most, fetch(maxima + (blocks[i + kAhead < count ? i + kAhead : i] & ~kNewLeaf));
-    } while (++i < count && !(blocks[i] & kNewLeaf));
+    const double* rewards = shape.rewards + (kinds ? kinds[leaf] * width : 0);
+    const double most = greatest_q<kPacks>(rewards, discount, expected, width);
+    if (chosen) chosen[leaf] = first_with<kPacks>(most - tolerance, rewards, discount, expected, width);
+    maxima[leaf] = most;
   }
 }
 
-void best(const Shape& shape, const Task& task, Path& path, double* tensor, double* maxima, int32_t* chosen, double tolerance) {
+void best(const Shape& shape, const Task& task, Path& path, double* tensor, const uint32_t* kinds, double* maxima, uint16_t* chosen,
+          double tolerance) {
   static constexpr decltype(&best) kWithOneChunk[] = {best_of<1, true>, best_of<2, true>, best_of<3, true>, best_of<4, true>,
                                                       best_of<5, true>, best_of<6, true>, best_of<7, true>, best_of<8, true>};
   static constexpr decltype(&best) kWithSeveral[] = {best_of<5, false>, best_of<6, false>, best_of<7, false>, best_of<8, false>};
   const auto walk = shape.width == shape.packs * kPack ? kWithOneChunk[shape.packs - 1] : kWithSeveral[shape.packs - 5];
-  walk(shape, task, path, tensor, maxima, chosen, tolerance);
+  walk(shape, task, path, tensor, kinds, maxima, chosen, tolerance);
 }
 
-// A policy needs few lanes of each node, so these are found on demand. `fill(level, row, in, out)` makes a new one.
+// A policy needs few lanes of each node, so these are found on demand. Returns the action's sums above the tail.
+// `fill(j, row, in, out)` makes new ones at level j.
 template <class Fill>
-inline double* demand(const Shape& shape, Path& path, double* tensor, size_t columns, uint32_t action, Fill fill) {
-  uint32_t lanes[kMostLevels], lane = shape.lane[action];
-  size_t j = shape.depth;
-  for (; j > 0 && path.stamps[shape.levels[j - 1].first_lane + lane] != path.node[j - 1]; --j)
-    lane = shape.levels[j - 1].parent[lanes[j - 1] = lane];
-  double* sums = j ? path.slots[shape.levels[j - 1].first_lane + lane] : tensor;
-  for (; j < shape.depth; ++j) {
+inline double* demand(const Shape& shape, Path& path, double* tensor, size_t columns, const Step* steps, Fill fill) {
+  const size_t head = shape.depth - shape.tail;
+  size_t j = head;
+  while (j > 0 && path.stamps[shape.levels[j - 1].first_lane + steps[j - 1].lane] != path.node[j - 1]) --j;
+  double* sums = j ? path.slots[shape.levels[j - 1].first_lane + steps[j - 1].lane] : tensor;
+  for (; j < head; ++j) {
     const Level& level = shape.levels[j];
-    const Row row = level.rows[path.classes[j] * level.tables + level.table[lanes[j]]];
+    const Row row = level.rows[path.classes[j] * level.tables + steps[j].table];
     if (row.terms) {
-      double* out = path.scratch + (level.buffer + lanes[j] * level.rest) * columns;
-      fill(level, row, sums, out);
+      double* out = path.scratch + (level.buffer + steps[j].lane * level.rest) * columns;
+      fill(j, row, sums, out);
       sums = out;
     } else {
       sums += row.first * level.rest * columns;
     }
-    path.slots[level.first_lane + lanes[j]] = sums, path.stamps[level.first_lane + lanes[j]] = path.node[j];
+    path.slots[level.first_lane + steps[j].lane] = sums, path.stamps[level.first_lane + steps[j].lane] = path.node[j];
   }
   return sums;
 }
 
-void expect(const Shape& shape, const Task& task, Path& path, double* tensor, size_t columns, const Rule& rule, double* result) {
-  auto fill = [&](const Level& level, Row row, const double* in, double* out) { mix(level, row, in, columns, out); };
+inline const double* pair_at(const Shape& shape, const Path& path, const Step* steps, size_t j) {
+  return shape.levels[j].pairs + 2 * (path.classes[j] * shape.levels[j].tables + steps[j].table);
+}
+
+// Sums the last kLeft levels out of `in`.
+template <size_t kColumns, size_t kLeft>
+inline void sum_tail(const Shape& shape, const Path& path, const Step* steps, const double* in, double* __restrict out) {
+  if constexpr (kLeft == 0) {
+    for (size_t c = 0; c < kColumns; ++c) out[c] = in[c];
+  } else {
+    constexpr size_t kHalf = kColumns << (kLeft - 1);
+    const double *pair = pair_at(shape, path, steps, shape.depth - kLeft), p = pair[0], q = pair[1];
+    double sums[kHalf];
+    for (size_t i = 0; i < kHalf; ++i) sums[i] = p * in[i] + q * in[kHalf + i];
+    sum_tail<kColumns, kLeft - 1>(shape, path, steps, sums, out);
+  }
+}
+
+// The transpose. `weights` has been spread over the last kDone levels.
+template <size_t kColumns, size_t kTail, size_t kDone = 0>
+inline void spread_tail(const Shape& shape, const Path& path, const Step* steps, const double* weights, double* __restrict to) {
+  constexpr size_t kHalf = kColumns << kDone;
+  if constexpr (kDone == kTail) {
+    for (size_t i = 0; i < kHalf; ++i) to[i] += weights[i];
+  } else {
+    const double *pair = pair_at(shape, path, steps, shape.depth - 1 - kDone), p = pair[0], q = pair[1];
+    double wider[2 * kHalf];
+    for (size_t i = 0; i < kHalf; ++i) wider[i] = p * weights[i], wider[kHalf + i] = q * weights[i];
+    spread_tail<kColumns, kTail, kDone + 1>(shape, path, steps, wider, to);
+  }
+}
+
+// Calls leaving(from) before the path changes from that level down, and then visit(entry, steps) for each entry.
+template <class Leaving, class Visit>
+inline void each_entry(const Shape& shape, const Task& task, Path& path, const Entries& entries, Leaving leaving, Visit visit) {
   const uint16_t* stream = task.stream;
-  for (size_t i = 0; i < task.count; ++i) {
-    if ((i + 1) % kLeavesBetweenPolls == 0) poll();
-    if (task.blocks[i] & kNewLeaf) descend(shape, stream, path, first_change(shape, stream, path, i == 0));
-    const size_t block = task.blocks[i] & ~kNewLeaf;
-    double* out = result + block * columns;
-    for (size_t c = 0; c < columns; ++c) out[c] = 0;
-    for (size_t at = block * rule.width; at < (block + 1) * rule.width; ++at)
-      if (const double chance = rule.probabilities ? rule.probabilities[at] : 1) {
-        const double* expected = demand(shape, path, tensor, columns, uint32_t(rule.actions[at]), fill);
-        for (size_t c = 0; c < columns; ++c) out[c] += chance * expected[c];
+  size_t entry = entries.ends ? entries.ends[task.first] : task.first;
+  for (size_t leaf = task.first; leaf < task.end; ++leaf) {
+    if (leaf % kLeavesBetweenPolls == 0) poll();
+    const size_t from = first_change(shape, stream, path, leaf == task.first);
+    leaving(from);
+    descend(shape, stream, path, from);
+    for (const size_t end = entries.ends ? entries.ends[leaf + 1] : leaf + 1; entry < end; ++entry)
+      if (entries.actions[entry] != kNoAction) visit(entry, shape.steps + entries.actions[entry] * shape.depth);
+  }
+}
+
+template <size_t kColumns, size_t kTail>
+struct Expect {
+  static void walk(const Shape& shape, const Task& task, Path& path, double* tensor, const Entries& entries, double* result) {
+    auto fill = [&](size_t j, Row row, const double* in, double* out) { mix(shape.levels[j], row, in, kColumns, out); };
+    each_entry(shape, task, path, entries, [](size_t) {}, [&](size_t entry, const Step* steps) {
+      sum_tail<kColumns, kTail>(shape, path, steps, demand(shape, path, tensor, kColumns, steps, fill), result + entry * kColumns);
+    });
+  }
+};
+
+template <size_t kColumns, size_t kTail>
+struct Spread {
+  static void walk(const Shape& shape, const Task& task, Path& path, double* tensor, const Entries& entries, const double* weights, bool last) {
+    auto fill = [&](size_t j, Row row, double* above, double* sums) {
+      const Level& level = shape.levels[j];
+      path.gathered[level.first_lane + path.gathering[j]++] = {above, sums, row};
+      for (size_t i = 0; i < level.rest * kColumns; ++i) sums[i] = 0;
+    };
+    auto pass_up = [&](size_t from) {
+      for (size_t j = shape.depth - kTail; j-- > from; path.gathering[j] = 0) {
+        const Level& level = shape.levels[j];
+        const Gathered* gathered = path.gathered + level.first_lane;
+        for (size_t i = 0; i < path.gathering[j]; ++i) unmix(level, gathered[i].row, gathered[i].above, kColumns, gathered[i].sums);
       }
+    };
+    each_entry(shape, task, path, entries, pass_up, [&](size_t entry, const Step* steps) {
+      const double* own = weights + entry * kColumns;
+      bool any = false;
+      for (size_t c = 0; c < kColumns; ++c) any |= own[c] != 0;
+      if (any) spread_tail<kColumns, kTail>(shape, path, steps, own, demand(shape, path, tensor, kColumns, steps, fill));
+    });
+    if (last) pass_up(0), path.begun = false;
   }
+};
+
+template <template <size_t, size_t> class Walk, size_t kColumns>
+auto with_tail(size_t tail) {
+  static_assert(kLongestTail == 3);
+  return tail == 0 ? Walk<kColumns, 0>::walk : tail == 1 ? Walk<kColumns, 1>::walk : tail == 2 ? Walk<kColumns, 2>::walk : Walk<kColumns, 3>::walk;
 }
 
-// Passes up the weight that the nodes from this level down have gathered.
-inline void leave(const Shape& shape, Path& path, double* tensor, size_t from, const bool* gathered) {
-  for (size_t j = shape.depth; j-- > from;) {
-    const Level& level = shape.levels[j];
-    for (size_t lane = 0; gathered[j] && lane < level.lanes; ++lane) {
-      if (path.stamps[level.first_lane + lane] != path.node[j]) continue;
-      double* in = j ? path.slots[shape.levels[j - 1].first_lane + level.parent[lane]] : tensor;
-      unmix(level, level.rows[path.classes[j] * level.tables + level.table[lane]], in, path.slots[level.first_lane + lane]);
-    }
-  }
+template <template <size_t, size_t> class Walk>
+auto with_sizes(size_t columns, size_t tail) {
+  return columns == 1 ? with_tail<Walk, 1>(tail) : columns == 2 ? with_tail<Walk, 2>(tail) : columns == 4 ? with_tail<Walk, 4>(tail) : with_tail<Walk, 8>(tail);
 }
 
-void spread(const Shape& shape, const Task& task, Path& path, double* tensor, const Rule& rule, const double* weights) {
-  bool gathered[kMostLevels] = {};
-  auto fill = [&](const Level& level, Row, const double*, double* out) {
-    gathered[&level - shape.levels] = true;
-    for (size_t i = 0; i < level.rest; ++i) out[i] = 0;
-  };
-  const uint16_t* stream = task.stream;
-  for (size_t i = 0; i < task.count; ++i) {
-    if ((i + 1) % kLeavesBetweenPolls == 0) poll();
-    if (task.blocks[i] & kNewLeaf) {
-      const size_t from = *stream++;
-      leave(shape, path, tensor, from, gathered);
-      for (size_t j = from; j < shape.depth; ++j) gathered[j] = false;
-      descend(shape, stream, path, from);
+void expect(const Shape& shape, const Task& task, Path& path, double* tensor, size_t columns, const Entries& entries, double* result) {
+  with_sizes<Expect>(columns, shape.tail)(shape, task, path, tensor, entries, result);
+}
+
+void spread(const Shape& shape, const Task& task, Path& path, double* tensor, size_t columns, const Entries& entries, const double* weights, bool last) {
+  with_sizes<Spread>(columns, shape.tail)(shape, task, path, tensor, entries, weights, last);
+}
+
+// An axis of two values whose slices are too short for a vector. The compiler takes several of them together.
+template <size_t kRest>
+void apply_to_short(const double* m, double* x, size_t size) {
+  const double p = m[0], q = m[1], r = m[2], s = m[3];
+  for (size_t at = 0; at < size / (2 * kRest); ++at)
+    for (size_t i = 0; i < kRest; ++i) {
+      const double a = x[2 * kRest * at + i], b = x[2 * kRest * at + kRest + i];
+      x[2 * kRest * at + i] = p * a + q * b, x[2 * kRest * at + kRest + i] = r * a + s * b;
     }
-    const size_t block = task.blocks[i] & ~kNewLeaf;
-    for (size_t at = block * rule.width; at < (block + 1) * rule.width; ++at)
-      if (const double weight = weights[block] * (rule.probabilities ? rule.probabilities[at] : 1))
-        *demand(shape, path, tensor, 1, uint32_t(rule.actions[at]), fill) += weight;
-  }
-  leave(shape, path, tensor, 0, gathered);
 }
 
 void apply(const Noise& noise, double* tensor, size_t size) {
   const size_t arity = noise.arity, rest = noise.rest;
   const double* m = noise.matrix;
+  if (arity == 2 && rest <= 2) return (rest == 1 ? apply_to_short<1> : apply_to_short<2>)(m, tensor, size);
   if (arity == 2) {
     const double p = m[0], q = m[1], r = m[2], s = m[3];
     for (double* x = tensor; x < tensor + size; x += 2 * rest) {

@@ -10,8 +10,8 @@
 namespace fmse::walks {
 
 constexpr size_t kPack = 4, kMostPacks = 8;  // doubles in a vector, and vectors in a chunk
-constexpr size_t kMostLevels = 32, kWidestNoise = 16;
-constexpr uint32_t kNewLeaf = 1u << 31;
+constexpr size_t kMostLevels = 32, kWidestNoise = 16, kLongestTail = 3;
+constexpr uint16_t kNoAction = UINT16_MAX;
 
 // A distribution over one axis. With no terms it is certain, and `first` is its value.
 struct Row {
@@ -32,6 +32,12 @@ struct Level {
   // For the levels that hold every action in a vector: each class's terms, with a weight for each action.
   const uint32_t *wide_first, *wide_values;
   const double* wide_weights;
+  const double* pairs;  // in the tail: the chance of each of the two values, by class and table
+};
+
+// What one action does at one level.
+struct Step {
+  uint32_t lane, table;
 };
 
 struct Shape {
@@ -39,35 +45,43 @@ struct Shape {
   size_t depth, first_wide;
   size_t actions, width;    // the width is a whole number of chunks
   size_t packs;             // in a chunk
-  const uint32_t* lane;     // of each action, at the last level
-  const uint32_t* narrow;   // the same at the level above the first wide one
+  const Step* steps;        // by action and level
+  const uint32_t* narrow;   // each action's lane at the level above the first wide one
+  size_t tail;              // the last levels, all of two values, that a policy sums out in registers
   size_t lanes;             // of all levels
   const double* rewards;    // by kind, `width` each
   double discount;
 };
 
 // Some leaves in a row. For each, the stream has the first level at which it leaves the one before, and its classes
-// from there down. The first leaf has them all. A block with kNewLeaf set begins the next leaf.
+// from there down. The first leaf has them all.
 struct Task {
   const uint16_t* stream;
-  const uint32_t *blocks, *kinds;
-  size_t count;
+  size_t first, end;
+};
+
+// A sum that a node has gathered, and has yet to pass up to its parent.
+struct Gathered {
+  double *above, *sums;
+  Row row;
 };
 
 // One thread's path from the root, and the partial sums along it.
 struct Path {
   double* scratch;
-  double** slots;    // by level and lane
-  uint64_t* stamps;  // the same: the node that each slot was computed for
+  double** slots;      // by level and lane
+  uint64_t* stamps;    // the same: the node that each slot was computed for
+  Gathered* gathered;  // the same, but each level's are packed at its start
+  uint32_t gathering[kMostLevels];
   uint16_t classes[kMostLevels];
   uint64_t node[kMostLevels], nodes;
+  bool begun;  // whether the sums along it are of use to the next task
 };
 
-// In block b, take actions[b * width + i] with probabilities[b * width + i], or surely if those are null.
-struct Rule {
-  const int32_t* actions;
-  const double* probabilities;
-  size_t width;
+// The actions that are taken at each leaf: one entry each, or those up to the leaf's item of `ends`.
+struct Entries {
+  const uint16_t* actions;
+  const uint32_t* ends;
 };
 
 struct Noise {
@@ -76,12 +90,12 @@ struct Noise {
 };
 
 struct Functions {
-  // The greatest reward + discount * expectation in each block, or with `chosen`, the first action within `tolerance`.
-  void (*best)(const Shape&, const Task&, Path&, double* tensor, double* maxima, int32_t* chosen, double tolerance);
-  // The expectation of each column under a rule.
-  void (*expect)(const Shape&, const Task&, Path&, double* tensor, size_t columns, const Rule&, double* result);
-  // Its transpose for one column, added to `tensor`.
-  void (*spread)(const Shape&, const Task&, Path&, double* tensor, const Rule&, const double* weights);
+  // At each leaf, the greatest reward + discount * expectation; and if `chosen`, the first action within `tolerance`.
+  void (*best)(const Shape&, const Task&, Path&, double* tensor, const uint32_t* kinds, double* maxima, uint16_t* chosen, double tolerance);
+  // For each entry, the expectation of each of 1, 2, 4 or 8 columns.
+  void (*expect)(const Shape&, const Task&, Path&, double* tensor, size_t columns, const Entries&, double* result);
+  // Its transpose, added to `tensor`. Some of it waits in the path until the `last` task.
+  void (*spread)(const Shape&, const Task&, Path&, double* tensor, size_t columns, const Entries&, const double* weights, bool last);
   // Multiplies one axis of a tensor by a matrix, in place.
   void (*apply)(const Noise&, double* tensor, size_t size);
 };

@@ -1,11 +1,14 @@
 """One copy of actions that do and cost exactly the same, as the many groundings of a move with no road do."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._diagrams import Ints
+from .._diagrams import Integers, Ints
 from .model import Model
+
+Number = TypeVar("Number", np.int32, np.uint16)
 
 
 class DistinctActions(NamedTuple):
@@ -25,8 +28,8 @@ class DistinctActions(NamedTuple):
         actions = list(first.values())
         return DistinctActions(actions, np.searchsorted(actions, copies).astype(np.int32))
 
-    def numbers_of(self, actions: Ints) -> Ints:
+    def numbers_of(self, actions: Integers) -> Integers:
         return np.ascontiguousarray(actions) if len(self.actions) == len(self.number) else self.number[actions]
 
-    def actions_of(self, numbers: Ints) -> Ints:
-        return numbers if len(self.actions) == len(self.number) else np.array(self.actions, dtype=np.int32)[numbers]
+    def actions_of(self, numbers: NDArray[Number]) -> NDArray[Number]:
+        return numbers if len(self.actions) == len(self.number) else np.array(self.actions, numbers.dtype)[numbers]

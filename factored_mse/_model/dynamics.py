@@ -11,7 +11,7 @@ from operator import ne, or_
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Add, Forest, Manager, Products
+from .._diagrams import Add, Forest, Manager, Products, Search
 from .._limits import progress
 from .distinct import DistinctActions
 from .facts import FactFinder
@@ -26,6 +26,7 @@ MANY_STATES = 1 << 20
 _FEW_SWEEPS = _FEW_STATES = _MOST_OF_IT = 16
 _FEW_ACTIONS = 64
 _MANY_PRODUCTS = 20_000
+_WORTH_A_SEARCH, _LIST_LIKE = 50_000, 2
 
 
 class Dynamics:
@@ -53,6 +54,16 @@ class Dynamics:
         """For each distinct action, the CPTs of the variables that may not keep their values."""
         same = list(map(self.manager.same, range(self.manager.n)))
         return [{x: cpts[x] for x in compress(count(), map(ne, cpts, same))} for cpts in self.distinct_cpts]
+
+    def changing(self, action: int) -> list[tuple[int, Add]]:
+        """The same for any action, with same-step parents before their children."""
+        changes = self.changes[self._lanes[action]]
+        return [(x, changes[x]) for x in filter(changes.__contains__, reversed(self._children_first[action]))]
+
+    def search(self, start: Add, taken_in: Sequence[Add]) -> Search:
+        """A search over single states, in which each distinct action is taken in its set."""
+        lanes = self._by_lane(taken_in)
+        return Search(start, [(lanes[lane], [], self.changing(a)) for lane, a in enumerate(self.distinct.actions)])
 
     @cached_property
     def terms(self) -> dict[Add, Add]:
@@ -156,7 +167,14 @@ class Dynamics:
                 frontier = (found := reduce(or_, images, reached)) - reached
                 yield (reached := found)
             before = reached if frontier.is_zero else None
+        search = None
         while reached != before:
+            # Where the diagram is nearly as large as a list, a search takes turns with the sweeps, and mostly wins.
+            if (size := reached.size()) * len(lanes) > _WORTH_A_SEARCH and _LIST_LIKE * size > reached.total():
+                search = search or self.search(reached, taken_in or self.allowed)
+                if search.close(size * len(lanes)):
+                    yield search.diagram()[0]
+                    return
             if sweeps <= _FEW_SWEEPS or sweeps % _FEW_SWEEPS == 0:
                 progress(f"finding the reachable states ({reached.total():,.6g} so far)")
             before, sweeps = reached, sweeps + 1

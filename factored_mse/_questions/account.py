@@ -55,10 +55,7 @@ def account(values: ExactValues, argument: Argument[Decision]) -> Account:
 
     @cache
     def against(other: int) -> Quantities:
-        is_known = parts is argument.breakdown and other == rival
-        visits = (argument.measured if is_known else values.gains(decision, parts, leader, other)).visits
-        assert visits is not None
-        return Quantities(values, decision, parts, (leader, other), visits)
+        return Quantities(values, decision, parts, (leader, other))
 
     def point(topic: int, other: int) -> Point:
         gain = float(weighing.gains[other, topic])

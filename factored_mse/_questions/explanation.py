@@ -54,7 +54,7 @@ def explain(
         count = limited(steps, "steps", 1, MAX_STEPS)
         sides = (decision.action, decision.rival if rival is None else rival)
         sides_with_q = (action for action in sides if action is not None and action in decision.q)
-        series = {a: values.step_by_step(decision.where, breakdown.components, a, count) for a in sides_with_q}
+        series = {a: values.step_by_step(decision.where, breakdown.components, [a], count)[0] for a in sides_with_q}
     if rival is None:
         return Certificate(proof, None, None, (), series)
     risks = values.setbacks(decision, [rival] * (rival in decision.beaten), rival).risks

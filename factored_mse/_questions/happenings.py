@@ -15,6 +15,8 @@ from .situations import Situation, Situations
 SELDOM = 0.25
 """The share of the time."""
 _ALL_BUT_SURE = 0.9
+_FORGOTTEN = 20
+"""After this many windows, the discount has left nothing that could be a reason."""
 _ENOUGH = 0.25
 """The share of the difference in frequency that a chance or a time must account for."""
 
@@ -28,8 +30,8 @@ class Happenings:
         timing = breakdown.components.model.timing
         self._window, self._fading = timing.window(where.steps_left), 1 - timing.discount
 
-    def of(self, situation: Situation, more: float, visits: float, better: bool) -> Quantity | None:
-        """It is `more` frequent after our action, relative to its frequency, and has at most so many `visits`.
+    def of(self, situation: Situation, more: float, time: float, better: bool) -> Quantity | None:
+        """It is `more` frequent after our action, relative to its frequency, and holds for at most so much `time`.
 
         A difference in the chance changes the frequency in proportion. Each step sooner adds the share that the
         discount would have taken, and for what lasts, one of the steps that are left.
@@ -37,18 +39,18 @@ class Happenings:
         if not more or (situation.cases is None and situation.members not in self._phrases.scenarios):
             return None
         where, window = self._where, self._window
-        lasts, time = False, visits
+        lasts, seldom = False, max(SELDOM * (window or 0), 1.5)
         if window is not None:
-            course = self._values.passage(where, situation.members, self._sides).within(
-                where.values, self._sides, where.steps_left, window
-            )
+            passage = self._values.passage(where, situation.members, self._sides)
+            follow = passage.lasting if time - 1 > seldom else passage.within
+            if (course := follow(where.values, self._sides, where.steps_left, window)) is None:
+                return None
             lasts, time = course.lasts, float(course.time.max())
-        if not (lasts or time <= max(SELDOM * (window or 0), 1.5)) or not (
-            found := self._chances(situation.members, window)
-        ):
+        if not (lasts or time <= seldom) or not (found := self._chances(situation.members, window)):
             return None
         is_final = lasts or time <= 1.001 * max(found.chance.values())
-        if is_final and window and where.steps_left is None:
+        is_endless = is_final and window and where.steps_left is None
+        if is_endless and passage.is_settled_within(where.values, self._sides, _FORGOTTEN * (window or 0)):
             found = self._chances(situation.members, None) or found
         (ours, theirs), (our_steps, their_steps) = found.chance.values(), found.steps_until.values()
         by_chance, by_time = relative(ours, theirs) / more, 0.0

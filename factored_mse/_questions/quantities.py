@@ -15,7 +15,6 @@ from .._errors import MemoryLimitError
 from .._rewards.breakdown import Breakdown
 from .._rewards.components import GIVING_UP
 from .._rewards.topics import stem
-from .._solving.records import Visits
 from .._values.exact import ExactValues
 from .._values.verdict import Decision
 from .contrast import Difference, differences
@@ -44,12 +43,11 @@ class _Level(NamedTuple):
 
 
 class Quantities:
-    """Of one action against another. `visits` has the frequencies of the breakdown's scenarios under each."""
+    """Of one action against another."""
 
-    def __init__(
-        self, values: ExactValues, decision: Decision, breakdown: Breakdown, sides: tuple[int, int], visits: Visits
-    ) -> None:
+    def __init__(self, values: ExactValues, decision: Decision, breakdown: Breakdown, sides: tuple[int, int]) -> None:
         self._values, self._where, self._breakdown, self._sides = values, decision.where, breakdown, sides
+        visits = values.compared(decision, breakdown.components, sides)
         self._components, self._frequency = breakdown.components, visits.frequency
         self._situations = Situations(values, decision.where, breakdown, sides)
         (ours, theirs), error = visits.frequency, visits.frequency_error.sum(axis=0)
@@ -192,7 +190,7 @@ class Quantities:
         if any(map(situations.is_beside_the_point, sides)):
             return None
         for side in sides if is_alone else ():
-            time = self._visits(side)
+            time = self._visits(side) if self._window is None else max(self._time(side.scenarios))
             if not situations.holds_now(side) and (
                 found := self._happenings.of(side, self._more(side), time, worth > 0)
             ):
@@ -244,7 +242,7 @@ class Quantities:
     def _by_step(self) -> Floats:
         """By side, step and scenario."""
         steps = (self._window or 0) + 1
-        return np.array([self._values.step_by_step(self._where, self._components, a, steps) for a in self._sides])
+        return self._values.step_by_step(self._where, self._components, self._sides, steps)
 
 
 def _is_about(part: float, whole: float) -> bool:

@@ -38,7 +38,7 @@ def survey(
     for done, state in enumerate(chosen):
         progress(f"explaining states ({done:,} of {len(chosen):,})", done / len(chosen))
         decision = within.rank(Where.at(state, steps_left))
-        reasons = weigh(within.gains(decision, plain, decision.action, None), decision.beaten).reasons
+        reasons = weigh(within.gains(decision, plain, decision.action), decision.beaten).reasons
         facts = dynamics.facts.enough_facts(state, within.holds(decision, scope).exceptions)
         points.append(
             Surveyed.of(minimal_proof(Evidence.of(within, decision, breakdown), bound), len(reasons), len(facts))

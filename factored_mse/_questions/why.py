@@ -82,7 +82,7 @@ def why(values: Values[V], verdict: V, breakdown: Breakdown, rivals: Sequence[in
         leader, beaten, asked = winners[0], [verdict.action], verdict.action
     rival = verdict.runner_up if asked is None else asked if asked in verdict.q else None
 
-    measured, setbacks = values.gains(verdict, breakdown, leader, rival), values.setbacks(verdict, beaten, asked)
+    measured, setbacks = values.gains(verdict, breakdown, leader), values.setbacks(verdict, beaten, asked)
     other = setbacks.risks[0].action if rival is None and setbacks.risks else rival
     holding = values.holds(verdict)
     return Argument(

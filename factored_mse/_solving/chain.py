@@ -1,13 +1,13 @@
 """The Markov chain that a policy makes of the model, on blocks of states that it cannot tell apart."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from .._diagrams import EPSILON, Floats, Ints, Mask
-from .._limits import checkpoint
+from .._limits import checkpoint, zeros
 from .._model.names import State
 from .enclosure import Enclosure
 from .ends import Ending, GivingUp, longest_run
@@ -16,6 +16,7 @@ from .goal.graph import Graph
 from .protocols import Chain, DecisionRule, DecisionRules, Lumping
 
 _FEW_STEPS, _MOST_EQUATIONS = 16, 1 << 26
+_ACTIONS_AT_ONCE, _NUMBERS_AT_ONCE = 32, 1 << 22
 
 
 def can_reach(chain: Chain, targets: Mask) -> Mask:
@@ -42,6 +43,8 @@ class PolicyChain:
             self.transitions.depth + 1 + max((int(r.actions.shape[1]) for r in policy.rules), default=1)
         )
         """A bound on the relative rounding error of one step."""
+        numbers = self.policy_block
+        self._has_its_blocks = len(numbers) == policy.blocks.size and (numbers[1:] > numbers[:-1]).all()
         self._last: tuple[DecisionRule, DecisionRule, Chain] | None = None
         self.end_visits = policy.operator.dynamics.model.end_visits
         self.ended = self.arrived = np.zeros(self.blocks.size, dtype=bool)
@@ -52,15 +55,14 @@ class PolicyChain:
         if timing.is_goal and while_it_can_arrive:
             self.ended, self._last = self.ended | ~self.can_reach(self.arrived | self.gives_up), None
 
-    def rule(self, steps_left: int | None, blocks: Ints | slice = slice(None)) -> DecisionRule:
-        """The choices that earn a reward, in some of our blocks. Where the run has ended, see `end_visits`."""
-        rule = self.policy.rule(steps_left)[self.policy_block[blocks]]
+    def rule(self, steps_left: int | None) -> DecisionRule:
+        """The choices that earn a reward, on our blocks. Where the run has ended, see `end_visits`."""
+        rule = self.policy.rule(steps_left)
+        rule = rule if self._has_its_blocks else rule[self.policy_block]
         if not self.policy.ends:
             return rule
-        probabilities = rule.probabilities * ~self.ended[blocks, None]
-        probabilities[:, 0] += np.where(
-            self.arrived[blocks], self.end_visits[0], self.ended[blocks] * self.end_visits[1]
-        )
+        probabilities = rule.probabilities * ~self.ended[:, None]
+        probabilities[:, 0] += np.where(self.arrived, self.end_visits[0], self.ended * self.end_visits[1])
         return DecisionRule(rule.actions, probabilities)
 
     def moving(self, steps_left: int | None) -> DecisionRule:
@@ -89,9 +91,22 @@ class PolicyChain:
     def after(self, state: State, action: int) -> Floats:
         return self.transitions.after(state, (np.arange(self.policy.actions) == action).astype(float))
 
+    def after_each(self, state: State, actions: Sequence[int]) -> Floats:
+        """A column for each action."""
+        first = zeros(self.blocks.size, len(actions))
+        for column, action in zip(first.T, actions, strict=True):
+            column[:] = self.after(state, action)
+        return first
+
+    def together(self, actions: Sequence[int]) -> list[Sequence[int]]:
+        """Groups of actions whose futures can be followed side by side, in a modest amount of memory."""
+        most = min(max(_NUMBERS_AT_ONCE // self.blocks.size, 2), _ACTIONS_AT_ONCE)
+        return [actions[first : first + most] for first in range(0, len(actions), most)]
+
     def distributions(self, first: Floats, steps_left: int | None) -> Iterator[tuple[int | None, Floats]]:
         """The steps left and the distribution at each step, from `first` to the horizon's last state, or for ever."""
         distribution = first
+        del first
         while True:
             checkpoint()
             yield steps_left, distribution

@@ -1,14 +1,12 @@
 """An MDP as a sparse matrix, with a row for each choice that is allowed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Floats, Ints, Mask
+from .._diagrams import Floats, Integers, Ints, Mask
 from .._model.listed import Matrix, reachable_from
 
 
@@ -24,24 +22,18 @@ class Choices:
     listed_as: Ints
     """For each action, the one whose rows it shares: itself, or an earlier copy."""
 
-    def rows(self, cells: Ints, actions: Ints) -> NDArray[np.intp]:
+    def rows(self, cells: Ints, actions: Integers) -> NDArray[np.intp]:
         """The row of each pair, or -1 where the action is forbidden. The two arrays broadcast together."""
-        cells, actions = np.broadcast_arrays(cells, self.listed_as[actions])
         if self._width:
-            return np.asarray(actions * np.intp(self._width) + cells)
-        rows = np.full(cells.shape, -1)
-        for action, first, end in self._spans(np.unique(actions).tolist()):
-            asked = actions == action
-            found = first + self.cell[first:end].searchsorted(cells[asked]).clip(max=end - first - 1)
-            rows[asked] = np.where(self.cell[found] == cells[asked], found, -1)
-        return rows
+            return np.asarray(self.listed_as[actions] * np.intp(self._width) + cells)
+        keys = (self.listed_as[actions].astype(np.int64) << 32) + cells
+        found = self._keys.searchsorted(keys)
+        return np.where(self._keys[found] == keys, found, -1)
 
     def at(self, cell: int) -> dict[int, int]:
         """The row of each action that is allowed in one cell."""
-        spans, key = self._spans(np.unique(self.listed_as).tolist()), np.int32(cell)
-        near = {a: min(first + int(self.cell[first:end].searchsorted(key)), end - 1) for a, first, end in spans}
-        rows = ((action, near.get(copy)) for action, copy in enumerate(self.listed_as.tolist()))
-        return {action: row for action, row in rows if row is not None and self.cell[row] == cell}
+        rows = self.rows(np.array([cell], dtype=np.int32), np.arange(len(self.listed_as)))
+        return {action: row for action, row in enumerate(rows.tolist()) if row >= 0}
 
     def of(self, action: int) -> slice:
         """One action's rows."""
@@ -53,10 +45,13 @@ class Choices:
         cells = self.matrix.shape[1]
         return int(cells) if len(self.cell) == len(self.listed_as) * cells and self.cell.max() < cells else 0
 
-    def _spans(self, actions: Sequence[int]) -> list[tuple[int, int, int]]:
-        numbers = np.array(actions, dtype=np.int32)
-        firsts, ends = (self.action.searchsorted(numbers + i).tolist() for i in (0, 1))
-        return [span for span in zip(actions, firsts, ends, strict=True) if span[1] < span[2]]
+    @cached_property
+    def _keys(self) -> NDArray[np.int64]:
+        """Ascending, for each row; and one past them all."""
+        keys = np.full(len(self.cell) + 1, 2**62)
+        np.left_shift(self.action, 32, out=keys[:-1], dtype=np.int64)
+        keys[:-1] += self.cell
+        return keys
 
 
 def greatest(groups: Ints, numbers: Floats, count: int) -> Floats:
@@ -74,7 +69,8 @@ def first_rows(groups: Ints, rows: Mask, count: int) -> Ints:
     return first
 
 
-class MatrixChain(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class MatrixChain:
     matrix: Matrix
 
     def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
@@ -84,8 +80,12 @@ class MatrixChain(NamedTuple):
         return result
 
     def spread(self, d: Floats) -> Floats:
-        result: Floats = d @ self.matrix
+        result: Floats = self._transposed @ d
         return result
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.matrix.T
 
     def reached_from(self, seeds: Ints) -> tuple["MatrixChain", Ints]:
         reached = np.flatnonzero(reachable_from(self.matrix, seeds)).astype(np.int32)

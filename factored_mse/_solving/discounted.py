@@ -140,7 +140,7 @@ class _Stopping:
 
 def _following_greedy(operator: Operator, values: Floats, goal: float, most: int) -> tuple[Floats, int]:
     """Move towards the values of the greedy policy, up to a constant. Also returns the number of backups."""
-    actions, discount = operator.by_block(operator.greedy(values, 0.0)), operator.rounding.discount
+    actions, discount = operator.by_block(operator.greedy(values, 0.0)[1]), operator.rounding.discount
     rewards = operator.rewards(np.arange(len(values), dtype=np.int32), actions)[:, None]
     chain = operator.transitions.following(DecisionRule.certain(actions))
     if ends := operator.dynamics.model.timing.ends:

@@ -43,7 +43,7 @@ class Ending(NamedTuple):
         return np.where(self.going[:, None], self.chain.affine(b, discount, x), b)
 
     def spread(self, d: Floats) -> Floats:
-        return self.chain.spread(d * self.going)
+        return self.chain.spread(d * (self.going if d.ndim == 1 else self.going[:, None]))
 
     def reached_from(self, seeds: Ints) -> tuple["Ending", Ints]:
         part, blocks = self.chain.reached_from(seeds)

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .._diagrams import Add, Floats, Ints
+from .._diagrams import Add, Floats, Integers, Ints
 from .._limits import progress, zeros
 from .._model.names import State
 from .enclosure import Enclosure
@@ -19,7 +19,7 @@ from .records import Accuracy
 from .rounding import outward
 from .steps import Steps
 
-_HEADROOM = 64
+HEADROOM = 64
 
 
 class Errors(Protocol):
@@ -34,12 +34,12 @@ class Errors(Protocol):
     def value_errors(self, row: int, /) -> Floats | float:
         """The same without headroom."""
 
-    def greedy(self, row: int, /) -> Ints:
+    def greedy(self, row: int, /) -> Integers:
         """The policy's action in each cell. It is stricter than a tie, since small losses add up over the steps."""
 
 
 def errors_of(operator: Operator, vectors: Steps, accuracy: Accuracy, epsilon: float) -> Errors:
-    horizon, uniform = operator.dynamics.model.timing.horizon, _Uniform(operator, vectors, accuracy)
+    horizon, uniform = operator.dynamics.model.timing.horizon, _Uniform(operator, vectors, accuracy, epsilon)
     finished = accuracy.converged and horizon in (None, len(vectors) - 1)
     if finished and accuracy.error_bound > epsilon and operator.rounding.sizes.are_wide:
         return _ByState(uniform, epsilon)
@@ -50,9 +50,14 @@ def _policy_tolerance(error_bound: Floats | float, rounding: Floats | float, dis
     return np.minimum(np.maximum((1 - discount) * error_bound, 2 * rounding), 2 * error_bound)
 
 
+def step_tolerance(rounding: float, discount: float, epsilon: float) -> float:
+    """The policy's, with a horizon. It depends on one backup's `rounding` alone, so that backup can apply it."""
+    return max((1 - discount) * min(epsilon, HEADROOM * rounding), 2 * rounding)
+
+
 class _Uniform:
-    def __init__(self, operator: Operator, vectors: Steps, accuracy: Accuracy) -> None:
-        self.operator, self.vectors, self.accuracy = operator, vectors, accuracy
+    def __init__(self, operator: Operator, vectors: Steps, accuracy: Accuracy, epsilon: float) -> None:
+        self.operator, self.vectors, self.accuracy, self._epsilon = operator, vectors, accuracy, epsilon
 
     def at(self, state: State, row: int, q: Floats, actions: list[int]) -> tuple[Floats, Accuracy]:
         return self.accuracy.value_error + self.operator.rounding.of_shortfall(q.max() - q), self.accuracy
@@ -63,15 +68,14 @@ class _Uniform:
     def value_errors(self, row: int) -> float:
         return self.accuracy.value_error
 
-    def greedy(self, row: int) -> Ints:
-        return self.operator.greedy(self.vectors[row], self._tolerance)
-
-    @cached_property
-    def _tolerance(self) -> float:
-        rounding = self.operator.rounding
-        return float(
-            _policy_tolerance(self.accuracy.error_bound, rounding.of_backup(self.vectors.kept), rounding.discount)
-        )
+    def greedy(self, row: int) -> Integers:
+        if (noted := self.vectors.noted.get(row)) is not None:
+            return noted
+        values, bound, discount = self.vectors[row], self.accuracy.error_bound, self.operator.rounding.discount
+        rounding = self.operator.rounding.of_backup(values)
+        if self.operator.dynamics.model.timing.horizon is None:
+            return self.operator.greedy(values, float(_policy_tolerance(bound, rounding, discount)))[1]
+        return self.operator.greedy(values, min(step_tolerance(rounding, discount, self._epsilon), 2 * bound))[1]
 
 
 class _ByState:
@@ -104,7 +108,7 @@ class _ByState:
 
     def _stated(self, value_error: Floats) -> Floats:
         timing = self._operator.dynamics.model.timing
-        headroom = _HEADROOM if timing.horizon is not None else 3 / (1 - timing.discount)
+        headroom = HEADROOM if timing.horizon is not None else 3 / (1 - timing.discount)
         return np.maximum(value_error, np.clip(headroom * value_error, self._aim / 100, self._epsilon))
 
     @property
@@ -150,7 +154,7 @@ class _ByState:
         return side * self._largest(side * self._rounded_outward(column[:, 0], k))[:, None]
 
     def _greedy_chain(self, column: Floats) -> Chain:
-        actions = self._operator.by_block(self._operator.greedy(column[:, 0], 0.0))
+        actions = self._operator.by_block(self._operator.greedy(column[:, 0], 0.0)[1])
         chain, ends = self._operator.transitions.following(DecisionRule.certain(actions)), self._operator.ends
         return chain if ends is None else Ending(chain, ~ends.ended)
 

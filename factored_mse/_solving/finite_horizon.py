@@ -5,14 +5,13 @@ import math
 
 from .._limits import Pace, checkpoint, progress
 from .ends import last_rewards
+from .error_bounds import HEADROOM, step_tolerance
 from .optimum import BackupTable
-from .protocols import Engine, Operator, backed_up
+from .protocols import Engine, Operator, backed_up, with_idle_cells
 from .records import Accuracy
 from .rounding import largest_entry
 from .settings import Settings
 from .steps import Steps
-
-_HEADROOM = 64
 
 
 def finite_horizon_values(engine: Engine, settings: Settings) -> BackupTable:
@@ -30,13 +29,15 @@ def finite_horizon_values(engine: Engine, settings: Settings) -> BackupTable:
             f"solving (backup {t:,} of {horizon:,}, {operator.blocks.size:,} blocks{pace.time_left(t - 1)})", t / steps
         )
         rounding = operator.rounding.of_backup(values)
-        held, operator = engine.hold(backed_up(operator, values)), engine.operator
+        best, actions = operator.greedy(values, step_tolerance(rounding, timing.discount, epsilon))
+        vectors.note(t - 1, actions)
+        held, operator = engine.hold(with_idle_cells(operator, best)), engine.operator
         if held.parent is not None:
             vectors, pace = vectors.refined(operator, held.parent, t), Pace(steps)
         vectors[t] = values = held.values
         step_error = timing.discount * step_error + rounding + held.merge_error
         value_error = max(value_error, step_error)
-    error_bound = max(value_error, min(epsilon, _HEADROOM * value_error))
+    error_bound = max(value_error, min(epsilon, HEADROOM * value_error))
     if steps < horizon:  # each missing step changes a value by no more than the last one did, discounted once more
         change = largest_entry(vectors[steps] - vectors[steps - 1]) + 2 * value_error
         error_bound = value_error = value_error + change * timing.discount * timing.mass(horizon - steps)

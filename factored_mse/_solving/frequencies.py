@@ -12,7 +12,7 @@ from .._rewards.components import Component, Components
 from .chain import PolicyChain
 from .occupancy import Tally, VisitCounter
 from .protocols import DecisionRules
-from .records import DEFAULT_EPSILON, Shares, Visits
+from .records import DEFAULT_EPSILON, QValues, Shares, Visits
 
 _SMALL_TABLE = 1 << 16
 _USUAL_ROUNDING = 64 * EPSILON
@@ -54,44 +54,58 @@ class Frequencies:
                 parts.append(counter.forward(state, steps_left, allowed, self._tolerance))
         return self._joined(parts, steps_left)
 
-    def compared(
-        self, state: State, steps_left: int | None, groups: Sequence[Sequence[int]], actions: list[int]
-    ) -> tuple[Shares, Visits]:
-        """The shares of some groups of components under every action, and the frequencies under just these.
-
-        With many scenarios, that takes only a backward pass for each group and a forward one for each action.
-        """
+    def shares(self, state: State, steps_left: int | None, groups: Sequence[Sequence[int]], found: QValues) -> Shares:
+        """Of some groups of components, under every action. With many scenarios, a group takes only one column."""
         components, group_of = self._components, np.empty(len(self._components.parts), dtype=np.intp)
         for g, group in enumerate(groups):
             group_of[list(group)] = g
         column, split_error = group_of[components.owner], self._split_error(steps_left)
-        if self._by_state or all(
-            _is_small(counter, counter.chain.transitions.cheap_columns) for counter in self._counters
-        ):
+        if self._has_few_scenarios:
             visits = self.at(state, steps_left)
             errors = (visits.frequency_error + 4 * EPSILON * visits.frequency) * np.abs(components.leaves)
             share, error = (_summed(x, column, len(groups)) for x in (visits.frequency * components.leaves, errors))
-        else:
-            (share, error), first = np.zeros((2, self._policy.actions, len(groups))), 0
-            for counter in self._counters:
-                ours, first = slice(first, first + counter.size), first + counter.size
-                present, own_column = np.unique(column[ours], return_inverse=True)
+            return Shares(share, error, split_error)
+        # Shares sum to Q. Where that is as precise as they are, the largest group needs no column.
+        implied = int(np.bincount(column, np.abs(components.leaves)).argmax())
+        if steps_left is not None and found.accuracy.error_bound * steps_left <= DEFAULT_EPSILON and not split_error:
+            column = np.where(column == implied, -1, column)
+        (share, error), first = np.zeros((2, self._policy.actions, len(groups))), 0
+        for counter in self._counters:
+            ours, first = slice(first, first + counter.size), first + counter.size
+            if (present := np.setdiff1d(column[ours], [-1])).size:
+                own_column = np.where(column[ours] < 0, -1, present.searchsorted(column[ours]))
                 tally = Tally(tuple(own_column.tolist()), tuple(components.leaves[ours].tolist()))
                 sums, errors = counter.backward(state, steps_left, tally, self._spare / len(groups))
                 share[:, present] += sums
                 error[:, present] += errors
-            gap = np.abs(share[actions[:1]] - share[actions[1:]]).sum() / max(np.ptp(components.leaves), 1e-300)
-            tolerance = max(_TOLD_TO * min(float(gap), 1), self._tolerance)
+        for action, q in found.q.items() if implied not in column else ():
+            rest = q - share[action].sum()
+            bound = error[action].sum() + found.q_error[action] + 2 * found.accuracy.error_bound * (steps_left or 0)
+            share[action, implied], error[action, implied] = rest if abs(rest) > bound else 0, 2 * bound
+        return Shares(share, error, split_error)
+
+    def after(self, state: State, steps_left: int | None, actions: list[int], gap: float) -> Visits:
+        """The frequencies after just these actions, precisely enough to tell apart shares that differ by `gap`."""
+        if self._has_few_scenarios:
+            visits = self.at(state, steps_left)
+        else:
+            scale = max(float(np.ptp(self._components.leaves)), 1e-300)
+            tolerance = max(_TOLD_TO * min(gap / scale, 1), self._tolerance)
             parts = [counter.forward(state, steps_left, actions, tolerance) for counter in self._counters]
             visits = self._joined(parts, steps_left)
-        pair = Visits(visits.frequency[actions], visits.frequency_error[actions], split_error)
-        return Shares(share, error, split_error), pair
+        return Visits(visits.frequency[actions], visits.frequency_error[actions], visits.split_error)
 
-    def step_by_step(self, state: State, action: int, steps_left: int | None, count: int) -> Floats:
-        """The probability of each scenario at each of the first `count` steps: steps by scenarios."""
+    def step_by_step(self, state: State, actions: Sequence[int], steps_left: int | None, count: int) -> Floats:
+        """The probability of each scenario at each of the first `count` steps: by first action, step and scenario."""
         count = count if steps_left is None else min(count, steps_left + 1)
-        steps = (counter.probabilities(state, [action], steps_left) for counter in self._counters)
-        return np.hstack([np.empty((count, 0)), *(np.vstack(list(itertools.islice(each, count))) for each in steps)])
+        steps = (counter.probabilities(state, actions, steps_left) for counter in self._counters)
+        parts = (np.stack(list(itertools.islice(each, count)), axis=1) for each in steps)
+        return np.concatenate([np.empty((len(actions), count, 0)), *parts], axis=2)
+
+    @property
+    def _has_few_scenarios(self) -> bool:
+        """So few that all are counted, for all states, whatever is asked."""
+        return self._by_state or all(_is_small(each, each.chain.transitions.cheap_columns) for each in self._counters)
 
     def _split_error(self, steps_left: int | None) -> float:
         each_step = self._components.step_split_error

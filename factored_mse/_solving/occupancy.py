@@ -7,23 +7,19 @@ With P the policy's transitions, there are two ways to find it:
     forward    d = P_a(s) + discount * P'd      gives every scenario's after one action, as 1[sc](s) + discount * d(sc)
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._diagrams import EPSILON, Add, Floats, Ints
-from .._limits import checkpoint, progress, zeros
+from .._limits import progress, zeros
 from .._model.names import State
 from .._rewards.components import Component
 from .chain import PolicyChain
 from .protocols import Chain, DecisionRule, DecisionRules
-
-Chosen = slice | NDArray[np.bool_]
-"""Some of the components."""
-_ALL = slice(None)
+from .scenario_table import ScenarioTable
 
 _WORTH_KEEPING = 1 << 21
 """A table of this many numbers."""
@@ -46,11 +42,11 @@ class VisitCounter:
         """
         self._by_state = by_state
         self._timing, self._actions = policy.operator.dynamics.model.timing, policy.actions
-        function = {f: i for i, f in enumerate(dict.fromkeys(f for by_action in numbers for f in by_action))}
-        lumping, table = policy.operator.lumped(policy, list(function))
-        self.chain, self._table = PolicyChain(policy, lumping), table.astype(np.int32)
-        self._function = np.array([[function[f] for f in by_action] for by_action in numbers]).T
         sizes = np.array([len(part.leaves) for part in parts])
+        lumping, self._table = ScenarioTable.of(policy, numbers, sizes.tolist())
+        self.chain = PolicyChain(policy, lumping)
+        self._by_action = [c for c, by_action in enumerate(numbers) if len(set(by_action)) > 1]
+        """The components whose scenario depends on the action."""
         self._first, self.size = (np.cumsum(sizes) - sizes).astype(np.int32), int(sizes.sum())
         self._is_reward = np.repeat([part.source == "reward" for part in parts], sizes)
         # A component's frequencies sum to its mass, so one needs no column: the one whose error costs least.
@@ -59,14 +55,6 @@ class VisitCounter:
         self._counted = np.setdiff1d(np.arange(self.size), self._implied)
         self.free_scenarios = len(self._counted)
         self._futures: dict[tuple[Tally, float, int | None], tuple[Floats, Floats]] = {}
-
-    def _scenarios(self, blocks: Ints, actions: Ints, only: Chosen = _ALL) -> Ints:
-        """The scenario that each component is in, for each pair of a block and an action."""
-        scenarios: Ints = self._table.take(
-            blocks[:, None] * np.intp(self._table.shape[1]) + self._function[:, only][actions]
-        )
-        scenarios += self._first[only]
-        return scenarios
 
     # Backward
 
@@ -129,7 +117,7 @@ class VisitCounter:
     def _largest(self, tally: Tally) -> Floats:
         """The most that one step can add to each column."""
         column, sizes = np.array(tally.column)[self._first], np.maximum.reduceat(np.abs(tally.amount), self._first)
-        return np.bincount(column, sizes).astype(float)
+        return np.bincount(column[column >= 0], sizes[column >= 0]).astype(float)
 
     def _future(self, tally: Tally, tolerance: float, steps_left: int | None) -> tuple[Floats, Floats]:
         """F by block and column under the policy, and the error of stopping the iteration, by column or by both."""
@@ -153,35 +141,32 @@ class VisitCounter:
         return np.maximum(sums, 0) if self._by_state else sums, errors
 
     def _with_horizon(self, tally: Tally, tolerance: float, steps: int) -> tuple[Floats, Floats]:
-        every = np.arange(self.chain.blocks.size, dtype=np.int32)
-        last = DecisionRule(
-            np.zeros_like(every)[:, None], np.where(self.chain.ended, self.chain.end_visits[0], 1.0)[:, None]
-        )
+        last = DecisionRule.certain(np.zeros(self.chain.blocks.size, dtype=np.uint8))
+        if self.chain.policy.ends:
+            last = DecisionRule(last.actions, np.where(self.chain.ended, self.chain.end_visits[0], 1.0)[:, None])
         rewards_only = Tally(tally.column, tuple(np.where(self._is_reward, tally.amount, 0).tolist()))
-        future, added = self._added(rewards_only, every, last), self._added(tally, every, last)
-        exact = np.zeros(future.shape[1])
+        future, added = self._added(rewards_only, None, last), self._added(tally, None, last)
+        exact, follows_rule = np.zeros(future.shape[1]), not set(self._by_action).isdisjoint(self._counting(tally))
         for t in range(1, steps + 1):
             progress(f"counting visits to scenarios (step {t:,} of {steps:,})", t / steps)
             rule, step = self.chain.step(t)
-            if rule is not last and (self._function != self._function[0]).any():
-                changed = every[rule.differs_from(last)]
+            if rule is not last and (follows_rule or self.chain.policy.ends):
+                changed = np.flatnonzero(rule.differs_from(last)).astype(np.int32)
                 added[changed] = self._added(tally, changed, rule[changed])
             future, last = step.affine(added, self._timing.discount, future), rule
             if future.size * steps <= _WORTH_KEEPING and steps <= 1000:
                 self._futures[tally, tolerance, t] = future, exact
         return future, exact
 
-    def _added(self, tally: Tally, blocks: Ints, rule: DecisionRule) -> Floats:
-        """What one step adds to each column, in each of these blocks. The rule is for just those."""
-        column, amount = np.array(tally.column), np.array(tally.amount)
-        width = int(column.max()) + 1
-        amount[column < 0], column[column < 0] = 0, 0
-        added, rows = zeros(len(blocks), width), np.arange(len(blocks))[:, None] * width
-        for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True) if width else ():
-            scenarios = self._scenarios(blocks, actions)
-            amounts = (amount.take(scenarios) * probabilities[:, None]).ravel()
-            added += np.bincount((rows + column.take(scenarios)).ravel(), amounts, added.size).reshape(added.shape)
-        return added
+    def _counting(self, tally: Tally) -> list[int]:
+        """The components that add anything."""
+        adds = (np.array(tally.column) >= 0) & (np.array(tally.amount) != 0)
+        return list(np.flatnonzero(np.logical_or.reduceat(adds, self._first)).tolist())
+
+    def _added(self, tally: Tally, blocks: Ints | None, rule: DecisionRule) -> Floats:
+        """What one step adds to each column, in each of these blocks or in all. The rule is for just those."""
+        column, amount = np.array(tally.column, dtype=np.int32), np.array(tally.amount, dtype=float)
+        return self._table.added(blocks, rule, column, amount, self._counting(tally))
 
     # Forward
 
@@ -190,52 +175,52 @@ class VisitCounter:
     ) -> tuple[Floats, Floats]:
         """The frequencies after these actions, and 0 after the others."""
         (frequency, error), discount = np.zeros((2, self._actions, self.size)), self._timing.discount
-        steps = self.probabilities(state, actions, steps_left)
-        if steps_left is not None and actions:
-            frequency[actions] = next(steps) + [self._later(state, action, steps_left) for action in actions]
+        frequency[actions] = self._now(state, actions)
+        if steps_left is not None:
+            for group in self.chain.together(actions):
+                frequency[group] += self._later(state, group, steps_left)
             rounding = (self.chain.unit_rounding + EPSILON) * (steps_left + 1) + EPSILON * self.chain.blocks.size
             return frequency, frequency * rounding
-        for action, now in zip(actions, next(steps), strict=True) if actions else ():
+        for action in actions:
             progress("counting visits to scenarios")
             visits, error[action] = self.chain.visits(first := self.chain.after(state, action), tolerance)
             if self._by_state:
                 possible = np.bincount(self.chain.beyond(first)[1], minlength=len(first)).astype(float)
-                error[action] *= self._tally(possible, None) > 0
-            frequency[action] = now + discount * self._tally(visits, None)
+                error[action] *= self._tally(possible[:, None], None)[0] > 0
+            frequency[action] += discount * self._tally(visits[:, None], None)[0]
         return frequency, error
 
-    def probabilities(self, state: State, actions: list[int], steps_left: int | None) -> Iterator[Floats]:
-        """At each step, the probability of each scenario after each of these first actions."""
-        now = np.zeros((len(actions), self.size))
-        here = np.full(len(actions), self.chain.blocks.block_of(state), dtype=np.int32)
-        np.put_along_axis(now, self._scenarios(here, np.array(actions, dtype=np.int32)), 1, axis=1)
-        yield now
-        futures = (self.chain.distributions(self.chain.after(state, a), steps_left and steps_left - 1) for a in actions)
-        for step in zip(*futures, strict=True):
-            checkpoint()
-            yield np.array([self._tally(distribution, left) for left, distribution in step])
+    def probabilities(self, state: State, actions: Sequence[int], steps_left: int | None) -> Iterator[Floats]:
+        """At each step, the probability of each scenario after each of a few first actions."""
+        yield self._now(state, actions)
+        steps = self.chain.distributions(self.chain.after_each(state, actions), steps_left and steps_left - 1)
+        yield from (self._tally(distributions, left) for left, distributions in steps)
 
-    def _later(self, state: State, action: int, steps_left: int) -> Floats:
+    def _now(self, state: State, actions: Sequence[int]) -> Floats:
+        """For each action, 1 for the scenarios of this step."""
+        here = np.full(len(actions), self.chain.blocks.block_of(state), dtype=np.int32)
+        each = Tally(tuple(range(self.size)), (1.0,) * self.size)
+        return self._added(each, here, DecisionRule.certain(np.array(actions, dtype=np.int32)))
+
+    def _later(self, state: State, actions: Sequence[int], steps_left: int) -> Floats:
         """The frequencies from the second step on. Components that ignore the action are tallied only once."""
-        by_action = (self._function != self._function[0]).any(axis=0)
-        frequency, visits, weight = np.zeros(self.size), np.zeros(self.chain.blocks.size), 1.0
-        for left, distribution in self.chain.distributions(self.chain.after(state, action), steps_left - 1):
+        frequency, visits = np.zeros((len(actions), self.size)), zeros(self.chain.blocks.size, len(actions))
+        weight, by_state = 1.0, [c for c in range(len(self._first)) if c not in self._by_action]
+        for left, distributions in self.chain.distributions(self.chain.after_each(state, actions), steps_left - 1):
+            progress("counting visits to scenarios", 1 - (left or 0) / steps_left)
             weight *= self._timing.discount
             if left == 0:
-                frequency += weight * self._tally(distribution, 0)
+                frequency += weight * self._tally(
+                    distributions, 0, np.flatnonzero(self._is_reward[self._first]).tolist()
+                )
             else:
-                visits += weight * distribution
-                frequency += weight * self._tally(distribution, left, by_action)
-        return frequency + self._tally(visits, 1, ~by_action)
+                visits += distributions if weight == 1 else weight * distributions
+                frequency += weight * self._tally(distributions, left, self._by_action)
+        return frequency + self._tally(visits, 1, by_state)
 
-    def _tally(self, weights: Floats, steps_left: int | None, only: Chosen = _ALL) -> Floats:
-        """Each scenario's share of the weights on the blocks, for some components. The last state pays no cost."""
-        if not (count := len(self._first[only])):
-            return np.zeros(self.size)
-        blocks = np.flatnonzero(weights).astype(np.int32)
-        rule = self.chain.rule(steps_left, blocks)
-        tally = np.zeros(self.size)
-        for actions, probabilities in zip(rule.actions.T, rule.probabilities.T, strict=True):
-            shares = np.repeat(weights[blocks] * probabilities, count)
-            tally += np.bincount(self._scenarios(blocks, actions, only).ravel(), shares, self.size)
+    def _tally(self, weights: Floats, steps_left: int | None, components: list[int] | None = None) -> Floats:
+        """Each scenario's share of each column of weights on the blocks. The last state pays no cost."""
+        if components == []:
+            return np.zeros((weights.shape[1], self.size))
+        tally = self._table.totals(weights, self.chain.rule(steps_left), components)
         return tally * self._is_reward if steps_left == 0 else tally

@@ -4,15 +4,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._diagrams import Add, Floats, Ints
+from .._diagrams import Add, Floats, Integers, Ints
 from .._limits import current_budget, progress
 from .._model.names import State
 from .error_bounds import Errors, errors_of
 from .protocols import DecisionRule, DecisionRules, Operator, backed_up, end_values
 from .records import Accuracy, QValues
-from .steps import Steps
+from .steps import Steps, compact
 from .ties import TieBreak
 
 _KEPT_BYTES = 64_000_000
@@ -27,7 +26,7 @@ class BackupTable:
     accuracy: Accuracy
     epsilon: float
     ties: TieBreak | None = None
-    _advice: dict[int, NDArray[np.unsignedinteger]] = field(default_factory=dict)
+    _advice: dict[int, Integers] = field(default_factory=dict)
     _enough: dict[int, Floats] = field(default_factory=dict)
     """By row, while there is room: the least Q that ties with the best."""
 
@@ -62,7 +61,7 @@ class BackupTable:
         """An agent asks often, and one Q can take a pass over all the values. So it is looked up, given room."""
         operator, row = self.operator, self._row(steps_left)
         has_room = 4 * len(self._advice) * operator.cells.size < current_budget().limit
-        if steps_left != 0 and (row in self._advice or has_room):
+        if steps_left != 0 and (row in self._advice or row in self.vectors.noted or has_room):
             action = int(self._table(row)[operator.cells.block_of(state)])
             if operator.dynamics.allowed[action].at(state):
                 return action
@@ -72,13 +71,13 @@ class BackupTable:
         """The policy's action in each cell."""
         return self._table(self._row(steps_left)).astype(np.int32)
 
-    def _table(self, row: int) -> NDArray[np.unsignedinteger]:
+    def _table(self, row: int) -> Integers:
         if row not in self._advice:
-            self._advice[row] = self._greedy(row).astype(np.min_scalar_type(len(self.operator.dynamics.allowed)))
+            self._advice[row] = self._greedy(row)
         return self._advice[row]
 
-    def _greedy(self, row: int) -> Ints:
-        return self._errors.greedy(row) if self.ties is None else self.ties.advice[row].astype(np.int32)
+    def _greedy(self, row: int) -> Integers:
+        return compact(self._errors.greedy(row) if self.ties is None else self.ties.advice[row], self.operator)
 
     @cached_property
     def rules(self) -> DecisionRules:
@@ -87,7 +86,7 @@ class BackupTable:
         horizon = self.operator.dynamics.model.timing.horizon
         for row in range(count := 1 if horizon is None else min(horizon, len(self.vectors))):
             progress("finding the policy", row / count)
-            actions = self._advice[row].astype(np.int32) if row in self._advice else self._greedy(row)
+            actions = self._advice[row] if row in self._advice else self._greedy(row)
             same = rules and np.array_equal(actions, rules[-1].actions[:, 0])
             rules.append(rules[-1] if same else DecisionRule.certain(actions))
         return DecisionRules(self.operator, self.operator.cells, self.operator.block, rules, self.operator.ends)

@@ -3,22 +3,23 @@
 The state now is step 0 and does not count, nothing is discounted, and a run that has ended stays as it is.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._diagrams import Add, Floats, Mask
 from .._errors import LimitError
-from .._limits import current_budget, progress, zeros
+from .._limits import checkpoint, current_budget, progress, zeros
 from .._model.names import State
 from .chain import PolicyChain, can_reach
 from .ends import Ending, longest_run
 from .fixed_point import until_the_end
 from .protocols import Chain, DecisionRules
+from .scenario_table import ScenarioTable
 
-_AT_ONCE = 32
-"""Actions whose futures are followed together."""
+_FEW_ACTIONS, _MANY_BLOCKS = 4, 1 << 12
+"""Then going forward from the one state is quicker than going backward for all."""
 _COARSEST = 1e-4
 """The largest bound on a relative error that is accepted. The error itself is mostly far smaller."""
 _WORTH_KEEPING = 1 << 22
@@ -37,14 +38,25 @@ class Course(NamedTuple):
     """Whether, after all these actions, it goes on holding once it has."""
 
 
+class _Step(NamedTuple):
+    """By first action: the chance that the event first holds at this step, and that it holds at all."""
+
+    first: Floats
+    holding: Floats
+    has_left: bool
+    """Whether it may have held before, and not now."""
+
+
 class Passage:
     def __init__(self, policy: DecisionRules, event: Add, known: Iterable[PolicyChain] = ()) -> None:
         """One of the `known` chains of this policy serves, if its blocks tell the event apart."""
         self._event, self._tables = event, dict[tuple[int | None, int], Floats]()
+        self._courses: dict[object, Course] = {}
         for chain in known:
             blocks, parent, table = chain.blocks.refined([event])
             if blocks.size == chain.blocks.size:
-                self.chain, self._holds = chain, np.bincount(parent, table[:, 0], blocks.size) > 0
+                self.chain, self._holds = chain, np.zeros(blocks.size, dtype=bool)
+                self._holds[parent] = table[:, 0] > 0
                 return
         progress("following the policy")
         lumping, table = policy.operator.lumped(policy, [event])
@@ -52,25 +64,57 @@ class Passage:
 
     def first_steps(self, state: State, actions: Sequence[int], steps_left: int | None, within: int) -> Floats:
         """P(T = t), by first action and for t = 1, ..., `within`."""
-        first = zeros(len(actions), within)
-        for row in range(0, len(actions), _AT_ONCE):
-            group = actions[row : row + _AT_ONCE]
-            waiting = [self.chain.after(state, action) for action in group]
-            for t in range(min(within, steps_left or within)):
-                progress("forecasting", t / within)
-                if t:
-                    step = self.chain.step(steps_left and steps_left - t)[1]
-                    waiting = [step.spread(distribution * ~self._holds) for distribution in waiting]
-                first[row : row + len(group), t] = [distribution @ self._holds for distribution in waiting]
+        first, row = zeros(len(actions), within), 0
+        for group in self.chain.together(actions):
+            for t, step in enumerate(self._forward(state, group, steps_left, min(within, steps_left or within))):
+                first[row : row + len(group), t] = step.first
+            row += len(group)
         first[self._ends_at_once(actions), 0] = self._event.at(state)
         return first
 
+    def _forward(self, state: State, actions: Sequence[int], steps_left: int | None, steps: int) -> Iterator[_Step]:
+        """Each action has two columns: the runs that are still waiting, and all of them."""
+        table, count = ScenarioTable.of_event(self._holds), len(actions)
+        going_on = np.ones((len(self._holds), 2 * count), dtype=bool)
+        going_on[:, :count] = ~self._holds[:, None]
+        columns = np.tile(self.chain.after_each(state, actions), 2)
+        for t in range(steps):
+            progress("forecasting", t / steps)
+            if t:
+                columns *= going_on
+                columns = self.chain.step(steps_left and steps_left - t)[1].spread(columns)
+            (waiting, first), (outside, holding) = table.totals(columns, None).reshape(2, count, 2).transpose(0, 2, 1)
+            yield _Step(first, holding, bool((outside > waiting).any()))
+
     def within(self, state: State, actions: Sequence[int], steps_left: int | None, steps: int) -> Course:
-        """Over so many steps. One backward pass serves every state and action."""
-        later = self._later(steps_left and steps_left - 1, min(steps, steps_left or steps) - 1)
-        course = self.chain.transitions.expectations(state, later)[list(actions)]
-        course[self._ends_at_once(actions), :3] = self._event.at(state)
-        return Course(course[:, 0].clip(max=1), course[:, 1], course[:, 2], not course[:, 3].any())
+        """Over so many steps."""
+        course = self._course(state, actions, steps_left, steps, only_lasting=False)
+        assert course is not None
+        return course
+
+    def lasting(self, state: State, actions: Sequence[int], steps_left: int | None, steps: int) -> Course | None:
+        """The same if the event lasts. That it does not is mostly seen in a few steps."""
+        course = self._course(state, actions, steps_left, steps, only_lasting=True)
+        return course if course and course.lasts else None
+
+    def _course(
+        self, state: State, actions: Sequence[int], steps_left: int | None, steps: int, *, only_lasting: bool
+    ) -> Course | None:
+        if (known := self._courses.get(key := (state, *actions, steps_left, steps))) is not None:
+            return known
+        steps, columns = min(steps, steps_left or steps), np.zeros((len(actions), 4))
+        if len(actions) <= _FEW_ACTIONS and self.chain.blocks.size > _MANY_BLOCKS:
+            for t, step in enumerate(self._forward(state, actions, steps_left, steps), 1):
+                if step.has_left and only_lasting:
+                    return None
+                columns += np.column_stack([step.first, t * step.first, step.holding, [step.has_left] * len(actions)])
+        else:
+            later = self._later(steps_left and steps_left - 1, steps - 1)
+            columns = self.chain.transitions.expectations(state, later)[list(actions)]
+        columns[self._ends_at_once(actions), :3] = self._event.at(state)
+        course = Course(columns[:, 0].clip(max=1), columns[:, 1], columns[:, 2], not columns[:, 3].any())
+        self._courses = {key: course}
+        return course
 
     def _later(self, steps_left: int | None, steps: int) -> Floats:
         """From each block, reached at step 1: the columns of a `Course`, over so many more steps."""
@@ -91,6 +135,23 @@ class Passage:
         self._tables = tables | {(steps_left, steps): table}
         return table
 
+    def is_settled_within(self, state: State, actions: Sequence[int], steps: int) -> bool:
+        """Whether, from wherever a run gets to, the event is likelier than not to be decided within so many steps."""
+        if not (seeds := self._seeds(state, actions)).any():
+            return True
+        part, blocks = self.chain.beyond(seeds)
+        holds = self._holds[blocks]
+        undecided = Ending(part, can_reach(Ending(part, ~holds), holds) & ~holds)
+        chance, nothing = undecided.going[:, None].astype(float), np.zeros((len(blocks), 1))
+        for _ in range(steps):
+            checkpoint()
+            if (chance := undecided.affine(nothing, 1.0, chance)).max() <= 0.5:
+                return True
+        return False
+
+    def _seeds(self, state: State, actions: Sequence[int]) -> Floats:
+        return self.chain.transitions.after(state, np.isin(np.arange(self.chain.policy.actions), actions).astype(float))
+
     def for_ever(self, state: State, actions: Sequence[int], *, timed: bool) -> tuple[Floats, Floats]:
         """By first action: P(T is finite); and if `timed`, E[T; T is finite].
 
@@ -98,7 +159,7 @@ class Passage:
         """
         progress("forecasting")
         chain, unit = self.chain, self.chain.unit_rounding
-        seeds = chain.transitions.after(state, np.isin(np.arange(chain.policy.actions), actions).astype(float))
+        seeds = self._seeds(state, actions)
         columns = np.zeros((chain.blocks.size, 3))
         if seeds.any():
             part, blocks = chain.beyond(seeds)

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._diagrams import Add, Floats, Ints, Mask
+from .._diagrams import Add, Floats, Integers, Ints, Mask
 from .._model.dynamics import Dynamics
 from .choices import Choices
 from .rounding import Rounding
 
-Entry = TypeVar("Entry", np.int32, np.float64)
+Entry = TypeVar("Entry", bound=np.generic)
 
 
 class Blocks(Protocol):
@@ -29,6 +29,9 @@ class Blocks(Protocol):
 
     def block_of(self, state: Sequence[int], /) -> int:
         """The state's block, or -1."""
+
+    def blocks_of(self, states: Ints, /) -> Ints:
+        """The same for a state in each row."""
 
     def diagram(self, values: ArrayLike, /) -> Add:
         """The function with these values on the blocks, and 0 outside."""
@@ -41,21 +44,28 @@ class Blocks(Protocol):
 class DecisionRule:
     """In block b, take `actions[b, i]` with `probabilities[b, i]`."""
 
-    actions: Ints
+    actions: Integers
     probabilities: Floats
 
     @staticmethod
-    def certain(actions: Ints) -> "DecisionRule":
+    def certain(actions: Integers) -> "DecisionRule":
         return DecisionRule(actions[:, None], np.broadcast_to(1.0, (len(actions), 1)))
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether it was made by `certain`."""
+        return not any(self.probabilities.strides)
 
     def differs_from(self, other: "DecisionRule") -> Mask:
         if self.actions.shape != other.actions.shape:
             return np.ones(len(self.actions), dtype=bool)
+        if self.is_certain and other.is_certain:
+            return np.asarray(self.actions[:, 0] != other.actions[:, 0])
         blocks: Mask = ((self.actions != other.actions) | (self.probabilities != other.probabilities)).any(axis=1)
         return blocks
 
     def __getitem__(self, blocks: Ints) -> "DecisionRule":
-        if not self.probabilities.strides[0]:
+        if self.is_certain:
             return DecisionRule.certain(self.actions[blocks, 0])
         return DecisionRule(self.actions[blocks], self.probabilities[blocks])
 
@@ -123,7 +133,7 @@ class Chain(Protocol):
         """b + discount * P x, for each column."""
 
     def spread(self, d: Floats, /) -> Floats:
-        """P'd: where a distribution goes in one step."""
+        """P'd: where a distribution goes in one step. It is a vector, or has a column for each of several."""
 
     def reached_from(self, seeds: Ints, /) -> tuple["Chain", Ints]:
         """The chain on some blocks, ascending, that include all that the seeds can lead to, and lead to no others."""
@@ -200,20 +210,24 @@ class Operator(Protocol):
     def statistics(self) -> dict[str, int]:
         """The "nodes" that tell its blocks apart, and the "circuit_terms" that one backup multiplies."""
 
+    @property
+    def worth_listing(self) -> float:
+        """How many transitions between single states can be listed and followed sooner than a policy's chain."""
+
     def choices(self) -> Choices:
         """Every allowed choice of every cell, for a goal problem. Its matrix may only know how to multiply."""
 
     def last_rewards(self) -> Floats:
         """reward(s) in each block."""
 
-    def rewards(self, blocks: Ints, actions: Ints, /) -> Floats:
+    def rewards(self, blocks: Ints, actions: Integers, /) -> Floats:
         """reward(s) - cost_a(s), or -inf where forbidden. The two arrays broadcast together."""
 
     def maximum(self, values: Floats, /) -> Floats:
         """T v in each cell."""
 
-    def greedy(self, values: Floats, tolerance: float, /) -> Ints:
-        """In each cell, the first action whose Q is within `tolerance` of the best."""
+    def greedy(self, values: Floats, tolerance: float, /) -> tuple[Floats, Integers]:
+        """The same; and in each cell, the first action whose Q is within `tolerance` of the best."""
 
     def q_of(self, action: int, values: Floats, /) -> Floats:
         """One action's Q in each cell."""
@@ -236,9 +250,14 @@ def end_values(operator: Operator) -> Floats:
 
 def backed_up(operator: Operator, values: Floats) -> Floats:
     """T v. Where no action is allowed and yet the run does not end, it is 0, and no answer depends on that."""
-    best = operator.maximum(values)
-    idle = best == -np.inf
-    best[idle] = end_values(operator)[operator.block[idle]] if any(operator.dynamics.model.end_values) else 0
+    return with_idle_cells(operator, operator.maximum(values))
+
+
+def with_idle_cells(operator: Operator, best: Floats) -> Floats:
+    """Fills in, in place, the cells that allow no action."""
+    if best.min() == -np.inf:
+        idle = best == -np.inf
+        best[idle] = end_values(operator)[operator.block[idle]] if any(operator.dynamics.model.end_values) else 0
     return best
 
 

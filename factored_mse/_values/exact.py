@@ -2,12 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import or_
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,36 +19,18 @@ from .._model.names import State
 from .._model.start import ChosenState, Where
 from .._rewards.breakdown import Breakdown
 from .._rewards.components import Components
-from .._solving.chain import PolicyChain
-from .._solving.frequencies import Frequencies
 from .._solving.goal.arrival import Arrival
 from .._solving.passage import Passage
 from .._solving.protocols import DecisionRules
 from .._solving.records import Accuracy, Outlook, QValues, Visits
 from .caveats import FREE_DEAD_ENDS, Caveat, Imprecise
+from .futures import Acting, Futures
 from .problem import Problem
 from .risks import lost_where
 from .values import Gains, Holding, Risk, Setbacks
 from .verdict import Decision
 
-_KEPT = _DRAWN = 64
-
-Key = TypeVar("Key")
-Kept = TypeVar("Kept")
-
-
-class Recent(Generic[Key, Kept]):
-    """A cache of large things, which gives way when a quarter of the memory budget is in use."""
-
-    def __init__(self) -> None:
-        self._kept: dict[Key, Kept] = {}
-
-    def get(self, key: Key, make: Callable[[], Kept]) -> Kept:
-        if (found := self._kept.get(key)) is None:
-            budget = current_budget()
-            self._kept = dict(list(self._kept.items())[-_KEPT:]) if 4 * budget.used < budget.limit else {}
-            found = self._kept[key] = make()
-        return found
+_DRAWN = 64
 
 
 class Bounded(NamedTuple):
@@ -56,26 +38,8 @@ class Bounded(NamedTuple):
     error: float
 
 
-class Acting:
-    """A policy that goes on even where it can no longer arrive, and what has been forecast for it."""
-
-    def __init__(self, rules: DecisionRules, counted: Callable[[], list[PolicyChain]]) -> None:
-        """`counted` gives the chains on which its frequencies have been counted."""
-        self.rules, self._counted, self._passages = rules, counted, Recent[Add, Passage]()
-
-    def passage(self, event: Add) -> Passage:
-        return self._passages.get(event, lambda: Passage(self.rules, event, self._counted()))
-
-
-class Region(ABC):
+class Region(Futures):
     """A policy and its values, on a set of states that the policy does not leave."""
-
-    def __init__(self, error_bound: float) -> None:
-        self._error_bound, self._frequencies = error_bound, dict[Components, Frequencies]()
-
-    @property
-    @abstractmethod
-    def rules(self) -> DecisionRules: ...
 
     @abstractmethod
     def q_values(self, state: State, steps_left: int | None) -> QValues: ...
@@ -96,22 +60,6 @@ class Region(ABC):
 
     @abstractmethod
     def error_diagram(self, steps_left: int | None) -> Add: ...
-
-    @cached_property
-    def arrival(self) -> Arrival:
-        return Arrival(self.rules)
-
-    @cached_property
-    def acting(self) -> Acting:
-        if self.rules.operator.dynamics.model.timing.is_goal:
-            return Acting(replace(self.rules, ends=self.rules.operator.ends), list)
-        counted = self._frequencies
-        return Acting(self.rules, lambda: [chain for each in list(counted.values()) for chain in each.chains])
-
-    def frequencies(self, components: Components) -> Frequencies:
-        if components not in self._frequencies:
-            self._frequencies[components] = Frequencies(self.rules, components, self._error_bound)
-        return self._frequencies[components]
 
 
 class ExactValues(ABC):
@@ -190,7 +138,7 @@ class ExactValues(ABC):
         return self._outlook_here(where)
 
     def _outlook_here(self, where: Where) -> Outlook:
-        return self.region(where, any_action=False).arrival.outlook(where.values, where.steps_left)
+        return self.region(where, any_action=False).near(where).arrival.outlook(where.values, where.steps_left)
 
     def decide(self, where: Where, rivals: Sequence[int] = ()) -> Decision:
         decision = self.rank(where)
@@ -198,7 +146,9 @@ class ExactValues(ABC):
             raise self.problem.model.forbidden(rivals, where.values)
         outlook = start_value = None
         if self.objective.aim:
-            outlook = self.objective.outlook(self.region(where, any_action=False).arrival, where, decision.found)
+            outlook = self.objective.outlook(
+                self.region(where, any_action=False).near(where).arrival, where, decision.found
+            )
         if where.state.unnamed:
             start_value = self.value(where) if where.state.one_of_several else decision.value
         return replace(
@@ -226,20 +176,28 @@ class ExactValues(ABC):
         """Of each scenario, after each first action."""
         return self.region(where, any_action=any_action).frequencies(components).at(where.values, where.steps_left)
 
-    def step_by_step(self, where: Where, components: Components, action: int, steps: int) -> Floats:
-        """The probability of each scenario at each of the first steps."""
-        return self.region(where).frequencies(components).step_by_step(where.values, action, where.steps_left, steps)
+    def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits:
+        """The same after just two actions, as precisely as it takes to tell how they differ."""
+        where, gap = decision.where, abs(decision.q[sides[0]] - decision.q[sides[1]])
+        return self._near(where).frequencies(components).after(where.values, where.steps_left, list(sides), gap)
+
+    def step_by_step(self, where: Where, components: Components, actions: Sequence[int], steps: int) -> Floats:
+        """The probability of each scenario at each of the first steps, by first action."""
+        return self._near(where).frequencies(components).step_by_step(where.values, actions, where.steps_left, steps)
+
+    def _near(self, where: Where) -> Futures:
+        return self.region(where).near(where)
 
     def passage(self, where: Where, event: Add, actions: Sequence[int]) -> Passage:
         """For an event of any manager, after these first actions."""
         return self._acting(where, actions).passage(self.dynamics.manager.transfer([event])[0])
 
     def _acting(self, where: Where, actions: Sequence[int]) -> Acting:
-        return self.region(where).acting
+        return self._near(where).acting
 
     def reached(self, where: Where, actions: Sequence[int]) -> Add | None:
         """Some states that include all that can follow these first actions; or None, in a very large region."""
-        rules, here = self.region(where).acting.rules, self.dynamics.only(where.values)
+        rules, here = self._near(where).acting.rules, self.dynamics.only(where.values)
         is_large = rules.blocks.size * rules.actions > MANY_STATES
         return None if is_large else reduce(or_, (rules.reach(here, action) for action in actions))
 
@@ -279,15 +237,12 @@ class ExactValues(ABC):
     def _with_a_choice(self, states: Add, steps_left: int | None) -> Add:
         return states
 
-    def gains(self, verdict: Decision, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
+    def gains(self, verdict: Decision, breakdown: Breakdown, leader: int) -> Gains:
         where, groups = verdict.where, [topic.components for topic in breakdown.topics]
-        frequencies = self.region(where).frequencies(breakdown.components)
-        pair = [] if rival is None else [leader, rival]
-        shares, visits = frequencies.compared(where.values, where.steps_left, groups, pair)
+        frequencies = self._near(where).frequencies(breakdown.components)
+        shares = frequencies.shares(where.values, where.steps_left, groups, verdict.found)
         error = shares.share_error[leader] + shares.share_error
-        return Gains(
-            shares.share[leader] - shares.share, error, error, shares.split_error, shares, visits if pair else None
-        )
+        return Gains(shares.share[leader] - shares.share, error, error, shares.split_error, shares)
 
     def setbacks(self, verdict: Decision, beaten: list[int], asked: int | None) -> Setbacks:
         rivals = [action for action in self.objective.at_risk(verdict.found, beaten) if asked in (None, action)]

@@ -25,7 +25,8 @@ from .._solving.protocols import DecisionRule, DecisionRules
 from .._solving.records import DEFAULT_EPSILON, Accuracy, Outlook, QValues
 from .._solving.settings import Settings
 from .caveats import Caveat, OutOfReach
-from .exact import Acting, ExactValues, Recent
+from .exact import ExactValues
+from .futures import Acting, Recent
 from .problem import Problem
 from .solved_region import SolvedRegion
 from .values import Holding, ScopeKind, Setbacks
@@ -235,7 +236,7 @@ class Optimum(ExactValues):
         """An action that has no Q leads to where cost has no value. There the policy makes the most of its chances."""
         region = self.region(where)
         if self.objective.units != "cost" or set(actions).isdisjoint(region.q_values(where.values, None).risky):
-            return region.acting
+            return region.near(where).acting
 
         def mixed() -> Acting:
             operator, sure = region.table.operator, region.valued(None)
@@ -270,7 +271,7 @@ class Optimum(ExactValues):
 
     def _outlook_here(self, where: Where) -> Outlook:
         values = self.at(where)
-        return values.objective.outlook(values.region(where).arrival, where, values.rank(where).found)
+        return values.objective.outlook(values.region(where).near(where).arrival, where, values.rank(where).found)
 
     def caveats(self, accuracy: Accuracy, where: Where | None = None) -> tuple[Caveat, ...]:
         caveats, start = super().caveats(accuracy), self.dynamics.start
@@ -331,7 +332,8 @@ class Optimum(ExactValues):
         others = sorted(verdict.tied[1:], key=lambda action: action != asked)[:_TIMED_TIES]
         if (ties := region.table.ties) is None:
             moving = (action for action in others if action != self.problem.model.timing.giving_up)
-            more = {action: region.arrival.outlook(state, None, action).steps - outlook.steps for action in moving}
+            arrival = region.near(verdict.where).arrival
+            more = {action: arrival.outlook(state, None, action).steps - outlook.steps for action in moving}
             return Setbacks(risks, _beyond_noise(more, outlook.steps))
         rewards, steps = ties.after(region.table.operator, state, min(steps_left or 1, len(ties.totals)) - 1).T
         more, less = ({a: float(x[a] - x[verdict.action]) for a in others} for x in (steps, -rewards))

@@ -26,8 +26,9 @@ from .._solving.protocols import DecisionRules
 from .._solving.records import DEFAULT_EPSILON, Accuracy, QValues
 from .._solving.settings import Settings
 from .caveats import ABOUT_CHANCES, Caveat
-from .exact import ExactValues, Recent, Region
+from .exact import ExactValues, Region
 from .exploration import Explored, explore
+from .futures import Recent
 from .optimum import Optimum, solve
 from .policy_forms import policy_from
 from .problem import Problem

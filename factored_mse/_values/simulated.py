@@ -154,7 +154,7 @@ class SimulatedValues:
             rivals=raced,
         )
 
-    def gains(self, verdict: SampledVerdict, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
+    def gains(self, verdict: SampledVerdict, breakdown: Breakdown, leader: int) -> Gains:
         """Runs compare each action with the policy's own, so any other two are compared through that."""
         gain, low, high = figures = np.zeros((3, len(self._problem.model.allowed), len(breakdown.topics)))
         for each in verdict.rivals:

@@ -9,7 +9,7 @@ from .._model.dynamics import Dynamics
 from .._model.names import State
 from .._model.start import Where
 from .._rewards.breakdown import Breakdown
-from .._solving.records import Shares, Visits
+from .._solving.records import Shares
 from .verdict import Verdict
 
 V = TypeVar("V", bound=Verdict)
@@ -29,8 +29,6 @@ class Gains(NamedTuple):
     """What the topics leave out of one Q."""
     shares: Shares | None = None
     """The shares themselves, if they are known."""
-    visits: Visits | None = None
-    """The frequencies under that action and under one rival, if they are known."""
 
 
 class Holding(NamedTuple):
@@ -79,7 +77,7 @@ class Values(Protocol[V]):
     def decide(self, where: Where, rivals: Sequence[int] = ()) -> V:
         """One of the `rivals` must be allowed there, and they may be the only other actions in the verdict."""
 
-    def gains(self, verdict: V, breakdown: Breakdown, leader: int, rival: int | None) -> Gains:
+    def gains(self, verdict: V, breakdown: Breakdown, leader: int) -> Gains:
         """Of the `leader` over each action of the verdict."""
 
     def holds(self, verdict: V) -> Holding | None:

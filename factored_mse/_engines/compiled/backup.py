@@ -24,7 +24,9 @@ class CircuitChain(NamedTuple):
         return self.circuit.affine(b, discount, x)
 
     def spread(self, d: Floats) -> Floats:
-        return self.circuit.spread(d)
+        if d.ndim == 1:
+            return self.circuit.spread(d)
+        return np.column_stack([self.circuit.spread(column) for column in np.ascontiguousarray(d.T)])
 
     def reached_from(self, seeds: Ints) -> tuple["CircuitChain", Ints]:
         part, blocks = self.circuit.reached_from(seeds)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Add, Floats, Ints, Partition
+from ..._diagrams import Add, Floats, Integers, Ints, Partition
 from ..._limits import current_threads, reserving
 from ..._model.dynamics import Dynamics
 from ..._solving.choices import Choices
@@ -63,6 +63,12 @@ class CompiledOperator(WithEnds):
     def statistics(self) -> dict[str, int]:
         return {"nodes": self.blocks.labels.size(), "circuit_terms": self.transitions.circuit.terms}
 
+    @cached_property
+    def worth_listing(self) -> float:
+        """Unless its blocks are single states, a policy's chain must be compiled, and perhaps again for each event."""
+        terms = self.transitions.circuit.terms
+        return terms / 2 if self.blocks.size == self.states.total() else 4 * terms + 16 * self.cells.labels.size()
+
     def choices(self) -> Choices:
         distinct, rewards = self.dynamics.distinct, self.by_kind.net
         with reserving(self.cells.size * self.transitions.lanes):
@@ -73,7 +79,7 @@ class CompiledOperator(WithEnds):
     def last_rewards(self) -> Floats:
         return self.by_kind.last[self.kind]
 
-    def rewards(self, blocks: Ints, actions: Ints) -> Floats:
+    def rewards(self, blocks: Ints, actions: Integers) -> Floats:
         return self.by_kind.net[self.kind[blocks], self.dynamics.distinct.number[actions]]
 
     def maximum(self, values: Floats) -> Floats:
@@ -81,11 +87,11 @@ class CompiledOperator(WithEnds):
             self.by_kind.net, self._cell_kind, self._discount, values, current_threads()
         )
 
-    def greedy(self, values: Floats, tolerance: float) -> Ints:
-        lanes = self.transitions.circuit.first_best(
+    def greedy(self, values: Floats, tolerance: float) -> tuple[Floats, Ints]:
+        best, lanes = self.transitions.circuit.greedy(
             self.by_kind.net, self._cell_kind, self._discount, values, tolerance, current_threads()
         )
-        return self.dynamics.distinct.actions_of(lanes)
+        return best, self.dynamics.distinct.actions_of(lanes)
 
     def q_of(self, action: int, values: Floats) -> Floats:
         lane = self.dynamics.distinct.number[action]

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Add, Factor, Floats, Ints, Partition
+from ..._diagrams import Add, Factor, Floats, Integers, Ints, Partition
 from ..._errors import InputError
 from ..._limits import held_by, reserving
 from ..._model.dynamics import Dynamics
@@ -68,6 +68,7 @@ class DenseOperator(WithEnds):
         self._finer: WeakKeyDictionary[Grid, DenseTransitions] = WeakKeyDictionary()
         self.rounding = Rounding(self._sizes(), model.timing.discount, self.transitions.depth)
         self.statistics = {"nodes": self.transitions.trie.nodes, "circuit_terms": self.transitions.terms}
+        self.worth_listing = 2.0 * self.blocks.size
 
     @cached_property
     def block(self) -> Ints:
@@ -86,18 +87,17 @@ class DenseOperator(WithEnds):
     def last_rewards(self) -> Floats:
         return self._total([term.diagram for term in self.dynamics.model.reward], [])
 
-    def rewards(self, blocks: Ints, actions: Ints) -> Floats:
+    def rewards(self, blocks: Ints, actions: Integers) -> Floats:
         kind = 0 if self._kind is None else self._kind[blocks]
         rewards: Floats = self._shared[blocks] + self._own[kind, self._distinct.number[actions]]
         return rewards
 
     def maximum(self, values: Floats) -> Floats:
-        best = self.transitions.trie.maximum(values)
-        best += self._shared
-        return best
+        return self.transitions.trie.maximum(values, self._shared)
 
-    def greedy(self, values: Floats, tolerance: float) -> Ints:
-        return self._distinct.actions_of(self.transitions.trie.first_best(values, tolerance))
+    def greedy(self, values: Floats, tolerance: float) -> tuple[Floats, Integers]:
+        best, lanes = self.transitions.trie.greedy(values, self._shared, tolerance)
+        return best, self._distinct.actions_of(lanes)
 
     def q_of(self, action: int, values: Floats) -> Floats:
         actions = np.full(self.blocks.size, action, dtype=np.int32)

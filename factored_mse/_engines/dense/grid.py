@@ -76,6 +76,13 @@ class Grid:
         place = sum(stride * group.value_of[tuple(state[x] for x in group.variables)] for group, stride in groups)
         return place if self.places is None else int(self.places.searchsorted(np.int32(place)))
 
+    def blocks_of(self, states: Ints) -> Ints:
+        places = np.zeros(len(states), dtype=np.int32)
+        for g, stride in self.strides.items():
+            places += stride * self.axes.groups[g].values_in(states)
+        blocks = places if self.places is None else self.places.searchsorted(places).astype(np.int32)
+        return np.where(self.states.at_each(states) > 0, blocks, np.int32(-1))
+
     def diagram(self, values: ArrayLike) -> Add:
         manager, groups = self._manager, self.axes.groups
         if self.states != manager.one or self.merges or len(groups) < manager.n:

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..._diagrams import Axis, Factor, Floats, Ints, Trie
-from ..._limits import current_budget, current_threads, held_by, progress, zeros
+from ..._diagrams import Axis, Factor, Floats, Ints, Trie, TrieRule
+from ..._limits import current_budget, current_threads, held_by, progress
 from ..._solving.protocols import DecisionRule
 from .plan import Plan
 
 _WORTH_A_THREAD = 200_000
 """Nanoseconds of one backup."""
-_COLUMNS, _NUMBERS_AT_ONCE = 16, 1 << 23
 
 
 class DenseTransitions:
@@ -49,9 +49,7 @@ class DenseTransitions:
         self.terms = round(sum(level.nodes * level.lanes * level.rest for level in plan.order.levels))
 
     def expectations(self, state: Sequence[int], columns: Floats) -> Floats:
-        block = self.blocks.block_of(state)
-        parts = [self.trie.expect_at(block, np.ascontiguousarray(columns[:, part])) for part in self.batches(columns)]
-        return np.hstack([np.empty((len(self._distinct.actions), 0)), *parts])[self._distinct.number]
+        return self.trie.expect_at(self.blocks.block_of(state), np.ascontiguousarray(columns))[self._distinct.number]
 
     def after(self, state: Sequence[int], choice: Floats) -> Floats:
         weights = np.bincount(self._distinct.number, choice).astype(float)
@@ -59,33 +57,21 @@ class DenseTransitions:
 
     def following(self, rule: DecisionRule) -> "_TrieChain":
         probabilities = np.ascontiguousarray(rule.probabilities) if rule.actions.shape[1] > 1 else None
-        return _TrieChain(self, self._distinct.numbers_of(rule.actions), probabilities)
-
-    def batches(self, columns: Floats) -> list[slice]:
-        """Columns are summed together, as far as memory is spared."""
-        most, count = max(1, min(_COLUMNS, _NUMBERS_AT_ONCE // self.blocks.axes.points)), columns.shape[1]
-        return [slice(first, first + most) for first in range(0, count, most)]
+        lanes = np.ascontiguousarray(self._distinct.numbers_of(rule.actions), dtype=np.uint16)
+        return _TrieChain(self, lanes, probabilities, self.trie.rule(lanes, probabilities))
 
 
 class _TrieChain(NamedTuple):
     transitions: DenseTransitions
-    actions: Ints
+    actions: NDArray[np.uint16]
     probabilities: Floats | None
+    by_leaf: TrieRule
 
     def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
-        trie, batches = self.transitions.trie, self.transitions.batches(x)
-        if len(batches) == 1:
-            result = trie.expect(np.ascontiguousarray(x), self.actions, self.probabilities)
-        else:
-            result = zeros(*x.shape)
-            for part in batches:
-                result[:, part] = trie.expect(np.ascontiguousarray(x[:, part]), self.actions, self.probabilities)
-        result *= discount
-        result += b
-        return result
+        return self.by_leaf.affine(np.ascontiguousarray(b), discount, np.ascontiguousarray(x))
 
     def spread(self, d: Floats) -> Floats:
-        return self.transitions.trie.spread(d, self.actions, self.probabilities)
+        return self.by_leaf.spread(np.ascontiguousarray(d).reshape(len(d), -1)).reshape(d.shape)
 
     def reached_from(self, seeds: Ints) -> tuple["_TrieChain", Ints]:
         """A tensor cannot leave points out."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._diagrams import Add, Floats, Ints
+from ..._diagrams import Add, Floats, Integers, Ints
 from ..._limits import checkpoint, progress
 from ..._model.dynamics import Dynamics
 from ..._model.listed import Matrix
@@ -42,18 +42,25 @@ class ExplicitOperator(WithEnds):
 
     cheap_columns = 24
 
-    def __init__(self, states: RankedStates, choices: Choices) -> None:
+    def __init__(self, states: RankedStates, choices: Choices, sizes: RewardSizes | None = None) -> None:
         self.blocks = self.cells = states
         self.dynamics, self.states, self.block = states.dynamics, states.states, np.arange(states.size, dtype=np.int32)
         model, self.transitions, self._choices = self.dynamics.model, self, choices
-        matrix, reward = self._choices.matrix, self._choices.reward
+        matrix = self._choices.matrix
         longest = int(np.diff(matrix.indptr).max(initial=0))
         self.depth = longest + min(2 * longest, self.dynamics.manager.n)
-        sizes = RewardSizes.of(model, self.last_rewards(), [greatest(self._choices.cell, reward, states.size)])
+        self.rounding = Rounding(sizes or self._sizes(), model.timing.discount, self.depth)
+        self.worth_listing = matrix.nnz / 16
+
+    def _sizes(self) -> RewardSizes:
+        reward, best = self._choices.reward, greatest(self._choices.cell, self._choices.reward, self.blocks.size)
+        sizes = RewardSizes.of(self.dynamics.model, self.last_rewards(), [best])
         smallest = float(np.abs(reward).min(initial=1, where=reward != 0))
-        sizes = replace(sizes, largest=max(sizes.largest, largest_entry(reward)), smallest=smallest)
-        self.rounding = Rounding(sizes, model.timing.discount, self.depth)
-        self.statistics = {"nodes": self.states.size(), "circuit_terms": int(matrix.nnz)}
+        return replace(sizes, largest=max(sizes.largest, largest_entry(reward)), smallest=smallest)
+
+    @property
+    def statistics(self) -> dict[str, int]:
+        return {"nodes": self.states.size(), "circuit_terms": int(self._choices.matrix.nnz)}
 
     def choices(self) -> Choices:
         return self._choices
@@ -61,7 +68,7 @@ class ExplicitOperator(WithEnds):
     def last_rewards(self) -> Floats:
         return self.blocks.total(self.dynamics.model.reward)
 
-    def rewards(self, blocks: Ints, actions: Ints) -> Floats:
+    def rewards(self, blocks: Ints, actions: Integers) -> Floats:
         rows = self._choices.rows(blocks, actions)
         rewards = np.full(rows.shape, -np.inf)
         rewards[rows >= 0] = self._choices.reward[rows[rows >= 0]]
@@ -70,11 +77,10 @@ class ExplicitOperator(WithEnds):
     def maximum(self, values: Floats) -> Floats:
         return greatest(self._choices.cell, self._q(values), self.blocks.size)
 
-    def greedy(self, values: Floats, tolerance: float) -> Ints:
+    def greedy(self, values: Floats, tolerance: float) -> tuple[Floats, Ints]:
         q, state, size = self._q(values), self._choices.cell, self.blocks.size
-        rows = first_rows(state, q >= (greatest(state, q, size) - tolerance)[state], size)
-        actions: Ints = np.append(self._choices.action, np.int32(0))[rows]
-        return actions
+        rows = first_rows(state, q >= ((best := greatest(state, q, size)) - tolerance)[state], size)
+        return best, np.append(self._choices.action, np.int32(0))[rows]
 
     def q_of(self, action: int, values: Floats) -> Floats:
         choices, rows, q = self._choices, self._choices.of(action), np.full(self.blocks.size, -np.inf)

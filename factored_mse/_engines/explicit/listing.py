@@ -26,6 +26,9 @@ class RankedStates:
     def block_of(self, state: Sequence[int]) -> int:
         return self.ranking.number(state)
 
+    def blocks_of(self, states: Ints) -> Ints:
+        return self.ranking.numbers(states)
+
     def diagram(self, values: ArrayLike) -> Add:
         return self.ranking.diagram(np.ascontiguousarray(values, dtype=np.float64))
 
@@ -52,25 +55,17 @@ def listed_choices(states: RankedStates, *, merged: bool) -> Choices:
         if merged:
             actions = np.array(dynamics.distinct.actions, dtype=np.int32)
             listed_as = actions[dynamics.distinct.number]
-        counts, state, reward, *rows = states.ranking.moves(_for_the_kernel(states, actions), current_threads())
-        matrix = csr_array(tuple(rows), (len(state), states.size))
+        moves = [
+            (dynamics.allowed[a], [dynamics.terms[term.diagram] for term in model.costs[a]], dynamics.changing(a))
+            for a in actions.tolist()
+        ]
+        counts, state, reward, rows = states.ranking.moves(moves, current_threads())
+        matrix = csr_array(rows, (len(state), states.size))
     if model.reward:
         reward += states.total(model.reward)[state]
     choices = Choices(state, actions.repeat(counts), reward, matrix, listed_as)
     held_by(choices, 24 * len(state))  # with what a backup makes of them
     return choices
-
-
-def _for_the_kernel(states: RankedStates, actions: Ints) -> list[tuple[Add, Add, list[tuple[int, Add]]]]:
-    """For each action: where it is allowed, minus its cost, and the CPTs that change something, parents first."""
-    dynamics, model, manager, given = states.dynamics, states.dynamics.model, states.dynamics.manager, []
-    orders, terms = model.dependencies.summing_orders(manager.order[::-1]), dynamics.terms
-    for action in actions.tolist():
-        checkpoint()
-        where, changes = states.states * dynamics.allowed[action], dynamics.changes[dynamics.distinct.number[action]]
-        cost = manager.sum(terms[term.diagram] * where for term in model.costs[action] if not term.diagram.is_zero)
-        given.append((where, -cost, [(x, changes[x]) for x in filter(changes.__contains__, reversed(orders[action]))]))
-    return given
 
 
 def _from_matrices(states: RankedStates, matrices: Sequence[Matrix]) -> tuple[list[int], Ints, Floats, Matrix]:

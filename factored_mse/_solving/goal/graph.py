@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._diagrams import Floats, Ints, KernelGraph, Mask
-from ..._limits import checkpoint, current_budget, held_by
+from ..._limits import checkpoint, current_budget, current_threads, held_by
 from ..._model.listed import Matrix
 
 
@@ -17,7 +17,7 @@ class Graph:
     def __init__(self, owner: Ints, matrix: Matrix) -> None:
         from scipy.sparse import csr_array
 
-        held_by(self, 24 * matrix.nnz + 80 * len(owner) + 80 * matrix.shape[1])  # with the vectors of a solve
+        held_by(self, 20 * matrix.nnz + 80 * len(owner) + 80 * matrix.shape[1])  # with the vectors of a solve
         self.owner, self.nodes, lengths = owner, matrix.shape[1], np.diff(matrix.indptr)
         self.repeats = np.ones(len(owner))
         """How often a row is expected to be taken before it leaves."""
@@ -80,10 +80,13 @@ class Graph:
 
     def gaps(self, rewards: Floats, values: Floats) -> Floats:
         """Q - V, for each row."""
-        gaps: Floats = self.matrix @ values
-        gaps += rewards
-        gaps -= values[self.owner]
-        return gaps
+        return self.kernel.expect(values, rewards, -1.0, current_threads())
+
+    def sizes(self, rewards: Floats, values: Floats) -> Floats:
+        """For each row, the sum of the sizes of what its gap is made of."""
+        finite = np.abs(rewards)
+        finite[finite == np.inf] = 0
+        return self.kernel.expect(np.abs(values), finite, 1.0, current_threads())
 
     def _joined(self, seeds: Mask, rows: Mask, *, every: bool) -> Mask:
         nodes = seeds.copy()

@@ -9,16 +9,15 @@ import numpy as np
 from ..._diagrams import Add, Floats, Ints, Mask
 from ..._model.names import State
 from ..choices import Choices, first_rows, greatest
+from ..error_bounds import HEADROOM
 from ..protocols import DecisionRule, DecisionRules, Ends, Operator
 from ..records import Accuracy, QValues
 from ..steps import Steps
 from ..ties import TieBreak, given_rewards
 
-_HEADROOM = 64
-
 
 def stated_error(value_error: Floats, epsilon: Floats | float) -> Floats:
-    return np.maximum(value_error, np.clip(_HEADROOM * value_error, epsilon / 100, epsilon))
+    return np.maximum(value_error, np.clip(HEADROOM * value_error, epsilon / 100, epsilon))
 
 
 class _RowValues(NamedTuple):

@@ -184,11 +184,8 @@ class _Blocks:
 
     def _margin(self, graph: Graph, rewards: Floats, values: Floats) -> Floats:
         """A bound on the rounding of each row's gap, which is never 0."""
-        sizes = np.abs(values)
-        margin = graph.matrix @ sizes
-        margin += sizes[graph.owner]
-        margin += np.abs(rewards, where=rewards > -np.inf, out=np.zeros(len(rewards)))
-        margin += max(1e-9 * largest_entry(sizes), 1e-200)
+        margin = graph.sizes(rewards, values)
+        margin += max(1e-9 * largest_entry(values), 1e-200)
         margin *= self._unit
         if cancelled := self.operator.rounding.of_reward(0):
             margin += 2 * cancelled * self.graph.repeats * (rewards != 0)

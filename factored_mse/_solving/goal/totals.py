@@ -73,7 +73,7 @@ def excess(graph: Graph, gaps: Floats, margin: Floats, ends: Mask, policy: Ints 
     zero = np.zeros(graph.nodes)
     e = best_totals(graph, gaps + 2 * margin, ends, zero, lambda _: margin / 4, policy=policy, most=100).values
     unit = EPSILON * (np.diff(graph.matrix.indptr) + 4)
-    rounding = unit * (graph.matrix @ np.abs(e) + np.abs(e)[graph.owner])
+    rounding = unit * graph.sizes(np.zeros(len(gaps)), e)
     return e if (graph.gaps(gaps + margin, e) + rounding <= 0).all() else None
 
 
