@@ -65,6 +65,8 @@ class Add:
         """The number of nodes, leaves included."""
     def total(self) -> float:
         """The sum over all states. It is infinite past a float's range, so take ratios with `share_of`."""
+    def nearest(self, state: Sequence[int], facts: Sequence[int], /) -> Add:
+        """Of the states where this is nonzero and these variables are as in `state`, those with the fewest changes."""
     def mean(self) -> float: ...
     def share_of(self, whole: Add, /) -> float:
         """This total over the other's, however large or small they are."""
@@ -99,7 +101,13 @@ class Products:
 class Regressor:
     def __init__(self, products: Products, /) -> None: ...
     def regress(
-        self, partition: Add, blocks: int, wanted: NDArray[np.bool_] | None, single: bool, most_steps: float
+        self,
+        partition: Add,
+        blocks: int,
+        wanted: NDArray[np.bool_] | None,
+        single: bool,
+        most_steps: float,
+        threads: int,
     ) -> tuple[Add, _Ints, Circuit, int, int]: ...
 
 class Circuit:
@@ -215,6 +223,12 @@ class Tallier:
         threads: int,
     ) -> _Floats: ...
 
+class Relaxation:
+    def __init__(
+        self, budget: Budget, ends: _Ints, targets: _Ints, probabilities: _Floats, discount: float, /
+    ) -> None: ...
+    def sweep(self, b: _Floats, x: _Floats, /) -> _Floats: ...
+
 class Graph:
     def __init__(
         self, budget: Budget, nodes: int, owners: _Ints, ends: _Ints, targets: _Ints, probabilities: _Floats
@@ -227,6 +241,7 @@ class Graph:
     ) -> _Floats: ...
 
 def tabulate(f: Add, shape: Sequence[int], columns: Sequence[tuple[int, int, _Ints]], /) -> _Floats: ...
+def from_tensor(manager: Manager, axes: Sequence[tuple[int, Sequence[Add]]], values: _Floats, /) -> Add: ...
 def project(states: Add, variables: Sequence[int], /) -> Add: ...
 def number_rows(budget: Budget, rows: NDArray[np.uint32], /) -> tuple[_Ints, _Ints]: ...
 def count_sums(budget: Budget, keys: NDArray[np.uint64], more: NDArray[np.uint64], /) -> NDArray[np.int64]: ...

@@ -5,6 +5,7 @@
 
 #include "counting.hpp"
 #include "leaves.hpp"
+#include "nearest.hpp"
 #include "regression.hpp"
 #include "scanner.hpp"
 #include "slots.hpp"
@@ -123,11 +124,23 @@ void bind_diagrams(nb::module_& m) {
           if (tested[variable]) variables.push_back(variable);
         return variables;
       })
-      .def("size", [listed](const Add& f) {
-        Listing listing = listed(f);
-        return listing.variables.size() + listing.leaves.size();
+      .def("size", [](const Add& f) {
+        return locked(*f.manager, [&] {
+          return size_t(f.manager->sizes.of(f.id, [&] {
+            const Listing listing = list_nodes(*f.manager, {f.id}, false);
+            return double(listing.variables.size() + listing.leaves.size());
+          }));
+        });
       })
-      .def("total", [](const Add& f) { return locked(*f.manager, [&] { return total(*f.manager, f.id); }); })
+      .def("total", [](const Add& f) { return locked(*f.manager, [&] { return f.manager->totals.of(f.id, [&] { return total(*f.manager, f.id); }); }); })
+      .def("nearest", [](const Add& f, const std::vector<Word>& state, const std::vector<Word>& facts) {
+        Manager& manager = *f.manager;
+        std::vector<bool> kept(manager.state_variables());
+        require(state.size() == kept.size() && all_below(facts, kept.size()), "no such variable");
+        for (Word x = 0; x < kept.size(); ++x) require(state[x] < manager.nodes.arity(manager.level_of(x)), "no such value");
+        for (Word x : facts) kept[x] = true;
+        return diagram(manager, [&] { return nearest(manager, f.id, state, kept); });
+      })
       .def("mean", [](const Add& f) { return locked(*f.manager, [&] { return ratio_of_totals(*f.manager, f.id, kOne); }); })
       .def("share_of", [](const Add& f, const Add& g) {
         return locked(*f.manager, [&] { return ratio_of_totals(*f.manager, f.id, own(*f.manager, g)); });
@@ -255,15 +268,15 @@ void bind_circuits(nb::module_& m) {
 
   nb::class_<Regressor>(m, "Regressor")
       .def(nb::init<Products&>(), nb::keep_alive<1, 2>())
-      .def("regress", [](Regressor& self, const Add& partition, size_t blocks, std::optional<In<bool, 2>> wanted, bool single, double most_steps) {
+      .def("regress", [](Regressor& self, const Add& partition, size_t blocks, std::optional<In<bool, 2>> wanted, bool single, double most_steps, size_t threads) {
         Manager& manager = *self.products.manager;
         require(!wanted || (wanted->shape(0) == blocks && wanted->shape(1) == self.products.size()), "wrong shape");
         std::optional<Regression> result;
         Add cells = diagram(manager, [&] {
-          return result.emplace(self.regress(own(manager, partition), blocks, wanted ? wanted->data() : nullptr, single, size_t(most_steps))).cells;
+          return result.emplace(self.regress(own(manager, partition), blocks, wanted ? wanted->data() : nullptr, single, size_t(most_steps), threads)).cells;
         });
         return std::tuple(cells, to_array(std::move(result->cell_blocks)), std::move(result->circuit), result->work, result->steps);
-      }, nb::arg("partition"), nb::arg("blocks"), nb::arg("wanted").none(), nb::arg("single"), nb::arg("most_steps"));
+      }, nb::arg("partition"), nb::arg("blocks"), nb::arg("wanted").none(), nb::arg("single"), nb::arg("most_steps"), nb::arg("threads"));
 
   nb::class_<Circuit>(m, "Circuit")
       .def_prop_ro("inputs", &Circuit::inputs)

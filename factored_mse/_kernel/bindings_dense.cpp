@@ -39,6 +39,16 @@ void bind_grids(nb::module_& m) {
     }
     return to_array(locked(manager, [&] { return tabulate(manager, f.id, shape, columns); }));
   });
+  m.def("from_tensor", [](Manager& manager, const std::vector<std::pair<size_t, std::vector<Add>>>& given, In<double, 1> values) {
+    std::vector<Selector> axes;
+    size_t last = 0;
+    for (const auto& [stride, states] : given) {
+      require(!states.empty() && stride <= values.size(), "wrong shape");
+      axes.push_back({stride, own(manager, states)}), last += (states.size() - 1) * stride;
+    }
+    require(last < values.size(), "wrong shape");
+    return diagram(manager, [&] { return from_tensor(manager, axes, values.data()); });
+  });
   m.def("project", [](const Add& set, const std::vector<Word>& variables) {
     return diagram(*set.manager, [&] { return project(*set.manager, set.id, variables); });
   });

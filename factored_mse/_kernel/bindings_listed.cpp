@@ -2,6 +2,7 @@
 #include "bindings.hpp"
 #include "graph.hpp"
 #include "ranking.hpp"
+#include "relaxation.hpp"
 #include "search.hpp"
 #include "tally.hpp"
 
@@ -102,6 +103,22 @@ void bind_tallier(nb::module_& m) {
 void bind_listed(nb::module_& m) {
   bind_search(m);
   bind_tallier(m);
+
+  nb::class_<Relaxation>(m, "Relaxation")
+      .def("__init__", [](Relaxation* self, SharedBudget budget, Numbers ends, Numbers targets, In<double, 1> probabilities, double discount) {
+        require(ends.size() && ends(0) == 0 && std::is_sorted(ends.data(), ends.data() + ends.size()), "wrong rows");
+        const size_t size = ends.size() - 1;
+        require(size_t(ends(size)) == targets.size() && targets.size() == probabilities.size() && all_below(targets, size), "wrong shape");
+        nb::gil_scoped_release no_gil;
+        new (self) Relaxation(budget, size, ends.data(), targets.data(), probabilities.data(), discount);
+      })
+      .def("sweep", [](const Relaxation& self, In<double, 2> b, In<double, 2> x) {
+        require(b.shape(0) == self.size() && x.shape(0) == self.size() && b.shape(1) == x.shape(1), "wrong shape");
+        return filled<double>(self.budget(), self.size(), x.shape(1), [&](double* out) {
+          std::copy_n(x.data(), x.size(), out);
+          self.sweep(b.data(), x.shape(1), out);
+        });
+      });
 
   nb::class_<Ranking>(m, "Ranking")
       .def("__init__", [](Ranking* self, const Add& set) { locked(*set.manager, [&] { return new (self) Ranking(set); }); })

@@ -39,13 +39,15 @@ using SharedBudget = std::shared_ptr<Budget>;
 
 // Called now and then from every long loop. It may throw, so structures are consistent at each call.
 extern void (*checkpoint)();
+// The same for a loop that may run on a helper thread, where it only looks whether its team is stopping.
+void poll();
 
 class Pulse {
  public:
   void beat(size_t work = 1) {
     if ((work_ += work) < kWorkBetweenCheckpoints) return;
     work_ = 0;
-    checkpoint();
+    poll();
   }
 
  private:
@@ -119,6 +121,7 @@ class Vec {
     if (zeros && !storage_.grow(*budget_, zeros * sizeof(T), true)) std::memset(storage_.data, 0, zeros * sizeof(T));
     size_ = zeros;
   }
+  explicit Vec(const Vec& other) : Vec(other.budget_, other.size_) { std::copy_n(other.data(), size_, data()); }
   Vec(Vec&& other) noexcept : budget_(other.budget_) { *this = std::move(other); }
   Vec& operator=(Vec&& other) noexcept {
     std::swap(budget_, other.budget_);

@@ -7,6 +7,14 @@
 
 namespace fmse {
 
+// condition ? x : y, for which a compiler would choose a branch.
+static inline double either(bool condition, double x, double y) {
+  uint64_t a, b, mask = 0 - uint64_t{condition};
+  std::memcpy(&a, &x, sizeof a), std::memcpy(&b, &y, sizeof b);
+  a = (a & mask) | (b & ~mask);
+  return std::memcpy(&x, &a, sizeof a), x;
+}
+
 template <class Item, class EachPair>
 Graph::ByNode<Item> Graph::grouped(const SharedBudget& budget, size_t pairs, EachPair each_pair) const {
   ByNode<Item> groups{Vec<int32_t>(budget, nodes + 2), Vec<Item>(budget, pairs)};
@@ -98,34 +106,37 @@ void Graph::sweep(const int32_t* order, size_t count, const bool* usable, const 
   const auto members = grouped<int32_t>(budget(), count, [&](auto add) {
     for (size_t i = 0; i < count; ++i) add(component[order[i]], order[i]);
   });
-  // A component's rows are copied side by side, since they are read many times.
+  // A component's rows are copied side by side, since they are read many times. Each row's last term has its reward,
+  // and says that it is the last, so that the loop branches only at the end of a node.
   struct Term {
-    double weight;
-    int32_t target;  // or, after a row's terms, kRowEnds or kNodeEnds with its reward as the weight
+    double weight, reward;  // which is -inf unless the row ends here
+    int32_t target, node;   // whose value is found here, or -1
   };
-  constexpr int32_t kRowEnds = -1, kNodeEnds = -2;
   Vec<Term> terms(budget());
   Pulse pulse;
   for (size_t c = 0; c < nodes; ++c) {
-    const int32_t *first = &members.items[members.ends[c]], *last = &members.items[members.ends[c + 1]];
+    const int32_t *first = &members.items[members.ends[c]], *last = &members.items[members.ends[c + 1]], none = -1;
     terms.truncate(0);
     for (const int32_t* node = first; node < last; ++node) {
-      for (int32_t own = owned_.ends[*node]; own < owned_.ends[*node + 1]; ++own) {
-        const int32_t row = owned_.items[own];
-        if (!usable[row]) continue;
-        for (int32_t at = ends_[row]; at < ends_[row + 1]; ++at) terms.push({probabilities_[at], targets_[at]});
-        terms.push({rewards[row], kRowEnds});
+      const size_t before = terms.size();
+      for (int32_t at = owned_.ends[*node]; at < owned_.ends[*node + 1]; ++at) {
+        const int32_t row = owned_.items[at];
+        if (!usable[row] || rewards[row] == -HUGE_VAL) continue;
+        for (int32_t i = ends_[row]; i < ends_[row + 1]; ++i) terms.push({probabilities_[i], -HUGE_VAL, targets_[i], none});
+        if (ends_[row] == ends_[row + 1]) terms.push({0, 0, *node, none});
+        terms.end()[-1].reward = rewards[row];
       }
-      terms.push({0, kNodeEnds});
+      if (terms.size() > before) terms.end()[-1].node = *node;
+      else values[*node] = -HUGE_VAL;
     }
     bool changed = first < last;
     for (size_t left = last - first > 1 ? sweeps : 1; left-- && std::exchange(changed, false); pulse.beat(terms.size() / 4 + 1)) {
-      const int32_t* node = first;
       double sum = 0, best = -HUGE_VAL;
       for (const Term& term : terms) {
-        if (term.target >= 0) sum += term.weight * values[term.target];
-        else if (term.target == kRowEnds) best = std::max(best, term.weight + std::exchange(sum, 0));
-        else changed |= values[*node] != best, values[*node++] = std::exchange(best, -HUGE_VAL);
+        sum += term.weight * values[term.target];
+        best = std::max(best, term.reward + sum);
+        sum = either(term.reward == -HUGE_VAL, sum, 0);
+        if (term.node != none) changed |= values[term.node] != best, values[term.node] = std::exchange(best, -HUGE_VAL);
       }
     }
   }

@@ -75,6 +75,34 @@ Vec<double> tabulate(Manager& manager, Id f, const std::vector<size_t>& shape, c
   return values;
 }
 
+Id from_tensor(Manager& manager, const std::vector<Selector>& axes, const double* values) {
+  std::vector<Level> levels;  // of the axes that are just one variable
+  for (const Selector& axis : axes) {
+    Level level = manager.nodes.level(axis.states[0]);
+    bool plain = level != kLeafLevel && manager.nodes.arity(level) == axis.states.size();
+    for (Word v = 0; plain && v < axis.states.size(); ++v) plain = axis.states[v] == manager.nodes.indicator(level, v);
+    levels.push_back(plain ? level : kLeafLevel);
+  }
+  SequenceMemo known(manager.budget);
+  auto visit = [&](auto& self, size_t j, const double* corner) -> Id {
+    if (j == axes.size()) return manager.leaf(*corner);
+    const Selector& axis = axes[j];
+    const size_t count = axis.states.size();
+    manager.pulse.beat(count);
+    Scratch<Id> children(count + 1);
+    for (size_t v = 0; v < count; ++v) children[v] = self(self, j + 1, corner + v * axis.stride);
+    if (same_words(children.data(), children.data() + 1, count - 1)) return children[0];
+    if (levels[j] != kLeafLevel) return manager.branch(levels[j], children.data());
+    children[count] = Word(j);
+    const SequenceMemo::Key key(children.data(), count + 1);
+    if (Id f = known.find(key)) return f;
+    Id sum = kZero;
+    for (size_t v = 0; v < count; ++v) sum = manager.apply(Operator::kPlus, sum, manager.apply(Operator::kTimes, axis.states[v], children[v]));
+    return known.insert(key, sum);
+  };
+  return visit(visit, 0, values);
+}
+
 Id project(Manager& manager, Id set, const std::vector<Word>& variables) {
   manager.require_current(set);
   std::vector<bool> kept(manager.nodes.arities().size());

@@ -14,6 +14,15 @@ struct Column {
 // f at each point of a row-major array. Every variable that f tests needs a column.
 Vec<double> tabulate(Manager& manager, Id f, const std::vector<size_t>& shape, const std::vector<Column>& columns);
 
+// One axis of a tensor: the distance between its values, and the states that have each. No two share a state.
+struct Selector {
+  size_t stride;
+  std::vector<Id> states;
+};
+
+// The inverse, where the axes are best given from the top down. It is arbitrary where some axis has no value.
+Id from_tensor(Manager& manager, const std::vector<Selector>& axes, const double* values);
+
 // 1 where these variables' values occur in a set, and every other variable has its first value.
 Id project(Manager& manager, Id set, const std::vector<Word>& variables);
 

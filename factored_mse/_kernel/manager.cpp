@@ -46,6 +46,11 @@ Manager::Manager(const std::vector<Word>& arities, Word selector_arity, const st
       throw std::invalid_argument("the order repeats a variable");
 }
 
+Manager::Manager(const Manager& other)
+    : std::enable_shared_from_this<Manager>(), budget(other.budget), nodes(other.nodes), level_of_(other.level_of_), variable_at_(other.variable_at_),
+      reals_(other.reals_), real_marks_(other.real_marks_), real_index_(other.real_index_), free_real_(other.free_real_), cache_(budget, 1),
+      max_cache_slots_(other.max_cache_slots_), branches_(budget) {}
+
 Id Manager::leaf(double value) {
   if (value >= 0 && value < kRealBit && value == Word(value)) return whole_leaf(Word(value));  // also -0.0
   if (!std::isfinite(value)) throw NotFinite{};
@@ -245,6 +250,7 @@ void Manager::collect() {
   });
   cache_.assign_zeros(cache_.size());
   branches_.clear();
+  sizes = totals = Lately();
   ++collections_;
   survivors_ = size();
 }

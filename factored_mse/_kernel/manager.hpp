@@ -8,6 +8,7 @@
 // handles, sweep nodes and leaves, empty the caches.
 #pragma once
 
+#include <iterator>
 #include <mutex>
 #include <stdexcept>
 
@@ -41,11 +42,31 @@ class Add {
   Add *previous_, *next_;
 };
 
+// A number for each of a few diagrams that were asked about lately. Walking a large one again is slow.
+class Lately {
+ public:
+  template <class Compute>
+  double of(Id f, Compute compute) {
+    Slot& slot = slots_[stir(0, f) % std::size(slots_)];
+    if (slot.f != f) slot.number = (slot.f = 0, compute()), slot.f = f;
+    return slot.number;
+  }
+
+ private:
+  struct Slot {
+    Id f;
+    double number;
+  } slots_[64] = {};
+};
+
 class Manager : public std::enable_shared_from_this<Manager> {
  public:
   // `order` lists the state variables from the top down.
   Manager(const std::vector<Word>& arities, Word selector_arity, const std::vector<Word>& order,
           SharedBudget budget, size_t max_cache_slots);
+
+  // The same diagrams under the same Ids, with no handles and an empty cache, for another thread to work on.
+  Manager(const Manager& other);
 
   Word state_variables() const { return nodes.first_next() - 1; }
   Level level_of(Word variable) const { return level_of_.at(variable); }
@@ -87,6 +108,7 @@ class Manager : public std::enable_shared_from_this<Manager> {
   const SharedBudget budget;
   Nodes nodes;
   Pulse pulse;
+  Lately sizes, totals;
   std::recursive_mutex mutex;  // held for the length of each operation
 
  private:

@@ -6,6 +6,13 @@ Products::Products(std::shared_ptr<Manager> owner, std::vector<std::vector<Table
     : manager(std::move(owner)), tables_(std::move(tables)), links_(manager->budget), steps_(manager->budget),
       released_(manager->budget), unique_(manager->budget), drops_(manager->budget), images_(manager->budget) {}
 
+Products::Products(std::shared_ptr<Manager> copy, const Products& other) : Products(copy, std::vector<std::vector<Table>>()) {
+  for (const auto& tables : other.tables_) {
+    tables_.emplace_back();
+    for (const auto& [variable, table] : tables) tables_.back().emplace_back(variable, copy->hold(table.id));
+  }
+}
+
 void Products::refresh() {
   if (collections_ == manager->collections()) return;
   for (Memo* memo : {&unique_, &drops_, &images_}) *memo = Memo(manager->budget);

@@ -31,6 +31,9 @@ class Products {
 
   Products(std::shared_ptr<Manager> manager, std::vector<std::vector<Table>> tables);
 
+  // The same products in a copy of the manager.
+  Products(std::shared_ptr<Manager> copy, const Products& other);
+
   // Call at the start of each operation.
   void refresh();
 

@@ -1,7 +1,11 @@
 #include "regression.hpp"
 
+#include <numeric>
+#include <optional>
+
 #include "leaves.hpp"
 #include "slots.hpp"
+#include "workers.hpp"
 
 namespace fmse {
 namespace {
@@ -39,6 +43,23 @@ class WantedLanes {
   Vec<bool> unions_;
 };
 
+// A partition's states before and after a cut through its diagram. Single states are numbered in the diagram's order,
+// and then the second part begins with the block `middle`.
+std::pair<Id, Id> cut(Nodes& nodes, Id f, Word middle) {
+  if (is_leaf(f)) return {kZero, f};
+  auto first_block = [&](Id g) {
+    while (!is_leaf(g)) g = nodes.child(g, nodes.next_nonzero(g, nodes.level(g), 0));
+    return whole_value(g);
+  };
+  const Level level = nodes.level(f);
+  Word at = 0;
+  for (Word v = 0; v < nodes.arity(level); ++v)
+    if (nodes.child(f, v) != kZero && first_block(nodes.child(f, v)) <= middle) at = v;
+  const std::pair<Id, Id> parts = cut(nodes, nodes.child(f, at), middle);
+  return {nodes.build(level, [&](Word v) { return v < at ? nodes.child(f, v) : v == at ? parts.first : kZero; }),
+          nodes.build(level, [&](Word v) { return v > at ? nodes.child(f, v) : v == at ? parts.second : kZero; })};
+}
+
 }  // namespace
 
 class Regressor::Walk {
@@ -52,21 +73,25 @@ class Regressor::Walk {
     tops_.extend(frames_.size()), moving_.extend(frames_.size());
   }
 
-  Regression run(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps) {
+  // Walks the states of `part`, which is the partition or some of it, and returns their cells.
+  Id walk(Id partition, Id part, size_t blocks, const bool* wanted, bool single, size_t most_steps) {
     if (blocks >= SlotDiagrams::kFirstRow) throw OutOfMemory{};
     wanted_.by_block = wanted;
     slots_.trees = single_ = single;
     work_ = 0;
     slots_.steps_left = most_steps;
-    bool fresh = !cell_blocks_.size();
     Id future = slots_.primed(partition, blocks, single);
-    if (single) outputs_.reserve(blocks * lanes_);
     for (size_t lane = 0; lane < lanes_; ++lane) {
-      bool idle = wanted && !wanted_.below(partition)[lane];
+      bool idle = wanted && !wanted_.below(part)[lane];
       frames_[lane] = idle ? kIdle : advance(future, products_.start(lane));
       tops_[lane] = products_.top(frames_[lane].product);
     }
-    Id cells = partition == kZero ? kZero : split(partition, 0, 0);
+    return part == kZero ? kZero : split(part, 0, 0);
+  }
+
+  Regression run(Id partition, size_t blocks, const bool* wanted, size_t most_steps) {
+    const bool fresh = !cell_blocks_.size();
+    Id cells = walk(partition, partition, blocks, wanted, false, most_steps);
 
     // Cells of earlier partitions are still numbered, so number again those that this one uses.
     Vec<Word> used(manager_.budget), outputs(manager_.budget);
@@ -74,13 +99,24 @@ class Regressor::Walk {
     else cells = renumber_blocks(manager_, cells, used);
     Vec<int32_t> cell_blocks(manager_.budget);
     for (Word cell : used) cell_blocks.push(cell_blocks_[cell]);
-    if (single) {
-      std::swap(outputs, outputs_);  // this walk is not kept
-    } else {
-      outputs.reserve(used.size() * lanes_);
-      for (Word cell : used) outputs.append(&outputs_[cell * lanes_], lanes_);
-    }
+    outputs.reserve(used.size() * lanes_);
+    for (Word cell : used) outputs.append(&outputs_[cell * lanes_], lanes_);
     return {cells, std::move(cell_blocks), Circuit(slots_.rows, blocks, std::move(outputs), lanes_), work_, most_steps - slots_.steps_left};
+  }
+
+  // After a walk of single states: appends its rows to those of other walks, and writes each state's outputs.
+  void hand_over(Rows& rows, Word* outputs, size_t& work, size_t& steps_left) {
+    const Word earlier = Word(rows.ends.size() - 1), terms = Word(rows.sources.size());
+    auto renamed = [&](Word slot) { return slot < SlotDiagrams::kFirstRow ? slot : whole_value(whole_leaf(size_t{slot} + earlier)); };
+    for (size_t cell = 0; cell < cell_blocks_.size(); ++cell)
+      std::transform(&outputs_[cell * lanes_], &outputs_[cell * lanes_] + lanes_, outputs + size_t(cell_blocks_[cell]) * lanes_, renamed);
+    work += work_, steps_left += slots_.steps_left;
+    if (!earlier) return std::swap(rows, slots_.rows);
+    const Rows& own = slots_.rows;
+    if (size_t{terms} + own.sources.size() > UINT32_MAX) throw OutOfMemory{};
+    std::transform(own.sources.begin(), own.sources.end(), rows.sources.extend(own.sources.size()), renamed);
+    std::transform(own.ends.begin() + 1, own.ends.end(), rows.ends.extend(own.ends.size() - 1), [&](Word end) { return terms + end; });
+    rows.weights.append(own.weights.data(), own.weights.size());
   }
 
   const size_t collections;
@@ -159,7 +195,7 @@ class Regressor::Walk {
       if (below == kZero) return kZero;
       if (Id known = single_ ? 0 : visited_.find(keys[v % kAhead])) return known;
       const Id cells = split(below, first_below + v % kAhead * (count + 1), depth + 1);
-      return single_ ? cells : visited_.insert(keys[v % kAhead], cells);
+      return single_ ? kZero : visited_.insert(keys[v % kAhead], cells);
     });
   }
 
@@ -192,16 +228,47 @@ class Regressor::Walk {
 Regressor::Regressor(Products& products) : products(products) {}
 Regressor::~Regressor() = default;
 
-Regression Regressor::regress(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps) {
+Regression Regressor::regress(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps, size_t threads) {
   const Manager& manager = *products.manager;
   if (manager.nodes.level(partition) == 0 || manager.nodes.mask(partition)) throw std::invalid_argument("not a partition");
   products.refresh();
   std::unique_ptr<Walk> walk = std::move(walk_);  // so that an exception drops it
   if (single || (walk && walk->collections != manager.collections())) walk.reset();
+  if (single) return regress_single(partition, blocks, wanted, most_steps, threads);
   if (!walk) walk = std::make_unique<Walk>(products);
-  Regression result = walk->run(partition, blocks, wanted, single, most_steps);
-  if (!single) walk_ = std::move(walk);
+  Regression result = walk->run(partition, blocks, wanted, most_steps);
+  walk_ = std::move(walk);
   return result;
+}
+
+// A walk adds nodes to its manager, so the second half works in a copy.
+Regression Regressor::regress_single(Id partition, size_t blocks, const bool* wanted, size_t most_steps, size_t threads) {
+  constexpr size_t kWorthHalving = 1 << 15, kVariablesOnAnyStack = 200;
+  Manager& manager = *products.manager;
+  const size_t choices = blocks * products.size();
+  std::vector<Id> parts{partition};
+  std::optional<Products> copy;
+  if (choices >= kWorthHalving && manager.state_variables() <= kVariablesOnAnyStack) {
+    const auto [first, second] = cut(manager.nodes, partition, Word(blocks / 2));
+    parts = {first, second};
+    copy.emplace(std::make_shared<Manager>(manager), products);
+  }
+  const size_t each = copy ? most_steps / 4 * 3 : most_steps;
+  std::unique_ptr<Walk> walks[2];
+  run_tasks(threads, parts.size(), [&](size_t, size_t part) {
+    Products& own = part ? *copy : products;
+    own.refresh();
+    (walks[part] = std::make_unique<Walk>(own))->walk(partition, parts[part], blocks, wanted, true, each);
+  });
+  Rows rows(manager.budget, SlotDiagrams::kFirstRow - 1);
+  Vec<Word> outputs(manager.budget, choices);
+  size_t work = 0, steps_left = 0;
+  for (size_t part = 0; part < parts.size(); walks[part++].reset()) walks[part]->hand_over(rows, outputs.data(), work, steps_left);
+  copy.reset();
+  Vec<int32_t> cell_blocks(manager.budget, blocks);
+  std::iota(cell_blocks.begin(), cell_blocks.end(), 0);
+  const size_t steps = parts.size() * each - steps_left;
+  return {partition, std::move(cell_blocks), Circuit(rows, blocks, std::move(outputs), products.size()), work, steps};
 }
 
 }  // namespace fmse

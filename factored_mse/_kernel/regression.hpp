@@ -29,14 +29,17 @@ class Regressor {
 
   // `wanted`, unless null, has a row of flags for each block; a lane that is not wanted gets slot 0.
   // A block number's flags must not change between calls, and wanted lanes must not leave the partition.
-  // `single` promises that each block is one state, so that no frame can come up twice.
+  // `single` promises that each block is one state, so that no frame can come up twice. Then the cells are the blocks,
+  // and many are compiled in two halves. That is so for any number of `threads`, which thus changes no result.
   // Past `most_steps`, it throws OutOfWork.
-  Regression regress(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps);
+  Regression regress(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps, size_t threads);
 
   Products& products;
 
  private:
   class Walk;
+  Regression regress_single(Id partition, size_t blocks, const bool* wanted, size_t most_steps, size_t threads);
+
   std::unique_ptr<Walk> walk_;
 };
 

@@ -25,6 +25,7 @@ class Scanner {
 
   // `text` must outlive the scanner, and be followed by a NUL byte.
   Scanner(std::string_view text, size_t max_nesting) : text_(text), at_(text.data()), max_nesting_(max_nesting) {}
+  Scanner(const Scanner&) = delete;
 
   // The next token, or an empty one at the end. A bracket is a token; a quoted name keeps its quotes.
   std::string_view peek();

@@ -71,9 +71,14 @@ bool Search::close(double outcomes) {
 }
 
 std::optional<Moves> Search::moves(const int32_t* states, const int32_t* actions, size_t count, double outcomes) {
+  constexpr size_t kSampled = 256;
   struct TooMany {};
   Moves moves(manager->budget);
   Mover mover(*manager);
+  double sampled = 0;
+  for (size_t i = 0; i < count; i += count / kSampled + 1)
+    if (load(size_t(states[i]), mover); mover.at(actions_[size_t(actions[i])].where)) sampled += mover.prepare(actions_[size_t(actions[i])]);
+  if (sampled * double(count / kSampled + 1) > outcomes) return {};
   try {
     for (size_t i = 0; i < count; moves.end_row(), ++i) {
       const Action& action = actions_[size_t(actions[i])];

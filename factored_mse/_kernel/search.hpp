@@ -19,7 +19,8 @@ class Search {
 
   // Goes on taking every allowed action, for about so many outcomes. Returns whether no state is left to do.
   bool close(double outcomes);
-  // A row for each pair of a state and an action, empty if that is forbidden; or nothing, past so many outcomes.
+  // A row for each pair of a state and an action, empty if that is forbidden; or nothing, if they have
+  // more than so many outcomes, or a sample of them suggests that.
   std::optional<Moves> moves(const int32_t* states, const int32_t* actions, size_t count, double outcomes);
   // The values of the states from this one on, by variable.
   Vec<int32_t> states(size_t first) const;

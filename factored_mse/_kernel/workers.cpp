@@ -7,8 +7,6 @@
 #include <thread>
 #include <vector>
 
-#include "budget.hpp"
-
 namespace fmse {
 namespace {
 

@@ -4,13 +4,12 @@
 #include <cstddef>
 #include <functional>
 
+#include "budget.hpp"
+
 namespace fmse {
 
 // Calls work(thread, task) once for each task. A thread takes a run of neighbouring tasks in order, and then helps
 // the others from the far end of theirs. The first exception stops them all, and is thrown again here.
 void run_tasks(size_t threads, size_t tasks, const std::function<void(size_t, size_t)>& work);
-
-// A long task calls this now and then. It throws if the work is to stop.
-void poll();
 
 }  // namespace fmse

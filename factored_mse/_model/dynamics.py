@@ -14,12 +14,10 @@ from numpy.typing import NDArray
 from .._diagrams import Add, Forest, Manager, Products, Search
 from .._limits import progress
 from .distinct import DistinctActions
-from .facts import FactFinder
 from .listed import ListedMoves, Matrix, reachable_from
 from .model import Model
 from .names import State
 from .ordering import variable_order
-from .sets import StateSets
 from .start import start_states
 
 MANY_STATES = 1 << 20
@@ -83,10 +81,6 @@ class Dynamics:
     @cached_property
     def goal(self) -> Add:
         return self.manager.zero if self.model.goal is None else self.manager.transfer([self.model.goal])[0]
-
-    @cached_property
-    def facts(self) -> FactFinder:
-        return FactFinder(StateSets(self.model.names, self.manager.order), self.manager)
 
     @cached_property
     def dead_ends(self) -> Add:

@@ -6,7 +6,6 @@ bits are `action.k`. No set holds a bit pattern that is not a value.
 
 import bisect
 import functools
-import heapq
 import itertools
 import math
 import operator
@@ -20,15 +19,13 @@ from .._errors import InputError
 from .._limits import checkpoint
 from .bdd_depth import recursing
 from .bdd_memory import MeteredLock
-from .names import Names, State
+from .names import Names
 
 Bdd = Any
 """A `dd.cudd.Function` or a `dd.autoref.Function`."""
 
 Cube = dict[int, tuple[int, ...]]
 """The values that each tested diagram variable may have."""
-
-_KEPT_SETS = 256
 
 
 def new_bdd_manager() -> Any:
@@ -55,9 +52,8 @@ class StateSets:
         self.bdd.declare(*(bit for bits in self._bits.values() for bit in bits))
         self._spans: dict[tuple[int, int, int], Bdd] = {}
         self._valid: dict[int, Bdd] = {}
-        self._kept: dict[Add, Bdd] = {}
         # CUDD complains if it is freed before its nodes, as Python's cycle collector could arrange.
-        for remembered in (self._spans, self._valid, self._kept):
+        for remembered in (self._spans, self._valid):
             weakref.finalize(self, remembered.clear)
         self.lock = MeteredLock(self.bdd)
 
@@ -79,15 +75,6 @@ class StateSets:
                 branches = [low if high is low or high is None else ite(bit, high, low) for low, high in pairs]
             nodes[i] = branches[0]
         return nodes[listing.roots[0]] & self._intersection(self._any_value(x) for x in reversed(list(over)))
-
-    def kept(self, manager: Manager, indicator: Add) -> Bdd:
-        """The same over all the state variables, remembered for the next question."""
-        with self.lock:
-            if indicator not in self._kept:
-                if len(self._kept) > _KEPT_SETS:
-                    self._kept.clear()
-                self._kept[indicator] = self.of(manager, indicator, manager.order)
-            return self._kept[indicator]
 
     @recursing
     def indicator(self, manager: Manager, states: Bdd) -> Add:
@@ -130,10 +117,6 @@ class StateSets:
                 kept.append(cube)
                 after |= box
         return kept[::-1], left == self.bdd.false
-
-    def member(self, members: Bdd) -> State:
-        """The first state of a set that is not empty."""
-        return tuple(self._first_point(members, range(self._selector // 2)).values())
 
     def _share(self, cube: Cube) -> Fraction:
         return Fraction(math.prod(map(len, cube.values())), math.prod(self._arities[x] for x in cube))
@@ -190,18 +173,6 @@ class StateSets:
         if (key := (x, first, k)) not in self._spans:
             self._spans[key] = self.bdd.cube(dict(list(self._code(x, first).items())[k:]))
         return self._spans[key]
-
-    def nearest_value(self, members: Bdd, x: int, target: int) -> tuple[int, Bdd]:
-        """The value of x in a set that is nearest to `target`, or the lower of two; and the members that have it."""
-        spans = [(0, 0, len(self._bits[x]))]
-        while True:
-            _, first, k = heapq.heappop(spans)
-            if (left := members & self.span(x, first, k)) == self.bdd.false:
-                continue
-            if k == 0:
-                return first, left
-            for half in first, first + (1 << k - 1):
-                heapq.heappush(spans, (max(half - target, target - half - (1 << k - 1) + 1, 0), half, k - 1))
 
     def _parts(self, members: Bdd, x: int, first: int, k: int) -> Iterator[tuple[range, Bdd]]:
         """`given` for each value, by spans that leave the same."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .._limits import progress
-from .._model.facts import MOST_FACTS, Mostly, best_few
+from .._model.facts import MOST_FACTS, Mostly, best_few, enough_facts, nearest_exceptions
 from .._model.names import State
 from .._values.values import Holding, ScopeKind
 
@@ -32,8 +32,8 @@ class Grounds(NamedTuple):
 def grounds(holding: Holding, state: State, action: int) -> Grounds:
     progress("finding the facts that decide the advice")
     dynamics, unless = holding.dynamics, []
-    because = dynamics.facts.enough_facts(state, holding.exceptions)
-    for other in dynamics.facts.nearest(state, holding.examples, dynamics.allowed[action]):
+    because = enough_facts(state, holding.exceptions)
+    for other in nearest_exceptions(dynamics.manager, state, holding.examples, dynamics.allowed[action]):
         best, changed = holding.best_at(other), [x for x, value in enumerate(other) if value != state[x]]
         unless.append(Change(other, changed, best[0], not dynamics.allowed[action].at(other), len(best) > 1))
     mostly = best_few(because, state, holding.scope, holding.exceptions) if len(because) > MOST_FACTS else None

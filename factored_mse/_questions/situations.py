@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._diagrams import Add
+from .._model.facts import enough_facts
 from .._model.sets import Cube
 from .._model.start import Where
 from .._rewards.breakdown import Breakdown
@@ -112,7 +113,7 @@ class Situations:
             left, outside = left.max_over(x), outside.max_over(x)
         while not left.is_zero and len(cases) < _MOST_CASES:
             example = tuple(left.draw(np.zeros((1, dynamics.manager.n)))[0].tolist())
-            facts = {x: example[x] for x in dynamics.facts.enough_facts(example, outside)}
+            facts = {x: example[x] for x in enough_facts(example, outside)}
             cases.append({x: (value,) for x, value in facts.items()})
             left *= 1 - dynamics.manager.cube(facts)
         return cases if left.is_zero and all(cases) else None

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._diagrams import Add, Floats
 from .._limits import checkpoint, progress
+from .._model.facts import enough_facts
 from .._model.names import State
 from .._model.start import Where
 from .._rewards.components import Split
@@ -39,7 +40,7 @@ def survey(
         progress(f"explaining states ({done:,} of {len(chosen):,})", done / len(chosen))
         decision = within.rank(Where.at(state, steps_left))
         reasons = weigh(within.gains(decision, plain, decision.action), decision.beaten).reasons
-        facts = dynamics.facts.enough_facts(state, within.holds(decision, scope).exceptions)
+        facts = enough_facts(state, within.holds(decision, scope).exceptions)
         points.append(
             Surveyed.of(minimal_proof(Evidence.of(within, decision, breakdown), bound), len(reasons), len(facts))
         )

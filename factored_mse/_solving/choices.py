@@ -72,6 +72,7 @@ def first_rows(groups: Ints, rows: Mask, count: int) -> Ints:
 @dataclass(frozen=True, eq=False)
 class MatrixChain:
     matrix: Matrix
+    is_listed = True
 
     def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
         result: Floats = self.matrix @ x

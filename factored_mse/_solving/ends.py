@@ -39,6 +39,10 @@ class Ending(NamedTuple):
     chain: Chain
     going: Mask
 
+    @property
+    def is_listed(self) -> bool:
+        return self.chain.is_listed
+
     def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
         return np.where(self.going[:, None], self.chain.affine(b, discount, x), b)
 

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from .._diagrams import EPSILON, Floats
-from .._limits import checkpoint, reserving
+from .._diagrams import EPSILON, Floats, Relaxation
+from .._limits import checkpoint, current_budget, reserving
 from .krylov import MOST_KRYLOV_STEPS, Krylov
 from .protocols import Chain
 from .rounding import largest_entry
@@ -19,6 +19,8 @@ _PATIENCE = 8 * _CYCLE
 _TOO_MANY_STEPS = 10_000
 """For six more digits. A Krylov solve is then worth its set-up."""
 _ROUND = 3 * _PATIENCE + MOST_KRYLOV_STEPS
+SWEPT_FROM = 500
+"""Blocks. On fewer, setting up Gauss-Seidel sweeps takes longer than they save."""
 Norm = Callable[[Floats], float]
 
 
@@ -88,9 +90,23 @@ class System:
             return b + self._discount * self._chain.spread(x)
         return self._chain.affine(b, self._discount, x)
 
+    def _sweep(self, b: Floats, x: Floats) -> Floats:
+        """A Gauss-Seidel step, which has the same fixed point and gets there sooner."""
+        columns = (np.ascontiguousarray(each).reshape(len(b), -1) for each in (b, x))
+        return self._relaxation.sweep(*columns).reshape(x.shape)
+
+    @cached_property
+    def _relaxation(self) -> Relaxation:
+        equations = self._chain.equations(0)
+        assert equations is not None
+        matrix = equations[0].T.tocsr() if self._transposed else equations[0]
+        ends, targets = (numbers.astype(np.int32, copy=False) for numbers in (matrix.indptr, matrix.indices))
+        return Relaxation(current_budget(), ends, targets, matrix.data, self._discount)
+
     def approach(self, b: Floats, goal: float, *, most: float) -> tuple[Floats, int]:
         """Iterate until a step moves x by at most `goal`. Also returns the number of steps."""
-        x, steps, step = b, 0, partial(self.step, b)
+        x, steps = b, 0
+        step = partial(self._sweep if self._chain.is_listed and len(b) >= SWEPT_FROM else self.step, b)
         looked_at, last_move = 0, self._norm(b)
         with reserving(x.nbytes * (_STRIDES + 6)):
             while True:

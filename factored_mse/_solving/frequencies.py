@@ -38,6 +38,7 @@ class Frequencies:
         self._by_state = wide and _USUAL_ROUNDING * mass**2 > self._tolerance
         """Whether a huge reward needs each frequency to have its own error, which is 0 for what cannot happen."""
         self._counters = [VisitCounter(policy, *group, self._by_state) for group in _groups(policy, components)]
+        self._last: tuple[object, Visits] | None = None
 
     @property
     def chains(self) -> list[PolicyChain]:
@@ -45,6 +46,11 @@ class Frequencies:
 
     def at(self, state: State, steps_left: int | None) -> Visits:
         """After every allowed action."""
+        if (last := self._last) is None or last[0] != (state, steps_left):
+            last = self._last = (state, steps_left), self._counted_at(state, steps_left)
+        return last[1]
+
+    def _counted_at(self, state: State, steps_left: int | None) -> Visits:
         allowed = [a for a, where in enumerate(self._policy.operator.dynamics.allowed) if where.at(state)]
         parts = []
         for counter in self._counters:

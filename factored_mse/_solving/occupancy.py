@@ -203,24 +203,25 @@ class VisitCounter:
         return self._added(each, here, DecisionRule.certain(np.array(actions, dtype=np.int32)))
 
     def _later(self, state: State, actions: Sequence[int], steps_left: int) -> Floats:
-        """The frequencies from the second step on. Components that ignore the action are tallied only once."""
+        """The frequencies from the second step on. A block's visits are tallied only when its choice changes."""
         frequency, visits = np.zeros((len(actions), self.size)), zeros(self.chain.blocks.size, len(actions))
-        weight, by_state = 1.0, [c for c in range(len(self._first)) if c not in self._by_action]
+        weight, last = 1.0, self.chain.rule(steps_left - 1)
         for left, distributions in self.chain.distributions(self.chain.after_each(state, actions), steps_left - 1):
             progress("counting visits to scenarios", 1 - (left or 0) / steps_left)
             weight *= self._timing.discount
             if left == 0:
-                frequency += weight * self._tally(
-                    distributions, 0, np.flatnonzero(self._is_reward[self._first]).tolist()
-                )
-            else:
-                visits += distributions if weight == 1 else weight * distributions
-                frequency += weight * self._tally(distributions, left, self._by_action)
-        return frequency + self._tally(visits, 1, by_state)
+                frequency += weight * self._tally(distributions, 0)
+                break
+            if (rule := self.chain.step(left)[0]) is not last and self._by_action:
+                changed = np.flatnonzero(rule.differs_from(last)).astype(np.int32)
+                frequency += self._table.totals(visits[changed], last[changed], changed)
+                visits[changed], last = 0, rule
+            visits += distributions if weight == 1 else weight * distributions
+        return frequency + self._table.totals(visits, last)
 
-    def _tally(self, weights: Floats, steps_left: int | None, components: list[int] | None = None) -> Floats:
+    def _tally(self, weights: Floats, steps_left: int | None) -> Floats:
         """Each scenario's share of each column of weights on the blocks. The last state pays no cost."""
-        if components == []:
-            return np.zeros((weights.shape[1], self.size))
-        tally = self._table.totals(weights, self.chain.rule(steps_left), components)
-        return tally * self._is_reward if steps_left == 0 else tally
+        if steps_left != 0:
+            return self._table.totals(weights, self.chain.rule(steps_left))
+        rewards = np.flatnonzero(self._is_reward[self._first]).tolist()
+        return self._table.totals(weights, self.chain.rule(0), components=rewards)

@@ -129,6 +129,10 @@ class DecisionRules:
 class Chain(Protocol):
     """The matrix P of one decision rule, between blocks."""
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether its `equations` are at hand, and have no helpers."""
+
     def affine(self, b: Floats, discount: float, x: Floats, /) -> Floats:
         """b + discount * P x, for each column."""
 

@@ -55,11 +55,17 @@ class ScenarioTable:
         zero = np.zeros((1, 1), dtype=np.int32)
         return ScenarioTable(holds.astype(np.int32)[:, None], zero, zero, np.arange(2, dtype=np.int32), 2)
 
-    def totals(self, weights: Floats, rule: DecisionRule | None, components: Sequence[int] | None = None) -> Floats:
-        """By column of the weights on the blocks, and scenario. Components that ignore the action need no rule."""
+    def totals(
+        self,
+        weights: Floats,
+        rule: DecisionRule | None,
+        blocks: Ints | None = None,
+        components: Sequence[int] | None = None,
+    ) -> Floats:
+        """By scenario, for each column of weights on some blocks or on all. An event needs no rule."""
         choices = _choices(rule or DecisionRule.certain(np.zeros(self._blocks, dtype=np.uint16)))
         chosen = self._every if components is None else components
-        return self._kernel.total(chosen, None, *choices, np.ascontiguousarray(weights), current_threads()).T
+        return self._kernel.total(chosen, blocks, *choices, np.ascontiguousarray(weights), current_threads()).T
 
     def added(
         self, blocks: Ints | None, rule: DecisionRule, column: Ints, amount: Floats, components: Sequence[int]

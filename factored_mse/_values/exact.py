@@ -15,6 +15,7 @@ from .._diagrams import Add, Floats
 from .._errors import InputError
 from .._limits import current_budget, current_threads, watching
 from .._model.dynamics import MANY_STATES, Dynamics
+from .._model.facts import enough_facts
 from .._model.names import State
 from .._model.start import ChosenState, Where
 from .._rewards.breakdown import Breakdown
@@ -215,7 +216,7 @@ class ExactValues(ABC):
         if lost.is_zero:
             return {}
         example = tuple(lost.draw(np.zeros((1, manager.n)))[0].tolist())
-        return {x: example[x] for x in self.dynamics.facts.enough_facts(example, hopeful)}
+        return {x: example[x] for x in enough_facts(example, hopeful)}
 
     def where_it_matters(self, given: dict[int, int], steps_left: int | None) -> Where:
         """For a model with no start: a state with the given values, in which the choice matters if it does in any."""

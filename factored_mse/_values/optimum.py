@@ -15,6 +15,7 @@ from .._formats import saved
 from .._formats.packed import Arrays
 from .._limits import watching
 from .._model.dynamics import MANY_STATES, dynamics_of
+from .._model.facts import enough_facts
 from .._model.model import Model
 from .._model.names import State
 from .._model.start import Where
@@ -280,9 +281,7 @@ class Optimum(ExactValues):
         if (reachable := layers[-1] if (layers := self.layers(start)) else self.reachable(start)).at(state):
             return caveats
         named = list(self.problem.names.named(state).items())
-        return *caveats, OutOfReach(
-            dict(named[x] for x in self.dynamics.facts.enough_facts(state, reachable)), bool(layers)
-        )
+        return *caveats, OutOfReach(dict(named[x] for x in enough_facts(state, reachable)), bool(layers))
 
     def holds(self, verdict: Decision, scope: Add | None = None) -> Holding:
         """The scope's own solve may see a near tie otherwise, but not at the state itself."""

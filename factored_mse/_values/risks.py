@@ -7,6 +7,7 @@ import numpy as np
 from .._diagrams import Add
 from .._limits import progress
 from .._model.dynamics import Dynamics
+from .._model.facts import enough_facts
 from .._model.model import Model
 from .._model.names import State
 from .._solving.goal.arrival import Arrival
@@ -35,7 +36,7 @@ def lost_where(arrival: Arrival, state: State, action: int, sure: Add, whole: Dy
     hopeful, found = ((policy.operator.states * (1 - lost)) | sure) * (1 - whole.goal), []
     for example in dict.fromkeys(examples):
         telling = reduce(Add.max_over, set(hopeful.support()) - _telling(dynamics.model, state, example), hopeful)
-        facts = whole.facts.enough_facts(example, hopeful if telling.at(example) else telling)
+        facts = enough_facts(example, hopeful if telling.at(example) else telling)
         found.append(frozenset((x, example[x]) for x in facts))
     shared = [frozenset.intersection(*found)] if found else []
     if not (candidates := [dict(sorted(f)) for f in dict.fromkeys(found + shared) if 0 < len(f) <= _MOST_FACTS]):

@@ -20,6 +20,10 @@ class CircuitChain(NamedTuple):
 
     circuit: Circuit
 
+    @property
+    def is_listed(self) -> bool:
+        return False
+
     def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
         return self.circuit.affine(b, discount, x)
 

@@ -70,9 +70,13 @@ class CompiledOperator(WithEnds):
         return terms / 2 if self.blocks.size == self.states.total() else 4 * terms + 16 * self.cells.labels.size()
 
     def choices(self) -> Choices:
+        from scipy.sparse import csr_array
+
         distinct, rewards = self.dynamics.distinct, self.by_kind.net
-        with reserving(self.cells.size * self.transitions.lanes):
-            lane, cell = (numbers.astype(np.int32) for numbers in np.isfinite(rewards).T[:, self._cell_kind].nonzero())
+        allowed = csr_array(np.isfinite(rewards))
+        with reserving(24 * int(np.diff(allowed.indptr)[self._cell_kind].sum())):
+            by_lane = allowed[self._cell_kind].tocsc().tocoo()
+            lane, cell = by_lane.col.astype(np.int32), by_lane.row.astype(np.int32)
         matrix, listed_as = self.transitions.multiplied_out(cell, lane), distinct.actions_of(distinct.number)
         return Choices(cell, distinct.actions_of(lane), rewards[self._cell_kind[cell], lane], matrix, listed_as)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..._diagrams import EPSILON, Add, Floats, Ints, Partition, Regressor
 from ..._errors import OutOfWorkError
+from ..._limits import current_threads
 from ..._model.dynamics import Dynamics
 from .backup import Backup
 from .effort import Effort, Patience, unlimited
@@ -50,7 +51,7 @@ class Refiner:
         while True:
             try:
                 labels, block, circuit, work, steps = self._regressor.regress(
-                    blocks.labels, blocks.size, wanted, single, self._effort.steps_allowed(single)
+                    blocks.labels, blocks.size, wanted, single, self._effort.steps_allowed(single), current_threads()
                 )
                 break
             except OutOfWorkError:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ..._diagrams import Add, Factor, Ints, Manager, number_rows, tabulate
+from ..._diagrams import Add, Factor, Ints, Manager, tabulate
 from ..._limits import require_within
 
 MAX_POINTS = 2**31 - 1
@@ -41,13 +41,6 @@ class Group:
     @cached_property
     def value_of(self) -> dict[tuple[int, ...], int]:
         return dict(zip(map(tuple, self.members.tolist()), self.value.tolist(), strict=True))
-
-    def values_in(self, states: Ints) -> Ints:
-        """The value in each of some states, or 0 where the combination is no member."""
-        number = number_rows(np.vstack([self.members, states[:, self.variables]]))[0]
-        by_number = np.zeros(len(number), dtype=np.int32)
-        by_number[number[: len(self.members)]] = self.value
-        return by_number[number[len(self.members) :]]
 
     def cube(self, manager: Manager, member: int) -> Add:
         return manager.cube(dict(zip(self.variables, self.members[member].tolist(), strict=True)))

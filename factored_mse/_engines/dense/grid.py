@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..._diagrams import Add, Factor, Floats, Ints, Manager, Partition, joined
+from ..._diagrams import Add, Factor, Floats, Forest, Ints, Manager, Partition, from_tensor, joined
 from ..._limits import checkpoint, held_by, reserving, zeros
 from .axes import Axes
 
@@ -77,20 +77,17 @@ class Grid:
         return place if self.places is None else int(self.places.searchsorted(np.int32(place)))
 
     def blocks_of(self, states: Ints) -> Ints:
-        places = np.zeros(len(states), dtype=np.int32)
-        for g, stride in self.strides.items():
-            places += stride * self.axes.groups[g].values_in(states)
+        is_inside, places = self._offsets.sums(states, 0, [0] + [1] * len(self.order), 2).astype(np.int32).T
         blocks = places if self.places is None else self.places.searchsorted(places).astype(np.int32)
-        return np.where(self.states.at_each(states) > 0, blocks, np.int32(-1))
+        return np.where(is_inside > 0, blocks, np.int32(-1))
 
     def diagram(self, values: ArrayLike) -> Add:
-        manager, groups = self._manager, self.axes.groups
-        if self.states != manager.one or self.merges or len(groups) < manager.n:
-            return self._partition.diagram(values)
-        top_down = sorted(range(len(self.order)), key=self.order.__getitem__)
-        with reserving(16 * self.size):
-            tensor = np.asarray(values).reshape(self.shape).transpose(top_down)
-            return manager.table([groups[self.order[j]].variables[0] for j in top_down], tensor)
+        with reserving(8 * self.axes.points):
+            tensor = np.ascontiguousarray(values, dtype=float) if self.places is None else np.zeros(self.axes.points)
+            if self.places is not None:
+                tensor[self.places] = values
+            top_down = [(self.strides[g], self._having[g]) for g in sorted(self.order)]
+            return from_tensor(self._manager.kernel, top_down, tensor) * self.states
 
     def refined(self, functions: Sequence[Add]) -> tuple["Grid", Ints, Floats]:
         every = np.arange(self.size, dtype=np.int32)
@@ -129,14 +126,21 @@ class Grid:
         return True
 
     @cached_property
+    def _having(self) -> dict[int, list[Add]]:
+        """For each axis, the states that have each of its values."""
+        having = {g: [self._manager.zero] * self.axes.lengths[g] for g in self.order}
+        for g, by_value in having.items():
+            for member, value in enumerate((group := self.axes.groups[g]).value.tolist()):
+                by_value[value] |= group.cube(self._manager, member)
+        return having
+
+    @cached_property
+    def _offsets(self) -> Forest:
+        """The set of states; and what each axis adds to a state's place."""
+        manager, each = self._manager, self._having.items()
+        offsets = [manager.sum(f * (v * self.strides[g]) for v, f in enumerate(by_value)) for g, by_value in each]
+        return Forest(manager, [[self.states, *offsets]])
+
+    @cached_property
     def _partition(self) -> Partition:
-        manager, labels = self._manager, self.states
-        for g in sorted(self.order):
-            group, stride = self.axes.groups[g], self.strides[g]
-            offset = manager.sum(group.cube(manager, m) * (v * stride) for m, v in enumerate(group.value.tolist()) if v)
-            labels += offset * self.states
-        if self.places is not None:
-            numbers = zeros(self.axes.points)
-            numbers[self.places] = np.arange(1, self.size + 1)
-            labels = labels.fill_blocks(numbers)
-        return Partition(labels, self.size)
+        return Partition(self.diagram(np.arange(1, self.size + 1)), self.size)

@@ -67,6 +67,10 @@ class _TrieChain(NamedTuple):
     probabilities: Floats | None
     by_leaf: TrieRule
 
+    @property
+    def is_listed(self) -> bool:
+        return False
+
     def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
         return self.by_leaf.affine(np.ascontiguousarray(b), discount, np.ascontiguousarray(x))
 

@@ -13,6 +13,7 @@ from ..._diagrams import EPSILON, Add, Floats, Ints, Mask
 from ..._errors import LimitError, ModelError
 from ..._limits import progress
 from ..choices import first_rows, greatest
+from ..error_bounds import HEADROOM
 from ..protocols import Engine, Operator
 from ..records import Accuracy
 from ..rounding import largest_entry
@@ -20,10 +21,11 @@ from ..settings import Settings
 from ..ties import EQUAL, TieBreak, given_rewards
 from .graph import Graph
 from .optimum import GoalTable, stated_error
-from .totals import best_totals, excess
+from .totals import best_totals, excess, in_proportion
 
 _TIE = 64
 """Gaps within this many roundings count as equal."""
+MANY_ROWS = 10_000
 _WIDENING, _MOST_WIDENINGS = 1_000, 4
 
 
@@ -127,15 +129,14 @@ class _Blocks:
 
     def solved(self, engine: str, settings: Settings, rounds: int) -> GoalTable:
         """A loop that costs less than the rounding of the values defeats the proof, so then it is taken for free."""
-        negligible = 0.0
+        negligible, epsilon = 0.0, settings.epsilon_for(self.operator.dynamics.model, self.operator.rounding.sizes)
         for _ in range(_MOST_WIDENINGS):
-            if found := self._bounded(negligible):
+            if found := self._bounded(negligible, epsilon / HEADROOM):
                 advice, errors = found
                 break
             negligible = _WIDENING * max(negligible, self._unit * largest_entry(self.values))
         else:
             raise LimitError("runs can take so many steps that doubles cannot bound the values; give a discount")
-        epsilon = settings.epsilon_for(self.operator.dynamics.model, self.operator.rounding.sizes)
         values = self.values if self.by_probability else np.where(self.sure, self.values, -np.inf)
         accuracy = Accuracy(engine, 0.0, 0.0, True, rounds + self.rounds, self.soonest)
         ties = TieBreak([], [self._totals[:-1]]) if self.by_probability else None
@@ -149,7 +150,7 @@ class _Blocks:
             solved, accuracy=replace(accuracy, value_error=value_error, error_bound=error_bound, converged=converged)
         )
 
-    def _bounded(self, negligible: float) -> tuple[Ints, Floats] | None:
+    def _bounded(self, negligible: float, aim: float) -> tuple[Ints, Floats] | None:
         """The policy's row in each cell, and a bound on each value's error."""
         graph, deciding = self.graph, self.usable & self.open[self.graph.owner]
         node, merged, rewards = self._without_free_loops(self.rewards, deciding, negligible)
@@ -177,10 +178,20 @@ class _Blocks:
             return None
 
         # No policy that arrives is worth more than V + above, and ours is worth at least V - below.
-        above = excess(merged, gaps, rounding, ~self.open, policy)
+        above = self._excess(merged, gaps, rounding, aim, policy)
         shortfalls = np.where(chosen & deciding, -own_gaps, -np.inf)
-        below = excess(graph, shortfalls, self._margin(graph, self.rewards, self.values), ~self.open)
+        below = self._excess(graph, shortfalls, self._margin(graph, self.rewards, self.values), aim)
         return None if above is None or below is None else (advice, np.maximum(above[node], below).clip(min=0))
+
+    def _excess(
+        self, graph: Graph, gaps: Floats, margin: Floats, aim: float, policy: Ints | None = None
+    ) -> Floats | None:
+        """Where every step has a cost, a small share of the cost to go will do. The least excess takes a solve."""
+        if len(gaps) >= MANY_ROWS and not self.by_probability:
+            e = in_proportion(graph, gaps, margin, np.abs(self.values) * self.open)
+            if e is not None and largest_entry(e) <= aim:
+                return e
+        return excess(graph, gaps, margin, ~self.open, policy)
 
     def _margin(self, graph: Graph, rewards: Floats, values: Floats) -> Floats:
         """A bound on the rounding of each row's gap, which is never 0."""

@@ -72,9 +72,22 @@ def excess(graph: Graph, gaps: Floats, margin: Floats, ends: Mask, policy: Ints 
     """
     zero = np.zeros(graph.nodes)
     e = best_totals(graph, gaps + 2 * margin, ends, zero, lambda _: margin / 4, policy=policy, most=100).values
-    unit = EPSILON * (np.diff(graph.matrix.indptr) + 4)
-    rounding = unit * graph.sizes(np.zeros(len(gaps)), e)
-    return e if (graph.gaps(gaps + margin, e) + rounding <= 0).all() else None
+    return _checked(graph, gaps + margin, e)
+
+
+def in_proportion(graph: Graph, gaps: Floats, margin: Floats, sizes: Floats) -> Floats | None:
+    """The same as a multiple of `sizes`, which takes no iteration. It exists if each row that needs it lowers them."""
+    needed = np.flatnonzero(gaps + 2 * margin > 0)
+    fall = -graph.gaps(np.zeros(len(gaps)), sizes)[needed]
+    if not (fall > 0).all():
+        return None
+    return _checked(graph, gaps + margin, ((gaps[needed] + 2 * margin[needed]) / fall).max(initial=0) * sizes)
+
+
+def _checked(graph: Graph, gathered: Floats, e: Floats) -> Floats | None:
+    rounding = graph.sizes(np.zeros(len(gathered)), e)
+    rounding *= EPSILON * (np.diff(graph.matrix.indptr) + 4)
+    return e if (graph.gaps(gathered, e) <= -rounding).all() else None
 
 
 def _marked(numbers: Ints, count: int) -> Mask:
