@@ -1,7 +1,7 @@
 """The compiled kernel. Its source, in _kernel/, documents each operation."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 _Floats = NDArray[np.float64]
 _Ints = NDArray[np.int32]
 _Actions = NDArray[np.uint16]
+_Small = NDArray[np.unsignedinteger[Any]]
+"""Of 8 or 16 bits."""
 _Rows = tuple[_Floats, _Ints, _Ints]
 """The data, indices and row ends of a sparse matrix."""
 _Move = tuple[Add, Sequence[Add], Sequence[tuple[int, Add]]]
@@ -163,8 +165,8 @@ class Trie:
     @property
     def nodes(self) -> int: ...
     def maximum(self, values: _Floats, shared: _Floats, /) -> _Floats: ...
-    def greedy(self, values: _Floats, shared: _Floats, tolerance: float, /) -> tuple[_Floats, _Actions]: ...
-    def rule(self, actions: _Actions, probabilities: _Floats | None) -> TrieRule: ...
+    def greedy(self, values: _Floats, shared: _Floats, tolerance: float, /) -> tuple[_Floats, _Small]: ...
+    def rule(self, actions: _Small, probabilities: _Floats | None) -> TrieRule: ...
     def expect_at(self, block: int, values: _Floats, /) -> _Floats: ...
     def spread_at(self, block: int, weights: _Floats, /) -> _Floats: ...
 

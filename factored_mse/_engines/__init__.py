@@ -10,6 +10,7 @@ from .._solving.protocols import Engine
 from .._solving.settings import Settings
 from .choice import Solved, solve_with_best_engine
 from .choice import engine_for_a_policy as engine_for_a_policy
+from .choice import leading_to as leading_to
 from .compiled import CompiledEngine
 from .dense import DenseEngine
 from .explicit import ExplicitEngine, FlatEngine

@@ -10,11 +10,14 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
+
 from .._diagrams import Add
 from .._errors import LimitError, MemoryLimitError, TimeLimitError
 from .._limits import watching
 from .._model.dynamics import Dynamics
 from .._model.listed import ListedMoves
+from .._solving.goal.graph import Graph
 from .._solving.protocols import Engine
 from .compiled import OVERRUN, CompiledEngine, require_room_for_cells
 from .dense import DenseEngine, Plan
@@ -139,3 +142,14 @@ class _Rival:
             raise
         except LimitError as error:
             return str(error)
+
+
+def leading_to(dynamics: Dynamics, targets: Add, states: Add) -> Add | None:
+    """Those of the `states` from which allowed actions can lead to a target; or None, if that is much work."""
+    is_listed = isinstance(dynamics.model.moves, ListedMoves)
+    if not is_listed and ListingCost.of(dynamics, states).seconds > _LONG:
+        return dynamics.leading_to(targets, states)
+    operator = ExplicitEngine(dynamics, states).operator
+    graph = Graph((choices := operator.choices()).cell, choices.matrix)
+    is_target = operator.blocks.ranking.tabulate(targets) > 0
+    return operator.blocks.diagram(graph.can_reach(is_target, np.ones(len(choices.cell), dtype=bool)))

@@ -26,6 +26,34 @@ size_t checked_size(const std::vector<Axis>& axes, size_t first_wide) {
   return rest;
 }
 
+// An array with a row for each block, which goes back to the trie's spares when numpy has done with it.
+template <class Fill>
+Out<double> lent(const Trie& trie, std::optional<size_t> columns, Fill fill) {
+  std::unique_ptr<Spares::Loan> loan;
+  {
+    nb::gil_scoped_release no_gil;
+    fill((loan = std::make_unique<Spares::Loan>(trie.spares(), trie.blocks() * columns.value_or(1)))->data());
+  }
+  double* data = loan->data();
+  const nb::capsule owner(loan.release(), [](void* p) noexcept { delete static_cast<Spares::Loan*>(p); });
+  return columns ? Out<double>(data, {trie.blocks(), *columns}, owner) : Out<double>(data, {trie.blocks()}, owner);
+}
+
+template <class Action>
+nb::tuple greedy(const Trie& trie, In<double, 1> values, In<double, 1> shared, double tolerance) {
+  Vec<Action> chosen(trie.budget(), trie.blocks());
+  const auto maxima = lent(trie, {}, [&](double* out) { trie.best(values.data(), shared.data(), out, chosen.data(), tolerance); });
+  return nb::make_tuple(maxima, to_array(std::move(chosen)));
+}
+
+template <class Action>
+Trie::Rule rule(const Trie& trie, In<Action, 2> actions, std::optional<In<double, 2>> probabilities) {
+  require(actions.shape(0) == trie.blocks() && (probabilities ? probabilities->size() == actions.size() : actions.shape(1) == 1), "wrong shape");
+  require(actions.size() && all_below(actions, trie.actions()), "no such action");
+  nb::gil_scoped_release no_gil;
+  return trie.rule(actions.data(), probabilities ? probabilities->data() : nullptr, actions.shape(1));
+}
+
 void bind_grids(nb::module_& m) {
   m.def("tabulate", [](const Add& f, const std::vector<size_t>& shape, const std::vector<std::tuple<Word, Word, In<int32_t, 1>>>& given) {
     Manager& manager = *f.manager;
@@ -90,11 +118,11 @@ void bind_dense(nb::module_& m) {
       .def("affine", [](const Trie::Rule& self, In<double, 2> immediate, double discount, In<double, 2> values) {
         const size_t blocks = self.trie->blocks(), columns = values.shape(1);
         require(values.shape(0) == blocks && immediate.shape(0) == blocks && immediate.shape(1) == columns, "wrong shape");
-        return filled<double>(self.trie->budget(), blocks, columns, [&](double* out) { self.trie->affine(self, values.data(), columns, immediate.data(), discount, out); });
+        return lent(*self.trie, columns, [&](double* out) { self.trie->affine(self, values.data(), columns, immediate.data(), discount, out); });
       })
       .def("spread", [](const Trie::Rule& self, In<double, 2> weights) {
         require(weights.shape(0) == self.trie->blocks(), "wrong shape");
-        return filled<double>(self.trie->budget(), weights.shape(0), weights.shape(1), [&](double* out) { self.trie->spread(self, weights.data(), weights.shape(1), out); });
+        return lent(*self.trie, weights.shape(1), [&](double* out) { self.trie->spread(self, weights.data(), weights.shape(1), out); });
       });
 
   using namespace nb::literals;
@@ -114,20 +142,14 @@ void bind_dense(nb::module_& m) {
       .def_prop_ro("nodes", &Trie::nodes)
       .def("maximum", [](const Trie& self, In<double, 1> values, In<double, 1> shared) {
         require(values.size() == self.blocks() && shared.size() == self.blocks(), "wrong shape");
-        return filled<double>(self.budget(), self.blocks(), {}, [&](double* out) { self.best(values.data(), shared.data(), out, nullptr, 0); });
+        return lent(self, {}, [&](double* out) { self.best<uint8_t>(values.data(), shared.data(), out, nullptr, 0); });
       })
       .def("greedy", [](const Trie& self, In<double, 1> values, In<double, 1> shared, double tolerance) {
         require(values.size() == self.blocks() && shared.size() == self.blocks(), "wrong shape");
-        Vec<uint16_t> chosen(self.budget(), self.blocks());
-        auto maxima = filled<double>(self.budget(), self.blocks(), {}, [&](double* out) { self.best(values.data(), shared.data(), out, chosen.data(), tolerance); });
-        return std::pair(maxima, to_array(std::move(chosen)));
+        return self.actions() <= 256 ? greedy<uint8_t>(self, values, shared, tolerance) : greedy<uint16_t>(self, values, shared, tolerance);
       })
-      .def("rule", [](const Trie& self, In<uint16_t, 2> actions, std::optional<In<double, 2>> probabilities) {
-        require(actions.shape(0) == self.blocks() && (probabilities ? probabilities->size() == actions.size() : actions.shape(1) == 1), "wrong shape");
-        require(actions.size() && all_below(actions, self.actions()), "no such action");
-        nb::gil_scoped_release no_gil;
-        return self.rule(actions.data(), probabilities ? probabilities->data() : nullptr, actions.shape(1));
-      }, "actions"_a, "probabilities"_a.none(), nb::keep_alive<0, 1>())
+      .def("rule", rule<uint8_t>, "actions"_a.noconvert(), "probabilities"_a.none(), nb::keep_alive<0, 1>())
+      .def("rule", rule<uint16_t>, "actions"_a, "probabilities"_a.none(), nb::keep_alive<0, 1>())
       .def("expect_at", [](const Trie& self, size_t block, In<double, 2> values) {
         require(block < self.blocks() && values.shape(0) == self.blocks(), "wrong shape");
         return filled<double>(self.budget(), self.actions(), values.shape(1), [&](double* out) { self.expect_at(block, values.data(), values.shape(1), out); });

@@ -73,20 +73,20 @@ void bind_tallier(nb::module_& m) {
   using Chances = std::optional<In<double, 2>>;
   nb::class_<Tallier>(m, "Tallier")
       .def("__init__", [](Tallier* self, SharedBudget budget, Table classes, Table columns, Table offsets, Numbers scenarios, size_t size) {
-        require(columns.shape(0) == offsets.shape(0) && columns.shape(1) == offsets.shape(1), "wrong shape");
+        require(columns.shape(0) && columns.shape(0) == offsets.shape(0) && columns.shape(1) == offsets.shape(1), "wrong shape");
         require(all_below(columns, classes.shape(1)) && all_below(scenarios, size), "no such scenario");
-        std::vector<size_t> largest(classes.shape(1));
+        std::vector<size_t> counts(classes.shape(1));
         for (size_t b = 0; b < classes.shape(0); ++b)
-          for (size_t g = 0; g < largest.size(); ++g) largest[g] = std::max<size_t>(largest[g], Word(classes.data()[b * largest.size() + g]));
-        for (size_t i = 0; i < columns.size(); ++i) require(Word(offsets.data()[i]) + largest[size_t(columns.data()[i])] < scenarios.size(), "no such class");
+          for (size_t g = 0; g < counts.size(); ++g) counts[g] = std::max(counts[g], size_t{Word(classes.data()[b * counts.size() + g])} + 1);
+        for (size_t i = 0; i < columns.size(); ++i) require(Word(offsets.data()[i]) + counts[size_t(columns.data()[i])] <= scenarios.size(), "no such class");
         new (self) Tallier{budget, classes.data(), columns.data(), offsets.data(), scenarios.data(),
-                           classes.shape(0), classes.shape(1), columns.shape(0), columns.shape(1), size};
+                           counts, classes.shape(0), columns.shape(0), columns.shape(1), size};
       }, "budget"_a, "classes"_a.noconvert(), "columns"_a.noconvert(), "offsets"_a.noconvert(), "scenarios"_a.noconvert(), "size"_a,
       nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>(), nb::keep_alive<1, 6>())
       .def("total", [](const Tallier& self, const std::vector<Word>& chosen, std::optional<Numbers> blocks, In<uint16_t, 2> actions,
                        Chances probabilities, In<double, 2> weights, size_t threads) {
         const auto choices = checked_choices(self, chosen, blocks, actions, probabilities);
-        require(weights.shape(0) == choices.count, "wrong shape");
+        require(weights.shape(0) == self.blocks, "wrong shape");
         return filled<double>(self.budget, self.size, weights.shape(1), [&](double* out) { self.total(chosen, choices, weights.data(), weights.shape(1), threads, out); });
       }, "components"_a, "blocks"_a.none(), "actions"_a, "probabilities"_a.none(), "weights"_a, "threads"_a)
       .def("add", [](const Tallier& self, const std::vector<Word>& chosen, std::optional<Numbers> blocks, In<uint16_t, 2> actions,

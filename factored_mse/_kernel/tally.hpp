@@ -2,7 +2,8 @@
 //
 //     scenarios[offsets[a, k] + classes[b, columns[a, k]]]
 //
-// so that several components can share one column of classes. No result depends on the number of threads.
+// Several components can share one column of classes. Those that ignore the action are then summed together, by class.
+// No result depends on the number of threads.
 #pragma once
 
 #include <vector>
@@ -20,16 +21,18 @@ struct Tallier {
     size_t count, width;
   };
 
-  // totals[scenario, c] = the sum of weights[i, c] over the rows in which one of these components is in that scenario.
+  // totals[scenario, c] = the sum of weights[block, c] over the rows in which one of these components is in that scenario.
   void total(const std::vector<Word>& chosen, Choices choices, const double* weights, size_t columns, size_t threads, double* totals) const;
   // added[i, into[s]] = the sum of amounts[s] over the scenarios s of those components in row i, where into[s] is not negative.
   void add(const std::vector<Word>& chosen, Choices choices, const int32_t* into, const double* amounts, size_t columns, size_t threads, double* added) const;
 
   SharedBudget budget;
   const int32_t *classes, *columns, *offsets, *scenarios;  // which must outlive it
-  size_t blocks, class_columns, actions, components, size;
+  std::vector<size_t> class_counts;                        // of each column
+  size_t blocks, actions, components, size;
 
  private:
+  struct Grouping;
   template <class Visit>
   void each_choice(Choices choices, size_t first, size_t end, Visit visit) const;
 };

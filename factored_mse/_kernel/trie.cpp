@@ -1,6 +1,7 @@
 // The tables of a trie.
 #include "trie.hpp"
 
+#include <bitset>
 #include <cmath>
 
 #if defined(FMSE_HAS_AVX2) && defined(_MSC_VER)
@@ -35,7 +36,8 @@ std::vector<Word> offsets(const std::vector<Axis>& axes, const std::vector<size_
 Trie::Trie(SharedBudget budget, std::vector<Axis> axes, size_t first_wide, const int32_t* places, size_t blocks,
            const Actions& actions, size_t threads, bool portable)
     : axes_(std::move(axes)), tables_(axes_.size()), lane_(actions.lane), places_(budget), leaf_of_(budget, blocks),
-      kinds_(budget), rewards_(budget), threads_(threads), discount_(actions.discount), walks_(portable ? walks::kPortable : best_walks()) {
+      firsts_(budget), kinds_(budget), rewards_(budget), spares_(std::make_shared<Spares>(budget, threads + 6)),
+      threads_(threads), discount_(actions.discount), walks_(portable ? walks::kPortable : best_walks()) {
   auto parts = [](size_t count, size_t each) { return (count + each - 1) / each; };
   const size_t packs = parts(lane_.size(), walks::kPack), chunks = parts(packs, walks::kMostPacks);
   packs_ = parts(packs, chunks), width_ = chunks * packs_ * walks::kPack;
@@ -56,7 +58,6 @@ Trie::Trie(SharedBudget budget, std::vector<Axis> axes, size_t first_wide, const
   }
   narrow_.resize(width_);
   lay_out(all_actions_, first_wide), lay_out(by_lane_, axes_.size());
-  spare_.reserve(threads + 6);
   build(actions.kind, actions.kinds);
 }
 
@@ -85,6 +86,21 @@ void Trie::prepare_rows(size_t j) {
   for (size_t i = 0; i < axis.noise.size(); ++i) own.transposed_noise.push_back(axis.noise[i % axis.arity * axis.arity + i / axis.arity]);
 }
 
+// For the class whose wide terms were added last.
+walks::Patch Trie::patch(const Tables& own, size_t actions) const {
+  const size_t packs = width_ / walks::kPack;
+  walks::Patch best{0, walks::kNoPatch};
+  size_t fewest = packs / 2 + 1;
+  for (size_t k = own.wide_first.end()[-2]; packs < 32 && own.wide_first.back() - own.wide_first.end()[-2] <= 16 && k < own.wide_first.back(); ++k) {
+    Word bits = 0;
+    for (size_t other = own.wide_first.end()[-2]; other < own.wide_first.back(); ++other)
+      for (size_t a = 0; a < actions; ++a) bits |= Word{own.wide_weights[other * width_ + a] != (other == k)} << a / walks::kPack;
+    const size_t count = std::bitset<32>(bits).count();
+    if (count < fewest) fewest = count, best = {own.wide_values[k], bits};
+  }
+  return best;
+}
+
 void Trie::prepare_wide(size_t j, const std::vector<Word>& lanes) {
   const Axis& axis = axes_[j];
   Tables& own = tables_[j];
@@ -99,6 +115,7 @@ void Trie::prepare_wide(size_t j, const std::vector<Word>& lanes) {
       for (size_t a = 0; a < width_; ++a) own.wide_weights.push_back(a < lanes.size() ? weight(axis.table[lanes[a]]) : 0);
     }
     own.wide_first.push_back(Word(own.wide_values.size()));
+    own.patches.push_back(patch(own, lanes.size()));
   }
 }
 
@@ -118,7 +135,7 @@ void Trie::lay_out(Layout& layout, size_t first_wide) const {
     rest /= axis.arity;
     layout.levels.push_back({axis.arity, rest, axis.parent.size(), axis.tables, axis.parent.data(), axis.table.data(), own.rows.data(),
                              own.values.data(), own.weights.data(), axis.contexts, axis.context.empty() ? nullptr : axis.context.data(),
-                             lanes, layout.scratch, own.wide_first.data(), own.wide_values.data(), own.wide_weights.data(), own.pairs.data()});
+                             lanes, layout.scratch, own.wide_first.data(), own.wide_values.data(), own.wide_weights.data(), own.patches.data(), own.pairs.data()});
     const bool sums = std::any_of(own.rows.begin(), own.rows.end(), [](walks::Row row) { return row.terms; });
     layout.scratch += ((j >= first_wide ? width_ : sums * axis.parent.size()) * rest + 7) / 8 * 8;
     lanes += axis.parent.size();

@@ -12,10 +12,10 @@
 // No result depends on the number of threads.
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "spares.hpp"
 #include "tables.hpp"
 #include "walks.hpp"
 
@@ -59,14 +59,17 @@ class Trie {
 
   size_t blocks() const { return leaf_of_.size(); }
   size_t actions() const { return lane_.size(); }
+  const std::shared_ptr<Spares>& spares() const { return spares_; }
   size_t nodes() const { return nodes_; }
   const SharedBudget& budget() const { return leaf_of_.budget(); }
 
   // For each block, `shared` + the greatest reward + discount * expectation; and with `chosen`, the first action within
-  // `tolerance` of that.
-  void best(const double* values, const double* shared, double* maxima, uint16_t* chosen, double tolerance) const;
+  // `tolerance` of that. An Action has 8 or 16 bits.
+  template <class Action>
+  void best(const double* values, const double* shared, double* maxima, Action* chosen, double tolerance) const;
   // In block b, take actions[b * width + i] with probabilities[b * width + i], or surely if those are null.
-  Rule rule(const uint16_t* actions, const double* probabilities, size_t width) const;
+  template <class Action>
+  Rule rule(const Action* actions, const double* probabilities, size_t width) const;
   // result = immediate + discount * P values, and result = P' weights, with so many columns in each.
   void affine(const Rule& rule, const double* values, size_t columns, const double* immediate, double discount, double* result) const;
   void spread(const Rule& rule, const double* weights, size_t columns, double* result) const;
@@ -79,6 +82,7 @@ class Trie {
     std::vector<walks::Row> rows;
     std::vector<Word> values, wide_first, wide_values;
     std::vector<double> weights, wide_weights, pairs, transposed_noise;
+    std::vector<walks::Patch> patches;
     std::vector<Word> high, low;  // the two parts of the index of a place's class
   };
   struct Layout {
@@ -90,12 +94,13 @@ class Trie {
   struct Batch {
     size_t columns, first, count, width;
   };
-  class Borrowed;
+  using Loan = Spares::Loan;
   class Walker;
   class Sorter;
   struct Leaf;
 
   void prepare_rows(size_t j);
+  walks::Patch patch(const Tables& own, size_t actions) const;
   void prepare_wide(size_t j, const std::vector<Word>& lanes);
   void prepare_classes(size_t j);
   void lay_out(Layout& layout, size_t first_wide) const;
@@ -113,7 +118,7 @@ class Trie {
   std::vector<Batch> batches(size_t columns) const;
   template <class Work>
   void walk(const Layout& layout, size_t columns, size_t parts, Work work) const;
-  double* as_tensor(const double* values, Batch batch, std::optional<Borrowed>& storage) const;
+  double* as_tensor(const double* values, Batch batch, std::optional<Loan>& storage) const;
   void from_tensor(double* tensor, Batch batch, double* result) const;
   void add_noise(double* tensor, size_t columns, bool transposed, const double* source) const;
   void by_entry(const Rule& rule, const double* weights, Batch batch, double* entries) const;
@@ -123,20 +128,16 @@ class Trie {
   std::vector<Word> lane_, narrow_;
   std::vector<walks::Step> steps_;
   Layout all_actions_, by_lane_;
-  Vec<Word> places_, leaf_of_, kinds_;
+  Vec<Word> places_, leaf_of_;
+  Vec<Word> firsts_, kinds_;  // by leaf: one of its blocks, if some have several; and its kind, if there are several
   Vec<double> rewards_;
+  std::shared_ptr<Spares> spares_;
   std::vector<size_t> first_leaves_;  // of each task, and then their number
   std::vector<Vec<uint16_t>> streams_;
   size_t size_ = 1, nodes_ = 0, tail_ = 0, width_, packs_, threads_;
   Word low_size_ = 1;
   double discount_;
   bool noisy_ = false;
-  struct Spare {
-    Vec<double> numbers;
-    bool zero_outside;  // the blocks' places
-  };
-  mutable std::vector<Spare> spare_;
-  mutable std::mutex spare_mutex_;
   const walks::Functions& walks_;
 };
 

@@ -113,6 +113,7 @@ void Trie::build(const int32_t* kind, size_t kinds) {
     if (leaf == first_keys.size() * each && begins_leaf(i)) first_keys.push_back(i), first_leaves_.push_back(leaf), streams_.emplace_back(budget());
   first_keys.push_back(count), first_leaves_.push_back(leaves);
   if (kind) kinds_ = Vec<Word>(budget(), leaves);
+  if (leaves < count) firsts_ = Vec<Word>(budget(), leaves);
   std::atomic<size_t> nodes{0};
   run_tasks(threads_, streams_.size(), [&](size_t, size_t t) {
     Vec<uint16_t> stream(budget());
@@ -125,6 +126,7 @@ void Trie::build(const int32_t* kind, size_t kinds) {
         *entry++ = uint16_t(j);
         for (const auto place = halves(block); j < depth; ++j) *entry++ = uint16_t(class_of(j, place));
         if (kind) kinds_[leaf] = Word(kind[block]);
+        if (firsts_.size()) firsts_[leaf] = block;
         ++leaf;
       }
       leaf_of_[block] = Word(leaf - 1);

@@ -27,38 +27,10 @@ void unrolling(size_t count, Work work) {
 
 }  // namespace
 
-// Unset numbers, from an earlier walk if one left enough, since fresh pages are slow.
-// With `zero_outside`, only the blocks' places will be written, and the others are 0.
-class Trie::Borrowed {
- public:
-  Borrowed(const Trie& trie, size_t size, bool zero_outside = false) : trie_(trie), own_{Vec<double>(trie.budget()), zero_outside} {
-    {
-      std::lock_guard lock(trie.spare_mutex_);
-      auto fits = std::find_if(trie.spare_.begin(), trie.spare_.end(),
-                               [&](const Spare& spare) { return spare.numbers.size() == size && spare.zero_outside == zero_outside; });
-      if (fits != trie.spare_.end()) own_ = std::move(*fits), trie.spare_.erase(fits);
-      else if (size >= kLarge || trie.spare_.size() > trie.threads_ + 4 || !affordable()) trie.spare_.clear();
-    }
-    if (!own_.numbers.size()) own_.numbers = Vec<double>(trie.budget(), size);
-  }
-  ~Borrowed() {
-    std::lock_guard lock(trie_.spare_mutex_);
-    if (affordable() && trie_.spare_.size() < trie_.spare_.capacity()) trie_.spare_.push_back(std::move(own_));
-  }
-
-  double* data() const { return own_.numbers.data(); }
-
- private:
-  bool affordable() const { return trie_.budget()->used < trie_.budget()->limit / 4 * 3; }
-
-  const Trie& trie_;
-  Spare own_;
-};
-
 class Trie::Walker {
  public:
   Walker(const Trie& trie, const Layout& layout, size_t columns)
-      : scratch_(trie, layout.scratch * columns + 8), slots_(trie.budget(), layout.shape.lanes), stamps_(trie.budget(), layout.shape.lanes),
+      : scratch_(trie.spares_, layout.scratch * columns + 8), slots_(trie.budget(), layout.shape.lanes), stamps_(trie.budget(), layout.shape.lanes),
         gathered_(trie.budget(), layout.shape.lanes) {
     path.scratch = scratch_.data() + (64 - reinterpret_cast<uintptr_t>(scratch_.data()) % 64) % 64 / sizeof(double);
     path.slots = slots_.data(), path.stamps = stamps_.data(), path.gathered = gathered_.data();
@@ -67,7 +39,7 @@ class Trie::Walker {
   alignas(128) walks::Path path{};
 
  private:
-  Borrowed scratch_;
+  Loan scratch_;
   Vec<double*> slots_;
   Vec<uint64_t> stamps_;
   Vec<walks::Gathered> gathered_;
@@ -90,7 +62,7 @@ struct Trie::Leaf {
 std::vector<Trie::Batch> Trie::batches(size_t columns) const {
   size_t most = 8;
   const size_t each = sizeof(double) * (2 * size_ + leaves() + threads_ * by_lane_.scratch);
-  while (most > 1 && most * each > std::min<size_t>((budget()->limit - budget()->used) / 2, size_t{1} << 31)) most /= 2;
+  while (most > 1 && most * each > std::min<size_t>((budget()->limit - budget()->used + spares_->bytes()) / 2, size_t{1} << 31)) most /= 2;
   std::vector<Batch> all;
   for (size_t first = 0; first < columns; first += all.back().count) {
     const size_t left = columns - first, count = std::min(left == 5 || left == 6 ? 4 : left, most);
@@ -111,10 +83,11 @@ void Trie::walk(const Layout& layout, size_t columns, size_t parts, Work work) c
   });
 }
 
-double* Trie::as_tensor(const double* values, Batch batch, std::optional<Borrowed>& storage) const {
+double* Trie::as_tensor(const double* values, Batch batch, std::optional<Loan>& storage) const {
   const bool as_it_is = !places_.size() && batch.width == batch.columns;
   if (as_it_is && !noisy_) return const_cast<double*>(values);  // expectations only read it
-  double* tensor = storage.emplace(*this, size_ * batch.width, places_.size() && !noisy_).data();
+  // Without noise, only the blocks' places are ever written, so the others stay 0 from one loan to the next.
+  double* tensor = storage.emplace(spares_, size_ * batch.width, places_.size() && !noisy_).data();
   if (places_.size() && noisy_)
     in_chunks(threads_, size_ * batch.width, [&](size_t first, size_t end) { std::fill(tensor + first, tensor + end, 0.0); });
   unrolling(batch.width, [&](auto width) {
@@ -142,15 +115,19 @@ void Trie::from_tensor(double* tensor, Batch batch, double* result) const {
 // With a `source`, the first pass copies each tile from there.
 void Trie::add_noise(double* tensor, size_t columns, bool transposed, const double* source) const {
   for (size_t end = axes_.size(), first, inner = columns; end > 0; end = first, source = nullptr) {
-    const size_t tile = std::min<size_t>(inner, 16);
+    const size_t tile = std::min(inner, std::max<size_t>(kCached / (size_ * columns / inner), 16));
     size_t height = axes_[first = end - 1].arity;
     while (first > 0 && height * axes_[first - 1].arity * tile <= kCached) height *= axes_[--first].arity;
     const size_t stride = std::exchange(inner, inner * height), across = (stride + tile - 1) / tile, tiles = size_ * columns / inner * across;
     if (!source && std::all_of(&axes_[first], &axes_[end - 1] + 1, [](const Axis& axis) { return axis.noise.empty(); })) continue;
     auto apply = [&](double* part, size_t width) {
-      for (size_t j = end, rest = width; j-- > first; rest *= axes_[j].arity)
-        if (!axes_[j].noise.empty())
-          walks_.apply({axes_[j].arity, rest, (transposed ? tables_[j].transposed_noise : axes_[j].noise).data()}, part, height * width);
+      auto matrix = [&](size_t j) { return (transposed ? tables_[j].transposed_noise : axes_[j].noise).data(); };
+      for (size_t j = end, rest = width; j-- > first; rest *= axes_[j].arity) {
+        if (axes_[j].noise.empty()) continue;
+        const bool two = j > first && axes_[j].noise.size() == 4 && axes_[j - 1].noise.size() == 4 && rest % walks::kPack == 0;
+        walks_.apply({axes_[j].arity, rest, matrix(j), two ? matrix(j - 1) : nullptr}, part, height * width);
+        if (two) rest *= axes_[j--].arity;
+      }
     };
     const size_t batch = ((size_ < kLarge ? 1 : 16) * kCached - 1) / (height * tile) + 1;
     run_tasks(size_ * columns < 2 * kCached ? 1 : threads_, (tiles + batch - 1) / batch, [&](size_t, size_t t) {
@@ -159,7 +136,10 @@ void Trie::add_noise(double* tensor, size_t columns, bool transposed, const doub
         const size_t offset = at % across * tile, width = std::min(tile, stride - offset), start = at / across * inner + offset;
         double* corner = tensor + start;
         if (source) std::copy_n(source + start, inner, corner);
-        for (size_t row = 0; stride > tile && row < height; ++row) std::copy_n(corner + row * stride, width, &copy[row * width]);
+        for (size_t row = 0; stride > tile && row < height; ++row) {
+          for (size_t i = 0; row + 8 < height && i < width; i += 8) prefetch(corner + (row + 8) * stride + i);
+          std::copy_n(corner + row * stride, width, &copy[row * width]);
+        }
         apply(stride > tile ? copy.data() : corner, width);
         for (size_t row = 0; stride > tile && row < height; ++row) std::copy_n(&copy[row * width], width, corner + row * stride);
       }
@@ -167,28 +147,34 @@ void Trie::add_noise(double* tensor, size_t columns, bool transposed, const doub
   }
 }
 
-void Trie::best(const double* values, const double* shared, double* maxima, uint16_t* chosen, double tolerance) const {
-  std::optional<Borrowed> storage;
-  const Borrowed most(*this, leaves());
-  Vec<uint16_t> first_best(budget(), chosen ? leaves() : 0);
+template <class Action>
+void Trie::best(const double* values, const double* shared, double* maxima, Action* chosen, double tolerance) const {
+  std::optional<Loan> storage;
+  const Loan most(spares_, leaves() + leaves() / 4 + 1);
+  uint16_t* first_best = chosen ? new (most.data() + leaves()) uint16_t[leaves()] : nullptr;
   double* tensor = as_tensor(values, {1, 0, 1, 1}, storage);
   walk(all_actions_, 1, streams_.size(), [&](size_t t, walks::Path& path) {
-    walks_.best(all_actions_.shape, task(t), path, tensor, kinds_.data(), most.data(), first_best.data(), tolerance);
+    walks_.best(all_actions_.shape, task(t), path, tensor, kinds_.data(), most.data(), first_best, tolerance);
   });
   in_chunks(threads_, blocks(), [&](size_t first, size_t end) {
     for (size_t b = first; b < end; ++b) maxima[b] = most.data()[leaf_of_[b]] + shared[b];
-    for (size_t b = first; chosen && b < end; ++b) chosen[b] = first_best[leaf_of_[b]];
+    for (size_t b = first; chosen && b < end; ++b) chosen[b] = Action(first_best[leaf_of_[b]]);
   });
 }
 
-Trie::Rule Trie::rule(const uint16_t* actions, const double* probabilities, size_t width) const {
+template <class Action>
+Trie::Rule Trie::rule(const Action* actions, const double* probabilities, size_t width) const {
   Rule rule{this, width, Vec<uint16_t>(budget(), leaves()), Vec<Word>(budget()), Vec<Word>(budget()), Vec<double>(budget())};
   if (!probabilities) {
-    for (size_t b = 0; b < blocks(); ++b) rule.actions[leaf_of_[b]] = actions[b];
+    in_chunks(threads_, leaves(), [&](size_t first, size_t end) {
+      for (size_t i = first; i < end; ++i) firsts_.size() ? rule.actions[i] = actions[firsts_[i]] : rule.actions[leaf_of_[i]] = actions[i];
+    });
     std::atomic<bool> differs{false};
     in_chunks(threads_, leaves() < blocks() ? blocks() : 0, [&](size_t first, size_t end) {
-      uint16_t bits = 0;
-      for (size_t b = first; b < end; ++b) bits |= rule.actions[leaf_of_[b]] ^ actions[b];
+      const uint16_t* by_leaf = rule.actions.data();
+      const Word* leaf = leaf_of_.data();
+      int bits = 0;
+      for (size_t b = first; b < end; ++b) bits |= by_leaf[leaf[b]] ^ actions[b];
       if (bits) differs = true;
     });
     if (!differs) return rule;
@@ -202,28 +188,34 @@ Trie::Rule Trie::rule(const uint16_t* actions, const double* probabilities, size
   for (size_t b = 0; b < blocks(); ++b) {
     Word& next = rule.ends[leaf_of_[b] + 1];
     rule.first[b] = next;
-    for (size_t at = b * width; at < (b + 1) * width; ++at) rule.actions[next++] = !probabilities || probabilities[at] ? actions[at] : walks::kNoAction;
+    for (size_t at = b * width; at < (b + 1) * width; ++at) rule.actions[next++] = !probabilities || probabilities[at] ? uint16_t{actions[at]} : walks::kNoAction;
   }
   return rule;
 }
 
+template void Trie::best(const double*, const double*, double*, uint8_t*, double) const;
+template void Trie::best(const double*, const double*, double*, uint16_t*, double) const;
+template Trie::Rule Trie::rule(const uint8_t*, const double*, size_t) const;
+template Trie::Rule Trie::rule(const uint16_t*, const double*, size_t) const;
+
 void Trie::affine(const Rule& rule, const double* values, size_t columns, const double* immediate, double discount, double* result) const {
   const Word* first_entry = rule.first.size() ? rule.first.data() : leaf_of_.data();
   for (const Batch batch : batches(columns)) {
-    std::optional<Borrowed> storage;
-    const Borrowed expected(*this, rule.actions.size() * batch.width);
+    std::optional<Loan> storage;
+    const Loan expected(spares_, rule.actions.size() * batch.width);
     double* tensor = as_tensor(values, batch, storage);
     walk(by_lane_, batch.width, streams_.size(), [&](size_t t, walks::Path& path) {
       walks_.expect(by_lane_.shape, task(t), path, tensor, batch.width, {rule.actions.data(), rule.ends.data()}, expected.data());
     });
+    const double *sums = expected.data(), *chances = rule.probabilities.data();
     unrolling(batch.count, [&](auto count) {
-      in_chunks(threads_, blocks(), [&](size_t first, size_t end) {
+      in_chunks(threads_, blocks(), [=, width = rule.width](size_t first, size_t end) {
         for (size_t b = first; b < end; ++b)
           for (size_t c = 0, at = b * columns + batch.first; c < count; ++c) {
-            const double* own = expected.data() + first_entry[b] * batch.width + c;
-            double sum = rule.probabilities.size() ? 0 : *own;
-            for (size_t i = 0; rule.probabilities.size() && i < rule.width; ++i)
-              if (const double chance = rule.probabilities[b * rule.width + i]) sum += chance * own[i * batch.width];
+            const double* own = sums + first_entry[b] * batch.width + c;
+            double sum = chances ? 0 : *own;
+            for (size_t i = 0; chances && i < width; ++i)
+              if (const double chance = chances[b * width + i]) sum += chance * own[i * batch.width];
             result[at + c] = immediate[at + c] + discount * sum;
           }
       });
@@ -237,11 +229,14 @@ void Trie::by_entry(const Rule& rule, const double* weights, Batch batch, double
   const Word* first_entry = rule.first.size() ? rule.first.data() : leaf_of_.data();
   auto add = [&](double* to, size_t first, size_t end) {
     unrolling(batch.count, [&](auto count) {
-      for (size_t b = first; b < end; ++b)
-        for (size_t i = 0; i < rule.width; ++i) {
-          const double chance = rule.probabilities.size() ? rule.probabilities[b * rule.width + i] : 1;
-          for (size_t c = 0; c < count; ++c) to[(first_entry[b] + i) * batch.width + c] += chance * weights[b * batch.columns + batch.first + c];
-        }
+      const double* chances = rule.probabilities.data();
+      for (size_t b = first, width = rule.width; b < end; ++b) {
+        const double* __restrict from = weights + b * batch.columns + batch.first;
+        double* __restrict own = to + first_entry[b] * batch.width;
+        for (size_t c = 0; !chances && c < count; ++c) own[c] += from[c];
+        for (size_t i = 0; chances && i < width; ++i)
+          for (size_t c = 0; c < count; ++c) own[i * batch.width + c] += chances[b * width + i] * from[c];
+      }
     });
   };
   in_chunks(threads_, size, [&](size_t first, size_t end) { std::fill(entries + first, entries + end, 0.0); });
@@ -253,17 +248,19 @@ void Trie::by_entry(const Rule& rule, const double* weights, Batch batch, double
 }
 
 void Trie::spread(const Rule& rule, const double* weights, size_t columns, double* result) const {
-  // Each part sums into its own tensor, so their number must not follow the threads'.
-  const size_t tasks = streams_.size(), parts = std::min<size_t>(tasks, size_ < kCached / 2 ? 1 : size_ < kLarge ? 4 : 2);
+  // Each part sums into its own tensor, so their number must not follow the threads'. A small trie is not worth two.
+  const size_t tasks = streams_.size(), parts = std::min<size_t>(tasks, size_ < kCached / 2 || nodes_ < size_ / 4 ? 1 : size_ < kLarge ? 4 : 2);
   for (const Batch batch : batches(columns)) {
     const size_t size = size_ * batch.width;
-    const Borrowed entries(*this, rule.actions.size() * batch.width);
+    const Loan entries(spares_, rule.actions.size() * batch.width);
     by_entry(rule, weights, batch, entries.data());
-    std::vector<std::optional<Borrowed>> storage(parts);
+    std::vector<std::optional<Loan>> storage(parts);
     std::vector<double*> sums(parts, result);
-    for (size_t part = !places_.size() && batch.width == columns; part < parts; ++part) sums[part] = storage[part].emplace(*this, size).data();
+    for (size_t part = !places_.size() && batch.width == columns; part < parts; ++part) sums[part] = storage[part].emplace(spares_, size).data();
+    in_chunks(threads_, size, [&](size_t first, size_t end) {
+      for (double* part : sums) std::fill(part + first, part + end, 0.0);
+    });
     walk(by_lane_, batch.width, parts, [&](size_t part, walks::Path& path) {
-      std::fill_n(sums[part], size, 0.0);
       for (size_t t = tasks * part / parts, end = tasks * (part + 1) / parts; t < end; ++t)
         walks_.spread(by_lane_.shape, task(t), path, sums[part], batch.width, {rule.actions.data(), rule.ends.data()}, entries.data(), t + 1 == end);
     });
@@ -278,7 +275,7 @@ void Trie::spread(const Rule& rule, const double* weights, size_t columns, doubl
 void Trie::expect_at(size_t block, const double* values, size_t columns, double* result) const {
   const Leaf leaf(*this, block);
   for (const Batch batch : batches(columns)) {
-    std::optional<Borrowed> storage;
+    std::optional<Loan> storage;
     std::vector<double> expected(actions() * batch.width);
     double* tensor = as_tensor(values, batch, storage);
     Walker walker(*this, by_lane_, batch.width);

@@ -18,6 +18,11 @@ inline void store(double* to, Pack a) { _mm256_storeu_pd(to, a.x); }
 inline Pack operator+(Pack a, Pack b) { return {_mm256_add_pd(a.x, b.x)}; }
 inline Pack operator*(Pack a, Pack b) { return {_mm256_mul_pd(a.x, b.x)}; }
 inline Pack greater(Pack a, Pack b) { return {_mm256_max_pd(a.x, b.x)}; }
+inline void store_transposed(double* to, size_t stride, Pack p, Pack q, Pack r, Pack s) {
+  const __m256d a = _mm256_unpacklo_pd(p.x, q.x), b = _mm256_unpackhi_pd(p.x, q.x), c = _mm256_unpacklo_pd(r.x, s.x), d = _mm256_unpackhi_pd(r.x, s.x);
+  store(to, {_mm256_permute2f128_pd(a, c, 0x20)}), store(to + stride, {_mm256_permute2f128_pd(b, d, 0x20)});
+  store(to + 2 * stride, {_mm256_permute2f128_pd(a, c, 0x31)}), store(to + 3 * stride, {_mm256_permute2f128_pd(b, d, 0x31)});
+}
 inline uint32_t at_least(Pack a, Pack b) { return uint32_t(_mm256_movemask_pd(_mm256_cmp_pd(a.x, b.x, _CMP_GE_OQ))); }
 inline double greatest(Pack a) {
   __m128d two = _mm_max_pd(_mm256_castpd256_pd128(a.x), _mm256_extractf128_pd(a.x, 1));
@@ -35,6 +40,10 @@ inline Pack operator+(Pack p, Pack q) { return {p.a + q.a, p.b + q.b, p.c + q.c,
 inline Pack operator*(Pack p, Pack q) { return {p.a * q.a, p.b * q.b, p.c * q.c, p.d * q.d}; }
 inline double greater(double x, double y) { return x > y ? x : y; }
 inline Pack greater(Pack p, Pack q) { return {greater(p.a, q.a), greater(p.b, q.b), greater(p.c, q.c), greater(p.d, q.d)}; }
+inline void store_transposed(double* to, size_t stride, Pack p, Pack q, Pack r, Pack s) {
+  store(to, {p.a, q.a, r.a, s.a}), store(to + stride, {p.b, q.b, r.b, s.b});
+  store(to + 2 * stride, {p.c, q.c, r.c, s.c}), store(to + 3 * stride, {p.d, q.d, r.d, s.d});
+}
 inline uint32_t at_least(Pack p, Pack q) { return uint32_t((p.a >= q.a) | (p.b >= q.b) << 1 | (p.c >= q.c) << 2 | (p.d >= q.d) << 3); }
 inline double greatest(Pack p) { return greater(greater(p.a, p.b), greater(p.c, p.d)); }
 #endif
@@ -146,7 +155,9 @@ inline void widen(const Shape& shape, double* const* slots, size_t size, double*
   for (size_t a = 0; a < shape.width; a += kPack) {
     const uint32_t* lane = shape.narrow + a;
     const double *p = slots[lane[0]], *q = slots[lane[1]], *r = slots[lane[2]], *s = slots[lane[3]];
-    for (size_t i = 0; i < size; ++i) store(out + i * shape.width + a, of(p[i], q[i], r[i], s[i]));
+    size_t i = 0;
+    for (; i + kPack <= size; i += kPack) store_transposed(out + i * shape.width + a, shape.width, load(p + i), load(q + i), load(r + i), load(s + i));
+    for (; i < size; ++i) store(out + i * shape.width + a, of(p[i], q[i], r[i], s[i]));
   }
 }
 
@@ -156,6 +167,18 @@ inline void contract_wide(const Level& level, size_t number, size_t width, const
   const size_t first = level.wide_first[number], terms = level.wide_first[number + 1] - first, size = level.rest * width;
   const uint32_t* values = level.wide_values + first;
   const double* weights = level.wide_weights + first * width;
+  if (const Patch patch = level.patches[number]; patch.packs != kNoPatch) {
+    for (size_t point = 0; point < size; point += width) {
+      for (size_t a = 0; a < width; a += kPack) store(out + point + a, load(in + patch.value * size + point + a));
+      for (uint32_t left = patch.packs; left; left &= left - 1) {
+        const size_t a = lowest(left) * kPack;
+        Pack sum = load(weights + a) * load(in + values[0] * size + point + a);
+        for (size_t k = 1; k < terms; ++k) sum = sum + load(weights + k * width + a) * load(in + values[k] * size + point + a);
+        store(out + point + a, sum);
+      }
+    }
+    return;
+  }
   for (size_t point = 0; point < size; point += width)
     for (size_t a = 0; a < width; a += kPacks * kPack) {
       const double *x = in + values[0] * size + point + a, *p = weights + a;
@@ -169,28 +192,26 @@ inline void contract_wide(const Level& level, size_t number, size_t width, const
     }
 }
 
+// The greatest Q; and with `chosen`, the first action that is within `tolerance` of it.
 template <size_t kPacks>
-inline double greatest_q(const double* rewards, double discount, const double* expected, size_t width) {
-  Pack top = load(rewards) + all(discount) * load(expected);
-  for (size_t a = 0; a < width; a += kPacks * kPack) {
-    Pack q[kPacks];
+inline double greatest_q(const double* rewards, double discount, const double* expected, size_t width, uint16_t* chosen, double tolerance) {
+  Pack q[kPacks], top = all(0);
+  auto find_q = [&](size_t a) {
     for (size_t i = 0; i < kPacks; ++i) q[i] = load(rewards + a + i * kPack) + all(discount) * load(expected + a + i * kPack);
-    for (size_t step = 1; step < kPacks; step *= 2)
-      for (size_t i = 0; i + step < kPacks; i += 2 * step) q[i] = greater(q[i], q[i + step]);
-    top = a ? greater(top, q[0]) : q[0];
+  };
+  for (size_t a = width; a > 0;) {  // backwards, so that the first chunk is still at hand
+    find_q(a -= kPacks * kPack);
+    Pack even = q[0], odd = q[kPacks - 1];
+    for (size_t i = 1; i + 1 < kPacks; ++i) i % 2 ? odd = greater(odd, q[i]) : even = greater(even, q[i]);
+    top = a + kPacks * kPack == width ? greater(even, odd) : greater(top, greater(even, odd));
   }
-  return greatest(top);
-}
-
-template <size_t kPacks>
-inline uint16_t first_with(double enough, const double* rewards, double discount, const double* expected, size_t width) {
-  for (size_t a = 0; a < width; a += kPacks * kPack) {
+  const double most = greatest(top);
+  for (size_t a = 0; chosen; find_q(a += kPacks * kPack)) {
     uint32_t bits = 0;
-    for (size_t i = 0; i < kPacks; ++i)
-      bits |= at_least(load(rewards + a + i * kPack) + all(discount) * load(expected + a + i * kPack), all(enough)) << i * kPack;
-    if (bits) return uint16_t(a + lowest(bits));
+    for (size_t i = 0; i < kPacks; ++i) bits |= at_least(q[i], all(most - tolerance)) << i * kPack;
+    if (bits || a + kPacks * kPack == width) return *chosen = uint16_t(a + lowest(bits)), most;
   }
-  return 0;
+  return most;
 }
 
 template <size_t kPacks, bool kOneChunk>
@@ -213,9 +234,7 @@ void best_of(const Shape& shape, const Task& task, Path& path, double* tensor, c
     for (const double* in = j == wide ? widened : scratch + levels[j - 1].buffer; j < depth; in = scratch + levels[j++].buffer)
       contract_wide<kPacks>(levels[j], path.classes[j] = *stream++, width, in, scratch + levels[j].buffer);
     const double* rewards = shape.rewards + (kinds ? kinds[leaf] * width : 0);
-    const double most = greatest_q<kPacks>(rewards, discount, expected, width);
-    if (chosen) chosen[leaf] = first_with<kPacks>(most - tolerance, rewards, discount, expected, width);
-    maxima[leaf] = most;
+    maxima[leaf] = greatest_q<kPacks>(rewards, discount, expected, width, chosen ? chosen + leaf : nullptr, tolerance);
   }
 }
 
@@ -366,6 +385,16 @@ void apply_to_short(const double* m, double* x, size_t size) {
 void apply(const Noise& noise, double* tensor, size_t size) {
   const size_t arity = noise.arity, rest = noise.rest;
   const double* m = noise.matrix;
+  if (const double* n = noise.outer) {
+    const Pack p = all(m[0]), q = all(m[1]), r = all(m[2]), s = all(m[3]), t = all(n[0]), u = all(n[1]), v = all(n[2]), w = all(n[3]);
+    for (double* corner = tensor; corner < tensor + size; corner += 4 * rest)
+      for (double* x = corner; x < corner + rest; x += kPack) {
+        const Pack a = load(x), b = load(x + rest), c = load(x + 2 * rest), d = load(x + 3 * rest);
+        const Pack e = p * a + q * b, f = r * a + s * b, g = p * c + q * d, h = r * c + s * d;
+        store(x, t * e + u * g), store(x + rest, t * f + u * h), store(x + 2 * rest, v * e + w * g), store(x + 3 * rest, v * f + w * h);
+      }
+    return;
+  }
   if (arity == 2 && rest <= 2) return (rest == 1 ? apply_to_short<1> : apply_to_short<2>)(m, tensor, size);
   if (arity == 2) {
     const double p = m[0], q = m[1], r = m[2], s = m[3];

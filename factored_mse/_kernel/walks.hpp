@@ -18,6 +18,11 @@ struct Row {
   uint32_t first, terms;
 };
 
+struct Patch {
+  uint32_t value, packs;  // with a bit for each vector that must be summed; or kNoPatch, if all must
+};
+constexpr uint32_t kNoPatch = UINT32_MAX;
+
 struct Level {
   size_t arity, rest;  // of this axis, and the product of the later ones
   size_t lanes, tables;
@@ -32,6 +37,8 @@ struct Level {
   // For the levels that hold every action in a vector: each class's terms, with a weight for each action.
   const uint32_t *wide_first, *wide_values;
   const double* wide_weights;
+  // Where most vectors of actions surely take one value: that value, and the others, by class.
+  const Patch* patches;
   const double* pairs;  // in the tail: the chance of each of the two values, by class and table
 };
 
@@ -86,7 +93,7 @@ struct Entries {
 
 struct Noise {
   size_t arity, rest;
-  const double* matrix;
+  const double *matrix, *outer;  // the latter, if not null, for the axis above: both then have two values
 };
 
 struct Functions {

@@ -1,14 +1,11 @@
 """One copy of actions that do and cost exactly the same, as the many groundings of a move with no road do."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._diagrams import Integers, Ints
 from .model import Model
-
-Number = TypeVar("Number", np.int32, np.uint16)
 
 
 class DistinctActions(NamedTuple):
@@ -31,5 +28,11 @@ class DistinctActions(NamedTuple):
     def numbers_of(self, actions: Integers) -> Integers:
         return np.ascontiguousarray(actions) if len(self.actions) == len(self.number) else self.number[actions]
 
-    def actions_of(self, numbers: NDArray[Number]) -> NDArray[Number]:
-        return numbers if len(self.actions) == len(self.number) else np.array(self.actions, numbers.dtype)[numbers]
+    def actions_of(self, numbers: Integers) -> Ints:
+        return np.array(self.actions, dtype=np.int32)[numbers]
+
+    def compact_actions_of(self, numbers: Integers) -> Integers:
+        """The same in as few bytes as will do, and with no copy where none is needed."""
+        if len(self.actions) == len(self.number):
+            return numbers
+        return np.array(self.actions, dtype=np.min_scalar_type(len(self.number)))[numbers]

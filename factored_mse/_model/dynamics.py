@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cached_property, reduce
 from itertools import compress, count
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._diagrams import Add, Forest, Manager, Products, Search
+from .._errors import OutOfWorkError
 from .._limits import progress
 from .distinct import DistinctActions
 from .listed import ListedMoves, Matrix, reachable_from
@@ -262,25 +264,27 @@ class Dynamics:
         """The states that one action can lead to from some."""
         return self._possible.successors(self._lanes[action], states)
 
-    def predecessors(self, states: Add) -> Add:
-        """The states from which an allowed action can lead into the set."""
+    def predecessors(self, states: Add, most_nodes: float = math.inf) -> Add:
+        """The states from which an allowed action can lead into the set. Raises OutOfWorkError past so many nodes."""
         manager, found = self.manager, self.manager.zero
         (targets,) = manager.transfer([states], {x: manager.next(x) for x in range(manager.n)})
         for action in self.distinct.actions:
             cpts, sources = self.model.cpts[action], targets * self.allowed[action]
             for x in self._children_first[action]:
                 sources = sources.sum_product(self._supports[cpts[x]], manager.next(x)).minimum(1)
+                if most_nodes < math.inf and (most_nodes := most_nodes - sources.size()) < 0:
+                    raise OutOfWorkError
             found |= sources
         return found
 
     def leading_to(self, targets: Add, states: Add) -> Add | None:
         """Those of the `states` from which allowed actions can lead to a target; or None, if that is much work."""
-        found = targets * states
-        for _ in range(_MANY_PRODUCTS // (len(self.distinct.actions) * self.manager.n)):
-            if (wider := found | self.predecessors(found) * states) == found:
-                return found
-            if (found := wider).size() > _MANY_PRODUCTS:
-                break
+        found, rounds = targets * states, min(_MANY_PRODUCTS // (len(self.distinct.actions) * self.manager.n), 100)
+        with suppress(OutOfWorkError):
+            for _ in range(rounds):
+                if (wider := found | self.predecessors(found, 5 * _MANY_PRODUCTS) * states) == found:
+                    return found
+                found = wider
         return None
 
     def first_met(self, start: Add, targets: Add, steps: int) -> Add:
@@ -361,7 +365,7 @@ class _ListedDynamics(Dynamics):
     def _lanes(self) -> list[int]:
         return list(range(len(self._matrices)))
 
-    def predecessors(self, states: Add) -> Add:
+    def predecessors(self, states: Add, most_nodes: float = math.inf) -> Add:
         return self._set(self._graph(self.allowed) @ self._members(states) > 0)
 
     def _graph(self, taken_in: Sequence[Add]) -> Matrix:

@@ -3,6 +3,8 @@
 import itertools
 import math
 
+import numpy as np
+
 from .._limits import Pace, checkpoint, progress
 from .ends import last_rewards
 from .error_bounds import HEADROOM, step_tolerance
@@ -22,16 +24,18 @@ def finite_horizon_values(engine: Engine, settings: Settings) -> BackupTable:
     capped = settings.max_iterations is not None and settings.promised == math.inf
     steps = min(horizon, settings.max_iterations or 0) if capped else horizon
     vectors, pace = Steps.blank(operator, steps + 1), Pace(steps)
-    vectors[0] = values = last_rewards(operator)
+    vectors[0] = values = extremes = last_rewards(operator)
     step_error = value_error = operator.rounding.of_reward(largest_entry(vectors[0]))
     for t in range(1, steps + 1):
         progress(
             f"solving (backup {t:,} of {horizon:,}, {operator.blocks.size:,} blocks{pace.time_left(t - 1)})", t / steps
         )
-        rounding = operator.rounding.of_backup(values)
+        rounding = operator.rounding.of_backup(extremes)
         best, actions = operator.greedy(values, step_tolerance(rounding, timing.discount, epsilon))
         vectors.note(t - 1, actions)
-        held, operator = engine.hold(with_idle_cells(operator, best)), engine.operator
+        if (extremes := np.array([best.min(), best.max()]))[0] == -np.inf:
+            extremes = best = with_idle_cells(operator, best)
+        held, operator = engine.hold(best), engine.operator
         if held.parent is not None:
             vectors, pace = vectors.refined(operator, held.parent, t), Pace(steps)
         vectors[t] = values = held.values

@@ -214,8 +214,10 @@ class VisitCounter:
                 break
             if (rule := self.chain.step(left)[0]) is not last and self._by_action:
                 changed = np.flatnonzero(rule.differs_from(last)).astype(np.int32)
-                frequency += self._table.totals(visits[changed], last[changed], changed)
-                visits[changed], last = 0, rule
+                frequency += self._table.totals(visits, last[changed], changed)
+                last = rule
+                for column in visits.T:  # numpy is slow to index short rows
+                    column[changed] = 0
             visits += distributions if weight == 1 else weight * distributions
         return frequency + self._table.totals(visits, last)
 

@@ -66,7 +66,7 @@ class Steps:
         elif self._noted_bytes + actions.nbytes <= min(
             (budget := current_budget()).limit / 4, budget.limit - budget.used
         ):
-            held_by(actions, actions.nbytes)
+            held_by(actions, actions.nbytes * actions.flags.owndata)  # the kernel's own arrays are charged already
             self.noted[t], self._noted_bytes = actions, self._noted_bytes + actions.nbytes
 
     def __len__(self) -> int:

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._diagrams import Add, Floats
+from .._engines import leading_to
 from .._errors import InputError
 from .._limits import current_budget, current_threads, watching
 from .._model.dynamics import MANY_STATES, Dynamics
@@ -207,7 +208,7 @@ class ExactValues(ABC):
         operator, manager = self.region(where).rules.operator, self.dynamics.manager
         dynamics, states = operator.dynamics, operator.states
         hopeful = (
-            dynamics.leading_to(manager.transfer([event])[0], states) if dynamics.deciding == manager.one else None
+            leading_to(dynamics, manager.transfer([event])[0], states) if dynamics.deciding == manager.one else None
         )
         if hopeful is None or hopeful == states:
             return {}

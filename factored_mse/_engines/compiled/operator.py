@@ -91,11 +91,11 @@ class CompiledOperator(WithEnds):
             self.by_kind.net, self._cell_kind, self._discount, values, current_threads()
         )
 
-    def greedy(self, values: Floats, tolerance: float) -> tuple[Floats, Ints]:
+    def greedy(self, values: Floats, tolerance: float) -> tuple[Floats, Integers]:
         best, lanes = self.transitions.circuit.greedy(
             self.by_kind.net, self._cell_kind, self._discount, values, tolerance, current_threads()
         )
-        return best, self.dynamics.distinct.actions_of(lanes)
+        return best, self.dynamics.distinct.compact_actions_of(lanes)
 
     def q_of(self, action: int, values: Floats) -> Floats:
         lane = self.dynamics.distinct.number[action]

@@ -97,11 +97,11 @@ class DenseOperator(WithEnds):
 
     def greedy(self, values: Floats, tolerance: float) -> tuple[Floats, Integers]:
         best, lanes = self.transitions.trie.greedy(values, self._shared, tolerance)
-        return best, self._distinct.actions_of(lanes)
+        return best, self._distinct.compact_actions_of(lanes)
 
     def q_of(self, action: int, values: Floats) -> Floats:
-        actions = np.full(self.blocks.size, action, dtype=np.int32)
-        chain, rewards = self.transitions.following(DecisionRule.certain(actions)), self.rewards(self.block, actions)
+        chain = self.transitions.following(DecisionRule.certain(np.full(self.blocks.size, action, dtype=np.uint16)))
+        rewards = self._shared + self._own[0 if self._kind is None else self._kind, self._distinct.number[action]]
         return chain.affine(rewards[:, None], self.rounding.discount, values[:, None])[:, 0]
 
     def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:

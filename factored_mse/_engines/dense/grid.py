@@ -12,6 +12,8 @@ from ..._diagrams import Add, Factor, Floats, Forest, Ints, Manager, Partition, 
 from ..._limits import checkpoint, held_by, reserving, zeros
 from .axes import Axes
 
+_ROW = 1 << 10
+
 
 def occupied(manager: Manager, axes: Axes, states: Add) -> Factor:
     """Whether each point has a state of the set."""
@@ -53,9 +55,18 @@ class Grid:
 
     def by_block(self, factor: Factor) -> NDArray[Any]:
         checkpoint()
-        with reserving(factor.array.itemsize * self.axes.points):
-            entries = np.broadcast_to(factor.along(self.order), self.shape).flatten()
-            return entries if self.places is None else entries[self.places]
+        array, middle = factor.along(self.order), sum(stride >= _ROW for stride in self.strides.values())
+        # numpy is slow to broadcast over many short axes, so the early and the late ones are each made one.
+        rows, columns = (
+            np.broadcast_to(np.arange(math.prod(own)).reshape(own), every).ravel()
+            for own, every in ((array.shape[part], self.shape[part]) for part in (slice(middle), slice(middle, None)))
+        )
+        with reserving(2 * array.itemsize * self.axes.points):
+            table = array.reshape(rows[-1] + 1, -1).take(columns, axis=1)
+            if self.places is None:
+                return table.take(rows, axis=0).ravel()
+            row, column = np.divmod(self.places, len(columns))
+            return np.asarray(table[rows[row], column])
 
     def total(self, factors: Sequence[Factor]) -> NDArray[Any]:
         """The sum in each block. Those on late axes are added first, so that the sum is large only at the end."""

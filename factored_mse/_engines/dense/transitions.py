@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._diagrams import Axis, Factor, Floats, Ints, Trie, TrieRule
+from ..._diagrams import Axis, Factor, Floats, Integers, Ints, Trie, TrieRule
 from ..._limits import current_budget, current_threads, held_by, progress
 from ..._solving.protocols import DecisionRule
 from .plan import Plan
@@ -57,13 +56,14 @@ class DenseTransitions:
 
     def following(self, rule: DecisionRule) -> "_TrieChain":
         probabilities = np.ascontiguousarray(rule.probabilities) if rule.actions.shape[1] > 1 else None
-        lanes = np.ascontiguousarray(self._distinct.numbers_of(rule.actions), dtype=np.uint16)
+        width = np.min_scalar_type(len(self._distinct.actions))
+        lanes = np.ascontiguousarray(self._distinct.numbers_of(rule.actions), dtype=width)
         return _TrieChain(self, lanes, probabilities, self.trie.rule(lanes, probabilities))
 
 
 class _TrieChain(NamedTuple):
     transitions: DenseTransitions
-    actions: NDArray[np.uint16]
+    actions: Integers
     probabilities: Floats | None
     by_leaf: TrieRule
 
