@@ -50,6 +50,13 @@ class StoppedError(Exception):
     """Whoever asked for the work has cancelled it. It is no `Error`, so nothing takes it for a limit to work around."""
 
 
+class HopelessError(Exception):
+    """The kernel has stopped work that was on course to take this many bytes."""
+
+    def __init__(self, size: float) -> None:
+        self.size = size
+
+
 class OutOfWorkError(Exception):
     """The kernel took the steps that it was allowed. Its caller catches this."""
 

@@ -101,6 +101,7 @@ class Products:
     def successors(self, lane: int, states: Add, /) -> Add: ...
 
 class Regressor:
+    most_bytes: float
     def __init__(self, products: Products, /) -> None: ...
     def regress(
         self,

@@ -36,6 +36,8 @@ void translate(const std::exception_ptr& error, void*) {
     raise(from_package("factored_mse._limits", "out_of_memory")());
   } catch (const OutOfWork&) {
     raise(from_package("factored_mse._errors", "OutOfWorkError")());
+  } catch (const Hopeless& e) {
+    raise(from_package("factored_mse._errors", "HopelessError")(e.bytes));
   } catch (const NotFinite&) {
     raise(from_package("factored_mse._errors", "ModelError")("a result is not a finite number: an overflow, or a division by zero"));
   } catch (const ScanError& e) {
@@ -268,6 +270,7 @@ void bind_circuits(nb::module_& m) {
 
   nb::class_<Regressor>(m, "Regressor")
       .def(nb::init<Products&>(), nb::keep_alive<1, 2>())
+      .def_rw("most_bytes", &Regressor::most_bytes)
       .def("regress", [](Regressor& self, const Add& partition, size_t blocks, std::optional<In<bool, 2>> wanted, bool single, double most_steps, size_t threads) {
         Manager& manager = *self.products.manager;
         require(!wanted || (wanted->shape(0) == blocks && wanted->shape(1) == self.products.size()), "wrong shape");

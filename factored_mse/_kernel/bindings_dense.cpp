@@ -156,7 +156,7 @@ void bind_dense(nb::module_& m) {
       })
       .def("spread_at", [](const Trie& self, size_t block, In<double, 1> weights) {
         require(block < self.blocks() && weights.size() == self.actions(), "wrong shape");
-        return filled<double>(self.budget(), self.blocks(), {}, [&](double* out) { self.spread_at(block, weights.data(), out); });
+        return lent(self, {}, [&](double* out) { self.spread_at(block, weights.data(), out); });
       });
 }
 

@@ -43,6 +43,33 @@ class WantedLanes {
   Vec<bool> unions_;
 };
 
+// Memory tends to grow as a power of the share of the states that has been walked, since later ones share more.
+class Projection {
+ public:
+  explicit Projection(double most_bytes) : most_(most_bytes) {}
+
+  bool is_on() const { return most_ < HUGE_VAL; }
+  void note(double bytes, double share) {
+    if (bytes < kFirstMark * double(size_t{1} << marks_.size())) return;
+    marks_.push_back({bytes, share});
+    if (marks_.size() < kFewestMarks) return;
+    const Mark earlier = marks_.end()[-3];
+    if (share <= earlier.share) return;
+    const double power = std::min(std::log(bytes / earlier.bytes) / std::log(share / earlier.share), 1.0);
+    const double whole = bytes / std::pow(share, power), doubt = marks_.size() == kFewestMarks ? kEarlyDoubt : 1;
+    if (whole > doubt * most_) throw Hopeless{whole};
+  }
+
+ private:
+  static constexpr double kFirstMark = 40e6, kEarlyDoubt = 16;
+  static constexpr size_t kFewestMarks = 3;
+  struct Mark {
+    double bytes, share;
+  };
+  double most_;
+  std::vector<Mark> marks_;
+};
+
 // A partition's states before and after a cut through its diagram. Single states are numbered in the diagram's order,
 // and then the second part begins with the block `middle`.
 std::pair<Id, Id> cut(Nodes& nodes, Id f, Word middle) {
@@ -86,11 +113,12 @@ class Regressor::Walk {
       frames_[lane] = idle ? kIdle : advance(future, products_.start(lane));
       tops_[lane] = products_.top(frames_[lane].product);
     }
-    return part == kZero ? kZero : split(part, 0, 0);
+    return part == kZero ? kZero : split(part, 0, 0, {0, 1});
   }
 
-  Regression run(Id partition, size_t blocks, const bool* wanted, size_t most_steps) {
+  Regression run(Id partition, size_t blocks, const bool* wanted, size_t most_steps, double most_bytes) {
     const bool fresh = !cell_blocks_.size();
+    projection_ = Projection(fresh ? most_bytes : HUGE_VAL);
     Id cells = walk(partition, partition, blocks, wanted, false, most_steps);
 
     // Cells of earlier partitions are still numbered, so number again those that this one uses.
@@ -132,6 +160,10 @@ class Regressor::Walk {
     Level top;
     Lane result;
   };
+  // Of the whole walk, as if all branches were alike: what comes before a frame, and what is below it.
+  struct Share {
+    double before, own;
+  };
   static constexpr Lane kIdle{kZero, Products::kEmpty};
   static constexpr size_t kRecent = 1 << 12, kAhead = 4;
 
@@ -156,7 +188,7 @@ class Regressor::Walk {
   }
 
   // A frame is the lanes and then the partition's node, which together decide the result.
-  Id split(Id part, size_t frame, size_t depth) {
+  Id split(Id part, size_t frame, size_t depth, Share share) {
     const size_t count = lanes_, first_below = (depth + 1) * kAhead * (count + 1);
     ++work_;
     slots_.spend(count + 20);
@@ -169,6 +201,12 @@ class Regressor::Walk {
     // Only the lanes that test this variable differ from one value to the next.
     Word *moving = &moving_[frame], movers = 0;
     for (size_t lane = 0; lane < count; ++lane) moving[movers] = Word(lane), movers += tops[lane] == top;
+    if (projection_.is_on()) {
+      projection_.note(double(slots_.bytes() + sizeof(Word) * (visited_.words() + outputs_.size())), share.before + share.own);
+      Word branches = 0;
+      for (Word v = 0; (v = manager_.nodes.next_nonzero(part, top, v)) < manager_.nodes.arity(top); ++v) ++branches;
+      share.own /= branches;
+    }
     SequenceMemo::Key keys[kAhead];
     auto prepare = [&](Word v) {
       const Id below = manager_.nodes.cofactor(part, top, v);
@@ -193,8 +231,9 @@ class Regressor::Walk {
         for (Word ahead = v; ahead < std::min<Word>(v + kAhead, manager_.nodes.arity(top)); ++ahead) prepare(ahead);
       const Id below = manager_.nodes.cofactor(part, top, v);
       if (below == kZero) return kZero;
+      const Share own{std::exchange(share.before, share.before + share.own), share.own};
       if (Id known = single_ ? 0 : visited_.find(keys[v % kAhead])) return known;
-      const Id cells = split(below, first_below + v % kAhead * (count + 1), depth + 1);
+      const Id cells = split(below, first_below + v % kAhead * (count + 1), depth + 1, own);
       return single_ ? kZero : visited_.insert(keys[v % kAhead], cells);
     });
   }
@@ -214,6 +253,7 @@ class Regressor::Walk {
   const size_t lanes_;
   bool single_ = false;
   size_t work_ = 0;
+  Projection projection_{HUGE_VAL};
   SlotDiagrams slots_;
   WantedLanes wanted_;
   SequenceMemo visited_;
@@ -236,7 +276,7 @@ Regression Regressor::regress(Id partition, size_t blocks, const bool* wanted, b
   if (single || (walk && walk->collections != manager.collections())) walk.reset();
   if (single) return regress_single(partition, blocks, wanted, most_steps, threads);
   if (!walk) walk = std::make_unique<Walk>(products);
-  Regression result = walk->run(partition, blocks, wanted, most_steps);
+  Regression result = walk->run(partition, blocks, wanted, most_steps, most_bytes);
   walk_ = std::move(walk);
   return result;
 }

@@ -7,6 +7,8 @@
 // each lane is a single slot. States of one block that agree on every lane's slot form a cell.
 #pragma once
 
+#include <cmath>
+
 #include "circuit.hpp"
 #include "products.hpp"
 
@@ -18,6 +20,11 @@ struct Regression {
   Circuit circuit;           // from a value for each block to an expectation for each cell and lane
   size_t work;               // how many frames had to be split
   size_t steps;              // all the work, in units of about one look-up
+};
+
+// The walk is on course to take this many bytes.
+struct Hopeless {
+  double bytes;
 };
 
 // Regresses one partition after another. Whatever involves only blocks that kept both their number
@@ -35,6 +42,9 @@ class Regressor {
   Regression regress(Id partition, size_t blocks, const bool* wanted, bool single, size_t most_steps, size_t threads);
 
   Products& products;
+  // A walk that starts afresh and has grown large projects its memory from the share of the states that it has done.
+  // It throws Hopeless if that passes this many bytes.
+  double most_bytes = HUGE_VAL;
 
  private:
   class Walk;

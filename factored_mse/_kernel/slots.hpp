@@ -46,6 +46,9 @@ class SlotDiagrams {
     steps_left -= steps;
   }
 
+  // About.
+  size_t bytes() const { return 24 * nodes.size() + 12 * rows.sources.size() + 8 * mixtures_.words(); }
+
   size_t steps_left = SIZE_MAX;
   Nodes nodes;
   Rows rows;

@@ -57,6 +57,10 @@ Trie::Trie(SharedBudget budget, std::vector<Axis> axes, size_t first_wide, const
     for (Word& lane : narrow_) lane = axes_[j].parent[lane];
   }
   narrow_.resize(width_);
+  unusual_ends_ = {0};
+  for (size_t a = 0; a < lane_.size(); ++a, unusual_ends_.push_back(Word(unusual_.size())))
+    for (Word j = 0; j < axes_.size(); ++j)
+      if (steps_[a * axes_.size() + j].table) unusual_.push_back(j);
   lay_out(all_actions_, first_wide), lay_out(by_lane_, axes_.size());
   build(actions.kind, actions.kinds);
 }
@@ -78,7 +82,7 @@ void Trie::prepare_rows(size_t j) {
     const bool certain = terms == 1 && std::all_of(own.weights.end() - ptrdiff_t(axis.contexts), own.weights.end(), [](double w) { return w == 1; });
     distinct.push_back(certain ? walks::Row{own.values.back(), 0} : walks::Row{first, terms});
   }
-  for (int32_t row : axis.row_of) own.rows.push_back(distinct[size_t(row)]);
+  for (int32_t row : axis.row_of) own.rows.push_back(distinct[size_t(row)]), own.sums |= own.rows.back().terms > 0;
   if (j + tail_ + 1 == axes_.size() && tail_ < walks::kLongestTail && axis.arity == 2 && axis.context.empty()) {
     ++tail_;
     for (int32_t row : axis.row_of) own.pairs.insert(own.pairs.end(), {axis.rows[2 * size_t(row)], axis.rows[2 * size_t(row) + 1]});
@@ -136,14 +140,14 @@ void Trie::lay_out(Layout& layout, size_t first_wide) const {
     layout.levels.push_back({axis.arity, rest, axis.parent.size(), axis.tables, axis.parent.data(), axis.table.data(), own.rows.data(),
                              own.values.data(), own.weights.data(), axis.contexts, axis.context.empty() ? nullptr : axis.context.data(),
                              lanes, layout.scratch, own.wide_first.data(), own.wide_values.data(), own.wide_weights.data(), own.patches.data(), own.pairs.data()});
-    const bool sums = std::any_of(own.rows.begin(), own.rows.end(), [](walks::Row row) { return row.terms; });
-    layout.scratch += ((j >= first_wide ? width_ : sums * axis.parent.size()) * rest + 7) / 8 * 8;
+    layout.scratch += ((j >= first_wide ? width_ : own.sums * axis.parent.size()) * rest + 7) / 8 * 8;
     lanes += axis.parent.size();
   }
   layout.levels.emplace_back();
   layout.levels.back().rest = widened, layout.levels.back().buffer = layout.scratch;
   layout.scratch += widened * width_;
-  layout.shape = {layout.levels.data(), axes_.size(), first_wide, lane_.size(), width_, packs_, steps_.data(), narrow_.data(), tail_, lanes, rewards_.data(), discount_};
+  layout.shape = {layout.levels.data(), axes_.size(), first_wide, lane_.size(), width_, packs_, steps_.data(), narrow_.data(), tail_,
+                  unusual_.data(), unusual_ends_.data(), lanes, rewards_.data(), discount_};
 }
 
 }  // namespace fmse

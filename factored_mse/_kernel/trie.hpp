@@ -50,6 +50,7 @@ class Trie {
     Vec<uint16_t> actions;      // by entry
     Vec<Word> ends, first;      // of each leaf's entries, and each block's; both empty if a leaf has one entry
     Vec<double> probabilities;  // by block and choice; empty if all are 1
+    Vec<Word> places;           // by entry, if every row is certain, so that an expectation is one look-up
   };
 
   // `places` has each block's index in the tensor, or is null if the blocks are all its points in order.
@@ -83,6 +84,7 @@ class Trie {
     std::vector<Word> values, wide_first, wide_values;
     std::vector<double> weights, wide_weights, pairs, transposed_noise;
     std::vector<walks::Patch> patches;
+    bool sums = false;  // whether some row is not certain
     std::vector<Word> high, low;  // the two parts of the index of a place's class
   };
   struct Layout {
@@ -121,11 +123,12 @@ class Trie {
   double* as_tensor(const double* values, Batch batch, std::optional<Loan>& storage) const;
   void from_tensor(double* tensor, Batch batch, double* result) const;
   void add_noise(double* tensor, size_t columns, bool transposed, const double* source) const;
+  Rule with_places(Rule rule) const;
   void by_entry(const Rule& rule, const double* weights, Batch batch, double* entries) const;
 
   std::vector<Axis> axes_;
   std::vector<Tables> tables_;
-  std::vector<Word> lane_, narrow_;
+  std::vector<Word> lane_, narrow_, unusual_, unusual_ends_;
   std::vector<walks::Step> steps_;
   Layout all_actions_, by_lane_;
   Vec<Word> places_, leaf_of_;

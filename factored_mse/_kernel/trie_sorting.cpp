@@ -8,7 +8,7 @@
 namespace fmse {
 namespace {
 
-constexpr size_t kTasks = 64, kSmallestTask = 256, kChunk = 1 << 16, kFewKeys = 48;
+constexpr size_t kTasks = 64, kSmallestTask = 256, kChunk = 1 << 16, kFewKeys = 48, kBatch = 128;
 
 }  // namespace
 
@@ -49,13 +49,19 @@ class Trie::Sorter {
 
   void pack(size_t level, size_t first, size_t end) {
     const size_t last = key_end(level), depth = trie_.axes_.size();
-    for (uint64_t* key = keys.data() + first; key < keys.data() + end; ++key) {
-      const Word block = Word(*key);
-      const auto place = trie_.halves(block);
-      uint64_t classes = 0, free = 32;
-      for (size_t j = level; j < last; ++j)
-        if (bits_[j]) classes |= uint64_t(j < depth ? trie_.class_of(j, place) : Word(kind_[block])) << (free -= bits_[j]);
-      *key = classes << 32 | block;
+    std::pair<Word, Word> places[kBatch];
+    for (uint64_t* batch = keys.data() + first; batch < keys.data() + end; batch += kBatch) {
+      const size_t count = std::min<size_t>(kBatch, size_t(keys.data() + end - batch));
+      for (size_t i = 0; i < count; ++i) places[i] = trie_.halves(Word(batch[i] = Word(batch[i])));
+      for (size_t j = level, shift = 64; j < last; ++j) {
+        if (!bits_[j]) continue;
+        shift -= bits_[j];
+        for (size_t i = 0; j == depth && i < count; ++i) batch[i] |= uint64_t(Word(kind_[Word(batch[i])])) << shift;
+        if (j == depth) continue;
+        const int32_t* classes = trie_.axes_[j].classes.data();
+        const Word *high = trie_.tables_[j].high.data(), *low = trie_.tables_[j].low.data();
+        for (size_t i = 0; i < count; ++i) batch[i] |= uint64_t(Word(classes[high[places[i].first] + low[places[i].second]])) << shift;
+      }
     }
   }
 

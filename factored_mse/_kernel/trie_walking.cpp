@@ -8,6 +8,7 @@ namespace fmse {
 namespace {
 
 constexpr size_t kCached = 1 << 15;  // doubles that stay near the processor
+constexpr size_t kAhead = 32;        // blocks whose leaves are being fetched
 constexpr size_t kLarge = 1 << 22;   // points of a tensor
 
 template <class Work>
@@ -76,7 +77,7 @@ template <class Work>
 void Trie::walk(const Layout& layout, size_t columns, size_t parts, Work work) const {
   // Scratch space may be several tensors, so a thread that would not have room is not started.
   const size_t room = budget()->limit - budget()->used, each = layout.scratch * columns * sizeof(double) + (4 << 20);
-  std::vector<std::optional<Walker>> walkers(std::clamp<size_t>(room / each, 1, std::min(threads_, parts)));
+  std::vector<std::optional<Walker>> walkers(std::clamp<size_t>(room / each, 1, threads_));
   run_tasks(walkers.size(), parts, [&](size_t thread, size_t part) {
     if (!walkers[thread]) walkers[thread].emplace(*this, layout, columns);
     work(part, walkers[thread]->path);
@@ -156,15 +157,18 @@ void Trie::best(const double* values, const double* shared, double* maxima, Acti
   walk(all_actions_, 1, streams_.size(), [&](size_t t, walks::Path& path) {
     walks_.best(all_actions_.shape, task(t), path, tensor, kinds_.data(), most.data(), first_best, tolerance);
   });
-  in_chunks(threads_, blocks(), [&](size_t first, size_t end) {
-    for (size_t b = first; b < end; ++b) maxima[b] = most.data()[leaf_of_[b]] + shared[b];
-    for (size_t b = first; chosen && b < end; ++b) chosen[b] = Action(first_best[leaf_of_[b]]);
+  in_chunks(threads_, blocks(), [=, by_leaf = most.data(), leaf_of = leaf_of_.data()](size_t first, size_t end) {
+    for (size_t b = first; b < end; ++b) {
+      if (b + kAhead < end) prefetch(by_leaf + leaf_of[b + kAhead]);
+      maxima[b] = by_leaf[leaf_of[b]] + shared[b];
+      if (chosen) chosen[b] = Action(first_best[leaf_of[b]]);
+    }
   });
 }
 
 template <class Action>
 Trie::Rule Trie::rule(const Action* actions, const double* probabilities, size_t width) const {
-  Rule rule{this, width, Vec<uint16_t>(budget(), leaves()), Vec<Word>(budget()), Vec<Word>(budget()), Vec<double>(budget())};
+  Rule rule{this, width, Vec<uint16_t>(budget(), leaves()), Vec<Word>(budget()), Vec<Word>(budget()), Vec<double>(budget()), Vec<Word>(budget())};
   if (!probabilities) {
     in_chunks(threads_, leaves(), [&](size_t first, size_t end) {
       for (size_t i = first; i < end; ++i) firsts_.size() ? rule.actions[i] = actions[firsts_[i]] : rule.actions[leaf_of_[i]] = actions[i];
@@ -177,7 +181,7 @@ Trie::Rule Trie::rule(const Action* actions, const double* probabilities, size_t
       for (size_t b = first; b < end; ++b) bits |= by_leaf[leaf[b]] ^ actions[b];
       if (bits) differs = true;
     });
-    if (!differs) return rule;
+    if (!differs) return with_places(std::move(rule));
   }
   if (blocks() * width > UINT32_MAX) throw OutOfMemory{};
   rule.actions = Vec<uint16_t>(budget(), blocks() * width);
@@ -190,6 +194,15 @@ Trie::Rule Trie::rule(const Action* actions, const double* probabilities, size_t
     rule.first[b] = next;
     for (size_t at = b * width; at < (b + 1) * width; ++at) rule.actions[next++] = !probabilities || probabilities[at] ? uint16_t{actions[at]} : walks::kNoAction;
   }
+  return with_places(std::move(rule));
+}
+
+Trie::Rule Trie::with_places(Rule rule) const {
+  if (std::any_of(tables_.begin(), tables_.end(), [](const Tables& own) { return own.sums; })) return rule;
+  rule.places = Vec<Word>(budget(), rule.actions.size());
+  run_tasks(threads_, streams_.size(), [&](size_t, size_t t) {
+    walks_.look_up(by_lane_.shape, task(t), {rule.actions.data(), rule.ends.data()}, rule.places.data());
+  });
   return rule;
 }
 
@@ -204,13 +217,20 @@ void Trie::affine(const Rule& rule, const double* values, size_t columns, const 
     std::optional<Loan> storage;
     const Loan expected(spares_, rule.actions.size() * batch.width);
     double* tensor = as_tensor(values, batch, storage);
-    walk(by_lane_, batch.width, streams_.size(), [&](size_t t, walks::Path& path) {
+    unrolling(batch.width, [&](auto width) {
+      in_chunks(threads_, rule.places.size(), [=, places = rule.places.data(), to = expected.data()](size_t first, size_t end) {
+        for (size_t entry = first; entry < end; ++entry)
+          for (size_t c = 0; c < width; ++c) to[entry * width + c] = tensor[places[entry] * width + c];
+      });
+    });
+    walk(by_lane_, batch.width, rule.places.size() ? 0 : streams_.size(), [&](size_t t, walks::Path& path) {
       walks_.expect(by_lane_.shape, task(t), path, tensor, batch.width, {rule.actions.data(), rule.ends.data()}, expected.data());
     });
     const double *sums = expected.data(), *chances = rule.probabilities.data();
     unrolling(batch.count, [&](auto count) {
       in_chunks(threads_, blocks(), [=, width = rule.width](size_t first, size_t end) {
-        for (size_t b = first; b < end; ++b)
+        for (size_t b = first; b < end; ++b) {
+          if (b + kAhead < end) prefetch(sums + first_entry[b + kAhead] * batch.width);
           for (size_t c = 0, at = b * columns + batch.first; c < count; ++c) {
             const double* own = sums + first_entry[b] * batch.width + c;
             double sum = chances ? 0 : *own;
@@ -218,6 +238,7 @@ void Trie::affine(const Rule& rule, const double* values, size_t columns, const 
               if (const double chance = chances[b * width + i]) sum += chance * own[i * batch.width];
             result[at + c] = immediate[at + c] + discount * sum;
           }
+        }
       });
     });
   }
@@ -231,6 +252,7 @@ void Trie::by_entry(const Rule& rule, const double* weights, Batch batch, double
     unrolling(batch.count, [&](auto count) {
       const double* chances = rule.probabilities.data();
       for (size_t b = first, width = rule.width; b < end; ++b) {
+        if (b + kAhead < end) prefetch(to + first_entry[b + kAhead] * batch.width);
         const double* __restrict from = weights + b * batch.columns + batch.first;
         double* __restrict own = to + first_entry[b] * batch.width;
         for (size_t c = 0; !chances && c < count; ++c) own[c] += from[c];
@@ -242,14 +264,16 @@ void Trie::by_entry(const Rule& rule, const double* weights, Batch batch, double
   in_chunks(threads_, size, [&](size_t first, size_t end) { std::fill(entries + first, entries + end, 0.0); });
   if (rule.actions.size() >= blocks()) return in_chunks(threads_, blocks(), [&](size_t first, size_t end) { add(entries, first, end); });
   if (blocks() < kLarge) return add(entries, 0, blocks());
-  Vec<double> second(budget(), size);
-  run_tasks(threads_, 2, [&](size_t, size_t half) { add(half ? second.data() : entries, blocks() * half / 2, blocks() * (half + 1) / 2); });
-  for (size_t i = 0; i < size; ++i) entries[i] += second[i];
+  const Loan loan(spares_, size);
+  double* second = loan.data();
+  in_chunks(threads_, size, [&](size_t first, size_t end) { std::fill(second + first, second + end, 0.0); });
+  run_tasks(threads_, 2, [&](size_t, size_t half) { add(half ? second : entries, blocks() * half / 2, blocks() * (half + 1) / 2); });
+  in_chunks(threads_, size, [&](size_t first, size_t end) { std::transform(second + first, second + end, entries + first, entries + first, std::plus()); });
 }
 
 void Trie::spread(const Rule& rule, const double* weights, size_t columns, double* result) const {
-  // Each part sums into its own tensor, so their number must not follow the threads'. A small trie is not worth two.
-  const size_t tasks = streams_.size(), parts = std::min<size_t>(tasks, size_ < kCached / 2 || nodes_ < size_ / 4 ? 1 : size_ < kLarge ? 4 : 2);
+  // Each part sums into its own tensor, so their number must not follow the threads'. Look-ups are not worth two.
+  const size_t tasks = streams_.size(), parts = std::min<size_t>(tasks, size_ < kCached / 2 || rule.places.size() ? 1 : size_ < kLarge ? 4 : 2);
   for (const Batch batch : batches(columns)) {
     const size_t size = size_ * batch.width;
     const Loan entries(spares_, rule.actions.size() * batch.width);
@@ -260,7 +284,13 @@ void Trie::spread(const Rule& rule, const double* weights, size_t columns, doubl
     in_chunks(threads_, size, [&](size_t first, size_t end) {
       for (double* part : sums) std::fill(part + first, part + end, 0.0);
     });
-    walk(by_lane_, batch.width, parts, [&](size_t part, walks::Path& path) {
+    unrolling(batch.width, [=, places = rule.places.data(), count = rule.places.size(), from = entries.data(), to = sums[0]](auto width) {
+      for (size_t entry = 0; entry < count; ++entry) {
+        if (entry + kAhead < count) prefetch(to + places[entry + kAhead] * width);
+        for (size_t c = 0; c < width; ++c) to[places[entry] * width + c] += from[entry * width + c];
+      }
+    });
+    walk(by_lane_, batch.width, rule.places.size() ? 0 : parts, [&](size_t part, walks::Path& path) {
       for (size_t t = tasks * part / parts, end = tasks * (part + 1) / parts; t < end; ++t)
         walks_.spread(by_lane_.shape, task(t), path, sums[part], batch.width, {rule.actions.data(), rule.ends.data()}, entries.data(), t + 1 == end);
     });
@@ -285,11 +315,13 @@ void Trie::expect_at(size_t block, const double* values, size_t columns, double*
 }
 
 void Trie::spread_at(size_t block, const double* weights, double* result) const {
-  Vec<double> tensor(budget(), size_);
+  std::optional<Loan> storage;
+  double* tensor = places_.size() ? storage.emplace(spares_, size_).data() : result;
+  in_chunks(threads_, size_, [&](size_t first, size_t end) { std::fill(tensor + first, tensor + end, 0.0); });
   const Leaf leaf(*this, block);
   Walker walker(*this, by_lane_, 1);
-  walks_.spread(by_lane_.shape, leaf.task(), walker.path, tensor.data(), 1, leaf.entries(), weights, true);
-  from_tensor(tensor.data(), {1, 0, 1, 1}, result);
+  walks_.spread(by_lane_.shape, leaf.task(), walker.path, tensor, 1, leaf.entries(), weights, true);
+  from_tensor(tensor, {1, 0, 1, 1}, result);
 }
 
 }  // namespace fmse

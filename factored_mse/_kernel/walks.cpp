@@ -130,6 +130,30 @@ inline void descend(const Shape& shape, const uint16_t*& stream, Path& path, siz
   path.begun = true;
 }
 
+inline size_t first_entry(const Entries& entries, size_t leaf) { return entries.ends ? entries.ends[leaf] : leaf; }
+
+void look_up(const Shape& shape, const Task& task, const Entries& entries, uint32_t* places) {
+  size_t usual[kMostLevels + 1] = {};  // where the usual tables lead, down to each level
+  const Row* rows[kMostLevels];
+  const uint16_t* stream = task.stream;
+  for (size_t leaf = task.first; leaf < task.end; ++leaf) {
+    if (leaf % kLeavesBetweenPolls == 0) poll();
+    for (size_t j = *stream++; j < shape.depth; ++j) {
+      const Level& level = shape.levels[j];
+      usual[j + 1] = usual[j] + (rows[j] = level.rows + *stream++ * level.tables)->first * level.rest;
+    }
+    for (size_t entry = first_entry(entries, leaf), end = first_entry(entries, leaf + 1); entry < end; ++entry) {
+      const size_t action = entries.actions[entry] == kNoAction ? 0 : entries.actions[entry];
+      size_t place = usual[shape.depth];
+      for (size_t at = shape.unusual_ends[action]; at < shape.unusual_ends[action + 1]; ++at) {
+        const size_t j = shape.unusual[at];
+        place += (size_t{rows[j][shape.steps[action * shape.depth + j].table].first} - rows[j]->first) * shape.levels[j].rest;
+      }
+      places[entry] = uint32_t(place);
+    }
+  }
+}
+
 // Every lane of one node. A certain value only moves a pointer, and a lane that does what the first does shares its sum.
 inline void contract(const Level& level, size_t number, double* const* above, Path& path) {
   const Row* rows = level.rows + number * level.tables;
@@ -306,13 +330,12 @@ inline void spread_tail(const Shape& shape, const Path& path, const Step* steps,
 template <class Leaving, class Visit>
 inline void each_entry(const Shape& shape, const Task& task, Path& path, const Entries& entries, Leaving leaving, Visit visit) {
   const uint16_t* stream = task.stream;
-  size_t entry = entries.ends ? entries.ends[task.first] : task.first;
   for (size_t leaf = task.first; leaf < task.end; ++leaf) {
     if (leaf % kLeavesBetweenPolls == 0) poll();
     const size_t from = first_change(shape, stream, path, leaf == task.first);
     leaving(from);
     descend(shape, stream, path, from);
-    for (const size_t end = entries.ends ? entries.ends[leaf + 1] : leaf + 1; entry < end; ++entry)
+    for (size_t entry = first_entry(entries, leaf), end = first_entry(entries, leaf + 1); entry < end; ++entry)
       if (entries.actions[entry] != kNoAction) visit(entry, shape.steps + entries.actions[entry] * shape.depth);
   }
 }
@@ -426,9 +449,9 @@ void apply(const Noise& noise, double* tensor, size_t size) {
 }  // namespace
 
 #ifdef FMSE_AVX2
-const Functions kAvx2{best, expect, spread, apply};
+const Functions kAvx2{best, expect, spread, look_up, apply};
 #else
-const Functions kPortable{best, expect, spread, apply};
+const Functions kPortable{best, expect, spread, look_up, apply};
 #endif
 
 }  // namespace fmse::walks

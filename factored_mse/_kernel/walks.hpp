@@ -55,6 +55,7 @@ struct Shape {
   const Step* steps;        // by action and level
   const uint32_t* narrow;   // each action's lane at the level above the first wide one
   size_t tail;              // the last levels, all of two values, that a policy sums out in registers
+  const uint32_t *unusual, *unusual_ends;  // each action's levels at which its table is not the first
   size_t lanes;             // of all levels
   const double* rewards;    // by kind, `width` each
   double discount;
@@ -103,6 +104,8 @@ struct Functions {
   void (*expect)(const Shape&, const Task&, Path&, double* tensor, size_t columns, const Entries&, double* result);
   // Its transpose, added to `tensor`. Some of it waits in the path until the `last` task.
   void (*spread)(const Shape&, const Task&, Path&, double* tensor, size_t columns, const Entries&, const double* weights, bool last);
+  // Where every row is certain: each entry's place in the tensor.
+  void (*look_up)(const Shape&, const Task&, const Entries&, uint32_t* places);
   // Multiplies one axis of a tensor by a matrix, in place.
   void (*apply)(const Noise&, double* tensor, size_t size);
 };

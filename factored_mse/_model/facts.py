@@ -19,7 +19,7 @@ MOST_FACTS = 4
 _FACTS_FOR_MOSTLY = 3
 _CHANGES = 3
 _MOST_REFUTATIONS = 100
-_EXHAUSTIVE_NODES = 3_000
+_EXHAUSTIVE_NODES, _SAMPLED_NODES, _SAMPLES = 3_000, 100_000, 20_000
 
 
 class Mostly(NamedTuple):
@@ -110,6 +110,11 @@ def best_few(facts: tuple[int, ...], state: State, scope: Add, exceptions: Add) 
     """The three of these facts that leave the least share of exceptions. On large diagrams the choice is greedy."""
     exhaustive = len(facts) <= 12 and scope.size() + exceptions.size() <= _EXHAUSTIVE_NODES
     beam: dict[tuple[int, ...], tuple[Add, Add]] = {(): (scope, exceptions)}
+    if scope.size() + exceptions.size() > _SAMPLED_NODES:
+        few = _likeliest_to_help(facts, state, scope, exceptions)
+        for x in few:
+            scope, exceptions = scope.restrict(x, state[x]), exceptions.restrict(x, state[x])
+        return Mostly(tuple(sorted(few)), 1 - exceptions.share_of(scope))
     for _ in range(_FACTS_FOR_MOSTLY):
         checkpoint()
         beam = {
@@ -122,3 +127,14 @@ def best_few(facts: tuple[int, ...], state: State, scope: Add, exceptions: Add) 
         best = max(shares, key=shares.__getitem__)
         beam = beam if exhaustive else {best: beam[best]}
     return Mostly(tuple(sorted(best)), shares[best])
+
+
+def _likeliest_to_help(facts: tuple[int, ...], state: State, scope: Add, exceptions: Add) -> tuple[int, ...]:
+    """The same greedy choice, from a sample of each set."""
+    uniforms, chosen = np.random.default_rng(0).random((_SAMPLES, len(state))), list[int]()
+    within, bad = (states.draw(uniforms) == state for states in (scope, exceptions))
+    for _ in range(_FACTS_FOR_MOSTLY):
+        odds = (bad.sum(axis=0) + 1) / (within.sum(axis=0) + 1)
+        chosen.append(x := min(set(facts).difference(chosen), key=lambda x: (odds[x], x)))
+        within, bad = within[within[:, x]], bad[bad[:, x]]
+    return tuple(chosen)

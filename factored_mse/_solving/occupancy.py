@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._diagrams import EPSILON, Add, Floats, Ints
+from .._diagrams import EPSILON, Add, Floats, Ints, Mask
 from .._limits import progress, zeros
 from .._model.names import State
 from .._rewards.components import Component
@@ -145,14 +145,19 @@ class VisitCounter:
         if self.chain.policy.ends:
             last = DecisionRule(last.actions, np.where(self.chain.ended, self.chain.end_visits[0], 1.0)[:, None])
         rewards_only = Tally(tally.column, tuple(np.where(self._is_reward, tally.amount, 0).tolist()))
-        future, added = self._added(rewards_only, None, last), self._added(tally, None, last)
+        future, last = self._added(rewards_only, None, last), self.chain.rule(1)
+        added = self._added(tally, None, last)
         exact, follows_rule = np.zeros(future.shape[1]), not set(self._by_action).isdisjoint(self._counting(tally))
         for t in range(1, steps + 1):
             progress(f"counting visits to scenarios (step {t:,} of {steps:,})", t / steps)
             rule, step = self.chain.step(t)
             if rule is not last and (follows_rule or self.chain.policy.ends):
-                changed = np.flatnonzero(rule.differs_from(last)).astype(np.int32)
-                added[changed] = self._added(tally, changed, rule[changed])
+                if np.count_nonzero(differs := rule.differs_from(last)) > len(added) / 8:
+                    del added
+                    added = self._added(tally, None, rule)
+                else:
+                    changed = np.flatnonzero(differs).astype(np.int32)
+                    added[changed] = self._added(tally, changed, rule[changed])
             future, last = step.affine(added, self._timing.discount, future), rule
             if future.size * steps <= _WORTH_KEEPING and steps <= 1000:
                 self._futures[tally, tolerance, t] = future, exact
@@ -213,13 +218,18 @@ class VisitCounter:
                 frequency += weight * self._tally(distributions, 0)
                 break
             if (rule := self.chain.step(left)[0]) is not last and self._by_action:
-                changed = np.flatnonzero(rule.differs_from(last)).astype(np.int32)
-                frequency += self._table.totals(visits, last[changed], changed)
-                last = rule
-                for column in visits.T:  # numpy is slow to index short rows
-                    column[changed] = 0
+                frequency, last = frequency + self._cashed(visits, last, rule.differs_from(last)), rule
             visits += distributions if weight == 1 else weight * distributions
         return frequency + self._table.totals(visits, last)
+
+    def _cashed(self, visits: Floats, rule: DecisionRule, blocks: Mask) -> Floats:
+        """Tallies the visits to at least these blocks, and sets those to 0."""
+        if np.count_nonzero(blocks) > len(blocks) / 8:
+            tally, visits[:] = self._table.totals(visits, rule), 0
+            return tally
+        some = np.flatnonzero(blocks).astype(np.int32)
+        tally, visits[some] = self._table.totals(visits, rule[some], some), 0
+        return tally
 
     def _tally(self, weights: Floats, steps_left: int | None) -> Floats:
         """Each scenario's share of each column of weights on the blocks. The last state pays no cost."""

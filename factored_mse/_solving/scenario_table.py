@@ -62,7 +62,7 @@ class ScenarioTable:
         blocks: Ints | None = None,
         components: Sequence[int] | None = None,
     ) -> Floats:
-        """By scenario, for each column of weights. The rule is for `blocks`, if only those count. An event needs none."""
+        """By scenario, for each column of weights, on all blocks or on some. The rule is for those, if any."""
         choices = _choices(rule or DecisionRule.certain(np.zeros(self._blocks, dtype=np.uint16)))
         chosen = self._every if components is None else components
         return self._kernel.total(chosen, blocks, *choices, np.ascontiguousarray(weights), current_threads()).T

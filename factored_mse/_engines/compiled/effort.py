@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+from ..._limits import current_budget
+
 Patience = Callable[[float], float]
 """Is told how long compiling is expected to take in all. It raises, or says how long the next compilation may take."""
 
@@ -13,6 +15,8 @@ _PAIR = 1.2e-7
 OVERRUN = 16
 """A compilation that was cut short is expected to take this many times as long."""
 _MOST_ROUNDS = 8
+_SAFETY = 8
+"""A projection of memory may be too high by this factor."""
 
 
 def unlimited(_: float) -> float:
@@ -23,6 +27,8 @@ class Effort:
     def __init__(self, patience: Patience) -> None:
         self._patience = patience
         self._spent = self._to_come = self._last = self._allowance = 0.0
+        self.most_bytes = math.inf if patience is unlimited else _SAFETY * current_budget().limit
+        """The first compilation stops once it is on course to take this much, unless this engine was asked for."""
 
     def expect_single_states(self, states: float, actions: int) -> None:
         self._to_come = states * (actions + 10) * _PAIR

@@ -35,3 +35,11 @@ def require_room_for_cells(dynamics: Dynamics, states: Add) -> None:
             f"no engine fits this model: the compiled one would tell at least {counted(int(float(f'{cells:.1g}')))} "
             f"kinds of state apart, in over {counted(size // 1e6)} MB"
         )
+
+
+def too_large(size: float) -> MemoryLimitError:
+    """For a compilation that has projected its own size."""
+    return MemoryLimitError(
+        f"no engine fits this model: the compiled one was on course to take {counted(int(float(f'{size / 1e6:.1g}')))} "
+        "MB for its first backup (--engine compiled goes on regardless)"
+    )

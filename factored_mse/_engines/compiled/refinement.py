@@ -3,15 +3,18 @@
 When and how far blocks are split decides only the time taken, never the values.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._diagrams import EPSILON, Add, Floats, Ints, Partition, Regressor
-from ..._errors import OutOfWorkError
+from ..._errors import HopelessError, OutOfWorkError
 from ..._limits import current_threads
 from ..._model.dynamics import Dynamics
 from .backup import Backup
 from .effort import Effort, Patience, unlimited
+from .foresight import too_large
 
 _MERGEABLE = 16 * EPSILON
 """Cells whose values differ by no more than this share of them may stay in one block."""
@@ -48,6 +51,7 @@ class Refiner:
         if blocks.size > _REUSE_UP_TO * self._last_size:
             self._regressor = Regressor(self._transitions)
         single = self.is_single(blocks)
+        self._regressor.most_bytes = math.inf if self._last_size else self._effort.most_bytes
         while True:
             try:
                 labels, block, circuit, work, steps = self._regressor.regress(
@@ -56,6 +60,8 @@ class Refiner:
                 break
             except OutOfWorkError:
                 self._effort.cut_short()
+            except HopelessError as error:
+                raise too_large(error.size) from None
         self._effort.finished(steps, len(block) / blocks.size)
         self._last_size, self._last_work = blocks.size, work + _ROUND_OVERHEAD
         self._total_work += self._last_work

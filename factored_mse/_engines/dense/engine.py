@@ -68,7 +68,7 @@ class DenseOperator(WithEnds):
         self._finer: WeakKeyDictionary[Grid, DenseTransitions] = WeakKeyDictionary()
         self.rounding = Rounding(self._sizes(), model.timing.discount, self.transitions.depth)
         self.statistics = {"nodes": self.transitions.trie.nodes, "circuit_terms": self.transitions.terms}
-        self.worth_listing = 4.0 * self.blocks.size
+        self.worth_listing = 6.0 * self.blocks.size
 
     @cached_property
     def block(self) -> Ints:

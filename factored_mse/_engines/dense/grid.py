@@ -111,10 +111,10 @@ class Grid:
         return finer, self._blocks_of(finer), finer._values_of(functions)
 
     def _values_of(self, functions: Sequence[Add]) -> Floats:
-        table = zeros(self.size, len(functions))
-        for column, f in zip(table.T, functions, strict=True):
-            column[:] = self.by_block(self.axes.table(f))
-        return table
+        table = zeros(len(functions), self.size)
+        for row, f in zip(table, functions, strict=True):
+            row[:] = self.by_block(self.axes.table(f))
+        return table.T
 
     def _blocks_of(self, finer: "Grid") -> Ints:
         """Our block for each of its."""
