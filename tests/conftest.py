@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import reductions
 from click.testing import CliRunner
 
 import factored_mse as fm
@@ -16,6 +17,16 @@ FORD_WITH_A_HUGE_COST = FORD.read_text().replace(
 )
 SHARED = ROOT.parent / "shared" / "spudd"
 ENGINES = ["compiled", "dense", "explicit", "flat"]
+
+
+def pytest_addoption(parser):
+    help = "Turn the engines' reductions and shortcuts off, or use them on even the smallest models."
+    parser.addoption("--reductions", choices=list(reductions.MODES), help=help)
+
+
+def pytest_configure(config):
+    if mode := config.getoption("--reductions"):
+        reductions.MODES[mode](pytest.MonkeyPatch())
 
 
 def slow_after(count, cases):
@@ -54,6 +65,7 @@ def solve(engine, monkeypatch):
     """For "blocks", the compiled engine is kept from the single states that it prefers for so small a model."""
     if engine == "blocks":
         monkeypatch.setattr(refinement, "_SINGLE_STATES_UP_TO", 0)
+        monkeypatch.setattr(refinement.Refiner, "_little_merges", lambda *_: False)
         monkeypatch.setattr(refinement.Refiner, "_single_states_are_cheaper", lambda *_: False)
     return lambda mdp, **options: fm.solve(mdp, engine=engine.replace("blocks", "compiled"), **options)
 

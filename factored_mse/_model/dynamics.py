@@ -168,7 +168,7 @@ class Dynamics:
             # Where the diagram is nearly as large as a list, a search takes turns with the sweeps, and mostly wins.
             if (size := reached.size()) * len(lanes) > _WORTH_A_SEARCH and _LIST_LIKE * size > reached.total():
                 search = search or self.search(reached, taken_in or self.allowed)
-                if search.close(size * len(lanes)):
+                if search.close(4 * size * len(lanes)):
                     yield search.diagram()[0]
                     return
             if sweeps <= _FEW_SWEEPS or sweeps % _FEW_SWEEPS == 0:

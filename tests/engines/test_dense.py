@@ -5,13 +5,12 @@ import pickle
 
 import numpy as np
 import pytest
+import reductions
 from conftest import ENGINES, FORD, slow_after
 from random_problems import LARGE, SMALL, problem
 
 import factored_mse as fm
-from factored_mse._engines import ENGINES as REGISTERED
-from factored_mse._engines.dense import DenseEngine, Plan
-from factored_mse._engines.dense.axes import Group
+from factored_mse._engines.dense import Plan
 from factored_mse._engines.dense.engine import DenseOperator
 from factored_mse._engines.dense.transitions import DenseTransitions
 from factored_mse._limits import watching
@@ -95,15 +94,7 @@ def test_a_question_splits_only_the_merges_that_it_needs(objective):
 
 @pytest.mark.parametrize("name", slow_after(8, [*SMALL, *list(LARGE)[::3]]))
 def test_values_are_right_with_the_reductions_off(name, monkeypatch):
-    def unreduced(dynamics, labels):
-        arcs = dynamics.model.dependencies.same_step_arcs
-        if any(arc[::-1] in arcs for arc in arcs) or len(arcs) > 2:  # they may need to share an axis
-            return DenseEngine(dynamics, labels, Plan(dynamics, labels, merge=False))
-        arities = dynamics.model.names.arities
-        groups = [Group.of([x], np.arange(arities[x], dtype=np.int32)[:, None]) for x in dynamics.manager.order]
-        return DenseEngine(dynamics, labels, Plan(dynamics, labels, groups, merge=False))
-
-    monkeypatch.setitem(REGISTERED, "dense", unreduced)
+    reductions.off(monkeypatch)
     p = problem(name)
     solution, expected = p.solve("dense"), p.solve("flat")
     assert solution.statistics["blocks"] == solution.statistics["states"]
@@ -140,7 +131,7 @@ def test_no_result_depends_on_the_instruction_set():
     dynamics = Dynamics(network(11)._model)
     plan, values = Plan(dynamics, dynamics.manager.one), np.random.default_rng(0).random(2**11)
     native, portable = DenseOperator(plan), DenseOperator(plan, portable=True)
-    for result in (lambda o: o.maximum(values), lambda o: o.greedy(values, 0.1), lambda o: o.q_of(2, values)):
+    for result in (lambda o: o.maximum(values), lambda o: o.greedy(values, 0.1)[1], lambda o: o.q_of(2, values)):
         np.testing.assert_array_equal(result(native), result(portable))
 
 

@@ -28,7 +28,7 @@ class Effort:
         self._patience = patience
         self._spent = self._to_come = self._last = self._allowance = 0.0
         self.most_bytes = math.inf if patience is unlimited else _SAFETY * current_budget().limit
-        """The first compilation stops once it is on course to take this much, unless this engine was asked for."""
+        """A compilation stops once it is on course to take this much, unless this engine was asked for."""
 
     def expect_single_states(self, states: float, actions: int) -> None:
         self._to_come = states * (actions + 10) * _PAIR

@@ -41,5 +41,5 @@ def too_large(size: float) -> MemoryLimitError:
     """For a compilation that has projected its own size."""
     return MemoryLimitError(
         f"no engine fits this model: the compiled one was on course to take {counted(int(float(f'{size / 1e6:.1g}')))} "
-        "MB for its first backup (--engine compiled goes on regardless)"
+        "MB for one backup (--engine compiled goes on regardless)"
     )

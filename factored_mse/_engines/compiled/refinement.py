@@ -3,8 +3,6 @@
 When and how far blocks are split decides only the time taken, never the values.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -51,7 +49,7 @@ class Refiner:
         if blocks.size > _REUSE_UP_TO * self._last_size:
             self._regressor = Regressor(self._transitions)
         single = self.is_single(blocks)
-        self._regressor.most_bytes = math.inf if self._last_size else self._effort.most_bytes
+        self._regressor.most_bytes = self._effort.most_bytes
         while True:
             try:
                 labels, block, circuit, work, steps = self._regressor.regress(
@@ -109,16 +107,19 @@ class Refiner:
 
     def first_partition(self, blocks: Partition) -> tuple[Partition, Ints]:
         """Where to start from these blocks, and the one that each new block lies in."""
-        return (
-            blocks.single_states()
-            if self._states <= _SINGLE_STATES_UP_TO
-            else (blocks, np.arange(blocks.size, dtype=np.int32))
-        )
+        if self._states > _SINGLE_STATES_UP_TO:
+            if not self._little_merges(blocks):
+                return blocks, np.arange(blocks.size, dtype=np.int32)
+            self._effort.expect_single_states(self._states, len(self._distinct.actions))
+        return blocks.single_states()
+
+    def _little_merges(self, partition: Partition) -> bool:
+        return 5 * partition.size >= self._states
 
     def _single_states_are_cheaper(self, backup: Backup) -> bool:
         """Single states are compiled once, for two or three units of work a state. Blocks take many rounds."""
         next_work = self._last_work * (2 if backup.cells.size > 2 * backup.blocks.size else 1)
-        little_to_merge = 5 * backup.cells.size >= self._states or 2 * next_work >= self._states
+        little_to_merge = self._little_merges(backup.cells) or 2 * next_work >= self._states
         return little_to_merge or self._total_work >= 4 * self._states
 
 

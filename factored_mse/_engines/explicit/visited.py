@@ -14,7 +14,7 @@ from ..._limits import current_budget, held_by, progress
 from ..._model.listed import ListedMoves, reachable_from
 from ..._model.names import State
 from ..._solving.choices import Choices
-from ..._solving.protocols import DecisionRule, DecisionRules, Ends
+from ..._solving.protocols import DecisionRule, DecisionRules, Ends, Operator
 from .engine import ExplicitOperator
 from .listing import RankedStates
 
@@ -56,8 +56,12 @@ def on_visited_states(policy: DecisionRules, state: State, steps_left: int | Non
     if operator.worth_listing < FEWEST or isinstance(operator.dynamics.model.moves, ListedMoves) or steps_left == 0:
         return None
     progress("listing the states that the policy visits")
-    listing = _Listing(policy, state, min(operator.worth_listing, current_budget().limit / 4 / _BYTES))
+    listing = _Listing(policy, state, _room(operator))
     return listing.rules(steps_left) if listing.follow(steps_left) else None
+
+
+def _room(operator: Operator) -> float:
+    return min(operator.worth_listing, current_budget().limit / 4 / _BYTES)
 
 
 class _Listing:

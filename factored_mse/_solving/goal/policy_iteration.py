@@ -13,7 +13,6 @@ from ..._diagrams import EPSILON, Add, Floats, Ints, Mask
 from ..._errors import LimitError, ModelError
 from ..._limits import progress
 from ..choices import first_rows, greatest
-from ..error_bounds import HEADROOM
 from ..protocols import Engine, Operator
 from ..records import Accuracy
 from ..rounding import largest_entry
@@ -25,7 +24,7 @@ from .totals import best_totals, excess, in_proportion
 
 _TIE = 64
 """Gaps within this many roundings count as equal."""
-MANY_ROWS = 10_000
+MANY_ROWS, _LEAST_HEADROOM = 10_000, 16
 _WIDENING, _MOST_WIDENINGS = 1_000, 4
 
 
@@ -131,7 +130,7 @@ class _Blocks:
         """A loop that costs less than the rounding of the values defeats the proof, so then it is taken for free."""
         negligible, epsilon = 0.0, settings.epsilon_for(self.operator.dynamics.model, self.operator.rounding.sizes)
         for _ in range(_MOST_WIDENINGS):
-            if found := self._bounded(negligible, epsilon / HEADROOM):
+            if found := self._bounded(negligible, epsilon / _LEAST_HEADROOM):
                 advice, errors = found
                 break
             negligible = _WIDENING * max(negligible, self._unit * largest_entry(self.values))
