@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from factored_mse._cli import main
 from factored_mse._engines.compiled import refinement
 
 pytest.register_assert_rewrite("conformance_checks")
+
+gc.set_threshold(20_000, 20, 100)  # the suite keeps many solutions, which the collector need not scan so often
 
 ROOT = Path(__file__).parent.parent
 FORD = ROOT / "domains" / "ford.spudd"

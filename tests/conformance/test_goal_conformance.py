@@ -21,6 +21,7 @@ def solve(engine, monkeypatch):
     """For "blocks", the compiled engine is kept from the single states that it prefers for so small a model."""
     if engine == "blocks":
         monkeypatch.setattr(refinement, "_SINGLE_STATES_UP_TO", 0)
+        monkeypatch.setattr(refinement.Refiner, "_little_merges", lambda *_: False)
         monkeypatch.setattr(refinement.Refiner, "_single_states_are_cheaper", lambda *_: False)
     return lambda mdp, **options: fm.solve(mdp, engine=engine.replace("blocks", "compiled"), all_states=True, **options)
 
