@@ -15,6 +15,7 @@ from .._kernel import (
     count_sums,
     from_tensor,
     project,
+    reachable,
     tabulate,
 )
 from .._kernel import Graph as KernelGraph
@@ -52,6 +53,7 @@ __all__ = [
     "joined",
     "number_rows",
     "project",
+    "reachable",
     "tabulate",
     "uniforms",
 ]

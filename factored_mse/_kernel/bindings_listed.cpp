@@ -27,6 +27,13 @@ std::vector<Action> checked_actions(const Manager& manager, const std::vector<Gi
   return actions;
 }
 
+// Returns the number of rows.
+size_t checked_square(Numbers ends, Numbers targets) {
+  require(ends.size() && ends(0) == 0 && std::is_sorted(ends.data(), ends.data() + ends.size()), "wrong rows");
+  require(size_t(ends(ends.size() - 1)) == targets.size() && all_below(targets, ends.size() - 1), "wrong shape");
+  return ends.size() - 1;
+}
+
 auto as_matrix(Moves& moves) {
   return std::tuple(to_array(std::move(moves.probabilities)), to_array(std::move(moves.targets)), to_array(std::move(moves.ends)));
 }
@@ -104,11 +111,20 @@ void bind_listed(nb::module_& m) {
   bind_search(m);
   bind_tallier(m);
 
+  m.def("reachable", [](SharedBudget budget, Numbers ends, Numbers targets, Numbers seeds) {
+    const size_t size = checked_square(ends, targets);
+    require(all_below(seeds, size), "no such node");
+    return filled<bool>(budget, size, {}, [&](bool* marked) {
+      std::fill_n(marked, size, false);
+      for (size_t i = 0; i < seeds.size(); ++i) marked[seeds(i)] = true;
+      mark_reachable(budget, size, ends.data(), targets.data(), marked);
+    });
+  });
+
   nb::class_<Relaxation>(m, "Relaxation")
       .def("__init__", [](Relaxation* self, SharedBudget budget, Numbers ends, Numbers targets, In<double, 1> probabilities, double discount) {
-        require(ends.size() && ends(0) == 0 && std::is_sorted(ends.data(), ends.data() + ends.size()), "wrong rows");
-        const size_t size = ends.size() - 1;
-        require(size_t(ends(size)) == targets.size() && targets.size() == probabilities.size() && all_below(targets, size), "wrong shape");
+        const size_t size = checked_square(ends, targets);
+        require(targets.size() == probabilities.size(), "wrong shape");
         nb::gil_scoped_release no_gil;
         new (self) Relaxation(budget, size, ends.data(), targets.data(), probabilities.data(), discount);
       })

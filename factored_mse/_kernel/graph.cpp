@@ -15,6 +15,16 @@ static inline double either(bool condition, double x, double y) {
   return std::memcpy(&x, &a, sizeof a), x;
 }
 
+void mark_reachable(const SharedBudget& budget, size_t nodes, const int32_t* ends, const int32_t* targets, bool* marked) {
+  Vec<int32_t> queue(budget);
+  for (size_t node = 0; node < nodes; ++node)
+    if (marked[node]) queue.push(int32_t(node));
+  Pulse pulse;
+  for (size_t next = 0; next < queue.size(); ++next, pulse.beat())
+    for (int32_t at = ends[queue[next]], end = ends[queue[next] + 1]; at < end; ++at)
+      if (!std::exchange(marked[targets[at]], true)) queue.push(targets[at]);
+}
+
 template <class Item, class EachPair>
 Graph::ByNode<Item> Graph::grouped(const SharedBudget& budget, size_t pairs, EachPair each_pair) const {
   ByNode<Item> groups{Vec<int32_t>(budget, nodes + 2), Vec<Item>(budget, pairs)};

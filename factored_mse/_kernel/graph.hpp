@@ -5,6 +5,9 @@
 
 namespace fmse {
 
+// Marks every node that the rows of a square matrix lead to from those already marked.
+void mark_reachable(const SharedBudget& budget, size_t nodes, const int32_t* ends, const int32_t* targets, bool* marked);
+
 class Graph {
  public:
   // The arrays must outlive it. Row r has the entries from ends[r] up to ends[r + 1].

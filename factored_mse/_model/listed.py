@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import EPSILON, Add, Floats, Manager
+from .._diagrams import EPSILON, Add, Floats, Manager, reachable
 from .._errors import MemoryLimitError
 from .._limits import checkpoint, current_budget, held_by, progress, require_within
 from .dependencies import Dependencies
@@ -30,13 +30,8 @@ def sources(matrix: Matrix) -> NDArray[np.intp]:
 
 def reachable_from(matrix: Matrix, seeds: NDArray[Any]) -> NDArray[np.bool_]:
     """Whether each state is a seed, or some stored entries lead to it from one."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import dijkstra
-
-    # Before 1.15, scipy's search takes only 32-bit indices.
-    indices, indptr = (array.astype(np.int32, copy=False) for array in (matrix.indices, matrix.indptr))
-    graph = csr_array((matrix.data, indices, indptr), shape=matrix.shape)
-    return np.asarray(np.isfinite(dijkstra(graph, indices=seeds, unweighted=True, min_only=True)))
+    ends, targets, seeds = (np.ascontiguousarray(x, dtype=np.int32) for x in (matrix.indptr, matrix.indices, seeds))
+    return reachable(current_budget(), ends, targets, seeds)
 
 
 class ListedMoves:

@@ -19,6 +19,8 @@ from .choices import Choices
 from .rounding import Rounding
 
 Entry = TypeVar("Entry", bound=np.generic)
+_ONES = np.broadcast_to(1.0, (2**40, 1))
+"""It takes no memory."""
 
 
 class Blocks(Protocol):
@@ -49,7 +51,7 @@ class DecisionRule:
 
     @staticmethod
     def certain(actions: Integers) -> "DecisionRule":
-        return DecisionRule(actions[:, None], np.broadcast_to(1.0, (len(actions), 1)))
+        return DecisionRule(actions[:, None], _ONES[: len(actions)])
 
     @property
     def is_certain(self) -> bool:
