@@ -1,10 +1,13 @@
 #include "search.hpp"
 
-#include <numeric>
-
 #include "leaves.hpp"
 
 namespace fmse {
+namespace {
+
+struct TooMany {};
+
+}  // namespace
 
 Search::Search(const Add& start, std::vector<Action> actions, std::vector<Add> held)
     : manager(start.manager), actions_(std::move(actions)), held_(std::move(held)), fields_(1), keys_(manager->budget), index_(manager->budget) {
@@ -56,23 +59,26 @@ int32_t Search::successor(size_t state, const Mover& mover, const std::vector<Wo
 
 bool Search::close(double outcomes) {
   Crowd crowd(*manager);
-  while (closed_ < size()) {
-    const size_t count = std::min(Crowd::kMost, size() - closed_);
-    for (size_t i = 0; i < count; ++i) load(closed_ + i, crowd.movers[i]);
-    crowd.each_choice(actions_, count, [&](size_t a, size_t i) {
-      Mover& mover = crowd.movers[i];
-      if (outcomes < 0 || mover.prepare(actions_[a]) > outcomes) return void(outcomes = -1);
-      mover.each_outcome([&](double, const std::vector<Word>& changed) { successor(closed_ + i, mover, changed), --outcomes; });
-    });
-    if (outcomes < 0) return false;
-    closed_ += count;
+  try {
+    for (size_t count; (count = std::min(Crowd::kMost, size() - closed_)); closed_ += count) {
+      for (size_t i = 0; i < count; ++i) load(closed_ + i, crowd.movers[i]);
+      crowd.each_choice(actions_, count, [&](size_t a, size_t i) {
+        Mover& mover = crowd.movers[i];
+        if (mover.prepare(actions_[a]) > outcomes) throw TooMany{};
+        mover.each_outcome([&](double, const std::vector<Word>& changed) {
+          if (--outcomes < 0) throw TooMany{};
+          successor(closed_ + i, mover, changed);
+        });
+      });
+    }
+  } catch (const TooMany&) {
+    return false;
   }
   return true;
 }
 
 std::optional<Moves> Search::moves(const int32_t* states, const int32_t* actions, size_t count, double outcomes) {
   constexpr size_t kSampled = 256;
-  struct TooMany {};
   Moves moves(manager->budget);
   Mover mover(*manager);
   double sampled = 0;

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .._diagrams import Add, Forest, Manager, Products, Search
 from .._errors import OutOfWorkError
-from .._limits import progress
+from .._limits import current_budget, progress
 from .distinct import DistinctActions
 from .listed import ListedMoves, Matrix, reachable_from
 from .model import Model
@@ -26,7 +26,7 @@ MANY_STATES = 1 << 20
 _FEW_SWEEPS = _FEW_STATES = _MOST_OF_IT = 16
 _FEW_ACTIONS = 64
 _MANY_PRODUCTS = 20_000
-_WORTH_A_SEARCH, _LIST_LIKE = 50_000, 2
+_WORTH_A_SEARCH, _LIST_LIKE, _A_TURN = 50_000, 2, 100
 
 
 class Dynamics:
@@ -168,7 +168,7 @@ class Dynamics:
             # Where the diagram is nearly as large as a list, a search takes turns with the sweeps, and mostly wins.
             if (size := reached.size()) * len(lanes) > _WORTH_A_SEARCH and _LIST_LIKE * size > reached.total():
                 search = search or self.search(reached, taken_in or self.allowed)
-                if search.close(4 * size * len(lanes)):
+                if search.close(min(_A_TURN * size, current_budget().limit / 1000 - search.size)):
                     yield search.diagram()[0]
                     return
             if sweeps <= _FEW_SWEEPS or sweeps % _FEW_SWEEPS == 0:

@@ -12,7 +12,7 @@ from .._rewards.components import Component, Components
 from .chain import PolicyChain
 from .occupancy import Tally, VisitCounter
 from .protocols import DecisionRules
-from .records import DEFAULT_EPSILON, QValues, Shares, Visits
+from .records import DEFAULT_EPSILON, Accuracy, QValues, Shares, Visits
 
 _SMALL_TABLE = 1 << 16
 _USUAL_ROUNDING = 64 * EPSILON
@@ -73,7 +73,8 @@ class Frequencies:
             return Shares(share, error, split_error)
         # Shares sum to Q. Where that is as precise as they are, the largest group needs no column.
         implied = int(np.bincount(column, np.abs(components.leaves)).argmax())
-        if steps_left is not None and found.accuracy.error_bound * steps_left <= DEFAULT_EPSILON and not split_error:
+        shortfall = None if split_error else self._shortfall(found.accuracy, steps_left)
+        if shortfall is not None:
             column = np.where(column == implied, -1, column)
         (share, error), first = np.zeros((2, self._policy.actions, len(groups))), 0
         for counter in self._counters:
@@ -84,11 +85,18 @@ class Frequencies:
                 sums, errors = counter.backward(state, steps_left, tally, self._spare / len(groups))
                 share[:, present] += sums
                 error[:, present] += errors
-        for action, q in found.q.items() if implied not in column else ():
-            rest = q - share[action].sum()
-            bound = error[action].sum() + found.q_error[action] + 2 * found.accuracy.error_bound * (steps_left or 0)
-            share[action, implied], error[action, implied] = rest if abs(rest) > bound else 0, 2 * bound
+        for action, q in found.q.items() if shortfall is not None else ():
+            rest, bound = q - share[action].sum(), error[action].sum() + found.q_error[action] + shortfall
+            share[action, implied], error[action, implied] = (rest, bound) if abs(rest) > bound else (0, 2 * bound)
         return Shares(share, error, split_error)
+
+    def _shortfall(self, accuracy: Accuracy, steps_left: int | None) -> float | None:
+        """How much less than Q the policy may earn, by its margins at each step; or None, unless that is rounding."""
+        rounding, timing = self._policy.operator.rounding, self._policy.operator.dynamics.model.timing
+        is_exact = steps_left is not None and accuracy.iterations in (0, timing.horizon) and not accuracy.coarse
+        if not is_exact or accuracy.soonest or rounding.sizes.are_wide:
+            return None
+        return 3 * accuracy.value_error + accuracy.error_bound * (rounding.discount < 1)
 
     def after(self, state: State, steps_left: int | None, actions: list[int], gap: float) -> Visits:
         """The frequencies after just these actions, precisely enough to tell apart shares that differ by `gap`."""
