@@ -14,6 +14,7 @@ from .choice import leading_to as leading_to
 from .compiled import CompiledEngine
 from .dense import DenseEngine
 from .explicit import ExplicitEngine, FlatEngine
+from .explicit import on_few_visited_states as on_few_visited_states
 from .explicit import on_visited_states as on_visited_states
 
 ENGINES: dict[str, Callable[[Dynamics, Add], Engine]] = {

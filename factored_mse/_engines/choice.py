@@ -7,6 +7,7 @@ clock, so that a model gets the same engine on every run.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
@@ -146,10 +147,10 @@ class _Rival:
 
 def leading_to(dynamics: Dynamics, targets: Add, states: Add) -> Add | None:
     """Those of the `states` from which allowed actions can lead to a target; or None, if that is much work."""
-    is_listed = isinstance(dynamics.model.moves, ListedMoves)
-    if not is_listed and ListingCost.of(dynamics, states).seconds > _LONG:
-        return dynamics.leading_to(targets, states)
-    operator = ExplicitEngine(dynamics, states).operator
-    graph = Graph((choices := operator.choices()).cell, choices.matrix)
-    is_target = operator.blocks.ranking.tabulate(targets) > 0
-    return operator.blocks.diagram(graph.can_reach(is_target, np.ones(len(choices.cell), dtype=bool)))
+    if isinstance(dynamics.model.moves, ListedMoves) or ListingCost.of(dynamics, states).seconds <= _LONG:
+        with suppress(MemoryLimitError):
+            operator = ExplicitEngine(dynamics, states).operator
+            graph = Graph((choices := operator.choices()).cell, choices.matrix)
+            is_target = operator.blocks.ranking.tabulate(targets) > 0
+            return operator.blocks.diagram(graph.can_reach(is_target, np.ones(len(choices.cell), dtype=bool)))
+    return dynamics.leading_to(targets, states)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._diagrams import Add, Floats
-from .._engines import leading_to
+from .._engines import leading_to, on_few_visited_states
 from .._errors import InputError
 from .._limits import current_budget, current_threads, watching
 from .._model.dynamics import MANY_STATES, Dynamics
@@ -199,7 +199,9 @@ class ExactValues(ABC):
 
     def reached(self, where: Where, actions: Sequence[int]) -> Add | None:
         """Some states that include all that can follow these first actions; or None, in a very large region."""
-        rules, here = self._near(where).acting.rules, self.dynamics.only(where.values)
+        rules, here = (near := self._near(where)).acting.rules, self.dynamics.only(where.values)
+        if where.steps_left and near is self.region(where):  # only a list knows which steps a state can be met at
+            rules = on_few_visited_states(rules, where.values, where.steps_left) or rules
         is_large = rules.blocks.size * rules.actions > MANY_STATES
         return None if is_large else reduce(or_, (rules.reach(here, action) for action in actions))
 

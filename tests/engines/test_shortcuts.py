@@ -18,6 +18,7 @@ from factored_mse._engines.explicit import visited
 from factored_mse._model import facts
 from factored_mse._model.dynamics import Dynamics
 from factored_mse._solving.goal import policy_iteration
+from factored_mse._values import futures
 
 
 def calls(monkeypatch, owner, name):
@@ -45,9 +46,9 @@ def test_answers_are_the_same_with_them_off_and_on(name, engine, mode, monkeypat
     where, (variable, values) = place(p, p.questions[0]), next(iter(p.mdp.variables.items()))
     expected = figures(solved(name, "flat"), event := f"{variable} = {values[-1]}", **where)
     reductions.MODES[mode](monkeypatch)
-    listings = calls(monkeypatch, visited._Listing, "follow")
+    listings = calls(monkeypatch, futures, "on_visited_states")
     assert_alike(figures(p.solve(engine), event, **where), expected)
-    assert set(listings) == ({True} if mode == "on-visited" else set())
+    assert {found is not None for found in listings} == {mode == "on-visited"}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -127,6 +128,14 @@ def test_compiling_in_halves_changes_no_result_with_the_threads(workshop):
     one, two = (fm.solve(mdp, engine="compiled", threads=threads).value_diagram().to_numpy() for threads in (1, 2))
     np.testing.assert_array_equal(one, two)
     np.testing.assert_allclose(one, fm.solve(mdp, engine="flat").value_diagram().to_numpy(), atol=1e-6)
+
+
+def test_the_same_reasons_are_told_whether_or_not_the_visited_states_are_listed(loads, monkeypatch):
+    mdp = loads(plant(6480).text, horizon=3, discount=1.0)
+    texts = {str(fm.solve(mdp, engine=engine).why()) for engine in ENGINES}
+    texts.add(str(fm.solve(mdp, max_memory="12MB").why()))
+    monkeypatch.setattr(visited, "FEWEST", np.inf)
+    assert {str(fm.solve(mdp).why())} == texts
 
 
 @pytest.mark.slow

@@ -2,6 +2,6 @@
 
 from .cost import ListingCost
 from .engine import ExplicitEngine, FlatEngine
-from .visited import on_visited_states
+from .visited import on_few_visited_states, on_visited_states
 
-__all__ = ["ExplicitEngine", "FlatEngine", "ListingCost", "on_visited_states"]
+__all__ = ["ExplicitEngine", "FlatEngine", "ListingCost", "on_few_visited_states", "on_visited_states"]

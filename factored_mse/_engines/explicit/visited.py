@@ -20,6 +20,7 @@ from .listing import RankedStates
 
 FEWEST = 20_000
 """Where an engine's chain is worth fewer transitions than this, it is quick anyway, and serves every state."""
+_FEW = 500_000
 _A_ROUND = 500
 """One return to Python costs as much as listing this many."""
 _BYTES = 100
@@ -52,11 +53,21 @@ class _VisitedRules(DecisionRules):
 
 def on_visited_states(policy: DecisionRules, state: State, steps_left: int | None) -> DecisionRules | None:
     """Or None, if they are too many, or if the policy's own blocks are few."""
-    operator = policy.operator
-    if operator.worth_listing < FEWEST or isinstance(operator.dynamics.model.moves, ListedMoves) or steps_left == 0:
+    return (
+        None if policy.operator.worth_listing < FEWEST else _listed(policy, state, steps_left, _room(policy.operator))
+    )
+
+
+def on_few_visited_states(policy: DecisionRules, state: State, steps_left: int | None) -> DecisionRules | None:
+    """The same whenever they are few, whichever engine has solved the model."""
+    return _listed(policy, state, steps_left, min(_FEW, current_budget().limit / 4 / _BYTES))
+
+
+def _listed(policy: DecisionRules, state: State, steps_left: int | None, room: float) -> DecisionRules | None:
+    if isinstance(policy.operator.dynamics.model.moves, ListedMoves) or steps_left == 0:
         return None
     progress("listing the states that the policy visits")
-    listing = _Listing(policy, state, _room(operator))
+    listing = _Listing(policy, state, room)
     return listing.rules(steps_left) if listing.follow(steps_left) else None
 
 
