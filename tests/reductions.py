@@ -55,7 +55,8 @@ def on_visited(patch):
     """And if it visits few."""
     on_blocks(patch)
     patch.setattr(visited, "FEWEST", 0)
-    patch.setattr(visited, "_room", lambda _: 1e7)
+    listed = visited._listed
+    patch.setattr(visited, "_listed", lambda policy, state, steps_left, _: listed(policy, state, steps_left, 1e7))
 
 
 MODES = {"off": off, "on-blocks": on_blocks, "on-visited": on_visited}

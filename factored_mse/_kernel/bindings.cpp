@@ -297,11 +297,11 @@ void bind_circuits(nb::module_& m) {
         });
         return std::pair(best, to_array(std::move(chosen)));
       })
-      .def("affine", [](const Circuit& self, In<double, 2> immediate, double discount, In<double, 2> values) {
+      .def("affine", [](const Circuit& self, In<double, 2> immediate, double discount, In<double, 2> values, size_t threads) {
         size_t columns = values.shape(1), rows = self.cells() * self.lanes();
         require(values.shape(0) == self.inputs() && immediate.shape(0) == rows && immediate.shape(1) == columns, "wrong shape");
         return filled<double>(self.budget(), rows, columns, [&](double* out) {
-          self.affine(values.data(), columns, immediate.data(), discount, out);
+          self.affine(values.data(), columns, immediate.data(), discount, out, threads);
         });
       })
       .def("spread", [](const Circuit& self, In<double, 1> weights) {

@@ -60,7 +60,8 @@ Circuit::Circuit(const Rows& rows, size_t inputs, Vec<Word> outputs, size_t lane
       weights[written] = rows.weights[at];
     }
     *ends++ = written;
-    if (!runs_.size() || runs_.end()[-1].length != length) runs_.push({0, length});
+    const Word stage = note(slot).bucket / kLengths;
+    if (!runs_.size() || runs_.end()[-1].length != length || runs_.end()[-1].stage != stage) runs_.push({0, length, stage});
     ++runs_.end()[-1].rows;
   }
   for (Word& slot : outputs_) slot = renamed(slot);
@@ -91,25 +92,37 @@ Circuit::Circuit(const Circuit& whole, Vec<Word> outputs, const Vec<int32_t>* ke
       *ends++ = written;
       renamed[slot] = next++;
     }
-    if (next > before) runs_.push({next - before, run.length});
+    if (next > before) runs_.push({next - before, run.length, run.stage});
   }
   for (Word& output : outputs_) output = renamed[output];
 }
 
+// Calls work(first, end) on parts of `count` things that each take so much work.
+template <class Work>
+static void in_parts(size_t count, size_t each, size_t threads, Work work) {
+  const size_t tasks = count * each / (1 << 17) + 1;
+  if (tasks == 1) return work(0, count);
+  run_tasks(threads, tasks, [&](size_t, size_t task) { work(count * task / tasks, count * (task + 1) / tasks); });
+}
+
 // `slots` holds kColumns numbers for each slot, with the inputs filled in.
 template <size_t kColumns>
-void Circuit::run_rows(double* slots) const {
-  const Word* source = rows_.sources.data();
-  const double* weight = rows_.weights.data();
-  double* out = slots + (inputs() + 1) * kColumns;
+void Circuit::run_rows(double* slots, size_t threads) const {
+  size_t slot = inputs() + 1;
   auto run_of = [&](Word rows, auto length) {
-    for (Word row = 0; row < rows; ++row, source += length, weight += length, out += kColumns) {
-      double sum[kColumns];
-      for (size_t c = 0; c < kColumns; ++c) sum[c] = weight[0] * slots[source[0] * kColumns + c];
-      for (Word i = 1; i < length; ++i)
-        for (size_t c = 0; c < kColumns; ++c) sum[c] += weight[i] * slots[source[i] * kColumns + c];
-      for (size_t c = 0; c < kColumns; ++c) out[c] = sum[c];
-    }
+    in_parts(rows, length, threads, [&](size_t first, size_t end) {
+      const Word* source = rows_.sources.data() + rows_.first(slot) + first * length;
+      const double* weight = rows_.weights.data() + rows_.first(slot) + first * length;
+      for (double *out = slots + (slot + first) * kColumns, *last = slots + (slot + end) * kColumns; out < last; out += kColumns) {
+        double sum[kColumns];
+        for (size_t c = 0; c < kColumns; ++c) sum[c] = weight[0] * slots[source[0] * kColumns + c];
+        for (Word i = 1; i < length; ++i)
+          for (size_t c = 0; c < kColumns; ++c) sum[c] += weight[i] * slots[source[i] * kColumns + c];
+        for (size_t c = 0; c < kColumns; ++c) out[c] = sum[c];
+        source += length, weight += length;
+      }
+    });
+    slot += rows;
   };
   Pulse pulse;
   for (Run run : runs_) {
@@ -123,11 +136,11 @@ void Circuit::run_rows(double* slots) const {
   }
 }
 
-Vec<double> Circuit::evaluate(const double* values, double scale) const {
+Vec<double> Circuit::evaluate(const double* values, double scale, size_t threads) const {
   Vec<double> slots(budget());
   slots.extend(rows_.slots())[0] = 0;
   for (size_t i = 0; i < inputs(); ++i) slots[i + 1] = scale * values[i];
-  run_rows<1>(slots.data());
+  run_rows<1>(slots.data(), threads);
   return slots;
 }
 
@@ -143,21 +156,20 @@ static inline double best_lane(const double* reward, const Word* output, const d
 
 template <class Work>
 static void each_cell(size_t cells, size_t lanes, size_t threads, Work work) {
-  const size_t tasks = cells * lanes / (1 << 17) + 1;
-  run_tasks(threads, tasks, [&](size_t, size_t task) {
-    for (size_t cell = cells * task / tasks, end = cells * (task + 1) / tasks; cell < end; ++cell) work(cell);
+  in_parts(cells, lanes, threads, [&](size_t first, size_t end) {
+    for (size_t cell = first; cell < end; ++cell) work(cell);
   });
 }
 
 void Circuit::maximum(const double* values, Rewards rewards, double discount, double* best, size_t threads) const {
-  Vec<double> slots = evaluate(values, discount);
+  Vec<double> slots = evaluate(values, discount, threads);
   each_cell(cells(), lanes_, threads, [&](size_t cell) {
     best[cell] = best_lane(rewards.table + rewards.kinds[cell] * lanes_, &outputs_[cell * lanes_], slots.data(), lanes_);
   });
 }
 
 void Circuit::greedy(const double* values, Rewards rewards, double discount, double tolerance, double* best, int32_t* chosen, size_t threads) const {
-  Vec<double> slots = evaluate(values, discount);
+  Vec<double> slots = evaluate(values, discount, threads);
   each_cell(cells(), lanes_, threads, [&](size_t cell) {
     const double* reward = rewards.table + rewards.kinds[cell] * lanes_;
     const Word* output = &outputs_[cell * lanes_];
@@ -170,27 +182,29 @@ void Circuit::greedy(const double* values, Rewards rewards, double discount, dou
 
 template <size_t kColumns>
 void Circuit::affine_columns(const double* values, size_t columns, const double* immediate, double discount,
-                             double* result) const {
+                             double* result, size_t threads) const {
   Vec<double> slots(budget());
   std::fill_n(slots.extend(rows_.slots() * kColumns), kColumns, 0.0);
   for (size_t i = 0; i < inputs(); ++i)
     for (size_t c = 0; c < kColumns; ++c) slots[(i + 1) * kColumns + c] = values[i * columns + c];
-  run_rows<kColumns>(slots.data());
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    const double* output = &slots[outputs_[i] * kColumns];
-    for (size_t c = 0; c < kColumns; ++c) result[i * columns + c] = immediate[i * columns + c] + discount * output[c];
-  }
+  run_rows<kColumns>(slots.data(), threads);
+  in_parts(outputs_.size(), 1, threads, [&](size_t first, size_t end) {
+    for (size_t i = first; i < end; ++i) {
+      const double* output = &slots[outputs_[i] * kColumns];
+      for (size_t c = 0; c < kColumns; ++c) result[i * columns + c] = immediate[i * columns + c] + discount * output[c];
+    }
+  });
 }
 
-void Circuit::affine(const double* values, size_t columns, const double* immediate, double discount, double* result) const {
-  using Pass = void (Circuit::*)(const double*, size_t, const double*, double, double*) const;
+void Circuit::affine(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const {
+  using Pass = void (Circuit::*)(const double*, size_t, const double*, double, double*, size_t) const;
   static constexpr Pass kPasses[] = {&Circuit::affine_columns<1>, &Circuit::affine_columns<2>, &Circuit::affine_columns<3>,
                                      &Circuit::affine_columns<4>, &Circuit::affine_columns<5>, &Circuit::affine_columns<6>,
                                      &Circuit::affine_columns<7>, &Circuit::affine_columns<8>};
   for (size_t c = 0, passes = (columns + 7) / 8; c < columns; --passes) {
     size_t width = (columns - c) / passes;
     const Pass pass = kPasses[width - 1];
-    (this->*pass)(values + c, columns, immediate + c, discount, result + c);
+    (this->*pass)(values + c, columns, immediate + c, discount, result + c, threads);
     c += width;
   }
 }

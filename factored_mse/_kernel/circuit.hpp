@@ -58,7 +58,7 @@ class Circuit {
   // The same, and the first lane of each cell that comes within `tolerance` of that maximum.
   void greedy(const double* values, Rewards rewards, double discount, double tolerance, double* best, int32_t* chosen, size_t threads) const;
   // result = immediate + discount * outputs, for `columns` vectors at once.
-  void affine(const double* values, size_t columns, const double* immediate, double discount, double* result) const;
+  void affine(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const;
   // The transpose: the weight that reaches each input from the weights on the outputs.
   void spread(const double* output_weights, double* input_weights) const;
   // The outputs of one cell, from only the rows that they need.
@@ -73,16 +73,16 @@ class Circuit {
 
  private:
   struct Run {
-    Word rows, length;
+    Word rows, length, stage;  // no row reads another of its stage
   };
   // One lane of another circuit's slots, with the rows that they need, in the same order.
   // With `kept_inputs`, which must hold all that those rows read, only these inputs remain.
   Circuit(const Circuit& whole, Vec<Word> outputs, const Vec<int32_t>* kept_inputs);
   template <size_t kColumns>
-  void run_rows(double* slots) const;
+  void run_rows(double* slots, size_t threads) const;
   template <size_t kColumns>
-  void affine_columns(const double* values, size_t columns, const double* immediate, double discount, double* result) const;
-  Vec<double> evaluate(const double* values, double scale) const;
+  void affine_columns(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const;
+  Vec<double> evaluate(const double* values, double scale, size_t threads) const;
 
   Rows rows_;
   Vec<Run> runs_;

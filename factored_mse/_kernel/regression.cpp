@@ -94,10 +94,10 @@ class Regressor::Walk {
   explicit Walk(Products& products)
       : collections(products.manager->collections()), products_(products), manager_(*products.manager),
         lanes_(products.size()), slots_(manager_), wanted_(manager_, lanes_), visited_(manager_.budget),
-        recent_(manager_.budget, kRecent), frames_(manager_.budget), tops_(manager_.budget), moving_(manager_.budget),
+        recent_(manager_.budget, kRecent), frames_(manager_.budget), tops_(manager_.budget), numbers_(manager_.budget), moving_(manager_.budget),
         cell_blocks_(manager_.budget), outputs_(manager_.budget) {
     frames_.extend(kAhead * (lanes_ + 1) * (manager_.state_variables() + 1));
-    tops_.extend(frames_.size()), moving_.extend(frames_.size());
+    tops_.extend(frames_.size()), numbers_.extend(frames_.size()), moving_.extend(frames_.size());
   }
 
   // Walks the states of `part`, which is the partition or some of it, and returns their cells.
@@ -108,12 +108,14 @@ class Regressor::Walk {
     work_ = 0;
     slots_.steps_left = most_steps;
     Id future = slots_.primed(partition, blocks, single);
-    for (size_t lane = 0; lane < lanes_; ++lane) {
-      bool idle = wanted && !wanted_.below(part)[lane];
-      frames_[lane] = idle ? kIdle : advance(future, products_.start(lane));
-      tops_[lane] = products_.top(frames_[lane].product);
+    size_t count = 0;
+    for (Word lane = 0; lane < lanes_; ++lane) {
+      if (wanted && !wanted_.below(part)[lane]) continue;
+      frames_[count] = advance(future, products_.start(lane));
+      tops_[count] = products_.top(frames_[count].product);
+      numbers_[count++] = lane;
     }
-    return part == kZero ? kZero : split(part, 0, 0, {0, 1});
+    return part == kZero ? kZero : split(part, 0, count, 0, {0, 1});
   }
 
   Regression run(Id partition, size_t blocks, const bool* wanted, size_t most_steps, double most_bytes) {
@@ -164,7 +166,6 @@ class Regressor::Walk {
   struct Share {
     double before, own;
   };
-  static constexpr Lane kIdle{kZero, Products::kEmpty};
   static constexpr size_t kRecent = 1 << 12, kAhead = 4;
 
   Lane advance(Id future, Products::Step step) {
@@ -187,9 +188,9 @@ class Regressor::Walk {
     return recent;
   }
 
-  // A frame is the lanes and then the partition's node, which together decide the result.
-  Id split(Id part, size_t frame, size_t depth, Share share) {
-    const size_t count = lanes_, first_below = (depth + 1) * kAhead * (count + 1);
+  // A frame is the `count` lanes that the partition's node wants, and then that node. Together they decide the result.
+  Id split(Id part, size_t frame, size_t count, size_t depth, Share share) {
+    auto frame_below = [&](Word v) { return ((depth + 1) * kAhead + v % kAhead) * (lanes_ + 1); };
     ++work_;
     slots_.spend(count + 20);
     manager_.pulse.beat(count);
@@ -197,10 +198,10 @@ class Regressor::Walk {
     const Level* tops = &tops_[frame];
     Level top = manager_.nodes.level(part);
     for (size_t lane = 0; lane < count; ++lane) top = std::min(top, tops[lane]);
-    if (top == kLeafLevel) return new_cell(part, lanes);
+    if (top == kLeafLevel) return new_cell(part, frame, count);
     // Only the lanes that test this variable differ from one value to the next.
     Word *moving = &moving_[frame], movers = 0;
-    for (size_t lane = 0; lane < count; ++lane) moving[movers] = Word(lane), movers += tops[lane] == top;
+    for (size_t lane = 0; !wanted_.by_block && lane < count; ++lane) moving[movers] = Word(lane), movers += tops[lane] == top;
     if (projection_.is_on()) {
       projection_.note(double(slots_.bytes() + sizeof(Word) * (visited_.words() + outputs_.size())), share.before + share.own);
       Word branches = 0;
@@ -208,22 +209,31 @@ class Regressor::Walk {
       share.own /= branches;
     }
     SequenceMemo::Key keys[kAhead];
+    size_t counts[kAhead];
     auto prepare = [&](Word v) {
       const Id below = manager_.nodes.cofactor(part, top, v);
       if (below == kZero) return;
-      Lane* next = &frames_[first_below + v % kAhead * (count + 1)];
-      Level* next_tops = &tops_[first_below + v % kAhead * (count + 1)];
-      const bool* flags = wanted_.by_block ? wanted_.below(below) : nullptr;
-      std::copy_n(lanes, count, next), std::copy_n(tops, count, next_tops);
-      for (size_t lane = 0; flags && lane < count; ++lane)
-        if (!flags[lane]) next[lane] = kIdle, next_tops[lane] = kLeafLevel;
-      for (Word i = 0; i < movers; ++i) {
-        if (flags && !flags[moving[i]]) continue;
-        const Recent& step = advance(lanes[moving[i]], v);
-        next[moving[i]] = step.result, next_tops[moving[i]] = step.top;
+      Lane* next = &frames_[frame_below(v)];
+      Level* next_tops = &tops_[frame_below(v)];
+      auto move = [&](size_t from, size_t to) {
+        const Recent& step = advance(lanes[from], v);
+        next[to] = step.result, next_tops[to] = step.top;
+      };
+      size_t& kept = counts[v % kAhead] = wanted_.by_block ? 0 : count;
+      if (wanted_.by_block) {
+        const bool* flags = wanted_.below(below);
+        for (size_t lane = 0; lane < count; ++lane) {
+          if (!flags[numbers_[frame + lane]]) continue;
+          if (tops[lane] == top) move(lane, kept);
+          else next[kept] = lanes[lane], next_tops[kept] = tops[lane];
+          numbers_[frame_below(v) + kept++] = numbers_[frame + lane];
+        }
+      } else {
+        std::copy_n(lanes, count, next), std::copy_n(tops, count, next_tops);
+        for (Word i = 0; i < movers; ++i) move(moving[i], moving[i]);
       }
-      next[count].future = below;
-      if (!single_) visited_.prefetch(keys[v % kAhead] = {&next->future, 2 * count + 1});
+      next[kept].future = below;
+      if (!single_) visited_.prefetch(keys[v % kAhead] = {&next->future, 2 * kept + 1});
     };
     // A look-up misses the cache, so the frames of a few values are made before the first is looked up.
     return manager_.nodes.build(top, [&](Word v) {
@@ -233,16 +243,17 @@ class Regressor::Walk {
       if (below == kZero) return kZero;
       const Share own{std::exchange(share.before, share.before + share.own), share.own};
       if (Id known = single_ ? 0 : visited_.find(keys[v % kAhead])) return known;
-      const Id cells = split(below, first_below + v % kAhead * (count + 1), depth + 1, own);
+      const Id cells = split(below, frame_below(v), counts[v % kAhead], depth + 1, own);
       return single_ ? kZero : visited_.insert(keys[v % kAhead], cells);
     });
   }
 
-  Id new_cell(Id block, const Lane* lanes) {
+  Id new_cell(Id block, size_t frame, size_t count) {
     Word* slots = outputs_.extend(lanes_);
-    for (size_t lane = 0; lane < lanes_; ++lane) {
-      if (!is_leaf(lanes[lane].future)) throw std::invalid_argument("a product lacks a variable's table");
-      slots[lane] = whole_value(lanes[lane].future);
+    if (count < lanes_) std::fill_n(slots, lanes_, 0);
+    for (size_t lane = 0; lane < count; ++lane) {
+      if (!is_leaf(frames_[frame + lane].future)) throw std::invalid_argument("a product lacks a variable's table");
+      slots[wanted_.by_block ? numbers_[frame + lane] : lane] = whole_value(frames_[frame + lane].future);
     }
     cell_blocks_.push(int32_t(whole_value(block)) - 1);
     return whole_leaf(cell_blocks_.size());
@@ -260,6 +271,7 @@ class Regressor::Walk {
   Vec<Recent> recent_;
   Vec<Lane> frames_;  // kAhead frames for each depth of the recursion
   Vec<Level> tops_;   // the top variable of each lane's product
+  Vec<Word> numbers_; // which lane each one is, where not all are wanted
   Vec<Word> moving_;
   Vec<int32_t> cell_blocks_;
   Vec<Word> outputs_;

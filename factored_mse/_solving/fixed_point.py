@@ -154,16 +154,16 @@ def _extrapolated(step: Callable[[Floats], Floats], x: Floats, norm: Norm) -> Fl
         np.subtract(x, before, out=difference)
     flat = differences.reshape(_STRIDES, -1)
     with np.errstate(all="ignore"):
-        gram = flat @ flat.T
+        gram = np.einsum("ik,jk", flat, flat)  # not BLAS, whose idle threads would spin on the steps' cores
         scale = np.sqrt(gram.diagonal())
         cosines = gram / np.outer(scale, scale)
         if not np.isfinite(cosines).all():
             return x
         weights = np.linalg.solve(cosines + 1e-14 * np.eye(_STRIDES), 1 / scale) / scale
         weights /= weights.sum()
-        if not norm((weights @ flat).reshape(x.shape)) < norm(differences[-1]):
+        if not norm(np.einsum("i,i...", weights, differences)) < norm(differences[-1]):
             return x
-    mixed: Floats = x - ((np.cumsum(weights) - weights) @ flat).reshape(x.shape)
+    mixed: Floats = x - np.einsum("i,i...", np.cumsum(weights) - weights, differences)
     return mixed
 
 

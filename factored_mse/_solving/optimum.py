@@ -95,6 +95,10 @@ class BackupTable:
         """The states whose values are finite."""
         return self.operator.states
 
+    def going_on(self) -> Add:
+        """The states that allow some action."""
+        return 1 - self.operator.dynamics.dead_ends
+
     def value_by_cell(self, steps_left: int | None) -> Floats:
         return backed_up(self.operator, self.vectors[self._row(steps_left)])
 

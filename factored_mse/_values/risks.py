@@ -5,6 +5,7 @@ from functools import reduce
 import numpy as np
 
 from .._diagrams import Add
+from .._engines import on_visited_states
 from .._limits import progress
 from .._model.dynamics import Dynamics
 from .._model.facts import enough_facts
@@ -41,7 +42,7 @@ def lost_where(arrival: Arrival, state: State, action: int, sure: Add, whole: Dy
     shared = [frozenset.intersection(*found)] if found else []
     if not (candidates := [dict(sorted(f)) for f in dict.fromkeys(found + shared) if 0 < len(f) <= _MOST_FACTS]):
         return {}, 0.0
-    arrival = Arrival(policy, list(map(dynamics.manager.cube, candidates)))
+    arrival = Arrival(on_visited_states(policy, state, None) or policy, list(map(dynamics.manager.cube, candidates)))
     chances = arrival.losing(state, action) @ arrival.table
     best = int((chances >= chances.max() * (1 - 1e-6)).argmax())
     return candidates[best], float(chances[best])

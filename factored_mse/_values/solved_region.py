@@ -129,7 +129,7 @@ class SolvedRegion(Region):
     def deciding(self, steps_left: int | None) -> Add:
         """The states that have a value, and in which the run has not ended."""
         valued = self.valued(steps_left)
-        return valued * (1 - self.dynamics.dead_ends) if self.dynamics.model.timing.ends else valued
+        return valued * self.table.going_on() if self.dynamics.model.timing.ends else valued
 
     def value_diagram(self, steps_left: int | None) -> Add:
         return self.table.value_diagram(steps_left)

@@ -1,6 +1,8 @@
 """The shortcuts of large models change no answer. `pytest tests/conformance --reductions MODE` checks them all."""
 
 import pickle
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from random_problems import SMALL, TANGLED, problem
 import factored_mse as fm
 from benchmarks.families import plant
 from factored_mse._engines import choice
+from factored_mse._engines.compiled import effort
 from factored_mse._engines.dense.engine import DenseOperator
 from factored_mse._engines.explicit import visited
 from factored_mse._model import facts
@@ -128,6 +131,26 @@ def test_compiling_in_halves_changes_no_result_with_the_threads(workshop):
     one, two = (fm.solve(mdp, engine="compiled", threads=threads).value_diagram().to_numpy() for threads in (1, 2))
     np.testing.assert_array_equal(one, two)
     np.testing.assert_allclose(one, fm.solve(mdp, engine="flat").value_diagram().to_numpy(), atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_large_circuit_gives_the_same_values_on_any_number_of_threads(workshop):
+    mdp = workshop(108_000)
+    one, two = (fm.solve(mdp, engine="compiled", threads=threads).value_diagram().to_numpy() for threads in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
+@pytest.mark.parametrize(
+    ("growths", "share_in_use", "is_refused"),
+    [((1.1, 2), 0.45, True), ((1.1, 2), 0.3, False), ((3, 2), 0.45, False), ((1.1, 1.5), 0.45, False)],
+)
+def test_only_quickening_growth_in_much_memory_is_taken_for_hopeless(monkeypatch, growths, share_in_use, is_refused):
+    monkeypatch.setattr(effort, "current_budget", lambda: SimpleNamespace(limit=8e9, used=share_in_use * 8e9))
+    chosen, asked_for = effort.Effort(lambda _: np.inf), effort.Effort(effort.unlimited)
+    with pytest.raises(fm.MemoryLimitError, match="on course") if is_refused else nullcontext():
+        for growth in growths:
+            asked_for.expect_growth(growth)
+            chosen.expect_growth(growth)
 
 
 def test_the_same_reasons_are_told_whether_or_not_the_visited_states_are_listed(loads, monkeypatch):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._diagrams import Circuit, Floats, Ints, Partition
-from ..._limits import checkpoint, reserving, zeros
+from ..._limits import checkpoint, current_threads, reserving, zeros
 from ..._model.distinct import DistinctActions
 from ..._model.listed import Matrix
 from ..._solving.protocols import DecisionRule
@@ -25,7 +25,7 @@ class CircuitChain(NamedTuple):
         return False
 
     def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
-        return self.circuit.affine(b, discount, x)
+        return self.circuit.affine(b, discount, x, current_threads())
 
     def spread(self, d: Floats) -> Floats:
         if d.ndim == 1:

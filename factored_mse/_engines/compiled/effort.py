@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from ..._limits import current_budget
+from .foresight import too_large
 
 Patience = Callable[[float], float]
 """Is told how long compiling is expected to take in all. It raises, or says how long the next compilation may take."""
@@ -17,6 +18,7 @@ OVERRUN = 16
 _MOST_ROUNDS = 8
 _SAFETY = 8
 """A projection of memory may be too high by this factor."""
+_DOUBLING, _MUCH_MEMORY = 1.9, 1e9
 
 
 def unlimited(_: float) -> float:
@@ -27,12 +29,20 @@ class Effort:
     def __init__(self, patience: Patience) -> None:
         self._patience = patience
         self._spent = self._to_come = self._last = self._allowance = 0.0
+        self._growth = math.inf
         self.most_bytes = math.inf if patience is unlimited else _SAFETY * current_budget().limit
         """A compilation stops once it is on course to take this much, unless this engine was asked for."""
 
     def expect_single_states(self, states: float, actions: int) -> None:
         self._to_come = states * (actions + 10) * _PAIR
         self._patience(self._spent + self._to_come)
+
+    def expect_growth(self, growth: float) -> None:
+        """Blocks that are doubling, and faster than before, are taken to do so twice more."""
+        budget, is_quickening = current_budget(), growth > max(self._growth, _DOUBLING)
+        size, self._growth = 4 * budget.used, growth
+        if is_quickening and budget.used > _MUCH_MEMORY and size > 1.5 * budget.limit and self.most_bytes < math.inf:
+            raise too_large(size)
 
     def steps_allowed(self, single_states: bool) -> float:
         """For the next compilation."""

@@ -101,7 +101,8 @@ class CompiledOperator(WithEnds):
         lane = self.dynamics.distinct.number[action]
         picks = np.arange(self.cells.size, dtype=np.int64)[:, None] * self.transitions.lanes + lane
         chain = self.transitions.circuit.mix(picks, np.ones(picks.shape))
-        return chain.affine(self.by_kind.net[self._cell_kind, lane][:, None], self._discount, values[:, None])[:, 0]
+        rewards = self.by_kind.net[self._cell_kind, lane][:, None]
+        return chain.affine(rewards, self._discount, values[:, None], current_threads())[:, 0]
 
     def by_block(self, by_cell: NDArray[Entry]) -> NDArray[Entry]:
         return by_cell[self.transitions.representative]

@@ -46,9 +46,10 @@ class Refiner:
 
     def compile(self, blocks: Partition, wanted: NDArray[np.bool_] | None) -> Backup:
         """The backup for every action, or for those `wanted` in each block."""
+        if not (single := self.is_single(blocks)) and self._last_size:
+            self._effort.expect_growth(blocks.size / self._last_size)
         if blocks.size > _REUSE_UP_TO * self._last_size:
             self._regressor = Regressor(self._transitions)
-        single = self.is_single(blocks)
         self._regressor.most_bytes = self._effort.most_bytes
         while True:
             try:

@@ -117,9 +117,10 @@ class ExplicitOperator(WithEnds):
         from scipy.sparse import csr_array
 
         taken, matrix = (rows >= 0) & (weights > 0), self._choices.matrix
-        if rows.shape[1] == 1 and taken.all() and (weights == 1).all():
-            return matrix[rows[:, 0]]
         ends, picked = np.append(0, taken.sum(axis=1).cumsum()).astype(np.int32), rows[taken].astype(np.int32)
+        if rows.shape[1] == 1 and (weights[taken] == 1).all():
+            some = matrix[picked]
+            return csr_array((some.data, some.indices, some.indptr[ends]), shape=(len(rows), matrix.shape[1]))
         return csr_array((weights[taken], picked, ends), shape=(len(rows), matrix.shape[0])) @ matrix
 
     def _q(self, values: Floats) -> Floats:

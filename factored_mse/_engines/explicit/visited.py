@@ -14,7 +14,7 @@ from ..._limits import current_budget, held_by, progress
 from ..._model.listed import ListedMoves, reachable_from
 from ..._model.names import State
 from ..._solving.choices import Choices
-from ..._solving.protocols import DecisionRule, DecisionRules, Ends, Operator
+from ..._solving.protocols import DecisionRule, DecisionRules, Ends
 from .engine import ExplicitOperator
 from .listing import RankedStates
 
@@ -53,26 +53,21 @@ class _VisitedRules(DecisionRules):
 
 def on_visited_states(policy: DecisionRules, state: State, steps_left: int | None) -> DecisionRules | None:
     """Or None, if they are too many, or if the policy's own blocks are few."""
-    return (
-        None if policy.operator.worth_listing < FEWEST else _listed(policy, state, steps_left, _room(policy.operator))
-    )
+    room = policy.operator.worth_listing
+    return None if room < FEWEST else _listed(policy, state, steps_left, room)
 
 
 def on_few_visited_states(policy: DecisionRules, state: State, steps_left: int | None) -> DecisionRules | None:
     """The same whenever they are few, whichever engine has solved the model."""
-    return _listed(policy, state, steps_left, min(_FEW, current_budget().limit / 4 / _BYTES))
+    return _listed(policy, state, steps_left, _FEW)
 
 
 def _listed(policy: DecisionRules, state: State, steps_left: int | None, room: float) -> DecisionRules | None:
     if isinstance(policy.operator.dynamics.model.moves, ListedMoves) or steps_left == 0:
         return None
     progress("listing the states that the policy visits")
-    listing = _Listing(policy, state, room)
+    listing = _Listing(policy, state, min(room, current_budget().limit / 4 / _BYTES))
     return listing.rules(steps_left) if listing.follow(steps_left) else None
-
-
-def _room(operator: Operator) -> float:
-    return min(operator.worth_listing, current_budget().limit / 4 / _BYTES)
 
 
 class _Listing:

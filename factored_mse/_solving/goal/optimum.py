@@ -95,6 +95,9 @@ class GoalTable:
     def valued(self) -> Add:
         return self.operator.blocks.diagram(self.values[:-1] > -np.inf)
 
+    def going_on(self) -> Add:
+        return self.operator.cells.diagram(np.bincount(self.choices.cell, minlength=self.operator.cells.size) > 0)
+
     def value_by_cell(self, steps_left: int | None) -> Floats:
         return self._rows.best
 
