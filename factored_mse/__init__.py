@@ -15,6 +15,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from ._api import old_pickles
 from ._api.answers import Step
+from ._api.belief import Belief
 from ._api.builder import Builder
 from ._api.cases import Cases
 from ._api.diagram import Diagram, Occupancy
@@ -46,6 +47,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "MDP",
+    "Belief",
     "Builder",
     "Cases",
     "Diagram",

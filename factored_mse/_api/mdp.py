@@ -16,12 +16,15 @@ from .._formats.files import PathLike, write_text
 from .._formats.packed import Arrays
 from .._formats.spudd.writer import spudd_text
 from .._limits import progress, require_within, watching
+from .._model.belief import observations_of
 from .._model.conditions import state_from, states_where
+from .._model.history import after_history
 from .._model.model import Model
 from .._objectives import plain
 from .._presenting import advice_json, advice_text, condition_text, html, phrases_text
 from .._rewards.topics import reweighted
 from .._values.problem import PhrasesLike, Problem, StateLike
+from .belief import Belief
 from .diagram import Diagram
 from .explanation import Report
 
@@ -44,6 +47,35 @@ class MDP:
     def actions(self) -> tuple[str, ...]:
         """Their names, in declared order."""
         return self._model.names.actions
+
+    @property
+    def has_hidden_state(self) -> bool:
+        """Whether it has observations, and so is a POMDP."""
+        return self._model.observations is not None
+
+    @property
+    def observations(self) -> dict[str, tuple[str, ...]]:
+        """Each observation variable's values, in declared order. An MDP has none."""
+        if not self.has_hidden_state:
+            return {}
+        observed = observations_of(self._model).names
+        return dict(zip(observed.variables, observed.values, strict=True))
+
+    def belief(self, history: str = "", *, seen: Mapping[str, object] | None = None) -> Belief:
+        """For a model with observations, the belief at the start.
+
+        Args:
+            history: Give the belief after these steps instead, written as in "listen: heard=left; listen: heard=left".
+            seen: The values of any variables that the model shows before the first action; by default the likeliest.
+
+        >>> fm.load("example:tiger").belief("listen: heard=left")
+        <Belief: tiger = left (85%) or right (15%)>
+        """
+        if not isinstance(history, str):
+            raise InputError(f'a history is text such as "listen: heard=left", not {quoted(history)}')
+        with watching():
+            dynamics = self._problem.dynamics
+            return Belief(after_history(dynamics, history, self._model.names.assignment(seen or {})), self)
 
     @property
     def state_count(self) -> int:

@@ -13,11 +13,11 @@ from .._model.factored import FactoredMoves
 from .._model.listed import ListedMoves
 from .._model.model import Metric, Model, Precondition, Term
 from .._model.names import Names, printable
+from .._model.observations import Observations, UnusableObservations
 from .._model.phrases import Phrases
 from .._model.timing import Timing
 from . import checks
 
-OBSERVATIONS_IGNORED = "This POMDP's observations were ignored: the state is taken as known."
 REWEIGHTED = "The model's rewards were multiplied: "
 
 
@@ -47,6 +47,7 @@ def assemble(
     metric: Metric | None = None,
     unit_costs: bool = False,
     tie_breaker: Model | None = None,
+    observations: Observations | UnusableObservations | None = None,
     rows: checks.Rows = "rounded",
     place: Callable[[Part], str] | None = None,
     on_rescaled: Callable[[Part, float], None] | None = None,
@@ -55,7 +56,7 @@ def assemble(
 
     `rows` says how near to 1 the rows of the CPTs must sum. `on_rescaled` hears of each CPT whose author rounded it,
     with the sum that was furthest from 1. The factors of `start` may share variables, and have any scale.
-    Moves that are given in place of the CPTs have been checked already.
+    Observations, and moves that are given in place of the CPTs, have been checked already.
     """
 
     @contextmanager
@@ -120,6 +121,7 @@ def assemble(
             metric=metric,
             unit_costs=unit_costs,
             tie_breaker=tie_breaker,
+            observations=observations,
         )
 
 

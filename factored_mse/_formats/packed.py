@@ -10,10 +10,12 @@ import numpy as np
 
 from .._compile.assembly import assemble, require_sound_names
 from .._compile.checks import PROGRAM_ROUNDING
+from .._compile.observations import checked_observations
 from .._diagrams import Add, Listing, Manager
 from .._model.listed import ListedMoves, Matrix
 from .._model.model import Metric, Model, Precondition, Term
 from .._model.names import ActionFluent, Names, printable
+from .._model.observations import Observations, UnusableObservations, joint_manager
 from .._model.timing import Timing
 
 Arrays = dict[str, Any]
@@ -72,7 +74,34 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Arrays]:
         "unit_costs": model.unit_costs,
     }
     rows = {f"moves_{a}_{field}": getattr(matrix, field) for a, matrix in enumerate(matrices) for field in _SPARSE}
-    return header, pack_diagrams("model", model.manager, list(roots)) | rows
+    header["observations"], seen = _pack_observations(model.observations)
+    return header, pack_diagrams("model", model.manager, list(roots)) | rows | seen
+
+
+def _pack_observations(observations: Observations | UnusableObservations | None) -> tuple[Any, Arrays]:
+    if not isinstance(observations, Observations):
+        return observations and {"unusable": observations.reason}, {}
+    names, tables = observations.names, [cpt for cpts in observations.cpts for cpt in cpts]
+    header = {
+        "variables": list(zip(names.variables, names.values, strict=True)),
+        "integers": sorted(names.integers),
+        "revealed": observations.revealed,
+    }
+    return header, pack_diagrams("observations", observations.manager, tables)
+
+
+def _unpack_observations(
+    header: Mapping[str, Any] | None, arrays: Mapping[str, Any], names: Names, manager: Manager
+) -> Observations | UnusableObservations | None:
+    if header is None:
+        return None
+    if "unusable" in header:
+        return UnusableObservations(_text(header["unusable"]))
+    variables, values = zip(*header["variables"], strict=True)
+    observed = Names(variables, tuple(map(tuple, values)), (), frozenset(header["integers"]))
+    tables = unpack_diagrams("observations", joint := joint_manager(manager, observed.arities), arrays)
+    cpts = [tables[first : first + len(variables)] for first in range(0, len(tables), len(variables))]
+    return checked_observations(names, observed, joint, cpts, revealed=header["revealed"], rows="exact")
 
 
 def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
@@ -120,6 +149,7 @@ def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         weights={_text(name): float(weight) for name, weight in header["weights"].items()},
         metric=_METRICS[header["metric"]],
         unit_costs=header["unit_costs"] is True,
+        observations=_unpack_observations(header.get("observations"), arrays, names, manager),
         rows="exact",
     )
 

@@ -51,29 +51,29 @@ def states_where(names: Names, manager: Manager, condition: str) -> Add:
     raise max(failures, key=operator.itemgetter(0))[1]
 
 
-def state_from(names: Names, text: str) -> dict[str, str]:
+def state_from(names: Names, text: str, source: str = "--state") -> dict[str, str]:
     """The values in `x=a,y=b`."""
     try:
-        pairs = _parted_at_commas(names, text)
+        pairs = _parted_at_commas(names, text, source)
     except InputError as plain:
         try:
-            pairs = _Reader(names, text, "--state", bare=True).assignments()
+            pairs = _Reader(names, text, source, bare=True).assignments()
         except InputError as error:
             raise error if '"' in text else plain from None
     state: dict[str, str] = {}
     for x, value in pairs:
         if state.setdefault(names.variables[x], names.values[x][value]) != names.values[x][value]:
-            raise InputError(f"--state gives {names.variables[x]} two values")
+            raise InputError(f"{source} gives {names.variables[x]} two values")
     return state
 
 
-def _parted_at_commas(names: Names, text: str) -> list[tuple[int, int]]:
+def _parted_at_commas(names: Names, text: str, source: str) -> list[tuple[int, int]]:
     """Except within the brackets of a name such as at(x1,y2)."""
     pairs = []
     for item in re.findall(r"(?:\([^()]*\)|[^,])+", text):
         variable, equals, value = (part.strip() for part in item.partition("="))
         if not (variable and equals and value):
-            raise InputError(f"--state: expected VARIABLE=VALUE, found {quoted(item.strip())}")
+            raise InputError(f"{source}: expected VARIABLE=VALUE, found {quoted(item.strip())}")
         pairs.append((x := names.variable(variable), names.value(x, value)))
     return pairs
 

@@ -202,7 +202,10 @@ class Dynamics:
         return f
 
     def advance(self, action: int, weights: Add) -> Add:
-        """The sum over s of weights(s) * P(s' | s, a). Each variable is summed out after the last CPT that tests it."""
+        """The sum over s of weights(s) * P(s' | s, a). Each variable is summed out after the last CPT that tests it.
+
+        The weights may test the next state too.
+        """
         manager, cpts = self.manager, self.distinct_cpts[self.distinct.number[action]]
         order, parents = self._children_first[action][::-1], self.model.dependencies.parents[action]
         last_child = {parent: x for x in order for parent in parents[x]}
@@ -360,6 +363,11 @@ class _ListedDynamics(Dynamics):
         if len(targets) > _FEW_STATES:
             return self._set(np.bincount(targets, minlength=self.model.names.states) > 0)
         return self.manager.sum(map(self.only, np.transpose(np.unravel_index(targets, arities)).tolist()))
+
+    def advance(self, action: int, weights: Add) -> Add:
+        if max(weights.support(), default=0) >= self.manager.n:
+            return super().advance(action, weights)
+        return self.manager.table(range(self.manager.n), self._members(weights) @ self._matrices[action])
 
     @cached_property
     def _lanes(self) -> list[int]:

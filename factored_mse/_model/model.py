@@ -14,7 +14,10 @@ from .dependencies import Dependencies
 from .factored import Cpts, FactoredMoves
 from .listed import ListedMoves
 from .names import Names, State
+from .observations import Observations, UnusableObservations
 from .timing import Timing
+
+OBSERVATIONS_IGNORED = "This POMDP's observations were ignored: the state is taken as known."
 
 Metric = Literal["probability", "reward"]
 """What a file says to maximise: the probability of arriving, or a reward that includes one for arriving."""
@@ -69,6 +72,13 @@ class Model:
     """Whether it has no rewards of its own, so that its reader made each action cost the same."""
     tie_breaker: "Model | None"
     """Where the value is the probability of arriving: the model as given, whose rewards choose among equals."""
+    observations: Observations | UnusableObservations | None
+    """If it has any, it is a POMDP."""
+
+    @property
+    def state_caveats(self) -> tuple[str, ...]:
+        """The sentences that must go with every answer about states."""
+        return *[OBSERVATIONS_IGNORED] * (self.observations is not None), *self.caveats
 
     @property
     def cpts(self) -> Cpts:

@@ -164,7 +164,7 @@ class ExactValues(ABC):
 
     def caveats(self, accuracy: Accuracy, where: Where | None = None) -> tuple[Caveat, ...]:
         imprecise = [Imprecise(accuracy)] * (accuracy.coarse or not accuracy.converged)
-        return *self.problem.model.caveats, *imprecise, *[FREE_DEAD_ENDS] * self._has_free_dead_ends, *self.notes
+        return *self.problem.model.state_caveats, *imprecise, *[FREE_DEAD_ENDS] * self._has_free_dead_ends, *self.notes
 
     @cached_property
     def _has_free_dead_ends(self) -> bool:

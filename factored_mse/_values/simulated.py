@@ -174,7 +174,7 @@ class SimulatedValues:
         model = self._problem.model
         unpriced = self._problem.objective.has_free_dead_ends or self.design.puts_arrival_first
         free = unpriced and dynamics_of(model).may_get_stuck()
-        return *model.caveats, *[FREE_DEAD_ENDS] * free, *self._policy.caveats
+        return *model.state_caveats, *[FREE_DEAD_ENDS] * free, *self._policy.caveats
 
     def _race(self, state: ChosenState, action: int, rivals: list[int], among: int) -> tuple[list[Rival], bool]:
         """The runs double, round by round, for those rivals about which more can be established with the work left.

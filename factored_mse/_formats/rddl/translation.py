@@ -13,7 +13,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._compile.assembly import OBSERVATIONS_IGNORED, assemble
+from ..._compile.assembly import assemble
+from ..._model.model import OBSERVATIONS_IGNORED
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError, MemoryLimitError, ModelError, ModelWarning, TimeLimitError
 from ..._limits import checkpoint, progress

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from ..._compile.assembly import OBSERVATIONS_IGNORED, Part, assemble
+from ..._compile.assembly import Part, assemble
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError, ModelError, ModelWarning, ParseError, ScanError, quoted, suggestion
 from ..._kernel import Scanner
 from ..._limits import MAX_ACTIONS, MAX_NESTING, MAX_VALUES, MAX_VARIABLES, progress, require_within, reserving
-from ..._model.model import Model, Term
+from ..._model.model import OBSERVATIONS_IGNORED, Model, Term
 from ..._model.names import NUMBER, Names, printable
 from ..._model.timing import Timing
 from .errors import described, place, wording
