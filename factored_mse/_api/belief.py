@@ -1,18 +1,21 @@
 """A belief, as users see it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._limits import watching
 from .._model.belief import Posterior, observations_of
 from .._model.conditions import states_where
 from .._presenting import belief_text
 
+if TYPE_CHECKING:
+    from .mdp import MDP
+
 
 class Belief:
     """How likely each state is, given what was done and seen. Get one from `MDP.belief`. It never changes."""
 
-    def __init__(self, posterior: Posterior, mdp: Any) -> None:
+    def __init__(self, posterior: Posterior, mdp: "MDP") -> None:
         self._posterior, self._mdp, self._model = posterior, mdp, posterior.dynamics.model
 
     def after(self, action: str, observation: Mapping[str, object] | object) -> "Belief":
@@ -42,6 +45,11 @@ class Belief:
             return self._posterior.chance(manager.cube(names.assignment(condition)))
 
     @property
+    def mdp(self) -> "MDP":
+        """The model that it is of."""
+        return self._mdp
+
+    @property
     def marginals(self) -> dict[str, dict[str, float]]:
         """For each variable, the probability of each value."""
         return belief_text.marginals(self._model.names, self._posterior.marginals)
@@ -59,8 +67,8 @@ class Belief:
         return _unpickled, (self._mdp, belief_text.first_seen(self._posterior), self.history)
 
 
-def _unpickled(mdp: Any, seen: dict[str, str], history: list[tuple[str, dict[str, str]]]) -> Belief:
-    belief: Belief = mdp.belief(seen=seen)
+def _unpickled(mdp: "MDP", seen: dict[str, str], history: list[tuple[str, dict[str, str]]]) -> Belief:
+    belief = mdp.belief(seen=seen)
     for step in history:
         belief = belief.after(*step)
     return belief

@@ -69,7 +69,8 @@ class Evaluation(Answers[PolicyValues]):
     """A policy's own values, and its loss against the optimal ones. Get one from `evaluate` or `Solution.evaluate`."""
 
     def __init__(self, values: PolicyValues, form: Any) -> None:
-        super().__init__(values)
+        super().__init__(values.problem)
+        self._values = values
         self._form = values.policy.listing if isinstance(values.policy, TablePolicy) else form
         self._error_bound = values.error_bound
 

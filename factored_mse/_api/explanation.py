@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+from .._errors import InputError
 from .._presenting import html
 from .._presenting.advice_json import Json
 
@@ -52,7 +53,15 @@ class _Advice(Report):
     @property
     def state(self) -> dict[str, str]:
         """The state that it is about, in full."""
+        if "state" not in self._data:
+            raise InputError("this answer is about a belief, not a state: see its `belief`")
         return dict(self._data["state"])
+
+    @property
+    def belief(self) -> dict[str, dict[str, float]] | None:
+        """If it is about a belief, the probability of each value of each variable."""
+        marginals: dict[str, dict[str, float]] | None = _copied(self._data.get("belief"))
+        return marginals
 
     @property
     def action(self) -> str | Any:

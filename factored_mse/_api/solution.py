@@ -1,8 +1,9 @@
 """Solving, and the questions that a solution answers."""
 
 import numbers
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from .._limits import watching
 from .._model.dynamics import MANY_STATES
 from .._model.start import Where
 from .._objectives import with_objective
-from .._options import limited, whole
+from .._options import limited, positive, whole
 from .._presenting import (
     advice_json,
     advice_text,
@@ -41,8 +42,10 @@ from .._questions.why import why
 from .._rewards.components import Split
 from .._solving.records import DEFAULT_EPSILON
 from .._values import optimum
+from .._values.beliefs import BeliefValues
 from .._values.problem import PhrasesLike, StateLike
-from .answers import Answers, Rival, no_choice
+from .._values.solved_region import SolvedRegion
+from .answers import Answers, Asked, Rival, named, no_choice
 from .cases import Cases, answer_cases
 from .diagram import Diagram
 from .evaluation import Evaluation, beside
@@ -70,11 +73,16 @@ def solve(
     threads: int | None = None,
     objective: str | None = None,
     dead_end_cost: float | None = None,
+    fully_observed: bool = False,
+    effort: float = 1,
 ) -> "Solution":
     """Find the optimal values and policy.
 
     A model is solved from its start if it has one, and also preconditions or over 2^20 states; else in every state.
     A later question about any other state takes a solve of its own, which costs time and never accuracy.
+
+    If the model has observations, a question that names no state is about the start belief. Its states and its beliefs
+    are each solved when they are first asked about.
 
     Args:
         mdp: The model.
@@ -89,6 +97,8 @@ def solve(
         threads: By default one for each core that the process may use. They change no result.
         objective: With a goal, "cost" or "probability". By default cost, if the goal can be made sure from the start.
         dead_end_cost: With a goal, add an action that gives up at this cost.
+        fully_observed: With observations, take the state as known even where none is named, as `start` does too.
+        effort: With observations, multiplies the work after which the search among beliefs stops.
 
     >>> solution = fm.solve(fm.load("example:ford"))
     >>> solution.action({"place": "river", "boots": "wet"})
@@ -99,10 +109,13 @@ def solve(
     mdp = mdp._starting_at(start)
     asked = for_states or ([{}] if start is not None else None)
     states = None if asked is None else [None if state is None else mdp._problem.state(state).values for state in asked]
+    effort, fully_observed = positive(effort, "effort"), bool(fully_observed) or start is not None
     with watching(max_memory, time_limit, threads=threads):
-        return Solution(
-            mdp, optimum.solve(mdp._problem, settings, states, all_states=all_states, time_limit=time_limit)
-        )
+        solved = partial(optimum.solve, mdp._problem, settings, states, all_states=all_states, time_limit=time_limit)
+        beliefs = BeliefValues(mdp._problem, effort, time_limit) if mdp.has_hidden_state else None
+        if beliefs and not fully_observed and mdp._model.goal is None:
+            return Solution(mdp, beliefs.working()(solved), beliefs, fully_observed)
+        return Solution(mdp, solved(), beliefs, fully_observed)
 
 
 class Solution(Answers[optimum.Optimum]):
@@ -111,9 +124,24 @@ class Solution(Answers[optimum.Optimum]):
     It never changes, and no answer depends on an earlier question.
     """
 
-    def __init__(self, mdp: MDP, values: optimum.Optimum) -> None:
-        super().__init__(values)
-        self._mdp, self._home = mdp, values.home
+    def __init__(
+        self,
+        mdp: MDP,
+        values: optimum.Optimum | Callable[[], optimum.Optimum],
+        beliefs: BeliefValues | None,
+        fully_observed: bool,
+    ) -> None:
+        problem = values.problem if isinstance(values, optimum.Optimum) else mdp._problem
+        super().__init__(problem, beliefs, begins_hidden=not fully_observed)
+        self._mdp, self._given = mdp, values
+
+    @cached_property
+    def _values(self) -> optimum.Optimum:  # type: ignore[override]
+        return self._given if isinstance(self._given, optimum.Optimum) else self._given()
+
+    @property
+    def _home(self) -> SolvedRegion:
+        return self._values.home
 
     @property
     def mdp(self) -> MDP:
@@ -124,7 +152,8 @@ class Solution(Answers[optimum.Optimum]):
     def options(self) -> dict[str, Any]:
         """The options of `solve` that bear on the answers, as they were given."""
         names = "engine", "epsilon", "max_iterations", "objective", "dead_end_cost"
-        return {name: getattr(self._values.settings, name) for name in names} | {"all_states": self._values.all_states}
+        options = {name: getattr(self._values.settings, name) for name in names} | {"all_states": self._values.all_states}
+        return options | ({"fully_observed": not self._begins_hidden, "effort": self._beliefs.effort} if self._beliefs else {})
 
     @property
     def engine(self) -> str:
@@ -151,47 +180,63 @@ class Solution(Answers[optimum.Optimum]):
         """The "states" covered, their "blocks", the "nodes" that tell those apart, and a backup's "circuit_terms"."""
         return self._home.statistics
 
-    def action(self, state: StateLike = None, *, steps_left: int | None = None) -> str | Any:
+    def action(self, state: Asked = None, *, steps_left: int | None = None) -> str | Any:
         """The policy's action, which is one of the tied best. None when no step is left or the run has ended.
 
         Args:
-            state: By default the likeliest start, which also fills in any variable that is left out.
+            state: A state or a belief; by default the start. The likeliest start fills in what a state leaves out.
             steps_left: With a horizon; by default all of it.
         """
-        where = self._problem.where(state, steps_left)
-        with self._values.working():
-            action = self._values.at(where).action(where)
+        with self._working(state):
+            if hidden := self._hidden(state, steps_left):
+                action = hidden[0].action(hidden[1])
+            else:
+                action = self._values.at(where := self._problem.where(named(state), steps_left)).action(where)
         return None if action is None else self._acting.actions[action]
 
-    def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
+    def value(self, state: Asked = None, *, steps_left: int | None = None) -> float:
         """What the optimal policy earns. Raises ModelError where cost is the objective and the goal is not sure.
 
         Args:
-            state: With none, the result is the mean over the start distribution.
+            state: With none, the result is the mean over the start. At a belief, it is what the advice is sure to earn.
             steps_left: With a horizon; by default all of it.
 
         >>> round(fm.solve(fm.load("example:ford")).value(), 2)
         80.11
         """
-        where = self._problem.where(state, steps_left)
-        with self._values.working():
+        with self._working(state):
+            if hidden := self._hidden(state, steps_left):
+                return hidden[0].value(hidden[1])
+            where = self._problem.where(named(state), steps_left)
             return self._values.require_value(where, self._values.value(where))
 
-    def advice(self, state: StateLike = None, *, steps_left: int | None = None) -> Report:
+    def q_upper(self, state: Asked = None, *, steps_left: int | None = None) -> dict[str, float]:
+        """For each action that has a Q at `state` with `steps_left`, what no plan that begins with it can exceed.
+
+        >>> tiger = fm.solve(fm.load("example:tiger"))
+        >>> round(tiger.q_values()["listen"], 2), round(tiger.q_upper()["listen"], 2)
+        (19.37, 19.37)
+        """
+        with self._working(state):
+            _, decision, _ = self._counted(state, steps_left)
+        upper = decision.q_upper or {action: decision.at_most(action) for action in decision.q}
+        return {self._acting.actions[action]: bound for action, bound in upper.items()}
+
+    def advice(self, state: Asked = None, *, steps_left: int | None = None) -> Report:
         """What the command `solve` prints: the action and every Q at `state`, with `steps_left`.
 
         With no state, and no start in the model, it sums up all the states.
         """
-        with self._values.working():
-            if state is None and self._mdp.start is None:
+        with self._working(state):
+            if state is None and self._mdp.start is None and not self._asks_belief(state):
                 solved = overview(self._values, self._problem.model.timing.steps_left(steps_left))
                 return Report(advice_text.overview(solved), advice_json.overview(solved))
-            _, decision, _ = self._decide(state, steps_left)
+            _, decision, _ = self._counted(state, steps_left)
             return Report(advice_text.advice(decision), advice_json.advice(decision))
 
     def why(
         self,
-        state: StateLike = None,
+        state: Asked = None,
         *,
         steps_left: int | None = None,
         rival: Rival = None,
@@ -201,7 +246,7 @@ class Solution(Answers[optimum.Optimum]):
         """What goes better and worse with the advice than with another action, and what would change it.
 
         Args:
-            state: By default the likeliest start. With no start, what it lacks is picked so that the choice matters.
+            state: A state or a belief; by default the start. With no start, what a state lacks is picked.
             steps_left: With a horizon; by default all of it.
             rival: Give the reasons against this action alone. A list of actions, or a pattern in which * stands for
                 any text, means the best allowed one among them.
@@ -211,17 +256,20 @@ class Solution(Answers[optimum.Optimum]):
         >>> fm.solve(fm.load("example:ford")).why(rival="wade").to_dict()["because"]
         {'place': 'bank'}
         """
-        with self._values.working():
-            values, decision, rivals = self._decide(state, steps_left, rival, may_pick=True)
+        if tipping and self._asks_belief(state):
+            raise InputError("tipping points need exact values, so they cannot be found at a belief; name a state")
+        with self._working(state):
+            values, decision, rivals = self._counted(state, steps_left, rival, may_pick=True)
             breakdown = values.problem.breakdown("costs", phrases)
             if not decision.tied:
                 return no_choice(decision, tipping=tipping)
             argument = why(values, decision, breakdown, rivals)
-            return self._why(argument, tipping_points(values, argument) if tipping else None)
+            is_tipped = tipping and isinstance(values, optimum.Optimum)
+            return self._why(argument, tipping_points(cast(optimum.Optimum, values), argument) if is_tipped else None)
 
     def explain(
         self,
-        state: StateLike = None,
+        state: Asked = None,
         *,
         bound: BoundKind = "paper",
         steps_left: int | None = None,
@@ -233,7 +281,7 @@ class Solution(Answers[optimum.Optimum]):
         """The minimal sufficient explanation: the fewest statements about where the advice leads that prove it best.
 
         Args:
-            state: By default the likeliest start.
+            state: A state or a belief; by default the start.
             bound: "paper"; or "tight", which also counts what the action avoids.
             steps_left: With a horizon; by default all of it.
             split: Which rewards that are written as one tree to split into parts: "none", "costs" or "all".
@@ -249,7 +297,7 @@ class Solution(Answers[optimum.Optimum]):
     def why_not(
         self,
         action: str | Sequence[str],
-        state: StateLike = None,
+        state: Asked = None,
         *,
         bound: BoundKind = "paper",
         steps_left: int | None = None,
@@ -267,14 +315,14 @@ class Solution(Answers[optimum.Optimum]):
     def _explained(
         self,
         rival: Rival,
-        state: StateLike,
+        state: Asked,
         steps_left: int | None,
         split: Split,
         phrases: PhrasesLike,
         **how: Any,
     ) -> Explanation:
-        with self._values.working():
-            values, decision, rivals = self._decide(state, steps_left, rival)
+        with self._working(state):
+            values, decision, rivals = self._counted(state, steps_left, rival)
             breakdown = values.problem.breakdown(split, phrases)
             if not decision.tied:
                 return Explanation(advice_text.advice(decision), proof_json.without_decision(decision, how["bound"]))
@@ -423,8 +471,12 @@ class Solution(Answers[optimum.Optimum]):
             return beside(self._values, policy)
 
     def rddl_agent(self) -> Any:
-        """The policy of a model read from RDDL, as a pyRDDLGym agent. It needs the `rddl` extra."""
-        return agent_for(self._mdp._model.names, self._mdp.horizon, self.action)
+        """The policy of a model read from RDDL, as a pyRDDLGym agent. It needs the `rddl` extra.
+
+        If the model has observations, the agent keeps a belief from those that the simulator gives it.
+        """
+        start = self._mdp.belief if self._mdp.has_hidden_state else None
+        return agent_for(self._mdp._model.names, self._mdp.horizon, self.action, start)
 
     def gymnasium_policy(self) -> ObservationPolicy:
         """For a model from Gymnasium: a function from an observation, and any `steps_left`, to an action's number."""
@@ -473,14 +525,23 @@ class Solution(Answers[optimum.Optimum]):
 
     def save(self, path: PathLike) -> None:
         """Write the model and its values to `path`, atomically. `load_solution` and every command can open it."""
-        saved.write(path, self._values.packed())
+        saved.write(path, self._packed())
 
     def __repr__(self) -> str:
+        if self._asks_belief(None):
+            return f"<Solution: the state is hidden; {advice_text.model_line(self._problem.model)}>"
         outcome = "" if self.converged else ", not converged"
         return f"<Solution: {count(self._home.count, 'state')}, values within {at_most(self.error_bound)}{outcome}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return opened, (self._values.packed(), "a pickle")
+        return opened, (self._packed(), "a pickle")
+
+    def _packed(self) -> Arrays:
+        if self._beliefs is None:
+            return self._values.packed()
+        with self._beliefs.working():
+            header, arrays = self._beliefs.packed()
+        return self._values.packed() | arrays | saved.packed_beliefs(header | {"fully_observed": not self._begins_hidden})
 
     def _to_decide(self, steps_left: int | None) -> int | None:
         if (steps_left := self._problem.model.timing.steps_left(steps_left)) == 0:
@@ -492,4 +553,12 @@ def opened(packed: Arrays, source: object, time_limit: float | None = None) -> S
     """Pickles of every release call this, and the `_unpickled` of other modules, by name."""
     with watching():
         mdp = MDP(saved.unpacked_model(packed, source, as_solved=True))
-        return Solution(mdp, optimum.unpacked(mdp._problem, packed, source, time_limit))
+        values = optimum.unpacked(mdp._problem, packed, source, time_limit)
+        if not mdp.has_hidden_state:
+            return Solution(mdp, values, None, False)
+        with saved.opening(source):
+            header = saved.unpacked_beliefs(packed)
+            beliefs = BeliefValues(mdp._problem, positive(header["effort"], "effort"), time_limit)
+            if header["bounds"]:
+                beliefs.restore(header["bounds"], packed)
+            return Solution(mdp, values, beliefs, header["fully_observed"] is True)

@@ -50,6 +50,7 @@ def info(as_json: bool, **options: Any) -> None:
 @main.command("solve")
 @flags.model
 @flags.state
+@flags.history
 @flags.save
 @flags.solver
 @flags.limit
@@ -68,7 +69,7 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
     with running(options):
         opening.check_outputs(options, save)
         solution = (job := opening.Job(options)).solution_to_tell(to_be_saved=save is not None)
-        output = rendered(solution.advice(job.state, steps_left=steps_left), as_json)
+        output = rendered(solution.advice(job.place, steps_left=steps_left), as_json)
         if save is not None:
             solution.save(save)
     click.echo(output)
@@ -77,6 +78,7 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
 @main.command()
 @flags.model
 @flags.state
+@flags.history
 @flags.why_not
 @flags.policy
 @click.option("--tipping", is_flag=True, help="Add the weight of each topic at which the advice changes.")
@@ -97,10 +99,11 @@ def why(
       factored-mse why domains/ford.spudd
       factored-mse why domains/ford.spudd --why-not wade --tipping
       factored-mse why example:hazard --weight pit=0.5
+      factored-mse why example:tiger --history 'listen: heard=left'
     """
     if options["cases"] is not None:
-        if tipping or (html, save, options["policy"]) != (None, None, None):
-            raise click.UsageError("--cases does not combine with --policy, --tipping, --html or --save")
+        if tipping or (html, save, options["policy"], options["history"]) != (None,) * 4:
+            raise click.UsageError("--cases does not combine with --policy, --history, --tipping, --html or --save")
         print_cases(options, why_not, as_json)
         return
     with running(options):
@@ -116,9 +119,9 @@ def why(
                 evaluation.report(job.state, path=html, **how)
         else:
             solution = job.solution(at_state=not job.lacks_a_state, and_start=True)
-            answer = solution.why(job.state, rival=why_not, tipping=tipping, **how)
+            answer = solution.why(job.place, rival=why_not, tipping=tipping, **how)
             if html is not None:
-                solution.report(job.state, path=html, why_not=why_not, tipping=tipping, **how)
+                solution.report(job.place, path=html, why_not=why_not, tipping=tipping, **how)
             if save is not None:
                 solution.save(save)
         output = rendered(answer, as_json)
@@ -134,6 +137,7 @@ def why(
 )
 @click.option("--within", type=int, metavar="K", help="So many steps.  [default: the event's, or all]")
 @flags.state
+@flags.history
 @flags.policy
 @flags.plot
 @flags.phrases
@@ -152,7 +156,7 @@ def forecast(as_json: bool, event: str, plot: str | None, **options: Any) -> Non
         opening.check_outputs(options, plot=plot)
         job, how = opening.Job(options), {key: options[key] for key in ("within", "steps_left", "phrases")}
         if options["policy"] is None:
-            found = job.solution(at_state=not job.lacks_a_state).forecast(event, job.state, **how)
+            found = job.solution(at_state=not job.lacks_a_state).forecast(event, job.place, **how)
         else:
             found = job.evaluation(options["policy"], beside_solution=False).forecast(event, job.state, **how)
         if plot is not None:
@@ -183,6 +187,7 @@ def phrases(out: str | None, **options: Any) -> None:
 @main.command()
 @flags.model
 @flags.state
+@flags.history
 @flags.why_not
 @flags.policy
 @flags.proof
@@ -218,13 +223,13 @@ def explain(as_json: bool, html: str | None, why_not: list[str] | None, max_term
             solution = job.solution(at_state=True, and_start=html is not None)
             how |= {"bound": options["bound"], "steps": options["steps"], "max_terms": max_terms}
             if why_not is None:
-                explanation = solution.explain(job.state, **how)
+                explanation = solution.explain(job.place, **how)
             else:
                 if max_terms is not None and html is None and not as_json:
                     warnings.warn("--max-terms shortens the proof, which --why-not does not print", stacklevel=1)
-                explanation = solution.why_not(why_not, job.state, **how)
+                explanation = solution.why_not(why_not, job.place, **how)
             if html is not None:
-                solution.report(job.state, path=html, why_not=why_not, **how)
+                solution.report(job.place, path=html, why_not=why_not, **how)
         output = rendered(explanation, as_json)
     click.echo(output)
 

@@ -42,10 +42,15 @@ solver = _together(
     click.option("--all-states", is_flag=True, help="Solve every state, not only those that can be reached."),
     click.option("--epsilon", type=float, metavar="E", help="The largest error allowed in a value.  [default: 1e-6]"),
     click.option("--max-iterations", type=int, metavar="N", help="Stop after N backups, and say if that was too few."),
+    click.option("--fully-observed", is_flag=True, default=None, help="With observations: take the state as known."),
+    click.option("--effort", type=float, metavar="X", help="With observations: search X times as long.  [default: 1]"),
 )
 state = _together(
     click.option("--state", multiple=True, metavar="X=A,Y=B", help="The state. The model's start fills in the rest."),
     click.option("--steps-left", type=int, metavar="N", help="With a horizon: the steps left.  [default: all]"),
+)
+history = click.option(
+    "--history", metavar="TEXT", help="With observations: what was done and seen, as in 'listen: heard=left; listen: ...'."
 )
 proof = _together(
     click.option(

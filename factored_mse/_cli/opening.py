@@ -18,7 +18,7 @@ from .._errors import escaped
 
 Options = dict[str, Any]
 
-_SOLVER = "engine", "epsilon", "max_iterations", "objective", "dead_end_cost"
+_SOLVER = "engine", "epsilon", "max_iterations", "objective", "dead_end_cost", "fully_observed", "effort"
 _SAVED_WHOLE_UP_TO = 1 << 20
 """A solution that is to be saved will be asked about other states, so up to this size it is not confined to one."""
 
@@ -60,16 +60,23 @@ class Job:
         self._saved = before if before and _answers(before, options, given) else None
         self.mdp = self._saved.mdp if self._saved else model(options)
         self.state, self._all_states = state(options, self.mdp), options["all_states"]
-        kept = {key: before.options[key] for key in _SOLVER} if before else {}
+        kept = {key: value for key, value in before.options.items() if key in _SOLVER} if before else {}
         is_goal_problem = self.mdp.discount == 1 and self.mdp.horizon is None
         keeps_its_aim = is_goal_problem or (self.mdp.horizon is not None and kept.get("objective") == "probability")
         if not keeps_its_aim or given.get("objective", kept.get("objective")) != kept.get("objective"):
             kept |= {"objective": None, "dead_end_cost": None}
         self._solver: dict[str, Any] = kept | ({"objective": None} if "dead_end_cost" in given else {}) | given
+        history, is_known = options.get("history"), self.state or options.get("policy") or given.get("fully_observed")
+        if history is not None and is_known:
+            raise fm.InputError("--history does not combine with --state, --policy or --fully-observed")
+        self.place = self.state if history is None else self.mdp.belief(history)
+        """What the question is about: a state, a belief, or None for the start."""
+        is_known = is_known or (history is None and self._solver.get("fully_observed"))
+        self._asks_belief = self.mdp.has_hidden_state and not is_known
 
     @property
     def lacks_a_state(self) -> bool:
-        return self.mdp.start is None and len(self.state or ()) < len(self.mdp.variables)
+        return not self._asks_belief and self.mdp.start is None and len(self.state or ()) < len(self.mdp.variables)
 
     def command_at(self, state: dict[str, str]) -> str:
         """The command that is running, with this state."""
@@ -85,16 +92,19 @@ class Job:
 
     def solution(self, *, at_state: bool = False, and_start: bool = False) -> fm.Solution:
         """`at_state` confines the solver to what the state can lead to, and the model's start too if `and_start`."""
+        if self._saved and self._asks_belief and at_state:
+            return self._saved
         saved, everywhere = self._saved, self._all_states or not (at_state or self.mdp.start)
         covers = saved and (not everywhere or saved.statistics["states"] == self.mdp.state_count)
         if saved and covers and (saved.options["all_states"] or not (self._all_states and and_start)):
             return saved
         states = [self.state or (None if self.mdp.start else {}), *[None] * and_start] if at_state else None
+        states = None if self._asks_belief and not self.mdp.start else states
         return fm.solve(self.mdp, for_states=states, all_states=self._all_states, **self._solver)
 
     def solution_to_tell(self, *, to_be_saved: bool) -> fm.Solution:
         confined = not to_be_saved or bool(self.state and self.mdp.state_count > _SAVED_WHOLE_UP_TO)
-        return self.solution(at_state=confined and bool(self.state or self.mdp.start))
+        return self.solution(at_state=confined and bool(self.state or self.mdp.start or self._asks_belief))
 
     def evaluation(self, path: str, *, beside_solution: bool) -> fm.Evaluation:
         rules, objective = fm.load_rules(path), {key: self._solver.get(key) for key in ("objective", "dead_end_cost")}
@@ -114,7 +124,7 @@ def _answers(saved: fm.Solution, options: Options, given: Options) -> bool:
         has["objective"] = saved.objective
     asked = given | {key: options[key] for key in ("discount", "horizon") if options[key] is not None}
     precise_enough = asked.pop("epsilon", saved.error_bound) >= saved.error_bound
-    same = all(has[key] == value or (key, value) == ("engine", "auto") for key, value in asked.items())
+    same = all(has.get(key, value) == value or (key, value) == ("engine", "auto") for key, value in asked.items())
     return precise_enough and same and options["goal"] is None and not _still_to_apply(options, saved.mdp)
 
 

@@ -102,7 +102,7 @@ def assemble(
         if tolerance is not None and not 0 < tolerance < math.inf:
             raise ModelError(f"the tolerance must be a positive number, not {quoted(tolerance)}")
         Timing.checked(timing.discount, timing.horizon, ends=goal is not None)
-        Phrases.checked(names, manager, phrases or {})
+        Phrases.checked(names, manager, phrases or {}).require_observed(observations)
         return Model(
             names=names,
             manager=manager,

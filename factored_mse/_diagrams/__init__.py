@@ -3,6 +3,7 @@
 from .._kernel import (
     Add,
     Axis,
+    Ceiling,
     Circuit,
     Products,
     Ranking,
@@ -10,6 +11,7 @@ from .._kernel import (
     Relaxation,
     Search,
     Tallier,
+    Trials,
     Trie,
     TrieRule,
     count_sums,
@@ -18,7 +20,10 @@ from .._kernel import (
     reachable,
     tabulate,
 )
+from .._kernel import Controller as KernelController
 from .._kernel import Graph as KernelGraph
+from .._kernel import Plans as KernelPlans
+from .._kernel import Pomdp as KernelPomdp
 from .arrays import Factor, joined, number_rows
 from .forest import Forest, Keys, uniforms
 from .manager import EPSILON, Floats, Integers, Ints, Listing, Manager, Mask
@@ -28,13 +33,17 @@ __all__ = [
     "EPSILON",
     "Add",
     "Axis",
+    "Ceiling",
     "Circuit",
     "Factor",
     "Floats",
     "Forest",
     "Integers",
     "Ints",
+    "KernelController",
     "KernelGraph",
+    "KernelPlans",
+    "KernelPomdp",
     "Keys",
     "Listing",
     "Manager",
@@ -46,6 +55,7 @@ __all__ = [
     "Relaxation",
     "Search",
     "Tallier",
+    "Trials",
     "Trie",
     "TrieRule",
     "count_sums",

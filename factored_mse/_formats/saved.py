@@ -88,6 +88,15 @@ def packed(model: Model, values: SavedValues | None = None, objective: SavedObje
     }
 
 
+def packed_beliefs(header: dict[str, Any]) -> Arrays:
+    """A solution of a model with observations has a second header."""
+    return {"header_of_beliefs": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+
+
+def unpacked_beliefs(arrays: Arrays) -> dict[str, Any]:
+    return dict(json.loads(arrays["header_of_beliefs"].tobytes()))
+
+
 def unpacked_model(arrays: Arrays, source: object, *, as_solved: bool = False) -> Model:
     """`as_solved` gives the model that the saved values are of: before version 3, no run paid on in a dead end."""
     with opening(source):

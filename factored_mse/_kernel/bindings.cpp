@@ -379,6 +379,7 @@ NB_MODULE(_kernel, m) {
   m.def("with_stack", call_with_stack);
   bind_diagrams(m);
   bind_circuits(m);
+  bind_beliefs(m);
   bind_dense(m);
   bind_forest(m);
   bind_listed(m);

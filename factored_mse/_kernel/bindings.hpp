@@ -93,6 +93,7 @@ Out<T> filled(const SharedBudget& budget, size_t rows, std::optional<size_t> col
   return columns ? to_array(std::move(items), {{rows, *columns}}) : to_array(std::move(items));
 }
 
+void bind_beliefs(nb::module_& m);
 void bind_dense(nb::module_& m);
 void bind_forest(nb::module_& m);
 void bind_listed(nb::module_& m);

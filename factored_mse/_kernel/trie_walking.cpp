@@ -17,15 +17,6 @@ void in_chunks(size_t threads, size_t count, Work work) {
             [&](size_t, size_t t) { work(t * kCached, std::min(count, (t + 1) * kCached)); });
 }
 
-// Calls work(count), with a small count as a constant, so that loops over it are unrolled.
-template <class Work>
-void unrolling(size_t count, Work work) {
-  if (count == 1) work(std::integral_constant<size_t, 1>{});
-  else if (count == 2) work(std::integral_constant<size_t, 2>{});
-  else if (count == 4) work(std::integral_constant<size_t, 4>{});
-  else work(count);
-}
-
 }  // namespace
 
 class Trie::Walker {

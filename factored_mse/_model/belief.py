@@ -110,6 +110,15 @@ class Posterior:
         """The variables that can have only one value."""
         return {x: int(row.argmax()) for x, row in enumerate(self.marginals) if np.count_nonzero(row) == 1}
 
+    def next_marginals(self, action: int) -> list[Floats]:
+        """Before anything is seen."""
+        return replace(self, weights=self.dynamics.advance(action, self.weights)).marginals
+
+    def steps_left(self, horizon: int) -> int:
+        if len(self.history) > horizon:
+            raise InputError(f"the history has {len(self.history):,} steps, which is more than the horizon of {horizon:,}")
+        return horizon - len(self.history)
+
     def require_of(self, model: Model) -> None:
         """A reweighted or reopened model has the same beliefs."""
         ours = self.dynamics.model

@@ -10,9 +10,10 @@ from .._errors import InputError, blaming, quoted, suggestion
 from .._limits import MAX_HORIZON
 from .._options import whole
 from .conditions import states_where
-from .names import Names, printable
+from .names import Names, printable, spelt
+from .observations import Observations, UnusableObservations
 
-_TABLES = ("actions", "values", "scenarios", "topics", "events", "units")
+_TABLES = ("actions", "values", "scenarios", "topics", "events", "units", "observations")
 NOT = "not "
 """Before a value, as the key of its negation."""
 
@@ -45,6 +46,8 @@ class Phrases:
     """Each source's table. Only the components can tell whether its names exist."""
     events: dict[str, Event] = field(default_factory=dict)
     units: Units = field(default_factory=Units)
+    observations: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By the names of an observation variable and its value. `require_observed` checks those."""
 
     @staticmethod
     def checked(names: Names, manager: Manager, *sources: Mapping[str, object]) -> "Phrases":
@@ -54,7 +57,7 @@ class Phrases:
             for key in _table(source, "the phrases"):
                 if key not in _TABLES:
                     raise InputError(f"phrases have no table {quoted(key)}{suggestion(key, _TABLES)}")
-            actions, values, scenarios, topics, events, units = (_table(source.get(t, {}), t) for t in _TABLES)
+            actions, values, scenarios, topics, events, units, seen = (_table(source.get(t, {}), t) for t in _TABLES)
             for action, phrase in actions.items():
                 _put(phrases.actions, names.action(action), _text(phrase, f"the action {action}"), action)
             for variable, own in values.items():
@@ -68,7 +71,18 @@ class Phrases:
                     event = _event(names, manager, _text(key, "an event"), entry)
                 phrases.events[event.name] = event
             phrases.units = _units(phrases.units, units)
+            for variable, own in seen.items():
+                for value, phrase in _table(own, f"the observations of {variable}").items():
+                    ours = f"{variable} = {spelt(value)}"
+                    _put(phrases.observations, (variable, spelt(value)), _text(phrase, ours), ours)
         return phrases
+
+    def require_observed(self, observations: Observations | UnusableObservations | None) -> None:
+        for variable, value in self.observations:
+            if not isinstance(observations, Observations):
+                raise InputError(f"[observations] names {quoted(variable)}, but the model has no observations to use")
+            with blaming("[observations]"):
+                observations.names.assignment({variable: value})
 
     def event_for(self, states: Add) -> Event | None:
         return next((event for event in self.events.values() if event.states == states), None)

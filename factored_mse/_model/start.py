@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._diagrams import Add
+from .._diagrams import Add, Floats
 from .._errors import InputError
+from .belief import Posterior
 from .model import Model
 from .names import Names, State
 
@@ -69,14 +70,34 @@ def completed(names: Names, given: Mapping[str, object] | None, start: ChosenSta
 
 
 class Where(NamedTuple):
-    """What a question is about: a state, and with a horizon, the steps left."""
+    """What a question is about: a state or a belief, and with a horizon, the steps left."""
 
     state: ChosenState
+    """At a belief it has no values."""
     steps_left: int | None
+    belief: Posterior | None = None
 
     @property
     def values(self) -> State:
+        assert self.belief is None
         return self.state.values
+
+    @property
+    def certain(self) -> dict[int, int]:
+        """The values that are known."""
+        return self.belief.certain if self.belief else dict(enumerate(self.values))
+
+    def mean(self, f: Add, action: int = 0) -> float:
+        """Of a function of the state and perhaps the action, from any manager."""
+        if self.belief is None:
+            return f.at([*self.values, *self.values, action])
+        return self.belief.mean(f.restrict(selector, action) if (selector := self.belief.dynamics.manager.selector) in f.support() else f)
+
+    def differing_marginals(self, model: Model, one: int, other: int) -> dict[int, tuple[Floats, Floats]]:
+        """The next value's distribution under each of two actions, for the variables that they may move differently."""
+        if self.belief is None:
+            return model.moves.differing_marginals(self.values, one, other)
+        return dict(enumerate(zip(self.belief.next_marginals(one), self.belief.next_marginals(other), strict=True)))
 
     def at_most(self, steps: int | None) -> int | None:
         """So many steps, or those that are left if they are fewer. None is no limit."""
@@ -85,3 +106,7 @@ class Where(NamedTuple):
     @staticmethod
     def at(values: State, steps_left: int | None) -> "Where":
         return Where(ChosenState(values), steps_left)
+
+    @staticmethod
+    def believing(belief: Posterior, steps_left: int | None, *, unnamed: bool = False) -> "Where":
+        return Where(ChosenState((), unnamed=unnamed, one_of_several=unnamed and bool(belief.assumed)), steps_left, belief)

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+from .._model.observations import Observations, UnusableObservations
 from .._questions.overview import Overview
 from .._solving.records import Accuracy, Outlook
 from .._values.problem import Problem
 from .._values.verdict import Decision
-from . import caveats
+from . import belief_text, caveats
 
 Json = dict[str, Any]
 
@@ -32,7 +33,13 @@ def info(problem: Problem) -> Json:
         "start": None if problem.start is None else names.named(problem.start.values),
         "has_goal": problem.model.goal is not None,
         "caveats": caveats.sentences(problem.model.caveats),
-    }
+    } | _observations(problem.model.observations)
+
+
+def _observations(observations: Observations | UnusableObservations | None) -> Json:
+    if isinstance(observations, Observations):
+        return {"observations": dict(zip(observations.names.variables, map(list, observations.names.values), strict=True))}
+    return {"observations": None, "observations_error": observations.reason} if observations else {}
 
 
 def precision(problem: Problem, accuracy: Accuracy) -> Json:
@@ -62,11 +69,9 @@ def overview(solved: Overview) -> Json:
 
 
 def advice(decision: Decision) -> Json:
-    names, (state, steps_left) = decision.problem.names, decision.where
+    names = decision.problem.names
     return {
-        "state": names.named(state.values),
-        "filled_in": [names.variables[x] for x in state.filled_in],
-        "among_equals": [names.variables[x] for x in state.among_equals],
+        **_place(decision),
         "action": names.actions[decision.action] if decision.tied else None,
         "tied": [names.actions[action] for action in sorted(decision.tied)],
         "value": finite(decision.value),
@@ -74,6 +79,29 @@ def advice(decision: Decision) -> Json:
         "q": {names.actions[action]: decision.q.get(action) for action in sorted([*decision.q, *decision.risky])},
         **outlook(decision.outlook),
         **precision(decision.problem, decision.accuracy),
-        "steps_left": steps_left,
+        "steps_left": decision.where.steps_left,
         "caveats": caveats.sentences(decision.caveats),
+        **_two_sides(decision),
+    }
+
+
+def _place(decision: Decision) -> Json:
+    names, (state, _, belief) = decision.problem.names, decision.where
+    if belief:
+        return {"belief": belief_text.marginals(names, belief.marginals), "history": belief_text.history(belief)}
+    return {
+        "state": names.named(state.values),
+        "filled_in": [names.variables[x] for x in state.filled_in],
+        "among_equals": [names.variables[x] for x in state.among_equals],
+    }
+
+
+def _two_sides(decision: Decision) -> Json:
+    if decision.q_upper is None:
+        return {}
+    return {
+        "q_upper": {decision.problem.names.actions[action]: upper for action, upper in decision.q_upper.items()},
+        "start_value_upper": decision.start_upper,
+        "optimal": bool(decision.tied) and not decision.open_rivals,
+        "max_loss": decision.max_loss if decision.tied else 0.0,
     }

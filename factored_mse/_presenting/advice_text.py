@@ -3,6 +3,7 @@
 import math
 
 from .._model.model import Model
+from .._model.observations import Observations
 from .._model.phrases import Units
 from .._model.start import Where
 from .._questions.overview import Overview
@@ -10,9 +11,11 @@ from .._solving.records import Accuracy
 from .._values.problem import Problem
 from .._values.verdict import Decision
 from . import caveats, state_text
-from .numbers import at_most, count, leaf, listed, number, table
+from .numbers import at_most, count, leaf, listed, number, table, with_unit
 from .voice import STEPS, Voice, arrival, voice_of
 from .wording import Wording
+
+_AS_GOOD_AS_PROVED = 0.001
 
 
 def voice_at(decision: Decision, units: Units = STEPS) -> Voice:
@@ -31,13 +34,37 @@ def info(problem: Problem) -> str:
     variables = [(x, listed(values, "or", most=12)) for x, values in zip(names.variables, names.values, strict=True)]
     state = f"State: {state_text.in_full(names, Where(start, None))}" if start else "The model has no start."
     lines = [model_line(problem.model), "Variables:", *table(variables, left=2), f"Actions: {', '.join(names.actions)}"]
+    if isinstance(observations := problem.model.observations, Observations):
+        seen = zip(observations.names.variables, observations.names.values, strict=True)
+        lines += ["The state is hidden. Observations:", *table([(x, listed(values, "or", most=12)) for x, values in seen], left=2)]
+    elif observations:
+        lines.append(f"The state is hidden, but its observations cannot be used: {observations.reason}")
     return "\n".join([*lines, state, *caveats.lines(problem.model.caveats)])
 
 
 def state_line(decision: Decision, wording: Wording | None = None) -> str:
     if wording:
-        return f"State: {state_text.in_words(wording, decision.where, None)}"
-    return f"State: {state_text.in_full(decision.problem.names, decision.where)}"
+        return state_text.line(decision.where, state_text.in_words(wording, decision.where, None))
+    return state_text.line(decision.where, state_text.in_full(decision.problem.names, decision.where))
+
+
+def standing_line(decision: Decision, wording: Wording | None = None) -> str | None:
+    """At a belief, how far the advice is proved."""
+    if not decision.q_upper:
+        return None
+    loss, unit = at_most(decision.max_loss), wording.units.value if wording else None
+    earns = f"Following it earns at least {with_unit(_rounded_down(decision.value), unit)}"
+    if len(decision.q) == 1 or not decision.open_rivals:
+        later = f", and better choices later could add at most {loss}" if decision.max_loss > _AS_GOOD_AS_PROVED else ""
+        return f"It is proved the best first action. {earns}{later}."
+    if decision.max_loss <= _AS_GOOD_AS_PROVED:
+        return f"It is the best found. {earns}, and no plan can earn over {loss} more."
+    return f"It is the best found, and not proved best. {earns}; a plan that was not found could earn up to {loss} more."
+
+
+def _rounded_down(value: float) -> str:
+    unit = 10.0 ** min(math.floor(math.log10(abs(value) or 1)) - 2, -2)
+    return leaf(math.floor(value / unit + 1e-6) * unit)
 
 
 def precision_line(accuracy: Accuracy) -> str:
@@ -57,6 +84,7 @@ def frequency_notes(decision: Decision, wording: Wording) -> list[str]:
     return [
         *notes,
         *voice_at(decision).objective_lines(),
+        *["The frequencies and the proof are about the plans that were found."] * bool(decision.q_upper),
         *["Frequencies follow the policy found so far, which may not be optimal."] * decision.accuracy.coarse,
     ]
 
@@ -86,8 +114,18 @@ def _q(q: float) -> str:
 
 
 def advice(decision: Decision) -> str:
-    lines = _choice_lines(decision) if decision.tied else why_no_choice(decision)
+    lines = (_plan_lines if decision.q_upper else _choice_lines)(decision) if decision.tied else why_no_choice(decision)
     return "\n".join([state_line(decision), *lines, *caveats.lines(decision.caveats)])
+
+
+def _plan_lines(decision: Decision) -> list[str]:
+    actions, upper = decision.problem.names.actions, decision.q_upper or {}
+    tied = [actions[action] for action in decision.tied]
+    rows = [(actions[action], _q(decision.q[action]), _q(upper[action])) for action in decision.ranked]
+    lines = [f"Action: {tied[0]}" + f" (the plans found for {listed(tied)} tie)" * bool(tied[1:]), standing_line(decision) or ""]
+    if decision.where.state.one_of_several and decision.start_value is not None and decision.start_upper is not None:
+        lines.append(f"On average over all the starts, the optimum is from {_q(decision.start_value)} to {_q(decision.start_upper)}.")
+    return [*lines, *table([("action", "Q of the plan found", "Q at most"), *rows])]
 
 
 def _choice_lines(decision: Decision) -> list[str]:

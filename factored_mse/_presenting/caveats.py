@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .._values.caveats import Caveat, Imprecise, OutOfReach
+from .._values.caveats import AssumedSight, Caveat, Imprecise, OutOfReach
 from .numbers import at_most, count, listed
 
 
@@ -26,4 +26,10 @@ def _sentence(caveat: Caveat) -> str:
                 len(facts) > 1
             )
             return f"The start cannot reach this state{' within the horizon' * in_time}: it never leads to {tests}."
+        case AssumedSight(facts):
+            seen = ",".join(f"{variable}={value}" for variable, value in facts.items())
+            return (
+                f"Before the first action, {listed(list(facts))} can be seen. This answer takes the likeliest sight; "
+                f"for another, begin the history as in 'start: {seen}'."
+            )
     return caveat

@@ -33,7 +33,7 @@ def title(prospects: Prospects) -> str:
 def text(prospects: Prospects) -> str:
     state, heading, rows, notes = told(prospects)
     body = ["", f"{heading}:", *table(rows), ""] if rows else []
-    return "\n".join([f"State: {state}", *body, *notes, *caveats.lines(prospects.decision.caveats)])
+    return "\n".join([state_text.line(prospects.decision.where, state), *body, *notes, *caveats.lines(prospects.decision.caveats)])
 
 
 def told(prospects: Prospects) -> ToldForecast:
@@ -43,6 +43,7 @@ def told(prospects: Prospects) -> ToldForecast:
         return ToldForecast(state, title(prospects), [], why_no_choice(decision))
     ranked, units = decision.allowed, wording.units
     policy, own = ("the advice", "advised") if decision.choice is None else ("your policy", "its choice")
+    policy = "the best plan found" if decision.q_upper else policy
     shown, span = ranked if len(ranked) <= _ROWS + 1 else ranked[:_ROWS], decision.where.at_most(found.within)
     last = span or len(prospects.by_step[decision.action])
     times = sorted({1, *(math.ceil(last * part / _TIMES) for part in range(1, _TIMES + 1))} - {span})

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 
+from .._model.observations import Observations
 from .._model.phrases import NOT
 from .._rewards.breakdown import Breakdown
 from .condition_text import condition
@@ -38,6 +39,10 @@ def template(breakdown: Breakdown) -> str:
             if (x, v) in phrases.negations or 2 < len(values) <= _NEGATED_VALUES:
                 entries.setdefault(NOT + value, phrases.negations.get((x, v), f"{variable} != {value}"))
         lines += _table(f"values.{_text(variable)}", None, entries)
+    if isinstance(observations := breakdown.components.model.observations, Observations):
+        for variable, values in zip(observations.names.variables, observations.names.values, strict=True):
+            entries = {value: wording_of(breakdown).sight(variable, value) for value in values}
+            lines += _table(f"observations.{_text(variable)}", 'Each follows "If", as in "If you hear it".', entries)
     lines += _table(
         "scenarios", "Conditions on several variables that a reward tells apart.", dict(_scenarios(breakdown))
     )

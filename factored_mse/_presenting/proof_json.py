@@ -38,7 +38,7 @@ def proof(certificate: Certificate) -> Json:
         "bound_kind": whole.kind,
         "sufficient": whole.sufficient,
         "optimal": whole.optimal,
-        "max_loss": 0.0 if whole.optimal else decided.max_loss,
+        "max_loss": 0.0 if whole.optimal and not decided.q_upper else decided.max_loss,
         "terms": _terms(whole, wording),
     }
 

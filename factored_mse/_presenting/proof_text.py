@@ -8,7 +8,7 @@ from .._questions.contrast import LENGTH, why_not
 from .._questions.explanation import Certificate
 from .._questions.proof import Proof
 from . import caveats, sentences
-from .advice_text import frequency_notes, state_line, tie_words, voice_at
+from .advice_text import frequency_notes, standing_line, state_line, tie_words, voice_at
 from .contrast_text import why_not_lines
 from .numbers import at_most, count, decimals_apart, leaf, number, table
 from .sentences import Told
@@ -74,7 +74,9 @@ def caution_lines(proof: Proof, wording: Wording) -> Iterator[str]:
         which = "the first declared" if decision.action == min(decision.tied) else "the policy's choice among them"
         which = voice_at(decision).preferred if decision.accuracy.soonest else which
         yield f"{wording.actions(decision.tied, capital=True)} {tie_words(decision)}; {which} is advised."
-    if decision.accuracy.coarse or not decision.accuracy.converged:
+    if standing := standing_line(decision, wording):
+        yield standing
+    elif decision.accuracy.coarse or not decision.accuracy.converged:
         loss = f"Following the advice here loses at most {at_most(decision.max_loss)}."
         yield "The advice is still proved optimal." if proof.whole.optimal else loss
 

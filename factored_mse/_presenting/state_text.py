@@ -5,18 +5,27 @@ from collections import Counter, defaultdict
 from .._model.names import Names
 from .._model.phrases import Units
 from .._model.start import ChosenState, Where
+from . import belief_text
 from .numbers import listed
 from .voice import STEPS
 from .wording import Wording
 
 
+def line(where: Where, described: str) -> str:
+    return f"{'State' if where.belief is None else 'Belief' if where.belief.history else 'Belief at the start'}: {described}"
+
+
 def in_full(names: Names, where: Where, units: Units = STEPS) -> str:
+    if where.belief:
+        return belief_text.in_full(where.belief) + time_left(where.steps_left, units)
     facts = zip(names.named(where.values).items(), _marks(where.state), strict=True)
     return ", ".join(f"{name} = {value}{mark}" for (name, value), mark in facts) + _notes(where, units)
 
 
 def in_words(wording: Wording, where: Where, most_named: int | None = 8) -> str:
     """With the domain's phrases. If over `most_named` variables have the commonest value, they are counted."""
+    if where.belief:
+        return belief_text.in_words(wording, where.belief) + time_left(where.steps_left, wording.units)
     names, marks = wording.names, _marks(where.state)
     facts = [(names.values[x][v], marks[x]) for x, v in enumerate(where.values)]
     ((commonest, size),) = Counter(facts).most_common(1)

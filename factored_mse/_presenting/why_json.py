@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from .._diagrams import Floats
-from .._model.names import State
+from .._model.names import Names, State
 from .._questions.account import Account, Point
+from .._questions.grounds import Grounds
 from .._questions.tipping import TippingPoint
 from .._rewards.components import ARRIVING
 from .._values.verdict import Decision
-from . import forecast_text, quantity_text
+from . import forecast_text, lookout_text, quantity_text
 from .advice_json import Json, advice
 from .proof_json import risk
 from .why_sentences import sentences_for
@@ -31,6 +32,9 @@ def without_decision(decision: Decision, *, tipping: bool = False) -> Json:
         "minimal": True,
         "sufficient": True,
     }
+    if decision.where.belief:
+        about_states = "scope", "because", "mostly", "unless"
+        result = {key: entry for key, entry in result.items() if key not in about_states} | {"observations": [], "repeats": []}
     if decision.outlook:
         result |= {"risks": [], "delays": {}, "extra_costs": {}}
     if decision.choice is not None:
@@ -42,19 +46,15 @@ def data(account: Account, tipping: Sequence[TippingPoint] | None = None) -> Jso
     argument = account.argument
     decision = argument.verdict
     weighing = argument.weighing
-    grounds = argument.grounds
     shares = argument.measured.shares
-    told, names, state = sentences_for(account), decision.problem.names, decision.where.values
-    assert grounds is not None and shares is not None
+    told, names = sentences_for(account), decision.problem.names
+    assert shares is not None
 
     def named(action: int | None) -> str | None:
         return None if action is None else names.actions[action]
 
     def by_name(numbers: Iterable[tuple[int, float]]) -> Json:
         return {names.actions[action]: float(number) for action, number in numbers}
-
-    def facts(variables: Iterable[int], values: State) -> dict[str, str]:
-        return {names.variables[x]: names.values[x][values[x]] for x in variables}
 
     def chances(x: int, row: Floats) -> dict[str, float]:
         return {names.values[x][v]: float(row[v]) for v in np.flatnonzero(row)}
@@ -94,18 +94,11 @@ def data(account: Account, tipping: Sequence[TippingPoint] | None = None) -> Jso
             }
             for x, ours, theirs in argument.next_values
         ],
-        "scope": {"kind": grounds.kind, "states": grounds.states},
-        "because": facts(grounds.because, state),
-        "mostly": grounds.mostly and {"facts": facts(grounds.mostly.facts, state), "share": grounds.mostly.share},
-        "unless": [
-            {
-                "changes": facts(change.variables, change.state),
-                "action": named(change.action),
-                "forbidden": change.forbidden,
-            }
-            for change in grounds.unless
-        ],
     }
+    if argument.grounds:
+        result |= _grounds(names, argument.grounds, decision.where.values)
+    if account.lookout:
+        result |= lookout_text.data(told.wording, account.lookout)
     if decision.outlook:
         risks, delays, extra_costs, _ = argument.setbacks
         result["risks"] = [risk(each, told.wording, decision) for each in risks]
@@ -121,3 +114,22 @@ def data(account: Account, tipping: Sequence[TippingPoint] | None = None) -> Jso
     if tipping is not None:
         result["tipping"] = [point._asdict() | {"action": named(point.action)} for point in tipping]
     return result
+
+
+def _grounds(names: Names, grounds: Grounds, state: State) -> Json:
+    def facts(variables: Iterable[int], values: State) -> dict[str, str]:
+        return {names.variables[x]: names.values[x][values[x]] for x in variables}
+
+    return {
+        "scope": {"kind": grounds.kind, "states": grounds.states},
+        "because": facts(grounds.because, state),
+        "mostly": grounds.mostly and {"facts": facts(grounds.mostly.facts, state), "share": grounds.mostly.share},
+        "unless": [
+            {
+                "changes": facts(change.variables, change.state),
+                "action": None if change.action is None else names.actions[change.action],
+                "forbidden": change.forbidden,
+            }
+            for change in grounds.unless
+        ],
+    }

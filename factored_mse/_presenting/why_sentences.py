@@ -6,14 +6,16 @@ from functools import cached_property
 
 from .._questions.account import Account, Point
 from .._questions.tipping import GREATEST_WEIGHT, LEAST_WEIGHT, TippingPoint
-from . import grounds_text, quantity_text, sentences, state_text
-from .advice_text import voice_at
+from . import grounds_text, lookout_text, quantity_text, sentences, state_text
+from .advice_text import standing_line, voice_at
 from .numbers import apart, count, leaf, listed, percent, significant, with_unit
 from .voice import arrival
 from .wording import wording_of
 
 
 def sentences_for(account: Account) -> "AdviceSentences":
+    if account.lookout:
+        return BeliefSentences(account)
     return (AdviceSentences if account.argument.verdict.choice is None else PolicySentences)(account)
 
 
@@ -35,7 +37,7 @@ class AdviceSentences:
     # The heading
 
     def state_line(self) -> str:
-        return f"State: {state_text.in_words(self.wording, self.decision.where)}"
+        return state_text.line(self.decision.where, state_text.in_words(self.wording, self.decision.where))
 
     def advice_line(self) -> str:
         decision, line = self.decision, f"Advice: {self.wording.named_action(self.decision.action)}"
@@ -273,6 +275,25 @@ class AdviceSentences:
             return f"No weight tried for {label}, from {LEAST_WEIGHT:g} to {GREATEST_WEIGHT:g}, changes the advice."
         winner = self.wording.subject(point.action)
         return f"{winner} would win if {label} counted {point.weight:g} times as much (but not at {point.holds_at:g})."
+
+
+class BeliefSentences(AdviceSentences):
+    """Where the state is hidden, each action stands for the best plan found that begins with it."""
+
+    def outlook_line(self) -> str | None:
+        return standing_line(self.decision, self.wording)
+
+    def afterwards_line(self) -> str | None:
+        return super().afterwards_line() and "After either, the best plan found for it is followed."
+
+    def _all_tie(self) -> str:
+        if self.decision.accuracy.converged:
+            return super()._all_tie()
+        return f"The plans found for the {len(self.decision.q):,} actions all do equally well."
+
+    def grounds(self) -> list[str]:
+        assert self.account.lookout is not None
+        return lookout_text.lines(self.wording, self.account.lookout, self.argument.other)
 
 
 class PolicySentences(AdviceSentences):

@@ -85,6 +85,10 @@ class Wording:
     def value(self, x: int, v: int) -> str | None:
         return self._phrases.values.get((x, v))
 
+    def sight(self, variable: str, value: str) -> str:
+        """An observation variable's value, as a clause."""
+        return self._phrases.observations.get((variable, value), f"{variable} = {value}")
+
     def phrase(self, scenario: int) -> str | None:
         return self.phrase_for(self.scenarios.indicator(scenario)) if self._phrases.scenarios else None
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._rewards.breakdown import Breakdown
-from .._values.exact import ExactValues
+from .._values.lookout import Lookout
+from .._values.values import CountedValues
 from .._values.verdict import Decision
 from .forecast import Chances, chances
 from .quantities import Quantities
@@ -41,17 +42,19 @@ class Account:
     further: list[Point]
     """The reasons that only other rivals call for."""
     events: list[Chances]
+    lookout: Lookout | None
 
     def reason(self, topic: int) -> Point | None:
         return next((point for point in (*self.points, *self.further) if point.topic == topic and point.gain > 0), None)
 
 
-def account(values: ExactValues, argument: Argument[Decision]) -> Account:
+def account(values: CountedValues, argument: Argument[Decision]) -> Account:
     decision, weighing, leader, rival = argument.verdict, argument.weighing, argument.leader, argument.rival
     parts, named = argument.breakdown.in_parts, argument.breakdown.phrases.events.values()
     events = [chances(values, decision.where, event, argument.in_view, None, timed=False) for event in named]
+    lookout = values.lookout(decision, argument.other)
     if rival is None or rival == leader or parts.components.is_arrival:
-        return Account(argument, parts, [], [], events)
+        return Account(argument, parts, [], [], events, lookout)
 
     @cache
     def against(other: int) -> Quantities:
@@ -67,7 +70,7 @@ def account(values: ExactValues, argument: Argument[Decision]) -> Account:
     told = [t for t in gaining if t in (gaining[0], *weighing.reasons) or gains[t] > _WORTH_A_SENTENCE * whole]
     told += [t for t in weighing.costs(rival) if -gains[t] > _REAL_COST * whole]
     further = [point(t, _rival_that_needs(t, weighing)) for t in weighing.reasons if gains[t] <= 0]
-    return Account(argument, parts, [point(t, rival) for t in told], further, events)
+    return Account(argument, parts, [point(t, rival) for t in told], further, events, lookout)
 
 
 def _rival_that_needs(reason: int, weighing: Weighing) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from .._diagrams import EPSILON, Floats
 from .._rewards.breakdown import Breakdown
 from .._rewards.components import Components
-from .._values.exact import ExactValues
+from .._values.values import CountedValues
 from .._values.verdict import Decision
 
 Direction = Literal["high", "low"]
@@ -35,7 +35,7 @@ class Evidence:
     split_error: float
 
     @staticmethod
-    def of(values: ExactValues, decision: Decision, breakdown: Breakdown) -> "Evidence":
+    def of(values: CountedValues, decision: Decision, breakdown: Breakdown) -> "Evidence":
         visits = values.frequencies(decision.where, breakdown.components)
         return Evidence(decision, breakdown, visits.frequency, visits.frequency_error, visits.split_error)
 

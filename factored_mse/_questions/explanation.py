@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .._diagrams import Floats
 from .._options import limited, whole
 from .._rewards.breakdown import Breakdown
-from .._values.exact import ExactValues
+from .._values.values import CountedValues
 from .._values.values import Risk
 from .._values.verdict import Decision
 from .contrast import WhyNot, why_not
@@ -37,7 +37,7 @@ class Certificate:
 
 
 def explain(
-    values: ExactValues,
+    values: CountedValues,
     decision: Decision,
     breakdown: Breakdown,
     *,

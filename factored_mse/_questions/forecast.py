@@ -7,7 +7,7 @@ from .._diagrams import Floats
 from .._model.phrases import Event
 from .._model.start import Where
 from .._rewards.breakdown import Breakdown
-from .._values.exact import ExactValues
+from .._values.values import CountedValues
 from .._values.verdict import Decision
 
 SHOWN_STEPS = 20
@@ -35,7 +35,7 @@ class Prospects:
 
 
 def forecast(
-    values: ExactValues,
+    values: CountedValues,
     decision: Decision,
     breakdown: Breakdown,
     event: Event,
@@ -47,13 +47,13 @@ def forecast(
     found, by_step = chances(values, where, event, actions, within), {}
     if actions:
         passage = values.passage(where, event.states, actions)
-        first = passage.first_steps(where.values, actions, where.steps_left, found.within or SHOWN_STEPS)
+        first = passage.first_steps(where.state.values, actions, where.steps_left, found.within or SHOWN_STEPS)
         by_step = dict(zip(actions, first.cumsum(axis=1).clip(max=1), strict=True))
     return Prospects(decision, breakdown, found, by_step)
 
 
 def chances(
-    values: ExactValues, where: Where, event: Event, actions: Sequence[int], within: int | None, *, timed: bool = True
+    values: CountedValues, where: Where, event: Event, actions: Sequence[int], within: int | None, *, timed: bool = True
 ) -> Chances:
     """`within` defaults to the less of the event's own and the steps left. Unless `timed`, only `chance` is found."""
     within = within or where.at_most(event.within)
@@ -61,9 +61,9 @@ def chances(
         return Chances(event, within, {}, {})
     passage = values.passage(where, event.states, actions)
     if within is None:
-        chance, weighted = passage.for_ever(where.values, actions, timed=timed)
+        chance, weighted = passage.for_ever(where.state.values, actions, timed=timed)
     else:
-        chance, weighted, *_ = passage.within(where.values, actions, where.steps_left, within)
+        chance, weighted, *_ = passage.within(where.state.values, actions, where.steps_left, within)
     steps = [total / p if p and timed else None for total, p in zip(weighted.tolist(), chance.tolist(), strict=True)]
     return Chances(
         event, within, dict(zip(actions, chance.tolist(), strict=True)), dict(zip(actions, steps, strict=True))

@@ -7,7 +7,7 @@ from .._errors import LimitError, TimeLimitError
 from .._model.phrases import Event
 from .._model.start import Where
 from .._rewards.breakdown import Breakdown
-from .._values.exact import ExactValues
+from .._values.values import CountedValues
 from .forecast import Chances, chances
 from .quantity import Quantity, differ, relative
 from .situations import Situation, Situations
@@ -23,7 +23,7 @@ _ENOUGH = 0.25
 
 class Happenings:
     def __init__(
-        self, values: ExactValues, where: Where, breakdown: Breakdown, sides: tuple[int, int], situations: Situations
+        self, values: CountedValues, where: Where, breakdown: Breakdown, sides: tuple[int, int], situations: Situations
     ) -> None:
         self._values, self._where, self._sides, self._situations = values, where, sides, situations
         self._phrases, self._manager = breakdown.phrases, breakdown.components.manager
@@ -43,14 +43,14 @@ class Happenings:
         if window is not None:
             passage = self._values.passage(where, situation.members, self._sides)
             follow = passage.lasting if time - 1 > seldom else passage.within
-            if (course := follow(where.values, self._sides, where.steps_left, window)) is None:
+            if (course := follow(where.state.values, self._sides, where.steps_left, window)) is None:
                 return None
             lasts, time = course.lasts, float(course.time.max())
         if not (lasts or time <= seldom) or not (found := self._chances(situation.members, window)):
             return None
         is_final = lasts or time <= 1.001 * max(found.chance.values())
         is_endless = is_final and window and where.steps_left is None
-        if is_endless and passage.is_settled_within(where.values, self._sides, _FORGOTTEN * (window or 0)):
+        if is_endless and passage.is_settled_within(where.state.values, self._sides, _FORGOTTEN * (window or 0)):
             found = self._chances(situation.members, None) or found
         (ours, theirs), (our_steps, their_steps) = found.chance.values(), found.steps_until.values()
         by_chance, by_time = relative(ours, theirs) / more, 0.0

@@ -112,7 +112,8 @@ class Proof:
 
     @property
     def optimal(self) -> bool:
-        return self.sufficient and len(self.evidence.decision.tied) == 1
+        decision = self.evidence.decision
+        return self.sufficient and len(decision.tied) == 1 and not decision.open_rivals
 
     def carries_over_to(self, action: int) -> bool:
         """Whether a tied action is so near that the same bound puts it above the rest."""

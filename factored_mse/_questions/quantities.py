@@ -15,7 +15,7 @@ from .._errors import MemoryLimitError
 from .._rewards.breakdown import Breakdown
 from .._rewards.components import GIVING_UP
 from .._rewards.topics import stem
-from .._values.exact import ExactValues
+from .._values.values import CountedValues
 from .._values.verdict import Decision
 from .contrast import Difference, differences
 from .happenings import SELDOM, Happenings
@@ -45,7 +45,7 @@ class _Level(NamedTuple):
 class Quantities:
     """Of one action against another."""
 
-    def __init__(self, values: ExactValues, decision: Decision, breakdown: Breakdown, sides: tuple[int, int]) -> None:
+    def __init__(self, values: CountedValues, decision: Decision, breakdown: Breakdown, sides: tuple[int, int]) -> None:
         self._values, self._where, self._breakdown, self._sides = values, decision.where, breakdown, sides
         visits = values.compared(decision, breakdown.components, sides)
         self._components, self._frequency = breakdown.components, visits.frequency
@@ -137,8 +137,8 @@ class Quantities:
         return Quantity("in_all", ours, theirs, ours > theirs, now=now if now[0] != now[1] else None)
 
     def _earned_now(self, members: list[int]) -> tuple[float, float]:
-        places = ([*self._where.values, *self._where.values, action] for action in self._sides)
-        ours, theirs = (sum(self._components.parts[c].diagram.at(place) for c in members) for place in places)
+        parts = [self._components.parts[c].diagram for c in members]
+        ours, theirs = (sum(self._where.mean(part, action) for part in parts) for action in self._sides)
         return round(ours, 12), round(theirs, 12)
 
     def _now(self, members: list[int], worth: float) -> Quantity | None:
@@ -231,10 +231,8 @@ class Quantities:
             steps = self._by_step[:, 1:] if is_reward and not from_now else self._by_step[:, : self._window]
             ours, theirs = steps[:, :, columns].sum(axis=(1, 2)).tolist()
             return ours, theirs
-        now = {
-            c: components.parts[c].diagram.at(self._where.values) for c in set(components.owner[columns]) if is_reward
-        }
-        here = sum(now.get(components.owner[s]) == components.leaves[s] for s in columns)
+        scenarios_now = (components.parts[components.owner[s]].diagram.equals(components.leaves[s]) for s in columns)
+        here = sum(map(self._where.mean, scenarios_now)) if is_reward else 0
         ours, theirs = (self._frequency[:, columns].sum(axis=1) - here).round(12).clip(min=0).tolist()
         return ours, theirs
 

@@ -12,9 +12,9 @@ from .._model.facts import enough_facts
 from .._model.sets import Cube
 from .._model.start import Where
 from .._rewards.breakdown import Breakdown
-from .._values.exact import ExactValues
+from .._values.values import CountedValues
 
-_MOST_CASES, _MOST_TESTS = 2, 3
+_MOST_CASES, _MOST_TESTS, _LIKELY = 2, 3, 0.25
 
 
 class Situation(NamedTuple):
@@ -31,9 +31,10 @@ class Situation(NamedTuple):
 class Situations:
     """As seen from one place, after either of two actions."""
 
-    def __init__(self, values: ExactValues, where: Where, breakdown: Breakdown, sides: Sequence[int]) -> None:
+    def __init__(self, values: CountedValues, where: Where, breakdown: Breakdown, sides: Sequence[int]) -> None:
         self._values, self._where, self._breakdown, self._sides = values, where, breakdown, sides
         self._components, self._manager = breakdown.components, breakdown.components.manager
+        self._certain = where.certain
 
     def of(self, scenarios: range) -> Situation:
         """Of some neighbouring scenarios of one component."""
@@ -51,7 +52,7 @@ class Situations:
         if situation.members in self._breakdown.phrases.scenarios or not situation.cases or situation.cases[1:]:
             return None
         case, manager = situation.cases[0], self._manager
-        rest = {x: values for x, values in case.items() if self._where.values[x] not in values}
+        rest = {x: values for x, values in case.items() if self._certain.get(x) not in values}
         tests = (manager.table([x], np.isin(range(manager.arities[x]), values)) for x, values in rest.items())
         members = math.prod(tests, start=manager.one)
         return Situation(members, [rest], situation.scenarios, True) if rest and members != situation.members else None
@@ -85,12 +86,13 @@ class Situations:
         return own.named and bool(tested) and tested < set(own.variables) and any(others)
 
     def holds_now(self, situation: Situation) -> bool:
-        return bool(situation.members.at([*self._where.values, *self._where.values, 0]))
+        """At a belief, whether that is likely."""
+        return self._where.mean(situation.members) >= _LIKELY
 
     def _told(self, members: Add, scenarios: range) -> Situation:
         """What can no longer change is left out, and so is a test on the action that all of them pass."""
-        state, model, narrowed = self._where.values, self._components.model, members
-        for x in set(members.support()) - {self._manager.selector}:
+        state, model, narrowed = self._certain, self._components.model, members
+        for x in state.keys() & members.support():
             if model.moves.is_settled(x, state[x]):
                 narrowed = narrowed.restrict(x, state[x])
         cubes, complete = self._breakdown.scenarios.cover_of(narrowed, _MOST_CASES + 1)

@@ -113,7 +113,7 @@ def _next_values(verdict: Verdict, breakdown: Breakdown, one: int, other: int) -
     """The variables that the two move differently, the most different first, by total variation."""
     if not {one, other}.issubset(breakdown.components.earning_actions):
         return []
-    marginals = verdict.problem.model.moves.differing_marginals(verdict.where.values, one, other)
+    marginals = verdict.where.differing_marginals(verdict.problem.model, one, other)
     distance = {x: float(np.abs(ours - theirs).sum()) / 2 for x, (ours, theirs) in marginals.items()}
     differing = (x for x in marginals if distance[x] > _SAME_PROBABILITY)
     return [NextValue(x, *marginals[x]) for x in sorted(differing, key=lambda x: (-round(distance[x], 12), x))]

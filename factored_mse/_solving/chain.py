@@ -39,6 +39,7 @@ class PolicyChain:
         self._timing = timing = policy.operator.dynamics.model.timing
         self.transitions = transitions if timing.giving_up is None else GivingUp(transitions, timing.giving_up)
         self.blocks, self.discount = self.transitions.blocks, timing.discount
+        self.size, self.giving_up = self.blocks.size, timing.giving_up
         self.unit_rounding = EPSILON * (
             self.transitions.depth + 1 + max((int(r.actions.shape[1]) for r in policy.rules), default=1)
         )
@@ -87,6 +88,12 @@ class PolicyChain:
             chain = Ending(chain, moving.probabilities.sum(axis=1) > 0) if self.policy.ends else chain
             last = self._last = rule, ours, chain
         return last[1:]
+
+    def matrix(self, steps_left: int | None) -> Chain:
+        return self.step(steps_left)[1]
+
+    def expectations(self, state: State, columns: Floats) -> Floats:
+        return self.transitions.expectations(state, columns)
 
     def after(self, state: State, action: int) -> Floats:
         return self.transitions.after(state, (np.arange(self.policy.actions) == action).astype(float))

@@ -4,11 +4,11 @@ The state now is step 0 and does not count, nothing is discounted, and a run tha
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .._diagrams import Add, Floats, Mask
+from .._diagrams import Add, Floats, Ints, Mask
 from .._errors import LimitError
 from .._limits import checkpoint, current_budget, progress, zeros
 from .._model.names import State
@@ -47,20 +47,50 @@ class _Step(NamedTuple):
     """Whether it may have held before, and not now."""
 
 
+class Entered(Protocol):
+    """A Markov chain on blocks, into which each first action leads from a place."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def unit_rounding(self) -> float: ...
+
+    @property
+    def giving_up(self) -> int | None: ...
+
+    @property
+    def gives_up(self) -> Mask: ...
+
+    def after_each(self, state: State, actions: Sequence[int], /) -> Floats: ...
+
+    def expectations(self, state: State, columns: Floats, /) -> Floats: ...
+
+    def together(self, actions: Sequence[int], /) -> list[Sequence[int]]: ...
+
+    def matrix(self, steps_left: int | None, /) -> Chain: ...
+
+    def beyond(self, first: Floats, /) -> tuple[Chain, Ints]: ...
+
+
 class Passage:
-    def __init__(self, policy: DecisionRules, event: Add, known: Iterable[PolicyChain] = ()) -> None:
+    def __init__(self, chain: Entered, holds: Mask, event: Add | None = None) -> None:
+        """`holds` is by block. The `event` itself is needed only where a run can be given up."""
+        self.chain, self._holds, self._event = chain, holds, event
+        self._tables, self._courses = dict[tuple[int | None, int], Floats](), dict[object, Course]()
+
+    @staticmethod
+    def of(policy: DecisionRules, event: Add, known: Iterable[PolicyChain]) -> "Passage":
         """One of the `known` chains of this policy serves, if its blocks tell the event apart."""
-        self._event, self._tables = event, dict[tuple[int | None, int], Floats]()
-        self._courses: dict[object, Course] = {}
         for chain in known:
             blocks, parent, table = chain.blocks.refined([event])
-            if blocks.size == chain.blocks.size:
-                self.chain, self._holds = chain, np.zeros(blocks.size, dtype=bool)
-                self._holds[parent] = table[:, 0] > 0
-                return
+            if blocks.size == chain.size:
+                holds = np.zeros(blocks.size, dtype=bool)
+                holds[parent] = table[:, 0] > 0
+                return Passage(chain, holds, event)
         progress("following the policy")
         lumping, table = policy.operator.lumped(policy, [event])
-        self.chain, self._holds = PolicyChain(policy, lumping, while_it_can_arrive=False), table[:, 0] > 0
+        return Passage(PolicyChain(policy, lumping, while_it_can_arrive=False), table[:, 0] > 0, event)
 
     def first_steps(self, state: State, actions: Sequence[int], steps_left: int | None, within: int) -> Floats:
         """P(T = t), by first action and for t = 1, ..., `within`."""
@@ -69,7 +99,7 @@ class Passage:
             for t, step in enumerate(self._forward(state, group, steps_left, min(within, steps_left or within))):
                 first[row : row + len(group), t] = step.first
             row += len(group)
-        first[self._ends_at_once(actions), 0] = self._event.at(state)
+        first[self._ends_at_once(actions), 0] = self._holds_at(state)
         return first
 
     def _forward(self, state: State, actions: Sequence[int], steps_left: int | None, steps: int) -> Iterator[_Step]:
@@ -82,7 +112,7 @@ class Passage:
             progress("forecasting", t / steps)
             if t:
                 columns *= going_on
-                columns = self.chain.step(steps_left and steps_left - t)[1].spread(columns)
+                columns = self.chain.matrix(steps_left and steps_left - t).spread(columns)
             (waiting, first), (outside, holding) = table.totals(columns, None).reshape(2, count, 2).transpose(0, 2, 1)
             yield _Step(first, holding, bool((outside > waiting).any()))
 
@@ -103,15 +133,15 @@ class Passage:
         if (known := self._courses.get(key := (state, *actions, steps_left, steps))) is not None:
             return known
         steps, columns = min(steps, steps_left or steps), np.zeros((len(actions), 4))
-        if len(actions) <= _FEW_ACTIONS and self.chain.blocks.size > _MANY_BLOCKS:
+        if len(actions) <= _FEW_ACTIONS and self.chain.size > _MANY_BLOCKS:
             for t, step in enumerate(self._forward(state, actions, steps_left, steps), 1):
                 if step.has_left and only_lasting:
                     return None
                 columns += np.column_stack([step.first, t * step.first, step.holding, [step.has_left] * len(actions)])
         else:
             later = self._later(steps_left and steps_left - 1, steps - 1)
-            columns = self.chain.transitions.expectations(state, later)[list(actions)]
-        columns[self._ends_at_once(actions), :3] = self._event.at(state)
+            columns = self.chain.expectations(state, later)[list(actions)]
+        columns[self._ends_at_once(actions), :3] = self._holds_at(state)
         course = Course(columns[:, 0].clip(max=1), columns[:, 1], columns[:, 2], not columns[:, 3].any())
         self._courses = {key: course}
         return course
@@ -120,13 +150,13 @@ class Passage:
         """From each block, reached at step 1: the columns of a `Course`, over so many more steps."""
         if (known := self._tables.get((steps_left, steps))) is not None:
             return known
-        holds, table = self._holds[:, None], zeros(self.chain.blocks.size, 4)
+        holds, table = self._holds[:, None], zeros(self.chain.size, 4)
         table[:, :3], room = holds, min(_WORTH_KEEPING, current_budget().limit // 400) // table.size
         tables = self._tables if len(self._tables) <= room else {}
         for done in range(1, steps + 1):
             progress("forecasting", done / steps)
             left, columns = steps_left and steps_left - steps + done, np.hstack([table, ~holds])
-            chance, weighted, time, leaves, outside = self.chain.step(left)[1].affine(0 * columns, 1.0, columns).T
+            chance, weighted, time, leaves, outside = self.chain.matrix(left).affine(0 * columns, 1.0, columns).T
             table = zeros(*table.shape)
             table[:, :2] = np.where(holds, 1, np.column_stack([chance, chance + weighted]))
             table[:, 2], table[:, 3] = self._holds + time, leaves + self._holds * outside > 0
@@ -150,7 +180,7 @@ class Passage:
         return False
 
     def _seeds(self, state: State, actions: Sequence[int]) -> Floats:
-        return self.chain.transitions.after(state, np.isin(np.arange(self.chain.policy.actions), actions).astype(float))
+        return sum(self.chain.after_each(state, group).sum(axis=1) for group in self.chain.together(actions)) + np.zeros(self.chain.size)
 
     def for_ever(self, state: State, actions: Sequence[int], *, timed: bool) -> tuple[Floats, Floats]:
         """By first action: P(T is finite); and if `timed`, E[T; T is finite].
@@ -160,7 +190,7 @@ class Passage:
         progress("forecasting")
         chain, unit = self.chain, self.chain.unit_rounding
         seeds = self._seeds(state, actions)
-        columns = np.zeros((chain.blocks.size, 3))
+        columns = np.zeros((chain.size, 3))
         if seeds.any():
             part, blocks = chain.beyond(seeds)
             holds = self._holds[blocks]
@@ -170,13 +200,16 @@ class Passage:
             chance = _totals(part, hopeful & ~sure, sure.astype(float), seeds[blocks] > 0, unit)
             steps = _totals(part, hopeful & ~holds & timed, chance * ~holds, seeds[blocks] > 0, unit)
             columns[blocks] = np.column_stack([chance, chance + steps, ~sure])
-        chance, steps, doubt = chain.transitions.expectations(state, columns)[list(actions)].T
+        chance, steps, doubt = chain.expectations(state, columns)[list(actions)].T
         chance, ending = np.where(doubt > 0, chance.clip(0, 1), 1), self._ends_at_once(actions)
-        chance[ending] = steps[ending] = self._event.at(state)
+        chance[ending] = steps[ending] = self._holds_at(state)
         return chance, steps
 
     def _ends_at_once(self, actions: Sequence[int]) -> Mask:
-        return np.asarray(np.array(actions) == self.chain.policy.operator.dynamics.model.timing.giving_up)
+        return np.asarray(np.array(actions) == self.chain.giving_up)
+
+    def _holds_at(self, state: State) -> float:
+        return 0.0 if self._event is None else self._event.at(state)
 
 
 def _totals(chain: Chain, going: Mask, added: Floats, needed: Mask, unit_rounding: float) -> Floats:

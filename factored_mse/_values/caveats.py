@@ -16,8 +16,14 @@ class OutOfReach(NamedTuple):
     """Whether that is known only within the horizon."""
 
 
-Caveat = str | Imprecise | OutOfReach
+class AssumedSight(NamedTuple):
+    facts: dict[str, str]
+    """That are seen before the first action, and were not given."""
+
+
+Caveat = str | Imprecise | OutOfReach | AssumedSight
 
 FREE_DEAD_ENDS = "A dead end ends the run at no cost, so it can look as good as the goal."
 FEWER_RUNS = "The time limit was reached, so these are the intervals from the runs so far. They hold, but are wider."
+SEARCH_CUT_SHORT = "The time limit stopped the search, so these are the bounds so far. They hold, but may be wider."
 ABOUT_CHANCES = "The policy may never arrive from here, so its cost has no value; this answer is about its chances."

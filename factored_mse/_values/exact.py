@@ -65,7 +65,7 @@ class Region(Futures):
 
 
 class ExactValues(ABC):
-    """`Values` that also know every frequency. The region that answers depends on the question alone.
+    """`CountedValues` at states. The region that answers depends on the question alone.
 
     Its memory budget and threads are those in force when it is made.
     """
@@ -76,7 +76,6 @@ class ExactValues(ABC):
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Every public call runs in this: one memory budget for them all, and the time limit afresh for each."""
         with watching(self._budget, self.time_limit, threads=self._threads):
             yield
 
@@ -117,7 +116,6 @@ class ExactValues(ABC):
         return self.dynamics.start_mean(region.value_diagram(where.steps_left))
 
     def q(self, where: Where) -> dict[int, float]:
-        """For each allowed action. It is -inf where cost has no value."""
         found = self.region(where).q_values(where.values, where.steps_left)
         return {action: found.q.get(action, -math.inf) for action in sorted([*found.q, *found.risky])}
 
@@ -175,30 +173,25 @@ class ExactValues(ABC):
         return self.region(where, any_action=any_action).rules
 
     def frequencies(self, where: Where, components: Components, *, any_action: bool = True) -> Visits:
-        """Of each scenario, after each first action."""
         return self.region(where, any_action=any_action).frequencies(components).at(where.values, where.steps_left)
 
     def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits:
-        """The same after just two actions, as precisely as it takes to tell how they differ."""
         where, gap = decision.where, abs(decision.q[sides[0]] - decision.q[sides[1]])
         return self._near(where).frequencies(components).after(where.values, where.steps_left, list(sides), gap)
 
     def step_by_step(self, where: Where, components: Components, actions: Sequence[int], steps: int) -> Floats:
-        """The probability of each scenario at each of the first steps, by first action."""
         return self._near(where).frequencies(components).step_by_step(where.values, actions, where.steps_left, steps)
 
     def _near(self, where: Where) -> Futures:
         return self.region(where).near(where)
 
     def passage(self, where: Where, event: Add, actions: Sequence[int]) -> Passage:
-        """For an event of any manager, after these first actions."""
         return self._acting(where, actions).passage(self.dynamics.manager.transfer([event])[0])
 
     def _acting(self, where: Where, actions: Sequence[int]) -> Acting:
         return self._near(where).acting
 
     def reached(self, where: Where, actions: Sequence[int]) -> Add | None:
-        """Some states that include all that can follow these first actions; or None, in a very large region."""
         rules, here = (near := self._near(where)).acting.rules, self.dynamics.only(where.values)
         if where.steps_left and near is self.region(where):  # only a list knows which steps a state can be met at
             rules = on_few_visited_states(rules, where.values, where.steps_left) or rules
@@ -206,7 +199,6 @@ class ExactValues(ABC):
         return None if is_large else reduce(or_, (rules.reach(here, action) for action in actions))
 
     def out_of_reach(self, where: Where, action: int, event: Add) -> dict[int, int]:
-        """Facts of a state that the action can lead to, with which the event can no longer happen. Perhaps none."""
         operator, manager = self.region(where).rules.operator, self.dynamics.manager
         dynamics, states = operator.dynamics, operator.states
         hopeful = (
@@ -220,6 +212,9 @@ class ExactValues(ABC):
             return {}
         example = tuple(lost.draw(np.zeros((1, manager.n)))[0].tolist())
         return {x: example[x] for x in enough_facts(example, hopeful)}
+
+    def lookout(self, decision: Decision, rival: int | None) -> None:
+        return None
 
     def where_it_matters(self, given: dict[int, int], steps_left: int | None) -> Where:
         """For a model with no start: a state with the given values, in which the choice matters if it does in any."""

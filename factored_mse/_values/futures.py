@@ -43,7 +43,7 @@ class Acting:
         self.rules, self._counted, self._passages = rules, counted, Recent[Add, Passage]()
 
     def passage(self, event: Add) -> Passage:
-        return self._passages.get(event, lambda: Passage(self.rules, event, self._counted()))
+        return self._passages.get(event, lambda: Passage.of(self.rules, event, self._counted()))
 
 
 class Futures(ABC):

@@ -83,6 +83,7 @@ class Problem:
         )
         with blaming(source):
             checked = Phrases.checked(model.names, manager, given)
+            checked.require_observed(model.observations)
             if own_rewards:
                 _warn_of_idle(checked, scenarios, source)
             if model.by_probability:

@@ -1,6 +1,7 @@
 """The seam that questions are written over. The optimum, a user's policy and simulated runs all supply it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from types import MappingProxyType
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
@@ -9,8 +10,12 @@ from .._model.dynamics import Dynamics
 from .._model.names import State
 from .._model.start import Where
 from .._rewards.breakdown import Breakdown
-from .._solving.records import Shares
-from .verdict import Verdict
+from .._rewards.components import Components
+from .._solving.passage import Passage
+from .._solving.records import Shares, Visits
+from .lookout import Lookout
+from .problem import Problem
+from .verdict import Decision, Verdict
 
 V = TypeVar("V", bound=Verdict)
 
@@ -85,3 +90,40 @@ class Values(Protocol[V]):
 
     def setbacks(self, verdict: V, beaten: list[int], asked: int | None) -> Setbacks:
         """Of the actions that are to be `beaten` and those with no Q, or only of the one `asked` about."""
+
+
+class CountedValues(Values[Decision], Protocol):
+    """Values that also know every frequency and chance."""
+
+    @property
+    def problem(self) -> Problem: ...
+
+    @property
+    def dynamics(self) -> Dynamics: ...
+
+    def working(self) -> AbstractContextManager[None]:
+        """Every public call runs in this: one memory budget for them all, and the time limit afresh for each."""
+
+    def q(self, where: Where) -> dict[int, float]:
+        """For each allowed action. It is -inf where cost has no value."""
+
+    def frequencies(self, where: Where, components: Components) -> Visits:
+        """Of each scenario, after each first action."""
+
+    def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits:
+        """The same after just two actions, as precisely as it takes to tell how they differ."""
+
+    def step_by_step(self, where: Where, components: Components, actions: Sequence[int], steps: int) -> Floats:
+        """The probability of each scenario at each of the first steps, by first action."""
+
+    def passage(self, where: Where, event: Add, actions: Sequence[int]) -> Passage:
+        """For an event of any manager, after these first actions."""
+
+    def reached(self, where: Where, actions: Sequence[int]) -> Add | None:
+        """Some states that include all that can follow these first actions; or None, in a very large region."""
+
+    def out_of_reach(self, where: Where, action: int, event: Add) -> dict[int, int]:
+        """Facts of a state that the action can lead to, with which the event can no longer happen. Perhaps none."""
+
+    def lookout(self, decision: Decision, rival: int | None) -> Lookout | None:
+        """What may be seen after the advice. None if the state is known."""

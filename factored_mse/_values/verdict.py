@@ -78,6 +78,16 @@ class Decision(Verdict):
     """If no state was named, the mean value over the start distribution."""
     ties_add_up: bool = False
     """Whether a tied action may lose much if it is taken at every step."""
+    q_upper: dict[int, float] | None = None
+    """At a belief, each Q is that of a plan that was found, and no plan that begins with the action earns more than this."""
+    start_upper: float | None = None
+    """The same for `start_value`."""
+
+    @property
+    def open_rivals(self) -> list[int]:
+        """At a belief, the other actions that a plan not yet found might make better. The highest ceiling is first."""
+        upper, least = self.q_upper or {}, self.at_least(self.action)
+        return sorted((a for a in upper if a != self.action and upper[a] >= least), key=lambda a: -upper[a])
 
     @property
     def found(self) -> QValues:
@@ -97,6 +107,8 @@ class Decision(Verdict):
 
     @property
     def max_loss(self) -> float:
-        """The most by which another first action can be better."""
+        """The most by which another first action can be better; or at a belief, any other plan."""
+        if self.q_upper:
+            return max(self.q_upper.values()) - self.value
         rivals = (self.at_most(action) for action in self.q if action != self.action)
         return max(0.0, max(rivals, default=-math.inf) - self.at_least(self.action))

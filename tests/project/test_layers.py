@@ -15,8 +15,8 @@ from factored_mse._objectives import Objective, goal, reward
 
 PACKAGE = ROOT / "factored_mse"
 LAYERS = ["_interrupts", "_errors", "_kernel", "_limits", "_options", "_diagrams", "_model", "_compile", "_formats"]
-LAYERS += ["_rewards", "_policies", "_solving", "_objectives", "_engines", "_values", "_questions", "_presenting"]
-LAYERS += ["_explorer", "_api", "_cli"]
+LAYERS += ["_rewards", "_policies", "_solving", "_objectives", "_engines", "_beliefs", "_values", "_questions"]
+LAYERS += ["_presenting", "_explorer", "_api", "_cli"]
 KINDS = {
     name
     for name, kind in (vars(goal) | vars(reward)).items()
@@ -58,7 +58,7 @@ def nodes(*layers):
 
 
 def test_renderers_see_only_plain_records_of_solving():
-    reached = {path[:2] for _, path in imports("_presenting") if path[0] in ("_solving", "_engines")}
+    reached = {path[:2] for _, path in imports("_presenting") if path[0] in ("_solving", "_engines", "_beliefs")}
     assert reached == {("_solving", "records")}
 
 

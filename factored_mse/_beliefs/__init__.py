@@ -1,0 +1,1 @@
+"""Solving a POMDP from both sides: a controller whose values are exact, and a ceiling (docs/hidden-state.md)."""

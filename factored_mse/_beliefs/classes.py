@@ -1,0 +1,75 @@
+"""The states that the start can lead to, in classes that agree on the known variables."""
+
+import numpy as np
+
+from .._diagrams import Add, Floats, Ints, number_rows
+from .._engines.explicit.listing import RankedStates
+from .._errors import LimitError
+from .._limits import counted, held_by
+from .._model.belief import FULLY_OBSERVED, observations_of
+from .._model.dynamics import Dynamics
+from .known import known_variables
+
+MAX_PAIRS = 40_000_000
+"""Of a state and an action."""
+_MOST_MOVES = 20_000
+"""Pairs of a class and an action. Each is listed by a few calls from Python."""
+
+
+def out_of_reach(cause: str) -> LimitError:
+    return LimitError(f"this model is too large to solve with its state hidden: {cause}; {FULLY_OBSERVED}")
+
+
+class Classes:
+    """States are numbered class by class, and within a class in the order of the diagrams."""
+
+    def __init__(self, dynamics: Dynamics, known: list[int] | None = None) -> None:
+        self.dynamics, actions = dynamics, len(dynamics.allowed)
+        for states in dynamics.reaching(dynamics.start):
+            if (count := states.total()) * actions > MAX_PAIRS:
+                raise out_of_reach(f"its start can lead to {counted(count)} states or more, with {actions:,} actions")
+        self.ranked, rows = RankedStates(dynamics, states), states.states()
+        self.known = _few_enough(dynamics, rows) if known is None else known
+        by_rank = _numbered(rows, self.known)
+        self.rank = np.argsort(by_rank, kind="stable").astype(np.int32)
+        """Each state's place in the diagram's own order."""
+        self.number = np.empty_like(self.rank)
+        self.number[self.rank] = np.arange(len(rows))
+        self.values, self.class_of = rows[self.rank], by_rank[self.rank]
+        self.sizes = np.bincount(by_rank)
+        self.first = np.append(0, self.sizes.cumsum())
+        held_by(self, self.values.nbytes + 12 * len(rows))
+
+    @property
+    def count(self) -> int:
+        return len(self.sizes)
+
+    def span(self, number: int) -> slice:
+        return slice(*self.first[number : number + 2].tolist())
+
+    def facts(self, number: int) -> dict[int, int]:
+        """The values of the known variables in a class."""
+        return dict(zip(self.known, self.values[self.first[number], self.known].tolist(), strict=True))
+
+    def numbers(self, states: Ints) -> Ints:
+        """For a state in each row; -1 if the start cannot lead to it."""
+        ranks = self.ranked.blocks_of(np.ascontiguousarray(states))
+        return np.where(ranks < 0, -1, self.number[ranks]).astype(np.int32)
+
+    def tabulate(self, f: Add) -> Floats:
+        """A function of the state, from any manager."""
+        return self.ranked.ranking.tabulate(self.dynamics.manager.transfer([f])[0])[self.rank]
+
+
+def _numbered(rows: Ints, variables: list[int]) -> Ints:
+    return number_rows(rows[:, variables])[0] if variables else np.zeros(len(rows), dtype=np.int32)
+
+
+def _few_enough(dynamics: Dynamics, rows: Ints) -> list[int]:
+    """Taking a known variable for hidden costs time, and changes no value."""
+    observations, left_out = observations_of(dynamics.model), list[int]()
+    while known := known_variables(dynamics, observations, left_out):
+        if (_numbered(rows, known).max() + 1) * len(dynamics.allowed) <= _MOST_MOVES:
+            break
+        left_out.append(known[-1])
+    return known

@@ -1,0 +1,173 @@
+"""A finite-state controller, and what its nodes earn.
+
+A node takes one action, and the observation chooses the next node. A *block* is a node with a state. The blocks form a
+Markov chain, so the nodes' values, which are their alpha vectors, solve a linear system:
+
+    alpha(n, s) = reward(s, a_n) + discount * the sum over s' and o of P(s', o | s, a_n) * alpha(next(n, o), s')
+"""
+
+import itertools
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._diagrams import EPSILON, Floats, Ints, KernelController, KernelPlans, Mask
+from .._limits import checkpoint, current_threads, held_by
+from .._solving.fixed_point import System, backward, forward
+from .._solving.protocols import Chain
+from .pomdp import ListedPomdp, Place
+
+_COLUMNS_AT_ONCE = 4
+
+
+class Controller:
+    """It is a `Chain` on its blocks. With a horizon, the nodes are in order of their steps left."""
+
+    is_listed = False
+
+    def __init__(self, pomdp: ListedPomdp, stages: Ints, actions: Ints, successors: Ints) -> None:
+        self.pomdp, self.stages, self.actions, self.successors = pomdp, stages, actions, successors
+        if (np.diff(stages // pomdp.classes.count) < 0).any():
+            raise ValueError("the nodes are out of order")
+        self.kernel = KernelController(pomdp.kernel, stages, actions, successors)
+        self.sizes = pomdp.classes.sizes[stages % pomdp.classes.count]
+        self.first = self.sizes.cumsum() - self.sizes
+        self.size, self.unit_rounding = int(self.sizes.sum()), EPSILON * (self.kernel.depth + 4)
+        self.work_done = 0
+        held_by(self, 16 * self.size)
+
+    @cached_property
+    def state(self) -> Ints:
+        """Of each block."""
+        classes = self.pomdp.classes
+        return np.asarray(np.arange(self.size) + (classes.first[self.stages % classes.count] - self.first).repeat(self.sizes), dtype=np.int32)
+
+    @property
+    def action(self) -> Ints:
+        return self.actions.repeat(self.sizes)
+
+    @property
+    def is_last(self) -> Mask:
+        return self.pomdp.is_last(self.stages).repeat(self.sizes)
+
+    @property
+    def rewards(self) -> Floats:
+        listed = self.pomdp.listed
+        return np.where(self.is_last, listed.last_reward[self.state], listed.rewards[self.action, self.state])
+
+    # The chain
+
+    def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
+        self.work_done += self.kernel.work
+        return self.kernel.affine(b, discount, x, current_threads())
+
+    def spread(self, d: Floats) -> Floats:
+        self.work_done += self.kernel.work
+        return self.kernel.spread(d.reshape(len(d), -1), current_threads()).reshape(d.shape)
+
+    def reached_from(self, seeds: Ints) -> tuple[Chain, Ints]:
+        reached = np.bincount(seeds, minlength=self.size) > 0
+        frontier = reached
+        while frontier.any():
+            checkpoint()
+            frontier = (self.spread(frontier.astype(float)) > 0) & ~reached
+            reached = reached | frontier
+        blocks = np.flatnonzero(reached).astype(np.int32)
+        return _Part(self, blocks), blocks
+
+    def equations(self, most: int) -> None:
+        return None
+
+    def first_step(self, place: Place, action: int, successors: Ints) -> Floats:
+        """The distribution over the blocks after this action, if the outcomes lead to these nodes."""
+        blocks, weights = self.kernel.first_step(place, action, successors)
+        return np.bincount(blocks, weights, self.size).astype(float)
+
+    # Totals
+
+    def totals(self, added: Floats, tolerance: float, guess: Floats | None = None) -> tuple[Floats, Floats]:
+        """x = added + discount * P x for each column, and a bound on each column's error."""
+        discount, horizon = self.pomdp.discount, self.pomdp.horizon
+        if horizon is not None:
+            self.work_done += 2 * self.kernel.work
+            sums = self.kernel.induction(added, discount)
+            return sums, (horizon + 1) * self.unit_rounding * np.abs(sums).max(axis=0)
+        if guess is not None:
+            more, error = self.totals(self.affine(added, discount, guess) - guess, tolerance)
+            return guess + more, error + 2 * self.unit_rounding * (np.abs(guess) + np.abs(added)).max(axis=0) / (1 - discount)
+        batches = (np.ascontiguousarray(added[:, i : i + _COLUMNS_AT_ONCE]) for i in range(0, added.shape[1], _COLUMNS_AT_ONCE))
+        sums, errors = zip(*(backward(self, discount, each, tolerance, self.unit_rounding) for each in batches), strict=True)
+        return np.hstack(sums), np.concatenate(errors)
+
+    def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
+        """d = first + discount * P'd, and a bound on the sum of its errors."""
+        discount, horizon = self.pomdp.discount, self.pomdp.horizon
+        if horizon is None:
+            return forward(self, discount, first, tolerance, self.unit_rounding, 1 / (1 - discount))
+        visits = first.copy()
+        for _ in itertools.takewhile(lambda _: first.any(), range(horizon)):
+            checkpoint()
+            visits += (first := discount * self.spread(first))
+        return visits, (horizon + 1) * (self.unit_rounding + EPSILON * self.size) * float(visits.sum())
+
+    def rough_values(self, guess: Floats, tolerance: float, most_steps: int) -> Floats:
+        """With no bound on their error."""
+        rewards, discount = self.rewards[:, None], self.pomdp.discount
+        if self.pomdp.horizon is not None:
+            return self.totals(rewards, tolerance)[0][:, 0]
+        residual = self.affine(rewards, discount, guess[:, None]) - guess[:, None]
+        return guess + System(self, discount).approach(residual, tolerance * (1 - discount), most=most_steps)[0][:, 0]
+
+    def rough_visits(self, first: Floats, most_steps: int) -> Floats:
+        if self.pomdp.horizon is not None:
+            return self.visits(first, 0.0)[0]
+        return System(self, self.pomdp.discount, transposed=True).approach(first, 1e-3, most=most_steps)[0].clip(min=0)
+
+
+class _Part(NamedTuple):
+    """A controller's chain, on some blocks that lead to no others."""
+
+    whole: Controller
+    blocks: Ints
+
+    @property
+    def is_listed(self) -> bool:
+        return False
+
+    def affine(self, b: Floats, discount: float, x: Floats) -> Floats:
+        return self.whole.affine(self._among_all(b), discount, self._among_all(x))[self.blocks]
+
+    def spread(self, d: Floats) -> Floats:
+        return self.whole.spread(self._among_all(d))[self.blocks]
+
+    def reached_from(self, seeds: Ints) -> tuple[Chain, Ints]:
+        return self, np.arange(len(self.blocks), dtype=np.int32)
+
+    def equations(self, most: int) -> None:
+        return None
+
+    def _among_all(self, x: Floats) -> Floats:
+        every = np.zeros((self.whole.size, *x.shape[1:]))
+        every[self.blocks] = x
+        return every
+
+
+class Look(NamedTuple):
+    """For each first action, the best plan that goes on with a controller's nodes."""
+
+    q: Floats
+    """-inf where the action is forbidden."""
+    successors: Ints
+    """By action and outcome."""
+
+
+class Evaluated:
+    """A controller with its alpha vectors."""
+
+    def __init__(self, controller: Controller, values: Floats) -> None:
+        self.controller, self.values = controller, values
+        self.plans = KernelPlans(controller.pomdp.kernel, controller.stages, values)
+
+    def look(self, place: Place) -> Look:
+        return Look(*self.plans.look(place))

@@ -1,0 +1,118 @@
+"""From a search's alpha vectors to a controller that earns about as much, and often more.
+
+The vectors that the search's policy uses most become nodes. Each node takes the action and successors that are best at
+the mean of the beliefs in which it is used. Then the controller is evaluated, which closes its loops, and the nodes
+choose again (Pajarinen and Peltonen, "Periodic finite state controllers", NIPS 2011, improve one in a like way).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._diagrams import Floats, Ints, KernelPlans, Trials
+from .._limits import current_threads, progress
+from .controller import Controller, Evaluated
+from .pomdp import ListedPomdp
+
+_RIVALS = 0.05
+"""How much the other first actions count, beside the best."""
+_ROUNDS, _STEPS = 6, 52
+_SPARE = 1e-4
+"""The weight of a node's earlier belief, which decides for it while it is not used."""
+
+
+class Attempt(NamedTuple):
+    evaluated: Evaluated
+    """Its values are rough."""
+    beliefs: Floats
+    """By block: in proportion to the belief that each node is for."""
+    worth: float
+    """At the start, with a little of the rival actions'."""
+    work: float
+
+
+def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Attempt:
+    """Plans that repeat one action wherever it is allowed: as many as that work allows, the least risky first."""
+    listed, stages = pomdp.listed, np.arange(pomdp.stages, dtype=np.int32)
+    order, allowed = np.argsort(-listed.rewards.min(axis=1), kind="stable"), listed.work > 0
+    repeated = order[: max(int((listed.work[:, order].sum(axis=0).cumsum() * pomdp.levels <= most_work).sum()), 1)]
+    by_class = np.where(allowed[:, repeated], repeated, order[allowed[:, order].argmax(axis=1)][:, None])
+    actions = np.tile(by_class, (pomdp.levels, 1)).astype(np.int32)
+    successors = np.full((*actions.shape, pomdp.kernel.most_outcomes), -1, dtype=np.int32)
+    for (stage, plan), action in np.ndenumerate(actions):
+        following = pomdp.next_stages(stage, int(action))
+        successors[stage, plan, : len(following)] = following * len(repeated) + plan
+    controller = Controller(pomdp, stages.repeat(len(repeated)), actions.ravel(), successors.reshape(actions.size, -1))
+    nothing = np.zeros(controller.size)
+    return _attempt(controller, nothing, nothing, tolerance, steps=4 * _STEPS)
+
+
+def from_vectors(pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floats, most_work: float, tolerance: float) -> Attempt:
+    """`actions` and `visits` are by vector, from a census. One step of the controller may take so much work."""
+    counts = trials.counts()
+    stage = np.arange(len(counts), dtype=np.int32).repeat(counts)
+    number = (np.arange(len(stage)) - (counts.cumsum() - counts)[stage]).astype(np.int32)
+    order = np.lexsort((-number, -visits))  # the most used first, and then the latest
+    is_needed = np.zeros(len(order), dtype=bool)
+    is_needed[np.unique(stage[order], return_index=True)[1]] = True
+    work = pomdp.listed.work[stage % pomdp.classes.count, actions][order]
+    kept = order[is_needed | ((work * ~is_needed).cumsum() <= most_work)]
+    kept = kept[np.argsort(stage[kept], kind="stable")]
+    values, beliefs = trials.vectors(stage[kept], number[kept])
+    own_actions, successors, _, backing_up = KernelPlans(pomdp.kernel, stage[kept], values).back_up(beliefs, current_threads())
+    first = _attempt(Controller(pomdp, stage[kept], own_actions, successors), values, beliefs, tolerance)
+    return first._replace(work=first.work + backing_up)
+
+
+def improved(best: Attempt, most_work: float, tolerance: float) -> Attempt:
+    """All nodes choose at once, which need not do better. If it does not, only those that gain most do."""
+    work = 0.0
+    for _ in range(_ROUNDS):
+        if work >= most_work:
+            break
+        progress("improving the plan")
+        controller, values = best.evaluated.controller, best.evaluated.values
+        before, beliefs = controller.work_done, _beliefs_met(best)
+        actions, successors, backed_up, backing_up = best.evaluated.plans.back_up(beliefs, current_threads())
+        visits, earned = (np.add.reduceat(x, controller.first) for x in (beliefs, beliefs * values))
+        differs = (actions != controller.actions) | (successors != controller.successors).any(axis=1)
+        differs &= ~controller.pomdp.is_last(controller.stages) & (visits > 0)
+        gain = np.where(differs, backed_up, 0) * visits - earned * differs
+        work += controller.work_done - before + backing_up
+        if gain.clip(min=0).sum() < tolerance / 4:
+            break
+        for least in 0, np.quantile(gain[gain > 0], 0.8):
+            changes = gain >= max(least, 1e-300)
+            changed = np.where(changes, actions, controller.actions), np.where(changes[:, None], successors, controller.successors)
+            attempt = _attempt(Controller(controller.pomdp, controller.stages, *changed), values, beliefs, tolerance)
+            work += attempt.work
+            if attempt.worth > best.worth:
+                break
+        else:
+            break
+        best, was = attempt._replace(work=best.work), best.worth
+        if best.worth - was < tolerance / 4:
+            break
+    return best._replace(work=best.work + work)
+
+
+def _attempt(controller: Controller, guess: Floats, beliefs: Floats, tolerance: float, steps: int = _STEPS) -> Attempt:
+    evaluated = Evaluated(controller, controller.rough_values(guess, tolerance, steps))
+    worth = 0.0
+    for chance, place in controller.pomdp.starts:
+        q = evaluated.look(place).q
+        worth += chance * (q.max() + _RIVALS * q[q > -np.inf].mean())
+    return Attempt(evaluated, beliefs, worth, controller.work_done)
+
+
+def _beliefs_met(attempt: Attempt) -> Floats:
+    """The discounted visits to each block, from the start."""
+    controller = attempt.evaluated.controller
+    first = np.zeros(controller.size)
+    for chance, place in controller.pomdp.starts:
+        q, successors = attempt.evaluated.look(place)
+        for action in (allowed := np.flatnonzero(q > -np.inf).tolist()):
+            blocks, weights = controller.kernel.first_step(place, action, successors[action])
+            np.add.at(first, blocks, weights * chance * ((action == q.argmax()) + _RIVALS / len(allowed)))
+    earlier = attempt.beliefs / np.add.reduceat(attempt.beliefs, controller.first).clip(min=1e-300).repeat(controller.sizes)
+    return controller.rough_visits(first, _STEPS // 2) + _SPARE / len(controller.stages) * earlier

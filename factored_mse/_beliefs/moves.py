@@ -1,0 +1,167 @@
+"""Each action in each class, as sparse matrices. `_kernel/pomdp.hpp` describes their form.
+
+Two moves share a matrix where their CPTs are the same diagrams once the known variables are filled in. So only one
+of them is ever listed.
+"""
+
+from collections.abc import Iterator
+from functools import cache, reduce
+from operator import or_
+from typing import NamedTuple
+
+import numpy as np
+
+from .._diagrams import Add, Ints, number_rows
+from .._engines.explicit.cost import ListingCost
+from .._engines.explicit.listing import RankedStates, listed_choices
+from .._errors import ModelError
+from .._limits import checkpoint, counted, held_by, progress
+from .._model.belief import FULLY_OBSERVED, observations_of
+from .._model.listed import ListedMoves, Matrix
+from .classes import Classes, out_of_reach
+from .emission import Emission, Rows, emission
+
+MAX_TRANSITIONS = 60_000_000
+
+Facts = tuple[tuple[int, int], ...]
+
+
+class ListedMove(NamedTuple):
+    transition: Rows
+    """By state of the class, and arrival."""
+    state: Ints
+    """Of each arrival, within its class."""
+    kind: Ints
+    emission: Emission
+    """By kind."""
+    next_class: Ints
+    """Of each outcome."""
+    landing: Ints
+    """Each arrival's state, among all."""
+
+    @property
+    def work(self) -> int:
+        """Of one pass over it."""
+        return len(self.transition[0]) + 2 * len(self.transition[2]) + 3 * len(self.state)
+
+
+class _Arrivals:
+    """A transition matrix whose columns tell apart the next states, and the values left of the `sensed` variables."""
+
+    def __init__(self, classes: Classes, own_class: int, matrix: Matrix, sensed: tuple[int, ...]) -> None:
+        sources, targets = classes.values[classes.span(own_class)], classes.number[matrix.indices]
+        if sensed:
+            left, example = number_rows(sources[:, sensed])
+            pairs = targets.astype(np.int64) * len(example) + left.repeat(np.diff(matrix.indptr))
+            arrivals, column = np.unique(pairs, return_inverse=True)
+            target, source = arrivals // len(example), example[arrivals % len(example)]
+        else:
+            is_reached = np.bincount(targets - (least := targets.min())) > 0
+            target, column = least + np.flatnonzero(is_reached), (is_reached.cumsum() - 1)[targets - least]
+            source = np.zeros_like(target)
+        self.rows: Rows = matrix.data, column.astype(np.int32), matrix.indptr.astype(np.int32)
+        self.sources, self.targets, self.sensed = sources[source], classes.values[target], sensed
+        """For each arrival, a state left and the one arrived in, as they are in the class that was listed."""
+        held_by(self.rows[1], 12 * matrix.nnz)
+
+
+def listed_moves(classes: Classes) -> dict[tuple[int, int], ListedMove]:
+    """By class and allowed action."""
+    observations, n = observations_of(classes.dynamics.model), classes.dynamics.manager.n
+    forms = {pair: (form, fixed) for pair, form, fixed in _forms(classes)}
+    listed_for = {form: pair for pair, (form, _) in reversed(forms.items())}
+    matrices, emissions = _matrices(classes, list(listed_for.values())), dict[object, Emission]()
+
+    @cache
+    def arrivals_of(form: object, sensed: tuple[int, ...]) -> _Arrivals:
+        return _Arrivals(classes, listed_for[form][0], matrices[listed_for[form]], sensed)
+
+    @cache
+    def kinds_of(arrivals: _Arrivals, shown: tuple[int, ...]) -> tuple[Ints, Ints]:
+        nothing = np.zeros((len(arrivals.targets), 1), dtype=np.int32)
+        return number_rows(np.hstack([nothing, arrivals.sources[:, arrivals.sensed], arrivals.targets[:, shown]]))
+
+    @cache
+    def landing_of(arrivals: _Arrivals, fixed: Facts) -> tuple[Ints, Ints]:
+        landing = classes.numbers(_with(arrivals.targets, fixed))
+        held_by(landing, 2 * landing.nbytes)
+        return landing, (landing - classes.first[classes.class_of[landing]]).astype(np.int32)
+
+    moves, known = {}, set(classes.known)
+    for (own_class, action), (form, fixed) in forms.items():
+        progress("listing what can be seen", len(moves) / len(forms))
+        tested = observations.parents[action]
+        arrivals = arrivals_of(form, tuple(x for x in tested if x < n and x not in known))
+        kind, example = kinds_of(arrivals, tuple(sorted(known.union(x - n for x in tested if x >= n))))
+        landing, state = landing_of(arrivals, fixed)
+        sources, targets = _with(arrivals.sources[example], tuple(classes.facts(own_class).items())), classes.values[landing[example]]
+        key = observations.cpts[action], len(example), np.hstack([sources, targets])[:, tested].tobytes()
+        seen = emissions[key] = emissions.get(key) or emission(observations, action, sources, targets)
+        next_class = np.empty(len(seen.observations), dtype=np.int32)
+        next_class[seen.rows[1]] = classes.class_of[landing[example]].repeat(np.diff(seen.rows[2]))
+        moves[own_class, action] = ListedMove(arrivals.rows, state, kind, seen, next_class, landing)
+    return moves
+
+
+def _with(states: Ints, facts: Facts) -> Ints:
+    states = states.copy()
+    states[:, [x for x, _ in facts]] = [value for _, value in facts]
+    return states
+
+
+def _forms(classes: Classes) -> Iterator[tuple[tuple[int, int], object, Facts]]:
+    """Each allowed pair of a class and an action; all that its matrix depends on; and the next values that it fixes."""
+    dynamics, manager, known = classes.dynamics, classes.dynamics.manager, set(classes.known)
+    support, allowed = cache(Add.support), _allowed(classes)
+    same = list(map(manager.same, range(manager.n)))
+
+    def filled_in(f: Add, facts: dict[int, int]) -> Add:
+        return reduce(lambda g, x: g.restrict(x, facts[x]), filter(facts.__contains__, support(f)), f)
+
+    for number in range(classes.count):
+        progress("finding the moves that are alike", number / classes.count)
+        facts = classes.facts(number)
+        hidden = filled_in(classes.ranked.states, facts)
+        for action in np.flatnonzero(allowed[:, number]).tolist():
+            if isinstance(dynamics.model.moves, ListedMoves):
+                yield (number, action), action, ()
+                continue
+            changing, tables = dynamics.changing(action), []
+            given = facts | {manager.next(x): facts[x] for x in known.difference(x for x, _ in changing)}
+            for x, cpt in changing:
+                table = filled_in(cpt, given)
+                if x in known and support(table) == [manager.next(x)] and not (values := manager.possible_values(table, manager.next(x)))[1:]:
+                    given[manager.next(x)] = values[0]
+                elif table != same[x]:
+                    tables.append((x, table))
+            fixed = tuple((x, given[manager.next(x)]) for x in classes.known if manager.next(x) in given)
+            yield (number, action), (hidden, *tables), fixed
+
+
+def _allowed(classes: Classes) -> np.ndarray:
+    """By action and class."""
+    names, tabulate = classes.dynamics.model.names, cache(classes.tabulate)
+    counts = np.array([np.add.reduceat(tabulate(where), classes.first[:-1]) for where in classes.dynamics.allowed])
+    if (unsure := ((counts > 0) & (counts < classes.sizes)).any(axis=1)).any():
+        raise ModelError(
+            f"whether {names.actions[unsure.argmax()]} is allowed depends on what is hidden, so no plan could be sure to "
+            f"keep to its precondition; give it a cost there instead, or {FULLY_OBSERVED}"
+        )
+    if not (some := counts.any(axis=0)).all():
+        raise ModelError(f"no action is allowed{names.where(classes.facts(int(some.argmin())))}")
+    return np.asarray(counts > 0)
+
+
+def _matrices(classes: Classes, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Matrix]:
+    """For these classes and actions: a row for each state of the class, and a column for each rank."""
+    progress("listing the transitions")
+    manager, states = classes.dynamics.manager, classes.ranked.states
+    by_action = [[manager.cube(classes.facts(c)) for c, a in pairs if a == action] for action in range(len(classes.dynamics.allowed))]
+    dynamics = classes.dynamics.allowing([reduce(or_, cubes, manager.zero) for cubes in by_action])
+    if not isinstance(dynamics.model.moves, ListedMoves) and (size := ListingCost.of(dynamics, states).transitions) > MAX_TRANSITIONS:
+        raise out_of_reach(f"it has about {counted(int(float(f'{size:.2g}')))} different transitions")
+    choices, matrices = listed_choices(RankedStates(dynamics, states), merged=True), {}
+    for own_class, action in pairs:
+        checkpoint()
+        matrices[own_class, action] = choices.matrix[choices.rows(classes.rank[classes.span(own_class)], np.array([action]))]
+    return matrices

@@ -1,0 +1,190 @@
+"""The point-based solver: it searches in spells of growing length, and after each makes a controller.
+
+Work is counted, in units of about a nanosecond of one core, and never timed. So the result is the same on every run.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._diagrams import EPSILON, Ceiling, Floats, Trials
+from .._errors import TimeLimitError
+from .._limits import checkpoint, current_threads, lift_time_limit, progress, zeros
+from .classes import out_of_reach
+from .controller import Evaluated
+from .improving import Attempt, blind, from_vectors, improved
+from .pomdp import ListedPomdp, Place
+
+GAP = 0.001
+"""Between the bounds at the start, at which the search stops."""
+
+_WORK, _LEAST_SCALE, _MOST_SCALE = 8e9, 0.05, 6
+_MOST_STEP = 1.2e7
+"""The work of one step of a controller. Each question takes some tens of them."""
+_MOST_BACKUP, _MOST_SWEEP, _MOST_BYTES = 1e8, 5e8, 1.2e9
+_ROUNDS = 24
+"""In a spell."""
+_GAP_SHARE, _RIVALS = 0.5, 0.1
+
+Start = tuple[Place, int, float, float]
+"""Where runs begin; their first action, or -1; their weight; and the gap that is narrow enough."""
+
+
+class Bounds(NamedTuple):
+    """The two sides."""
+
+    evaluated: Evaluated
+    value_error: float
+    """Of its alpha vectors."""
+    ceiling: Ceiling
+    ceiling_error: float
+    """What rounding may have taken off it."""
+    rounds: int
+    was_cut_short: bool
+    """By the time limit."""
+
+    def q_upper(self, place: Place) -> Floats:
+        return self.ceiling.q(place) + self.ceiling_error
+
+
+def solved(pomdp: ListedPomdp, optimum: Callable[[], Floats], effort: float, tolerance: float) -> Bounds:
+    """With no horizon, `optimum` bounds the value of each state from above, were the state known."""
+    listed = pomdp.listed
+    if max(len(move.emission.rows[0]) + move.work for move in listed.moves.values()) * len(listed.rewards) > _MOST_BACKUP:
+        raise out_of_reach("one backup at one belief would take over a tenth of a second")
+    if np.abs(listed.rewards).max() * listed.model.timing.reward_mass(pomdp.horizon) > 1e30:
+        raise out_of_reach("its values can pass 1e30")
+    search, was_cut_short = _Search(pomdp, Ceiling(pomdp.kernel, _q_if_known(pomdp, optimum)), effort), False
+    try:
+        search.run()
+    except TimeLimitError:
+        lift_time_limit()
+        was_cut_short = True
+    progress("evaluating the plan")
+    return proved(search.best.evaluated, search.ceiling, tolerance, search.rounds, was_cut_short)
+
+
+def proved(rough: Evaluated, ceiling: Ceiling, tolerance: float, rounds: int, was_cut_short: bool) -> Bounds:
+    controller = rough.controller
+    values, error = controller.totals(controller.rewards[:, None], tolerance, rough.values[:, None])
+    evaluated = Evaluated(controller, np.ascontiguousarray(values[:, 0]))
+    return Bounds(evaluated, float(error[0]), ceiling, ceiling_error(controller.pomdp, ceiling), rounds, was_cut_short)
+
+
+def ceiling_error(pomdp: ListedPomdp, ceiling: Ceiling) -> float:
+    """A backup's sums have at most so many terms, and the discount fades its error as it does a reward."""
+    terms = 4 * int(pomdp.classes.sizes.max()) + pomdp.kernel.most_outcomes + 16
+    size = float(np.abs(ceiling.table()).max() + np.abs(pomdp.listed.rewards).max())
+    return EPSILON * terms * size * pomdp.listed.model.timing.reward_mass(pomdp.horizon)
+
+
+def _q_if_known(pomdp: ListedPomdp, optimum: Callable[[], Floats]) -> Floats:
+    """By steps left, state and action. A forbidden action gets the least of the others'."""
+    listed = pomdp.listed
+    q = zeros(pomdp.levels, *listed.rewards.T.shape)
+    q[0] = (values := optimum() if pomdp.horizon is None else listed.last_reward)[:, None]
+    for level in [0] if pomdp.horizon is None else range(1, pomdp.levels):
+        progress("bounding the values from above", level / pomdp.levels)
+        expected = listed.expected(pomdp.discount * values) + listed.rewards.T
+        values, is_allowed = expected.max(axis=1), expected > -np.inf
+        q[level] = np.where(is_allowed, expected, expected.min(axis=1, where=is_allowed, initial=np.inf, keepdims=True))
+    return q
+
+
+def _allowance(pomdp: ListedPomdp) -> float:
+    """Less for a tiny model, and more for one whose every backup is slow."""
+    listed = pomdp.listed
+    pairs = listed.rewards.size * pomdp.kernel.most_outcomes * listed.model.timing.mass(pomdp.horizon) / 20
+    return float(_WORK * np.clip(pairs / 2_000, _LEAST_SCALE, 1) * np.clip(listed.work.max() / 20_000, 1, _MOST_SCALE))
+
+
+class _Search:
+    def __init__(self, pomdp: ListedPomdp, ceiling: Ceiling, effort: float) -> None:
+        self._pomdp, self.ceiling, self._trials = pomdp, ceiling, Trials(ceiling)
+        self._allowed, self._spent, self.rounds = effort * _allowance(pomdp), 0.0, 0
+        mass = pomdp.listed.model.timing.mass(pomdp.horizon)
+        self._length = pomdp.horizon or int(min(3 * mass, 150))
+        self._aim, self._slack, self._mass = 0.8 * GAP, 0.0, mass
+        progress("evaluating the simplest plans")
+        self.best = blind(pomdp, min(_MOST_STEP / 4, self._allowed / 4_000), GAP)
+        self._take(self.best)
+
+    def run(self) -> None:
+        self._tighten(self._allowed / 16, sweeps=10_000)
+        spell = self._allowed / 24
+        while (left := self._allowed - self._spent) > self._allowed / 50 and not (self.rounds and self._is_proved()):
+            spell = 0.7 * left if 4 * spell > left else spell
+            if self._searched(spell):
+                self._aim /= 2
+            self._make_controller(spell)
+            spell *= 2.5
+
+    def _tighten(self, work: float, sweeps: int) -> None:
+        """The backups of single states. Where one sweep would take more than that work, there are none."""
+        listed = self._pomdp.listed
+        sweep = (150 * listed.rewards.size + 10 * listed.work.sum()) * (self._pomdp.horizon or 1)
+        for _ in range(sweeps if sweep < min(work, _MOST_SWEEP) else 0):
+            checkpoint()
+            fall, done = self.ceiling.tighten(min(work, _MOST_SWEEP))
+            work, self._spent = work - done, self._spent + 2 * done
+            if work <= 0 or fall * self._mass < GAP / 10:
+                break
+
+    def _is_proved(self) -> bool:
+        places = (place for _, place in self._pomdp.starts)
+        return all(self.ceiling.q(place).max() - self.best.evaluated.look(place).q.max() <= 0.98 * GAP for place in places)
+
+    def _searched(self, work: float) -> bool:
+        """Whether the vectors have come near enough to the ceiling. Then the other first actions get the rest."""
+        end, is_near = self._spent + work, False
+        for done in range(10 * _ROUNDS):
+            best, rivals, gap = self._starts()
+            progress(f"searching the beliefs (the bounds are {gap:.3g} apart)", min(self._spent / self._allowed, 1))
+            if (is_near := not best) and not rivals or self._spent >= end:
+                break
+            sizes = self._trials.counts() @ np.tile(self._pomdp.classes.sizes, self._pomdp.levels)
+            self._slack = 1.5 * self._slack if 8 * sizes > _MOST_BYTES else max(gap / 1_000, self._aim / 5) / self._mass
+            starts = [*_sharing(best, 1 - _RIVALS), *_sharing(rivals, _RIVALS)]
+            for _ in range(4):
+                self._spent += self._trials.round(starts, work / _ROUNDS / 4, _GAP_SHARE, self._slack, self._length, current_threads())
+                self.rounds += 1
+            if done % 4 == 3:
+                self._tighten(work / 200, sweeps=2)
+        return is_near
+
+    def _starts(self) -> tuple[list[Start], list[Start], float]:
+        """Those whose gap is too wide; the same for each first action at the likeliest; and the mean gap."""
+        best, rivals, mean = list[Start](), list[Start](), 0.0
+        for chance, place in self._pomdp.starts:
+            upper, lower = self.ceiling.q(place), self._trials.q(place)
+            mean += chance * (gap := float(upper.max() - lower.max()))
+            if gap > self._aim:
+                best.append((place, -1, chance * gap, max(gap / 2, 0.9 * self._aim)))
+            for action in np.flatnonzero(lower > -np.inf).tolist() if place is self._pomdp.starts[0][1] else ():
+                if (gap := float(upper[action] - lower[action])) > GAP:
+                    rivals.append((place, action, 1.0, max(gap / 2, 0.9 * GAP)))
+        return best, rivals, max(mean, 0.0)
+
+    def _make_controller(self, spell: float) -> None:
+        progress("making a plan of what was found", min(self._spent / self._allowed, 1))
+        pomdp, place = self._pomdp, self._pomdp.starts[0][1]
+        starts: list[Start] = [(each, -1, chance, 0.0) for chance, each in pomdp.starts]
+        rivals = [(place, a, 1.0, 0.0) for a in np.flatnonzero(self._trials.q(place) > -np.inf).tolist()]
+        actions, visits = self._trials.census([*starts, *_sharing(rivals, _RIVALS)], spell / 50, self._length)
+        tolerance = max(self._starts()[2] / 500, GAP / 20)
+        step = min(spell / (1_000 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels)), _MOST_STEP)
+        attempt = improved(from_vectors(pomdp, self._trials, actions, visits, step, tolerance), spell / 5, tolerance)
+        self._spent += spell / 25
+        self._take(attempt)
+
+    def _take(self, attempt: Attempt) -> None:
+        controller, self._spent = attempt.evaluated.controller, self._spent + attempt.work
+        self._trials.add(controller.stages, controller.actions, attempt.evaluated.values, attempt.beliefs)
+        self.best = max(attempt, self.best, key=lambda each: each.worth)
+
+
+def _sharing(starts: list[Start], weight: float) -> list[Start]:
+    whole = sum(own for _, _, own, _ in starts)
+    return [(place, action, weight * own / whole, gap) for place, action, own, gap in starts]

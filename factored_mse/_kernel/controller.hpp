@@ -1,0 +1,76 @@
+// A finite-state controller: each node has a stage and an action, and a successor node for each outcome.
+//
+// A block is a node with a state of its class, and blocks are numbered node by node. They form a Markov chain, so what a
+// node earns is the solution of a linear system. Threads may share a controller, and change no result.
+#pragma once
+
+#include "alphas.hpp"
+
+namespace fmse {
+
+class Controller {
+ public:
+  // `successors` has `most_outcomes` entries for each node. A node with no steps left has no action, and leads nowhere.
+  Controller(const Pomdp& pomdp, size_t nodes, const int32_t* stages, const int32_t* actions, const int32_t* successors);
+
+  size_t blocks() const { return first_.back(); }
+  // Of one step, for one column.
+  size_t work() const { return work_; }
+  // The most roundings in one entry of a step.
+  size_t depth() const { return depth_; }
+
+  // result = immediate + discount * P values. If `result` is `values`, each node reads the new values of earlier ones.
+  void affine(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const;
+  // result = P' weights.
+  void spread(const double* weights, size_t columns, double* result, size_t threads) const;
+  // The blocks that a belief leads to under an action with these successors. A block may come more than once.
+  Weights first_step(size_t stage, size_t action, const int32_t* successors, const Weights& belief) const;
+
+  const Pomdp& pomdp;
+
+ private:
+  struct Node {
+    const PomdpMove* move;
+    size_t first_kind;
+  };
+  void add_mixtures(size_t stage, const PomdpMove& move, const int32_t* successors, Mixtures& mixtures) const;
+  template <class Columns>
+  void affine_node(size_t node, const double* values, Columns columns, const double* immediate, double discount, double* result, double* later) const;
+  template <class Columns>
+  void spread_node(size_t node, const double* weights, Columns columns, double* result, double* arriving) const;
+
+  std::vector<Node> nodes_;
+  std::vector<size_t> stages_, first_;
+  Vec<Word> ends_;     // by node and kind
+  Vec<Weight> terms_;  // the first block of a successor, and the chance of it
+  size_t work_ = 0, depth_ = 0, most_arrivals_ = 0;
+};
+
+// Some nodes' values, for looking one step ahead from any belief. Every stage must have a node.
+class Plans {
+ public:
+  Plans(const Pomdp& pomdp, size_t nodes, const int32_t* stages, const double* values);
+
+  // For each action, its Q (-inf if it is forbidden), and the best successor for each outcome.
+  void look(size_t stage, const Weights& belief, double* q, int32_t* successors) const;
+  // For each node, the best action and successors at the belief that its blocks' weights are in proportion to, and
+  // that backup's value. A node with no weight is given the uniform belief. Returns the work.
+  size_t back_up(const double* weights, int32_t* actions, int32_t* successors, double* values, size_t threads) const;
+
+  const Pomdp& pomdp;
+  std::vector<size_t> stages, first;
+
+ private:
+  struct Scratch {
+    Prediction next;
+    Lookahead<double> lookahead;
+    size_t work = 0;
+  };
+  double q(size_t stage, size_t action, const Weights& belief, Scratch& scratch) const;
+  void write_successors(size_t stage, size_t action, const Scratch& scratch, int32_t* successors) const;
+
+  std::vector<Alphas<double>> alphas_;       // by stage
+  std::vector<std::vector<int32_t>> nodes_;  // the same
+};
+
+}  // namespace fmse
