@@ -1,20 +1,24 @@
 """Reads every dialect of SPUDD (docs/spudd.md). The kernel's scanner builds each diagram; this reads the sections."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from ..._compile.assembly import Part, assemble
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError, ModelError, ModelWarning, ParseError, ScanError, quoted, suggestion
 from ..._kernel import Scanner
 from ..._limits import MAX_ACTIONS, MAX_NESTING, MAX_VALUES, MAX_VARIABLES, progress, require_within, reserving
-from ..._model.model import OBSERVATIONS_IGNORED, Model, Term
+from ..._model.model import Model, Term
 from ..._model.names import NUMBER, Names, printable
+from ..._model.observations import Observations, UnusableObservations
 from ..._model.timing import Timing
+from .averaging import tests_next_state, with_averaged
 from .errors import described, place, wording
+from .observations import Declaration, ObservationReader, Outline, Section
 
 _EXTENSIONS = ("costobjective", "IRaction")
 _NO_VECTOR = -1
@@ -40,7 +44,12 @@ class _SpuddReader:
         self.text, self.source = text, source
         self.scanner = Scanner(text, MAX_NESTING)
         self.notes: list[str] = []
-        self.boolean = self.unnormalised = self.partially_observed = False
+        self.boolean = self.unnormalised = False
+        self.outline = Outline()
+        self.rescaled: dict[int, tuple[str, str, float]] = {}
+        """By offset, the action, the variable and the worst sum of each table that its author rounded."""
+        self.missing_branches: list[tuple[int, int]] = []
+        """For each pass that met any, the offset of the first split that lacks a branch, and how many do."""
         self.dds: dict[str, list[Term]] = {}
         self.tables: dict[str, dict[int, Add]] = {}
         """For each action and variable, the weights as written."""
@@ -132,7 +141,7 @@ class _SpuddReader:
         self.boolean = self.accept("variables")
         if not self.accept("(") or not (self.boolean or self.accept("variables")):
             self.expected("'(variables' or 'variables ('")
-        declared = self.declarations("a variable", self.boolean)
+        declared = {name: values for name, values, _ in self.declarations("a variable", self.boolean)}
         if not declared:
             self.fail(0, "expected at least one variable, found none")
         self.names = Names(tuple(declared), tuple(declared.values()), ())
@@ -140,8 +149,8 @@ class _SpuddReader:
         self.manager = Manager(self.names.arities)
         self.scanner.declare(self.manager.kernel, list(declared.items()), self.boolean)
 
-    def declarations(self, what: str, boolean: bool) -> dict[str, tuple[str, ...]]:
-        declared: dict[str, tuple[str, ...]] = {}
+    def declarations(self, what: str, boolean: bool) -> list[Declaration]:
+        declared: dict[str, Declaration] = {}
         while not self.accept(")"):
             if not boolean and not self.accept("("):
                 self.expected(f"'(' to declare {what}, or ')'")
@@ -154,16 +163,17 @@ class _SpuddReader:
                 while not boolean and not (values and self.accept(")")):
                     values[self.name(f"a value of {name}", values.__contains__)] = None
                     require_within(len(values), MAX_VALUES, f"the number of values of {name}")
-                declared[name] = tuple(values)
+                declared[name] = Declaration(name, tuple(values), offset)
                 require_within(len(declared), MAX_VARIABLES, "the number of variables")
-        return declared
+        return list(declared.values())
 
     def read_observations(self) -> None:
+        self.outline.offset = self.scanner.offset()
         self.expect("observations")
-        self.partially_observed = True
-        for declared, values in self.declarations("an observation", boolean=False).items():
-            name = declared.removesuffix("'")  # Early versions of rddlsim declare observations with a prime.
-            for spelling in (name, f"{name}'", f"SAME{name}", *(name + value for value in values)):
+        for declaration in self.declarations("an observation", boolean=False):
+            self.outline.declarations.append(declaration)
+            name = declaration.name
+            for spelling in (name, f"{name}'", f"SAME{name}", *(name + value for value in declaration.values)):
                 self.scanner.define_observation(spelling)
 
     # Sections
@@ -180,7 +190,7 @@ class _SpuddReader:
             "belief": self.read_belief,
             "unnormalised": self.read_unnormalised,
             "unnormalized": self.read_unnormalised,
-            "obsdd": lambda: self.scanner.skip_to("enddd"),
+            "obsdd": lambda: self.put_off("obsdd", self.scanner.peek()),
             "(": self.read_observations,
         }
         while keyword := self.scanner.peek():
@@ -194,6 +204,12 @@ class _SpuddReader:
             progress(f"reading {self.source}", self.scanner.offset() / len(self.text))
             self.scanner.take()
             sections[keyword]()
+
+    def put_off(self, kind: Literal["dd", "obsdd", "observe"], name: str) -> None:
+        """Leave the rest of a section to the `ObservationReader`."""
+        start = self.scanner.offset()
+        self.scanner.skip_to("endobserve" if kind == "observe" else "enddd")
+        self.outline.sections.append(Section(kind, name, start, self.scanner.offset()))
 
     def read_unnormalised(self) -> None:
         self.unnormalised = True
@@ -220,15 +236,17 @@ class _SpuddReader:
             if error.kind != "observation":
                 raise
             self.scanner.seek(offset)
-            self.scanner.skip_to("enddd")
+            self.put_off("dd", name)
             self.scanner.define_observation(name)
             return
         self.expect("enddd")
         self.dds[name] = terms
         with self.blaming(offset):
-            self.scanner.define(name, self.manager.sum(term.diagram for term in terms))
+            self.scanner.define(name, diagram := self.manager.sum(term.diagram for term in terms))
+        self.outline.sections.append(Section("dd", name, offset, self.scanner.offset(), diagram))
 
     def read_init(self) -> None:
+        self.outline.has_init = True
         self.offsets[Part("start")] = self.scanner.offset()
         self.start = [term.diagram for term in self.operands("*")]
 
@@ -242,6 +260,7 @@ class _SpuddReader:
         action = self.name("an action", self.tables.__contains__)
         number = len(self.tables)
         tables = self.tables[action] = {}
+        self.outline.actions[action] = offset
         with self.blaming(offset):
             require_within(len(self.tables), MAX_ACTIONS, "the number of actions")
         costs: list[Term] = []
@@ -256,7 +275,8 @@ class _SpuddReader:
                 has_cost = bool(self.scanner.take())
                 costs += self.terms(Part("cost", number), f"the cost of action {action}")
             elif token == "observe" and (x is None or x in tables):
-                self.scanner.skip_to("endobserve")
+                self.scanner.take()
+                self.put_off("observe", action)
             else:
                 x = self.variable(("cost", "endaction"))
                 weights = self.weights(self.manager.next(x))
@@ -320,35 +340,57 @@ class _SpuddReader:
         with self.blaming(None):
             discount = self.numbers.get("discount", 1.0) if discount is None else discount
             timing = Timing.checked(discount, steps, ends=ends)
-        rescaled: dict[Part, float] = {}
+        names = Names(self.names.variables, self.names.values, tuple(self.tables))
+
+        def note_rescaled(part: Part, total: float) -> None:
+            action, variable = names.actions[part.action or 0], names.variables[part.variable or 0]
+            self.rescaled[self.offsets[part]] = action, variable, total
+
+        terms = itertools.chain(self.reward, *self.costs) if self.outline.offset is not None else ()
+        of_next_state = {term for term in terms if tests_next_state(term, self.manager)}
         model = assemble(
-            Names(self.names.variables, self.names.values, tuple(self.tables)),
+            names,
             self.manager,
             timing,
             cpts=[[tables[x] for x in range(self.manager.n)] for tables in self.tables.values()],
-            reward=self.reward,
-            costs=self.costs,
+            reward=[term for term in self.reward if term not in of_next_state],
+            costs=[[term for term in own if term not in of_next_state] for own in self.costs],
             goal=self.manager.zero if ends else None,
             start=self.start,
             tolerance=self.numbers.get("tolerance") or None,
-            caveats=[OBSERVATIONS_IGNORED] * self.partially_observed,
+            observations=self.observations(names),
             rows="weights" if self.unnormalised else "rounded",
             place=lambda part: self.at(self.offsets.get(part)),
-            on_rescaled=rescaled.__setitem__,
+            on_rescaled=note_rescaled,
         )
-        self.take_notes(model.names, rescaled)
+        if of_next_state:
+            reward, *costs = ([term for term in own if term in of_next_state] for own in (self.reward, *self.costs))
+            model = with_averaged(model, reward, costs)
+        self.take_notes()
         return model
 
-    def take_notes(self, names: Names, rescaled: dict[Part, float]) -> None:
-        if rescaled:
-            part = min(rescaled, key=self.offsets.__getitem__)
-            row = f"action {names.actions[part.action or 0]}: a row of {names.variables[part.variable or 0]}"
+    def observations(self, names: Names) -> Observations | UnusableObservations | None:
+        if self.outline.offset is None:
+            return None
+        reader = ObservationReader(self.text, self.source, self.outline)
+        observations = reader.read(names, self.manager, boolean=self.boolean, unnormalised=self.unnormalised)
+        if isinstance(observations, Observations):
+            self.rescaled |= reader.rescaled
+            self.note_missing_branches(reader.scanner)
+        return observations
+
+    def note_missing_branches(self, scanner: Scanner) -> None:
+        if scanner.missing_branches:
+            self.missing_branches.append((scanner.first_missing_branch, scanner.missing_branches))
+
+    def take_notes(self) -> None:
+        if rescaled := self.rescaled:
+            action, variable, total = rescaled[offset := min(rescaled)]
+            row = f"action {action}: a row of {variable}"
             others = f", as were rows of {len(rescaled) - 1} other CPTs" if len(rescaled) > 1 else ""
-            self.notes.append(
-                f"{self.at(self.offsets[part])}: {row} sums to {rescaled[part]:.10g} and was rescaled{others}"
-            )
-        if missing := self.scanner.missing_branches:
-            others = f", here and in {missing - 1} other splits" if missing > 1 else ""
-            self.notes.append(f"{self.at(self.scanner.first_missing_branch)}: a missing branch is taken as 0{others}")
-        if self.partially_observed:
-            self.notes.append(f"{self.source} is a POMDP; the fully observed MDP underneath is what is solved")
+            self.notes.append(f"{self.at(offset)}: {row} sums to {total:.10g} and was rescaled{others}")
+        self.note_missing_branches(self.scanner)
+        if self.missing_branches:
+            offsets, counts = zip(*self.missing_branches, strict=True)
+            others = f", here and in {sum(counts) - 1} other splits" if sum(counts) > 1 else ""
+            self.notes.append(f"{self.at(min(offsets))}: a missing branch is taken as 0{others}")

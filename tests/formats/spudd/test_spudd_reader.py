@@ -63,11 +63,10 @@ def test_integer_values_quoted_actions_and_constant_costs(loads):
 
 
 @pytest.mark.parametrize("declared", ["(o hi lo)", "(o' hi lo)", "(o' hi lo) (x' a b)"])
-def test_a_pomdp_is_read_as_the_mdp_underneath(loads, declared):
+def test_the_states_of_a_pomdp_can_be_asked_about_whatever_its_observations(loads, declared):
     more = f"(observations {declared}) dd seen (x' (a (ohi)) (b (o' (lo (1))))) enddd"
     more += " dd more [+ (seen)] enddd obsdd z (observe 1 2) enddd"
-    with pytest.warns(fm.ModelWarning, match="POMDP"):
-        mdp = loads(model(y="(SAMEy) observe o (more) endobserve", more=more))
+    mdp = loads(model(y="(SAMEy) observe o (more) endobserve", more=more))
     assert fm.solve(mdp).value({"x": "a", "y": "p"}) == pytest.approx(2)
 
 
