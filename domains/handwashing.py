@@ -1,9 +1,9 @@
 """Prompt a person with dementia through washing their hands, as little as will do, or call their carer.
 
 Someone who is aware of what comes next does it unprompted. Otherwise a prompt helps if it is specific enough for them,
-but each one takes away some independence, and prompts that have not worked make the next less likely to. The state
-is fully observed, and at the start the person has just turned the tap on. The probabilities are illustrative, and
-come from no clinical data.
+but each one takes away some independence, and prompts that have not worked make the next less likely to. At the start
+the person has just turned the tap on. The state is fully observed, or else a camera shows roughly where the hands are.
+The probabilities are illustrative, and come from no clinical data.
 
 Our own model, after the published descriptions by Boger, Hoey, Poupart, Boutilier, Fernie and Mihailidis, and in Khan,
 Poupart and Black, "Minimal Sufficient Explanations for Factored Markov Decision Processes" (ICAPS 2009).
@@ -57,35 +57,47 @@ _BEHAVIOURS = {
     "tap_off": "turned the tap off",
     "dry": "used the towel",
 }
+_HANDS = {  # Where each behaviour takes the hands.
+    "nothing": "sink",
+    "wander": "away",
+    "tap_on": "tap",
+    "soap": "soap",
+    "rinse": "water",
+    "tap_off": "tap",
+    "dry": "towel",
+}
+_PLACES = list(dict.fromkeys(_HANDS.values()))
+_CAMERA = 0.85  # The chance that it is right.
 
 
-def build(*, levels: int = 3, memory: int = 4) -> fm.MDP:
-    """Prompts come at `levels` levels of detail. Prompts and idle steps since the last progress count to `memory`."""
+def build(*, levels: int = 3, memory: int = 4, hidden: bool = False) -> fm.MDP:
+    """Prompts come at `levels` levels of detail. Prompts and idle steps since the last progress count to `memory`.
+
+    If the person's state is `hidden`, the assistant cannot be sure of progress. It counts its prompts in a row instead.
+    """
     if not 1 <= levels <= len(_LEVELS) or memory < 1:
         raise fm.InputError(f"levels must be from 1 to {len(_LEVELS)}, and memory at least 1")
     kinds = list(_LEVELS)[:levels]
     model = fm.Builder(discount=0.95)
     model.variable("step", list(_PLAN), start="running")
     model.variable("did", ["nothing", "wander", *_TASKS], start="tap_on")
-    model.variable("dementia", list(_FORGETTING), start="moderate")
-    model.variable("awareness", _AWARENESS, start="low")
-    model.variable("responds_to", [*kinds, "none"], start=kinds[levels // 2])
+    if hidden:
+        model.variable("dementia", list(_FORGETTING), start={"mild": 0.3, "moderate": 0.4, "severe": 0.3})
+        model.variable("awareness", _AWARENESS, start={"low": 0.5, "medium": 0.3, "high": 0.2})
+        model.variable("responds_to", [*kinds, "none"], start=dict.fromkeys(kinds, 0.9 / levels) | {"none": 0.1})
+    else:
+        model.variable("dementia", list(_FORGETTING), start="moderate")
+        model.variable("awareness", _AWARENESS, start="low")
+        model.variable("responds_to", [*kinds, "none"], start=kinds[levels // 2])
     model.variable("last_prompt", ["none", *kinds], start="none")
     model.variable("prompts", range(memory + 1), start=0)
-    model.variable("idle", range(memory + 1), start=0)
-
-    def counted(count: int, step: str, did_next: str) -> int:
-        return 0 if did_next in _PLAN[step] or not _PLAN[step] else min(count, memory)
 
     model.action("wait")
     attention = {False: "did != wander", True: "did = wander"}
     for away, condition in attention.items():
         model.cpt("did", partial(_unprompted, away), when=condition)
     model.cpt("step", lambda step, did_next: _PLAN[step].get(did_next) or _SLIPS.get((step, did_next), step))
-    model.cpt("awareness", _awareness)
     model.cpt("last_prompt", "none")
-    model.cpt("prompts", counted, given=["prompts", "step", "did'"])
-    model.cpt("idle", lambda idle, step, did_next: counted((idle + 1) * (did_next not in _TASKS), step, did_next))
 
     prompts = {f"{kind}_{task}": (kind, task) for kind in kinds for task in _TASKS}
     for name, (kind, task) in prompts.items():
@@ -93,7 +105,7 @@ def build(*, levels: int = 3, memory: int = 4) -> fm.MDP:
         for away, condition in attention.items():
             model.cpt("did", partial(_prompted, kind, task, away), action=name, when=f"{condition} & {_WASHING}")
         model.cpt("last_prompt", kind, action=name)
-    model.cpt("prompts", lambda prompts, step, did_next: counted(prompts + 1, step, did_next), action=list(prompts))
+    (_watch_by_camera if hidden else _count_since_progress)(model, list(prompts), memory)
 
     model.action("call_carer")
     model.cpt("step", "helped", action="call_carer", when=_WASHING)
@@ -120,14 +132,39 @@ def build(*, levels: int = 3, memory: int = 4) -> fm.MDP:
                 | {"none": "no prompt usually works"},
                 "last_prompt": {"none": "you are left to yourself", "not none": "you have just been prompted"}
                 | {kind: f"you have just had {_LEVELS[kind]}" for kind in kinds},
-                "prompts": {n: f"{_counted(n, 'prompt', memory)} failed so far" for n in range(memory + 1)},
-                "idle": {n: f"you have been idle for {_counted(n, 'turn', memory)}" for n in range(memory + 1)},
             },
             "scenarios": {_WASHING: "you are still washing"},
             "topics": {"getting washed": ["task"]},
         }
     )
     return model.build()
+
+
+def _count_since_progress(model: fm.Builder, prompting: list[str], memory: int) -> None:
+    def counted(count: int, step: str, did_next: str) -> int:
+        return 0 if did_next in _PLAN[step] or not _PLAN[step] else min(count, memory)
+
+    model.variable("idle", counts := range(memory + 1), start=0)
+    model.cpt("awareness", _awareness)
+    model.cpt("prompts", counted, given=["prompts", "step", "did'"])
+    model.cpt("prompts", lambda prompts, step, did_next: counted(prompts + 1, step, did_next), action=prompting)
+    model.cpt("idle", lambda idle, step, did_next: counted((idle + 1) * (did_next not in _TASKS), step, did_next))
+    words = {
+        "prompts": {n: f"{_counted(n, 'prompt', memory)} failed so far" for n in counts},
+        "idle": {n: f"you have been idle for {_counted(n, 'turn', memory)}" for n in counts},
+    }
+    model.phrases({"values": words})
+
+
+def _watch_by_camera(model: fm.Builder, prompting: list[str], memory: int) -> None:
+    mistaken = dict.fromkeys(_PLACES, (1 - _CAMERA) / (len(_PLACES) - 1))
+    model.observation("hands", _PLACES)
+    model.observe("hands", lambda did_next: mistaken | {_HANDS[did_next]: _CAMERA})
+    model.cpt("awareness", lambda awareness, dementia, step, did_next: _awareness(awareness, dementia, 0, step, did_next))
+    model.cpt("prompts", 0)
+    model.cpt("prompts", lambda prompts: min(prompts + 1, memory), action=prompting)
+    words = {n: f"you have had {_counted(n, 'prompt', memory)} in a row" for n in range(memory + 1)}
+    model.phrases({"values": {"prompts": words}})
 
 
 def _counted(n: int, noun: str, most: int) -> str:

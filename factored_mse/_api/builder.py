@@ -15,13 +15,15 @@ from .._compile import checks, tabulating
 from .._compile.assembly import assemble
 from .._compile.goals import with_goal
 from .._compile.moves import Layers, moves_of
+from .._compile.observation_rules import joined, observation_rule, observations_from
 from .._compile.tabulating import Cpt, Parent, Rule, Scope
 from .._diagrams import Add, Floats, Manager
-from .._errors import Error, InputError, ModelError, ModelWarning, quoted
+from .._errors import Error, InputError, ModelError, ModelWarning, quoted, suggestion
 from .._formats.files import PathLike, read_toml
 from .._limits import MAX_ACTIONS, MAX_VALUES, MAX_VARIABLES, require_within
 from .._model.model import Precondition, Term
 from .._model.names import Names, printable, spelt
+from .._model.observations import Observations
 from .._model.ordering import order_for
 from .._model.phrases import Phrases
 from .._model.timing import Timing
@@ -37,6 +39,8 @@ NumberRule = float | Mapping[Any, float] | Callable[..., float]
 NameOrNames = str | Iterable[str]
 
 _EVERY_ACTION = None
+_Rules = dict[int | None, dict[int, Layers]]
+"""By action and variable. A later rule overrides the earlier ones where it applies."""
 
 
 class Builder:
@@ -57,8 +61,9 @@ class Builder:
         self._scope = Scope(Names((), (), ()), ())
         self._actions: dict[str, int] = {}
         self._start: dict[int, Floats] = {}
-        self._cpts: dict[int | None, dict[int, Layers]] = {_EVERY_ACTION: {}}
-        """By action and variable. A later rule overrides the earlier ones where it applies."""
+        self._cpts: _Rules = {_EVERY_ACTION: {}}
+        self._observed = Scope(Names((), (), ()), ())
+        self._observation_cpts: _Rules = {_EVERY_ACTION: {}}
         self._rewards: dict[str, Rule] = {}
         self._costs: dict[int | None, list[tuple[Rule, str | None]]] = defaultdict(list)
         self._preconditions: dict[int, list[Rule]] = defaultdict(list)
@@ -70,21 +75,22 @@ class Builder:
 
         `start` is a value or a {value: probability} mapping. If any variable has one, the others start uniformly.
         """
-        known = self._scope.names
-        name = _new_name(name, "a variable", known.variables)
-        if name.endswith("'"):
-            raise InputError(f"{quoted(name)} cannot be declared: a prime marks the next step")
-        require_within(len(known.variables) + 1, MAX_VARIABLES, "the number of variables")
-        with _about(f"variable {name}"):
-            declared, value_names = _values(values)
-        names = Names((*known.variables, name), (*known.values, value_names), ())
+        scope = self._extended(self._scope, "variable", name, values)
         if start is not None:
+            name, value_names = scope.names.variables[-1], scope.names.values[-1]
             with _about(subject := f"the start of {name}"):
                 possible = tabulating.distribution(Names((name,), (value_names,), ()), 0, start)
             probabilities = np.array([possible.get(value, 0.0) for value in range(len(value_names))])
             _warn_of_rounding(subject, probabilities.sum(keepdims=True))
-            self._start[len(known.variables)] = probabilities
-        self._scope = Scope(names, (*self._scope.declared, declared))
+            self._start[len(self._scope.declared)] = probabilities
+        self._scope = scope
+
+    def observation(self, name: str, values: Iterable[Value]) -> None:
+        """Declare an observation variable with this `name` and these `values`. `observe` says how it is drawn.
+
+        The model is then a POMDP: its state is hidden, and only the observations are seen, after each action.
+        """
+        self._observed = self._extended(self._observed, "observation", name, values)
 
     def action(self, name: str, *, cost: float = 0.0) -> None:
         """Declare an action with this `name` and a constant `cost`. Among equals, the first declared is advised."""
@@ -94,7 +100,7 @@ class Builder:
             amount = tabulating.finite(cost)
         if amount:
             self._costs[action].append((Rule((), np.array([amount])), None))
-        self._actions[name], self._cpts[action] = action, {}
+        self._actions[name], self._cpts[action], self._observation_cpts[action] = action, {}, {}
 
     def cpt(
         self,
@@ -111,22 +117,54 @@ class Builder:
         the earlier ones in those states only. Where no rule applies, the variable keeps its value.
         A mapping is a table if `given` names a parent, and a distribution otherwise.
         """
+        if variable in self._observed.names.variables:
+            raise InputError(f"{variable} is an observation, so its rule is given with observe")
         scope, x, actions = self._scope, self._scope.variable(variable), self._chosen(action)
         with _about(subject := f"the CPT of {variable}{self._under(actions)}"):
-            parents = scope.parents(rule, given)
-            if not parents and isinstance(rule, Mapping) and tabulating.could_be_table(scope.names.values[x], rule):
-                raise InputError(
-                    f"{quoted(rule)} needs given= if it is a table, or floats such as 1.0 if it is a distribution"
-                )
-            if when is None and (twice := [a for a in actions if x in self._cpts[a]]):
-                raise ModelError(
-                    f"it is already given{self._under(twice)}; only a rule with when= may follow another one"
-                )
+            parents = _parents_of_outcome(scope, x, rule, given)
+            self._refuse_second_rule(self._cpts, x, actions, when)
             self._refuse_cycles(x, parents, actions)
             tabulated = scope.cpt(x, rule, parents, when)
         _warn_of_rounding(subject, tabulated.sums)
         for a in actions:
             self._cpts[a][x] = (*self._cpts[a].get(x, ()), tabulated)
+
+    def observe(
+        self,
+        observation: str,
+        rule: CptRule,
+        *,
+        given: NameOrNames | None = None,
+        action: NameOrNames | None = None,
+        when: str | None = None,
+    ) -> None:
+        """Give the value that an `observation` shows after an action. `rule`, `given` and `action` are as for `cpt`.
+
+        As there, the parent `x_next` or `x'` is the state arrived in, while `x` and `when` test the state left.
+        An observation that was declared earlier may be a parent too.
+        Where no rule applies, every value is equally likely, so nothing is learnt.
+
+        >>> model = fm.Builder(discount=0.9)
+        >>> model.variable("ill", [False, True], start={False: 0.8, True: 0.2})
+        >>> model.observation("result", ["negative", "positive"])
+        >>> model.action("test")
+        >>> chances = {False: {"negative": 0.9, "positive": 0.1}, True: "positive"}
+        >>> model.observe("result", chances, given="ill'", action="test")
+        >>> round(model.build().belief().after("test", "positive").probability("ill = true"), 3)
+        0.714
+        """
+        known = self._observed.names.variables
+        if observation not in known:
+            hint = suggestion(observation, known) or "; declare it first, with observation"
+            raise InputError(f"there is no observation {quoted(observation)}{hint}")
+        states, j, actions = self._scope, known.index(observation), self._chosen(action)
+        with _about(subject := f"the observation {observation}{self._under(actions)}"):
+            parents = _parents_of_outcome(joined(states, self._observed), len(states.declared) + j, rule, given)
+            self._refuse_second_rule(self._observation_cpts, j, actions, when)
+            tabulated = observation_rule(states, self._observed, j, rule, parents, when)
+        _warn_of_rounding(subject, tabulated.sums)
+        for a in actions:
+            self._observation_cpts[a][j] = (*self._observation_cpts[a].get(j, ()), tabulated)
 
     def reward(self, name: str, rule: NumberRule, *, given: NameOrNames | None = None, when: str | None = None) -> None:
         """Add a component with this `name` to the reward of the current state.
@@ -200,7 +238,8 @@ class Builder:
         names = self._names
         if not names.variables or not names.actions:
             raise ModelError(f"a model needs at least one {'action' if names.variables else 'variable'}")
-        layers = (rule for own in self._cpts.values() for rules in own.values() for rule in rules)
+        by_action = (*self._cpts.values(), *self._observation_cpts.values())
+        layers = (rule for own in by_action for rules in own.values() for rule in rules)
         costs_and_guards = [rule for rules in self._costs.values() for rule, _ in rules], *self._preconditions.values()
         rules = itertools.chain[Rule | Cpt](layers, self._rewards.values(), self._goals, *costs_and_guards)
         manager = Manager(names.arities, order=order_for(names, {rule.when for rule in rules if rule.when}))
@@ -216,7 +255,7 @@ class Builder:
             names,
             manager,
             self._timing,
-            cpts=moves_of(names, manager, [[self._layers(a, x) for x in range(manager.n)] for a in actions]),
+            cpts=moves_of(names, manager, [[_layers(self._cpts, a, x) for x in range(manager.n)] for a in actions]),
             reward=[Term(function(rule), name) for name, rule in self._rewards.items()],
             costs=[[Term(function(rule), name, apart=name is not None) for rule, name in terms] for terms in costs],
             preconditions=[
@@ -226,6 +265,7 @@ class Builder:
             goal=manager.zero if self._goals else None,
             start=start or None,
             phrases=_merged({}, self._phrases),
+            observations=self._observations(names, manager),
         )
         if self._goals:
             model = with_goal(model, 1 - manager.sum(map(function, self._goals)).equals(0))
@@ -239,8 +279,28 @@ class Builder:
 
     @property
     def _names(self) -> Names:
-        integers = frozenset(x for x, given in enumerate(self._scope.declared) if {*map(type, given)} != {str})
-        return Names(self._scope.names.variables, self._scope.names.values, tuple(self._actions), integers)
+        return _names_in(self._scope, tuple(self._actions))
+
+    def _extended(self, scope: Scope, kind: str, name: str, values: Iterable[Value]) -> Scope:
+        """The scope with one more variable."""
+        known = scope.names
+        name = _new_name(name, "a variable", self._scope.names.variables)
+        name = _new_name(name, "an observation", self._observed.names.variables)
+        if name.endswith("'"):
+            raise InputError(f"{quoted(name)} cannot be declared: a prime marks the next step")
+        require_within(len(known.variables) + 1, MAX_VARIABLES, f"the number of {kind}s")
+        with _about(f"{kind} {name}"):
+            declared, value_names = _values(values)
+        return Scope(Names((*known.variables, name), (*known.values, value_names), ()), (*scope.declared, declared))
+
+    def _observations(self, names: Names, manager: Manager) -> Observations | None:
+        observed, rules = _names_in(self._observed, ()), self._observation_cpts
+        if not (numbers := range(len(observed.variables))):
+            return None
+        if lacking := [observed.variables[j] for j in numbers if not any(j in own for own in rules.values())]:
+            raise ModelError(f"the observation {lacking[0]} has no rule; give it one with observe")
+        layers = [[_layers(rules, a, j) for j in numbers] for a in range(len(names.actions))]
+        return observations_from(names, observed, manager, layers)
 
     def _numbers(self, action: NameOrNames) -> list[int]:
         several = dict.fromkeys(tabulating.one_or_several(action, "action"))
@@ -275,12 +335,9 @@ class Builder:
             raise InputError("a condition names its own variables, so it takes no given=")
         return self._of_current_state(True, None, condition, tabulating.truth)
 
-    def _layers(self, action: int | None, x: int) -> Layers:
-        """The rules for x under an action, from the bottom up."""
-        own = self._cpts[action].get(x, ())
-        if action is _EVERY_ACTION or (own and own[0].when is None):
-            return own
-        return (*self._cpts[_EVERY_ACTION].get(x, ()), *own)
+    def _refuse_second_rule(self, rules: _Rules, x: int, actions: Sequence[int | None], when: str | None) -> None:
+        if when is None and (twice := [a for a in actions if x in rules[a]]):
+            raise ModelError(f"it is already given{self._under(twice)}; only a rule with when= may follow another one")
 
     def _refuse_cycles(self, x: int, parents: Sequence[Parent], actions: Sequence[int | None]) -> None:
         """Refuse same-step parents of x that themselves depend on x."""
@@ -292,7 +349,7 @@ class Builder:
             heirs = [a for a, own in self._cpts.items() if own and (x not in own or own[x][0].when is not None)]
             actions = [_EVERY_ACTION, *heirs]
         for a in actions:
-            layers = ((y, rule) for y in {*defaults, *self._cpts[a]} - {x} for rule in self._layers(a, y))
+            layers = ((y, rule) for y in {*defaults, *self._cpts[a]} - {x} for rule in _layers(self._cpts, a, y))
             graph = nx.DiGraph([*added, *((p.variable, y) for y, rule in layers for p in rule.parents if p.same_step)])
             if not nx.is_directed_acyclic_graph(graph):
                 cycle = [self._scope.names.variables[y] + "'" for y, _ in nx.find_cycle(graph, x)]
@@ -309,6 +366,26 @@ def _about(subject: str) -> Iterator[None]:
         if hasattr(error, "__notes__"):
             raise
         raise type(error)(f"{subject}: {error}") from None
+
+
+def _names_in(scope: Scope, actions: tuple[str, ...]) -> Names:
+    integers = frozenset(x for x, given in enumerate(scope.declared) if {*map(type, given)} != {str})
+    return Names(scope.names.variables, scope.names.values, actions, integers)
+
+
+def _layers(rules: _Rules, action: int | None, x: int) -> Layers:
+    """The rules for x under an action, from the bottom up."""
+    own = rules[action].get(x, ())
+    if action is _EVERY_ACTION or (own and own[0].when is None):
+        return own
+    return (*rules[_EVERY_ACTION].get(x, ()), *own)
+
+
+def _parents_of_outcome(scope: Scope, x: int, rule: object, given: NameOrNames | None) -> tuple[Parent, ...]:
+    parents = scope.parents(rule, given)
+    if not parents and isinstance(rule, Mapping) and tabulating.could_be_table(scope.names.values[x], rule):
+        raise InputError(f"{quoted(rule)} needs given= if it is a table, or floats such as 1.0 if it is a distribution")
+    return parents
 
 
 def _described(names: Names, precondition: Rule) -> str:

@@ -21,7 +21,8 @@ def main() -> None:
 
     FILE is a SPUDD file in any dialect, plain or gzipped; an RDDL or PPDDL domain, with --instance; a solution
     saved by solve --save; or one of example:ford, example:road, example:hazard, example:sysadmin,
-    example:diabetes, example:handwashing and example:course-advising.
+    example:diabetes, example:handwashing and example:course-advising; or, with a hidden state, example:tiger and
+    example:handwashing-hidden.
 
     Exit codes: 0 done, 2 bad usage or input, 3 a limit on memory, time or size was reached.
     """
