@@ -15,6 +15,8 @@ from ..._limits import MAX_FILE_BYTES, checkpoint, progress, require_within, res
 from ..._model.dynamics import dynamics_of
 from ..._model.model import Model, Term
 from ..._model.names import NUMBER, Names, printable
+from ..._model.observations import Observations, moved
+from .observations import REVEALED
 
 _KEYWORDS = frozenset(
     {"variables", "observations", "init", "belief", "endbelief", "unnormalised", "unnormalized", "dd", "enddd"}
@@ -37,11 +39,12 @@ def spudd_text(model: Model) -> str:
     if model.has_preconditions:
         _drop_preconditions(model)
     progress("writing SPUDD")
-    spelling = _Spelling(model)
-    diagrams = _Diagrams(model, spelling)
+    observations = model.observations if isinstance(model.observations, Observations) else None
+    spelling = _Spelling(model, observations)
+    diagrams = _Diagrams(model, observations, spelling)
     lines, size = [], 0
     with reserving(8 * len(diagrams.listing.children)):
-        for line in _lines(model, spelling, diagrams):
+        for line in _lines(model, observations, spelling, diagrams):
             size += len(line) + 1
             require_within(size, MAX_FILE_BYTES, "the length of the SPUDD text so far")
             lines.append(line)
@@ -69,8 +72,11 @@ def _drop_preconditions(model: Model) -> None:
     warnings.warn(message, ModelWarning, stacklevel=4)
 
 
-def _lines(model: Model, spelling: "_Spelling", diagrams: "_Diagrams") -> Iterator[str]:
-    names = spelling.names
+def _lines(
+    model: Model, observations: Observations | None, spelling: "_Spelling", diagrams: "_Diagrams"
+) -> Iterator[str]:
+    """A POMDP is in the dialect of Symbolic Perseus, which has no vectors."""
+    names, n = spelling.names, model.manager.n
 
     def term(term: Term) -> str:
         if term in spelling.terms:
@@ -78,14 +84,18 @@ def _lines(model: Model, spelling: "_Spelling", diagrams: "_Diagrams") -> Iterat
         # A bare reference would name the term after its dd.
         return f"[* (1) {diagrams.text(term.diagram)}]" if diagrams.is_dd(term.diagram) else diagrams.text(term.diagram)
 
-    yield from (f"// {caveat}" for caveat in model.caveats)
+    yield from (f"// {caveat}" for caveat in (model.caveats if observations else model.state_caveats))
+    if observations and observations.revealed:
+        yield " ".join([REVEALED, *(names.variables[x] for x in observations.revealed)])
     if spelling.changes:
         yield "// Names that SPUDD cannot hold were changed:"
         yield from (f"//   {change}" for change in spelling.changes)
     declarations = [
         f"({' '.join([name, *values])})" for name, values in zip(names.variables, names.values, strict=True)
     ]
-    yield f"(variables{_spaced(declarations, 1)})\n"
+    yield f"(variables{_spaced(declarations[:n], 1)})\n"
+    if observations:
+        yield f"(observations{_spaced(declarations[n:], 1)})\n"
     definitions = False
     for name, text in diagrams.definitions():
         definitions = True
@@ -94,10 +104,15 @@ def _lines(model: Model, spelling: "_Spelling", diagrams: "_Diagrams") -> Iterat
         yield ""
     if model.start is not None:
         yield f"init [*{_spaced([diagrams.text(factor) for factor in model.start] or ['(1)'], 1)}]\n"
-    for action, cpts, costs in zip(names.actions, model.cpts, model.costs, strict=True):
+    for a, (action, cpts, costs) in enumerate(zip(names.actions, model.cpts, model.costs, strict=True)):
         yield f'action "{action}"' if " " in action else f"action {action}"
         for x, cpt in enumerate(cpts):
-            yield f"  {names.variables[x]} {diagrams.text(cpt, model.manager.next(x))}"
+            yield f"  {names.variables[x]} {diagrams.text(cpt, None if observations else model.manager.next(x))}"
+        if observations:
+            yield "  observe"
+            for name, cpt in zip(names.variables[n:], observations.cpts[a], strict=True):
+                yield f"    {name} {diagrams.text(cpt)}"
+            yield "  endobserve"
         if costs:
             yield f"  cost {_sum([term(cost) for cost in costs])}"
         yield "endaction\n"
@@ -131,22 +146,29 @@ def _is_symbol(name: str) -> bool:
     return _is_token(name) and not NUMBER.fullmatch(name) and not name.endswith("'")
 
 
+def _is_sole_observed_value(name: str) -> bool:
+    """`(o 2)` would declare two real numbers."""
+    return _is_token(name) and not name.isdigit()
+
+
 def _is_action(name: str) -> bool:
     """Blanks can go between quotes."""
     return _is_token(name.replace(" ", "_"))
 
 
 class _Spelling:
-    """The model's names as the file has them."""
+    """The model's names as the file has them. The observation variables follow those of the state."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, observations: Observations | None) -> None:
         self.changes: list[str] = []
-        names = model.names
+        names, observed = model.names, observations.names if observations else Names((), (), ())
+        variables = names.variables + observed.variables
+        fits = [_is_token] * len(names.values) + [_is_token if v[1:] else _is_sole_observed_value for v in observed.values]
         self.names = Names(
-            self._spelt(names.variables, _is_symbol, "variable"),
+            self._spelt(variables, _is_symbol, "variable"),
             tuple(
-                self._spelt(values, _is_token, f"{quoted(variable)}: value")
-                for variable, values in zip(names.variables, names.values, strict=True)
+                self._spelt(values, fit, f"{quoted(variable)}: value")
+                for variable, values, fit in zip(variables, names.values + observed.values, fits, strict=True)
             ),
             self._spelt(names.actions, _is_action, "action"),
         )
@@ -187,16 +209,22 @@ class _Spelling:
 class _Diagrams:
     """All of a model's diagrams as one graph, whose references are those of a `Listing`."""
 
-    def __init__(self, model: Model, spelling: _Spelling) -> None:
-        self._spelling, self._names, self._n = spelling, spelling.names, model.manager.n
+    def __init__(self, model: Model, observations: Observations | None, spelling: _Spelling) -> None:
+        manager = observations.manager if observations else model.manager
+        self._spelling, self._names, self._n = spelling, spelling.names, manager.n
         cpts = [cpt for action in model.cpts for cpt in action]
         unnamed = [term.diagram for terms in (model.reward, *model.costs) for term in terms if not term.name]
         others = [*unnamed, *(model.start or ())]
         roots = list(dict.fromkeys([*(term.diagram for term in spelling.terms), *cpts, *others]))
-        self.listing = model.manager.list_nodes(roots)
+        if observations:
+            tables = [cpt for action in observations.cpts for cpt in action]
+            self.listing = manager.list_nodes([*moved(roots, model.manager, manager), *tables])
+            roots, cpts, others = [*roots, *tables], [], [*cpts, *tables, *others]
+        else:
+            self.listing = manager.list_nodes(roots)
         self._root: dict[Add, int] = dict(zip(roots, self.listing.roots.tolist(), strict=True))
         self._tested: list[int] = self.listing.variables.tolist()
-        self._first = [0, *itertools.accumulate(model.manager.arities[variable] for variable in self._tested)]
+        self._first = [0, *itertools.accumulate(manager.arities[variable] for variable in self._tested)]
         self._leaves = [repr(leaf).removesuffix(".0") for leaf in self.listing.leaves.tolist()]
         self._built_ins = self._find_built_ins()
         self._dds = self._choose_dds(map(self._root.__getitem__, cpts), map(self._root.__getitem__, others))
