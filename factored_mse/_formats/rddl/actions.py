@@ -1,12 +1,13 @@
 """The joint actions: assignments to the action fluents with at most max-nondef-actions of them off their default."""
 
 import math
+from collections.abc import Sequence
 
-from ..._diagrams import Add
+from ..._diagrams import Add, Manager
 from ..._errors import LimitError
 from ..._limits import MAX_ACTIONS, MAX_VARIABLES, counted, progress, require_within
 from .pairs import MOST_NODES, Pairs
-from .task import Task
+from .task import Fluent, Task
 
 JointAction = dict[int, int]
 """The value of each action fluent that is not at its default, both by number."""
@@ -36,6 +37,15 @@ def joint_actions(task: Task) -> tuple[list[JointAction], bool]:
     rows = (candidates * pairs.one_state).states()[:, : len(defaults)].tolist()
     actions = [{i: v for i, v in enumerate(row) if v != defaults[i]} for row in rows]
     return sorted(actions, key=lambda action: (len(action), list(action.items()))), narrowed
+
+
+def fluent_values(task: Task, manager: Manager, actions: Sequence[JointAction]) -> dict[Fluent, Add]:
+    """Those of the state and action fluents, where the states are the first variables and the selector is the action."""
+    known = {fluent: manager.table([x], task.numbers(fluent)) for x, fluent in enumerate(task.states)}
+    for i, fluent in enumerate(task.actions):
+        numbers, default = task.numbers(fluent), task.given_value(fluent)
+        known[fluent] = manager.table([manager.selector], [numbers[a.get(i, default)] for a in actions])
+    return known
 
 
 def _allowed_when_reachable(pairs: Pairs, candidates: Add) -> Add:

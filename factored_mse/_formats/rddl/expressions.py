@@ -91,6 +91,11 @@ class Compiler:
         self.arithmetic.faults += own_faults
         return value
 
+    def tabulate(self, fluent: Fluent) -> None:
+        """Add to `tables` the CPT of one of `variables` that is also `known`."""
+        with self.compiling(self.task.name(fluent)):
+            self._defined(fluent)
+
     def _defined(self, fluent: Fluent) -> Add:
         task, manager = self.task, self.manager
         value = self.value(*task.definition(fluent))

@@ -58,6 +58,19 @@ class _Lifted(RDDLLiftedModel):  # type: ignore[misc]
             yield objects
 
 
+class _Levels(RDDLLevelAnalysis):  # type: ignore[misc]
+    """pyRDDLGym's analysis, but an observation may read the state left, as in rddlsim."""
+
+    def _validate_dependencies(self, graph: Mapping[str, set[str]]) -> None:
+        kind = self.rddl.variable_types.get
+        super()._validate_dependencies(
+            {
+                name: [cause for cause in causes if (kind(name), kind(cause)) != ("observ-fluent", "state-fluent")]
+                for name, causes in graph.items()
+            }
+        )
+
+
 class Task:
     def __init__(self, uses: Uses, kept: Collection[str]) -> None:
         """With only the `kept` fluents."""
@@ -65,7 +78,7 @@ class Task:
         domain, instance = tree.domain, tree.instance
         self.discount, self.horizon = getattr(instance, "discount", None), getattr(instance, "horizon", None)
         instance.discount, instance.horizon = 1.0, 0  # pyRDDLGym insists on numbers; ours may come from options
-        self.has_observations, self.action_fluents = uses.has_observations, tuple(_action_fluents(uses, kept))
+        self.kept, self.action_fluents = kept, tuple(_action_fluents(uses, kept))
         self.leading: list[Fluent] = []
         """The fluents that go at the top of the diagrams, because an expression swells in the usual order."""
         rewrite(domain)
@@ -77,7 +90,9 @@ class Task:
         with their_errors(tree, subjects):
             self.lifted = lifted = _Lifted(tree)
             lifted.preconditions = [*domain.preconds, *domain.constraints]  # so that the constraints are checked too
-            RDDLObjectsTracer(lifted, cpf_levels=RDDLLevelAnalysis(lifted).compute_levels()).trace()
+            RDDLObjectsTracer(lifted, cpf_levels=(levels := _Levels(lifted).compute_levels())).trace()
+        self.levels: dict[str, int] = {name: level for level, names in levels.items() for name in names}
+        """Each CPF's is above those of the CPFs that it reads."""
         self.kinds: dict[str, str] = lifted.variable_types
         self.objects: dict[str, list[str]] = lifted.type_to_objects
         self.index: dict[str, int] = lifted.object_to_index
@@ -89,7 +104,7 @@ class Task:
         self.states, self.actions = self.ground("state-fluent"), self.ground("action-fluent")
         self.integers: dict[Fluent, Sequence[int]] = {}
         """The values of each int fluent that has a variable, ascending, once `find_integers` has run."""
-        causes = self._causes_of_the_next_state()
+        causes = self.intermediate_causes({fluent.primed.name for fluent in self.states})
         self.drawn = [
             fluent
             for fluent in self.ground(*INTERMEDIATE)
@@ -109,9 +124,9 @@ class Task:
                     f"{fluent_name(name, objects or ())} is of type {kind}, so it cannot be {spelt(value)}"
                 )
 
-    def _causes_of_the_next_state(self) -> set[str]:
-        """The intermediate fluents that it depends on."""
-        causes, waiting = set[str](), {fluent.primed.name for fluent in self.states}
+    def intermediate_causes(self, defined: Iterable[str]) -> set[str]:
+        """The intermediate fluents that these CPFs read, themselves or through other intermediate fluents."""
+        causes, waiting = set[str](), set(defined)
         while waiting:
             names = {e[1][0] for e in within(self.lifted.cpfs[waiting.pop()][1]) if e[0] == "pvar_expr"}
             waiting |= (new := {name for name in names - causes if self.kinds.get(name) in INTERMEDIATE})

@@ -14,7 +14,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..._compile.assembly import assemble
-from ..._model.model import OBSERVATIONS_IGNORED
 from ..._diagrams import Add, Manager
 from ..._errors import LimitError, MemoryLimitError, ModelError, ModelWarning, TimeLimitError
 from ..._limits import checkpoint, progress
@@ -25,10 +24,11 @@ from ..._model.ordering import within_bytes
 from ..._model.timing import Timing
 from ..files import PathLike
 from . import network
-from .actions import joint_actions
+from .actions import fluent_values, joint_actions
 from .expressions import Compiler
 from .faults import Fault, reached, refuse
 from .integers import find_integers
+from .observations import ObservationCompiler
 from .ordering import Reordered, arranged
 from .parsing import parsed
 from .spelling import action_name
@@ -45,16 +45,19 @@ def translated(paths: Sequence[PathLike], discount: float | None, horizon: int |
     tree, place = parsed(paths), " with ".join(map(str, paths))
     progress("grounding the fluents")
     try:
-        translation, model = _within_limits(Uses(tree), discount, horizon, ends)
+        translation, model = _within_limits(uses := Uses(tree), discount, horizon, ends)
+        close_calls = translation.compiler.close_calls
+        if uses.observed:
+            actions = dict(zip(translation.names.actions, translation.actions, strict=True))
+            compiler = ObservationCompiler(uses, translation.task, model, actions)
+            model = replace(model, observations=compiler.observations())
+            close_calls = close_calls or compiler.close_calls
     except (ModelError, LimitError) as error:
         raise type(error)(f"{place}: {error}") from None
     except RecursionError:
         raise LimitError(f"{place}: brackets, expressions or intermediate fluents are nested too deeply") from None
-    for call in translation.compiler.close_calls:
+    for call in close_calls:
         warnings.warn(f"{place}: {call}; simulators may differ, so allow a tolerance", ModelWarning, stacklevel=5)
-    if translation.task.has_observations:
-        note = f"{paths[0]} is a POMDP; the fully observed MDP underneath is what is solved"
-        warnings.warn(note, ModelWarning, stacklevel=5)
     return model
 
 
@@ -111,10 +114,7 @@ class _Translation:
         self.hidden = range(n, len(fluents))
         order = arranged(fluents, [*self.hidden, *range(n)], task.leading)  # a draw often chooses which states matter
         self.manager = manager = Manager(self.names.arities, order=order, selector_arity=len(self.actions))
-        known = {fluent: manager.table([x], task.numbers(fluent)) for x, fluent in enumerate(task.states)}
-        for i, fluent in enumerate(task.actions):
-            numbers, default = task.numbers(fluent), task.given_value(fluent)
-            known[fluent] = manager.table([manager.selector], [numbers[a.get(i, default)] for a in self.actions])
+        known = fluent_values(task, manager, self.actions)
         variables = {fluent.primed: manager.next(x) for x, fluent in enumerate(task.states)}
         variables |= zip(task.drawn, self.hidden, strict=True)
         self.compiler = Compiler(task, manager, fluents, known, variables)
@@ -301,6 +301,5 @@ class _Translation:
                 [g._replace(holds=moved[f]) for g, f in zip(guards, row[first_guard:], strict=True)] for row in rows
             ],
             goal=self._moved([goal], manager)[0] if timing.ends else None,
-            caveats=[OBSERVATIONS_IGNORED] * self.task.has_observations,
             start=[manager.indicator(x, v) for x, v in enumerate(self.start)],
         )

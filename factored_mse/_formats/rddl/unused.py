@@ -41,9 +41,10 @@ class Uses:
         self._causes: dict[str, set[str]] = {}
         for cpf in domain.cpfs[1]:
             self._causes.setdefault(_defined(cpf), set()).update(_mentioned([cpf.expr]))
-        self.used = self._with_causes(_mentioned(roots(domain)[len(domain.cpfs[1]) :]))
-        observed = {p.name for p in domain.pvariables if p.fluent_type == "observ-fluent"}
-        self.has_observations = bool((observed - self._void) & self._causes.keys())
+        self.used = self.with_causes(_mentioned(roots(domain)[len(domain.cpfs[1]) :]))
+        observed = (p.name for p in domain.pvariables if p.fluent_type == "observ-fluent")
+        self.observed = [name for name in observed if name in self._causes and name not in self._void]
+        """The observ-fluents that have groundings and a CPF."""
 
     def spare(self) -> Iterator[set[str]]:
         """Ever more unused state and action fluents to leave out, for a model that is past a limit with them."""
@@ -61,11 +62,11 @@ class Uses:
         kept = set(self.used)
         for p in pvariables:
             if p.fluent_type in ("state-fluent", "action-fluent") and p.name not in kept:
-                needed = self._with_causes([p.name])
+                needed = self.with_causes([p.name])
                 kept |= needed if unwanted.isdisjoint(needed) else set()
         states = {p.name for p in pvariables if p.fluent_type == "state-fluent"} - self._void
         if kept.isdisjoint(states):  # A model needs a variable, so any refusal should be about these.
-            return self.kept(()) if spared else kept | self._with_causes(states)
+            return self.kept(()) if spared else kept | self.with_causes(states)
         return kept
 
     def tree_with(self, kept: Collection[str]) -> Any:
@@ -104,7 +105,7 @@ class Uses:
             return is_finite or p.range == "int"
         return is_finite and (p.range, "object") not in self.tree.domain.types
 
-    def _with_causes(self, names: Iterable[str]) -> set[str]:
+    def with_causes(self, names: Iterable[str]) -> set[str]:
         found = set(waiting := list(names))
         while waiting:
             checkpoint()

@@ -372,8 +372,7 @@ def test_rddl_is_told_by_its_first_word():
 
 def test_a_pomdp_is_solved_as_if_observed_and_its_agent_says_so():
     paths = competition("SysAdmin", kind="POMDP")
-    with pytest.warns(fm.ModelWarning, match="POMDP"):
-        solution = fm.solve(load(*paths))
+    solution = fm.solve(load(*paths))
     with pytest.raises(fm.InputError, match="fully observed"):
         solution.rddl_agent().evaluate(simulator(*paths))
 

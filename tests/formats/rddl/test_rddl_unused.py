@@ -94,8 +94,7 @@ def test_a_file_may_hold_non_fluents_of_other_instances(path):
 
 def test_what_only_an_observation_uses_is_not_used(path):
     parts = {"pvariables": "o : {observ-fluent, real}; zoom : {action-fluent, real, default = 1.0};"}
-    with pytest.warns(fm.ModelWarning, match="POMDP"):
-        found = answers(path, **parts, cpfs="o = Normal(x', zoom);")
+    found = answers(path, **parts, cpfs="o = Normal(x', zoom);")
     assert found[:3] == answers(path)[:3]
 
 
