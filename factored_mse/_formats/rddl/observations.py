@@ -4,9 +4,10 @@ They are compiled after the model and apart from it, so they cannot change it, a
 loading. A next-state fluent is read as a variable here, so its CPF is needed only if it shares a draw with them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NoReturn
 
 from ..._compile.observations import checked_observations
 from ..._diagrams import Add, Manager
@@ -22,6 +23,7 @@ from .expressions import Compiler
 from .faults import Fault, reached, refuse
 from .integers import MAX_INTEGERS
 from .ordering import Reordered, arranged
+from .parsing import Mentions
 from .task import Fluent, Task
 from .unused import Uses
 
@@ -41,6 +43,12 @@ class ObservationCompiler:
     def observations(self) -> Observations | UnusableObservations:
         progress("compiling the observations")
         try:
+            return self._within_limits()
+        except ParseError as error:
+            return UnusableObservations(str(error))
+
+    def _within_limits(self) -> Observations:
+        try:
             task = self._task()
             with within_bytes(_MOST_BYTES):
                 found = self._compiled(task)
@@ -48,22 +56,17 @@ class ObservationCompiler:
             return replace(found, manager=manager, cpts=tuple(tuple(manager.transfer(own)) for own in found.cpts))
         except TimeLimitError:
             raise
-        except ParseError as error:
-            return UnusableObservations(str(error))
         except MemoryLimitError:
-            return self._unusable("the diagrams of the observations take too much memory")
+            self._fail("the diagrams of the observations take too much memory")
         except RecursionError:
-            return self._unusable("the observations' expressions or intermediate fluents are nested too deeply")
+            self._fail("the observations' expressions or intermediate fluents are nested too deeply")
         except (ModelError, LimitError) as error:
-            return self._unusable(str(error))
+            self._fail(str(error))
 
-    def _unusable(self, cause: str) -> UnusableObservations:
-        _, fail = self.uses.tree.mentions[self.subject]
-        try:
-            fail(cause)
-        except ParseError as error:
-            return UnusableObservations(str(error))
-        raise AssertionError("it always fails")
+    def _fail(self, cause: str) -> NoReturn:
+        mentions: Mentions = self.uses.tree.mentions
+        _, fail = mentions[self.subject]
+        fail(cause)
 
     def _task(self) -> Task:
         """The model's own, with the observ-fluents and all that only they need."""
@@ -176,11 +179,7 @@ def _sharing_draws(task: Task, observed: Sequence[Fluent]) -> list[Fluent]:
     drawn = {fluent.name for fluent in task.drawn}
     shared = task.intermediate_causes({fluent.name for fluent in observed}) & drawn
     draws_of = {name: task.intermediate_causes({name}) & drawn for name in {f.primed.name for f in task.states}}
-
-    def linked() -> Iterator[str]:
-        return (name for name, own in draws_of.items() if own & shared)
-
-    while more := set[str]().union(*map(draws_of.__getitem__, linked())) - shared:
+    while more := {name for own in draws_of.values() if own & shared for name in own} - shared:
         shared |= more
-    names = set(linked())
-    return sorted((f.primed for f in task.states if f.primed.name in names), key=lambda f: task.levels[f.name])
+    sharing = (fluent.primed for fluent in task.states if draws_of[fluent.primed.name] & shared)
+    return sorted(sharing, key=lambda fluent: task.levels[fluent.name])
