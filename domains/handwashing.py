@@ -160,7 +160,9 @@ def _watch_by_camera(model: fm.Builder, prompting: list[str], memory: int) -> No
     mistaken = dict.fromkeys(_PLACES, (1 - _CAMERA) / (len(_PLACES) - 1))
     model.observation("hands", _PLACES)
     model.observe("hands", lambda did_next: mistaken | {_HANDS[did_next]: _CAMERA})
-    model.cpt("awareness", lambda awareness, dementia, step, did_next: _awareness(awareness, dementia, 0, step, did_next))
+    model.cpt(
+        "awareness", lambda awareness, dementia, step, did_next: _awareness(awareness, dementia, 0, step, did_next)
+    )
     model.cpt("prompts", 0)
     model.cpt("prompts", lambda prompts: min(prompts + 1, memory), action=prompting)
     words = {n: f"you have had {_counted(n, 'prompt', memory)} in a row" for n in range(memory + 1)}

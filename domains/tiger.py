@@ -1,6 +1,6 @@
 """A tiger is behind one of two doors, and treasure is behind the other. Listen again, or open one?
 
-The problem of Kaelbling, Littman and Cassandra, "Planning and acting in partially observable stochastic domains" (1998).
+From Kaelbling, Littman and Cassandra, "Planning and acting in partially observable stochastic domains" (1998).
 """
 
 import factored_mse as fm

@@ -35,7 +35,8 @@ def checked_observations(
     def checked(action: str, j: int, table: Add) -> tuple[Add, float]:
         if wrong := [v for v in table.support() if n <= v < manager.n or v > manager.next(n + j)]:
             raise ModelError(
-                f"action {action}: the observation {observed.variables[j]} tests {joint.of_diagram_variable(wrong[0])}, "
+                f"action {action}: the observation {observed.variables[j]} tests "
+                f"{joint.of_diagram_variable(wrong[0])}, "
                 "but it may test only the state, the next state, and observations that are declared before it"
             )
         return checks.normalised(joint, manager, n + j, table, rows, action)

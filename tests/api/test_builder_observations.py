@@ -130,7 +130,9 @@ def test_the_hidden_handwashing_knows_its_own_prompts_and_little_else():
 def test_a_belief_in_the_hidden_handwashing_is_that_of_its_matrices():
     mdp = handwashing.build(levels=1, memory=1, hidden=True)
     states = [dict(zip(mdp.variables, values, strict=True)) for values in itertools.product(*mdp.variables.values())]
-    start = np.array([mdp.belief().probability(s) if (s["step"], s["did"]) == ("running", "tap_on") else 0 for s in states])
+    start = np.array(
+        [mdp.belief().probability(s) if (s["step"], s["did"]) == ("running", "tap_on") else 0 for s in states]
+    )
     moves, _ = mdp.to_arrays(sparse=True)
     weights = start @ moves[mdp.actions.index("hint_soap")] * [0.85 if "tap" in s["did"] else 0.03 for s in states]
     assert mdp.belief().chance_of_seeing("hint_soap", "tap") == pytest.approx(weights.sum())

@@ -40,7 +40,7 @@ def joint_actions(task: Task) -> tuple[list[JointAction], bool]:
 
 
 def fluent_values(task: Task, manager: Manager, actions: Sequence[JointAction]) -> dict[Fluent, Add]:
-    """Those of the state and action fluents, where the states are the first variables and the selector is the action."""
+    """Those of the state fluents, which are the first variables, and of the action fluents, by the selector."""
     known = {fluent: manager.table([x], task.numbers(fluent)) for x, fluent in enumerate(task.states)}
     for i, fluent in enumerate(task.actions):
         numbers, default = task.numbers(fluent), task.given_value(fluent)

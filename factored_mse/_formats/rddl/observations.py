@@ -75,7 +75,9 @@ class ObservationCompiler:
         for name in uses.observed:
             self.subject, needed = name, uses.with_causes([name])
             if declared[name].range == "real":
-                raise ModelError(f"{name} is a real-valued observ-fluent, and continuous observations are not supported")
+                raise ModelError(
+                    f"{name} is a real-valued observ-fluent, and continuous observations are not supported"
+                )
             for cause in sorted((needed - kept) & declared.keys()):
                 if (kind := declared[cause].fluent_type) in ("state-fluent", "action-fluent"):
                     raise ModelError(f"{name} depends on the {kind} {cause}, which was left out of the model as unused")

@@ -163,7 +163,9 @@ class _Spelling:
         self.changes: list[str] = []
         names, observed = model.names, observations.names if observations else Names((), (), ())
         variables = names.variables + observed.variables
-        fits = [_is_token] * len(names.values) + [_is_token if v[1:] else _is_sole_observed_value for v in observed.values]
+        fits = [_is_token] * len(names.values) + [
+            _is_token if v[1:] else _is_sole_observed_value for v in observed.values
+        ]
         self.names = Names(
             self._spelt(variables, _is_symbol, "variable"),
             tuple(

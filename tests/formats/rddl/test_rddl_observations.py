@@ -78,10 +78,10 @@ LIFTED = {
     "pvariables": PICK
     + """on(item) : {state-fluent, bool, default = false}; hit(item) : {interm-fluent, bool};
         TRUST : {non-fluent, real, default = 0.8};
-        ping(item) : {observ-fluent, bool}; level : {observ-fluent, grade};""",
+        ping(item) : {observ-fluent, bool}; gauge : {observ-fluent, grade};""",
     "cpfs": """hit(?i) = Bernoulli(W(?i) + 0.4 * pick(?i)); on'(?i) = on(?i) | (hit(?i) ^ Bernoulli(0.7));
         ping(?i) = Bernoulli(if (hit(?i)) then TRUST else 0.1);
-        level = if (exists_{?i : item} on'(?i)) then Discrete(grade, @low : 0.1, @mid : 0.2, @high : 0.7) else g';""",
+        gauge = if (exists_{?i : item} on'(?i)) then Discrete(grade, @low : 0.1, @mid : 0.2, @high : 0.7) else g';""",
     "items": "a, b",
     "reward": "sum_{?i : item} on(?i)",
 }
@@ -172,7 +172,10 @@ def test_what_the_simulator_shows_in_a_competition_is_possible(folder):
     paths = folder / "domain.rddl", folder / "instance1.rddl"
     mdp, environment = load(*paths), simulator(*paths)
     environment.reset(seed=0)
-    belief, keys = mdp.belief(), {name.replace("(", "___").replace(",", "__").strip(")"): name for name in mdp.observations}
+    belief, keys = (
+        mdp.belief(),
+        {name.replace("(", "___").replace(",", "__").strip(")"): name for name in mdp.observations},
+    )
     for _ in range(2):
         seen, *_ = environment.step({})
         belief = belief.after("noop", {keys[key]: bool(value) for key, value in seen.items()})
