@@ -250,11 +250,21 @@ class Graph:
     ) -> _Floats: ...
 
 class Pomdp:
-    def __init__(self, budget: Budget, first: Sequence[int], rewards: _Floats, discount: float, levels: int, /) -> None: ...
+    def __init__(
+        self, budget: Budget, first: Sequence[int], rewards: _Floats, discount: float, levels: int, /
+    ) -> None: ...
     @property
     def most_outcomes(self) -> int: ...
     def add_move(
-        self, own_class: int, action: int, transition: _Rows, state: _Ints, kind: _Ints, emission: _Rows, next_class: _Ints, /
+        self,
+        own_class: int,
+        action: int,
+        transition: _Rows,
+        state: _Ints,
+        kind: _Ints,
+        emission: _Rows,
+        next_class: _Ints,
+        /,
     ) -> None: ...
     def outcomes(self, belief: _Belief, action: int, /) -> tuple[_Ints, _Floats]: ...
     def joint(self, belief: _Belief, action: int, outcome: int, /) -> tuple[_Ints, _Floats]: ...

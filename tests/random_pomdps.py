@@ -83,7 +83,10 @@ class RandomPomdp:
         lines = [f"(variables {declared(self.variables)})", f"(observations {declared(self.sensors)})"]
         lines.append(f"init [* {' '.join(tree([axes[0][:-1]], table) for axes, table in starts)}]")
         for action, own, seen, cost in zip(self.actions, moves, sights, costs, strict=True):
-            lines += [f"action {action}", *(f"{x} {tree(*table)}" for x, table in zip(self.variables, own, strict=True))]
+            lines += [
+                f"action {action}",
+                *(f"{x} {tree(*table)}" for x, table in zip(self.variables, own, strict=True)),
+            ]
             lines += ["observe", *(f"{o} {tree(*table)}" for o, table in zip(self.sensors, seen, strict=True))]
             lines += ["endobserve", f"cost {tree(*cost)}", "endaction"]
         lines += [f"reward [+ {' '.join(tree(*term) for term in terms)}]", f"discount {self.discount}"]
@@ -117,7 +120,9 @@ class RandomPomdp:
         for _ in range(2_000):
             known = (self.reward + self.discount * moves @ known).max(axis=0)
         blind = np.linalg.solve(np.eye(len(known)) - self.discount * moves, self.reward[..., None])[..., 0]
-        return np.max([self.expectimax(belief, steps, each) for each in blind], axis=0), self.expectimax(belief, steps, known)
+        return np.max([self.expectimax(belief, steps, each) for each in blind], axis=0), self.expectimax(
+            belief, steps, known
+        )
 
     @property
     def depth(self):

@@ -73,7 +73,10 @@ class Answers(Generic[Exact]):
         {'walk': 80.11, 'wade': 69.89, 'wait': 72.1}
         """
         with self._working(state):
-            values, where = self._hidden(state, steps_left) or (self._values, self._problem.where(named(state), steps_left))
+            values, where = self._hidden(state, steps_left) or (
+                self._values,
+                self._problem.where(named(state), steps_left),
+            )
             q = values.q(where)
         return {self._acting.actions[action]: value if value > -math.inf else None for action, value in q.items()}
 
@@ -174,7 +177,9 @@ class Answers(Generic[Exact]):
         if self._beliefs is None or not self._asks_belief(state):
             return None
         with self._beliefs.working():
-            return self._beliefs, self._beliefs.where(state._posterior if isinstance(state, Belief) else None, steps_left)
+            return self._beliefs, self._beliefs.where(
+                state._posterior if isinstance(state, Belief) else None, steps_left
+            )
 
     def _counted(
         self, state: Asked, steps_left: int | None, rival: Rival = None, *, may_pick: bool = False
@@ -232,7 +237,9 @@ def _observed_run(values: BeliefValues, where: Where, steps: int | None, seed: i
         raise InputError("no step is left, so there is nothing to simulate")
     with values.working():
         for state, action, reward, seen in hidden_run(values, where, length, seed):
-            run.append(step := ObservedStep(names.named(state), None if action is None else names.actions[action], reward))
+            run.append(
+                step := ObservedStep(names.named(state), None if action is None else names.actions[action], reward)
+            )
             step.observation = None if seen is None else observed.named(seen)
     return run
 

@@ -32,7 +32,7 @@ from .._presenting import (
 )
 from .._presenting.extra import needing_an_extra
 from .._presenting.numbers import at_most, count
-from .._questions.explanation import explain
+from .._questions.explanation import Certificate, explain
 from .._questions.overview import overview
 from .._questions.proof import BoundKind
 from .._questions.summary import MAX_RULES, summarise
@@ -45,6 +45,7 @@ from .._values import optimum
 from .._values.beliefs import BeliefValues
 from .._values.problem import PhrasesLike, StateLike
 from .._values.solved_region import SolvedRegion
+from .._values.values import CountedValues
 from .answers import Answers, Asked, Rival, named, no_choice
 from .cases import Cases, answer_cases
 from .diagram import Diagram
@@ -152,8 +153,12 @@ class Solution(Answers[optimum.Optimum]):
     def options(self) -> dict[str, Any]:
         """The options of `solve` that bear on the answers, as they were given."""
         names = "engine", "epsilon", "max_iterations", "objective", "dead_end_cost"
-        options = {name: getattr(self._values.settings, name) for name in names} | {"all_states": self._values.all_states}
-        return options | ({"fully_observed": not self._begins_hidden, "effort": self._beliefs.effort} if self._beliefs else {})
+        options = {name: getattr(self._values.settings, name) for name in names} | {
+            "all_states": self._values.all_states
+        }
+        return options | (
+            {"fully_observed": not self._begins_hidden, "effort": self._beliefs.effort} if self._beliefs else {}
+        )
 
     @property
     def engine(self) -> str:
@@ -327,8 +332,7 @@ class Solution(Answers[optimum.Optimum]):
             if not decision.tied:
                 return Explanation(advice_text.advice(decision), proof_json.without_decision(decision, how["bound"]))
             certificate = explain(values, decision, breakdown, rival=decision.best_of(rivals), **how)
-            details = values.working()(lambda: proof_json.details(certificate))
-            shown = values.working()(lambda: proof_html.proof(certificate))
+            details, shown = (_later(values, told, certificate) for told in (proof_json.details, proof_html.proof))
             return Explanation(proof_text.text(certificate), proof_json.proof(certificate), details, shown)
 
     def report(
@@ -541,12 +545,22 @@ class Solution(Answers[optimum.Optimum]):
             return self._values.packed()
         with self._beliefs.working():
             header, arrays = self._beliefs.packed()
-        return self._values.packed() | arrays | saved.packed_beliefs(header | {"fully_observed": not self._begins_hidden})
+        return (
+            self._values.packed() | arrays | saved.packed_beliefs(header | {"fully_observed": not self._begins_hidden})
+        )
 
     def _to_decide(self, steps_left: int | None) -> int | None:
         if (steps_left := self._problem.model.timing.steps_left(steps_left)) == 0:
             raise InputError("no step is left, so there is no action to choose or to explain")
         return steps_left
+
+
+def _later(values: CountedValues, told: Callable[[Certificate], Any], certificate: Certificate) -> Callable[[], Any]:
+    def work() -> Any:
+        with values.working():
+            return told(certificate)
+
+    return work
 
 
 def opened(packed: Arrays, source: object, time_limit: float | None = None) -> Solution:

@@ -41,7 +41,10 @@ class Controller:
     def state(self) -> Ints:
         """Of each block."""
         classes = self.pomdp.classes
-        return np.asarray(np.arange(self.size) + (classes.first[self.stages % classes.count] - self.first).repeat(self.sizes), dtype=np.int32)
+        return np.asarray(
+            np.arange(self.size) + (classes.first[self.stages % classes.count] - self.first).repeat(self.sizes),
+            dtype=np.int32,
+        )
 
     @property
     def action(self) -> Ints:
@@ -95,10 +98,16 @@ class Controller:
             return sums, (horizon + 1) * self.unit_rounding * np.abs(sums).max(axis=0)
         if guess is not None:
             more, error = self.totals(self.affine(added, discount, guess) - guess, tolerance)
-            return guess + more, error + 2 * self.unit_rounding * (np.abs(guess) + np.abs(added)).max(axis=0) / (1 - discount)
-        batches = (np.ascontiguousarray(added[:, i : i + _COLUMNS_AT_ONCE]) for i in range(0, added.shape[1], _COLUMNS_AT_ONCE))
-        sums, errors = zip(*(backward(self, discount, each, tolerance, self.unit_rounding) for each in batches), strict=True)
-        return np.hstack(sums), np.concatenate(errors)
+            return guess + more, error + 2 * self.unit_rounding * (np.abs(guess) + np.abs(added)).max(axis=0) / (
+                1 - discount
+            )
+        batches = (
+            np.ascontiguousarray(added[:, i : i + _COLUMNS_AT_ONCE]) for i in range(0, added.shape[1], _COLUMNS_AT_ONCE)
+        )
+        parts, errors = zip(
+            *(backward(self, discount, each, tolerance, self.unit_rounding) for each in batches), strict=True
+        )
+        return np.hstack(parts), np.concatenate(errors)
 
     def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
         """d = first + discount * P'd, and a bound on the sum of its errors."""

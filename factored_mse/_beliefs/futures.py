@@ -84,7 +84,11 @@ class ScenarioCounter:
         tabulate = cache(lambda numbers: classes.tabulate(numbers).astype(np.int32))
         self._numbers = [list(map(tabulate, part.scenario_numbers)) for part in parts]
         """By component, action and state."""
-        by_block, action, is_last = np.zeros((controller.size, len(parts) or 1), dtype=np.int32), controller.action, controller.is_last
+        by_block, action, is_last = (
+            np.zeros((controller.size, len(parts) or 1), dtype=np.int32),
+            controller.action,
+            controller.is_last,
+        )
         for a in np.unique(controller.actions).tolist():
             blocks = np.flatnonzero(action == a)
             for c, by_action in enumerate(self._numbers):
@@ -103,7 +107,9 @@ class ScenarioCounter:
         components, group_of = self._components, np.empty(len(self._numbers), dtype=np.int32)
         for g, group in enumerate(groups):
             group_of[list(group)] = g
-        share, error = self._backward(outset, group_of[components.owner], components.leaves, self._tolerance / max(len(groups), 1))
+        share, error = self._backward(
+            outset, group_of[components.owner], components.leaves, self._tolerance / max(len(groups), 1)
+        )
         return Shares(share, error, self._split_error(steps_left))
 
     def frequencies(self, outset: Outset, steps_left: int | None) -> Visits:
@@ -147,7 +153,9 @@ class ScenarioCounter:
         if (known := self._futures.get(key := column.tobytes() + amount.tobytes())) is None:
             progress("counting visits to scenarios")
             anything = DecisionRule.certain(np.zeros(controller.size, dtype=np.uint16))
-            added = self._table.added(None, anything, np.append(column, np.int32(-1)), np.append(amount, 0), range(len(self._numbers)))
+            added = self._table.added(
+                None, anything, np.append(column, np.int32(-1)), np.append(amount, 0), range(len(self._numbers))
+            )
             known = controller.totals(added, tolerance)
             has_room = known[0].size + sum(kept.size for kept, _ in self._futures.values()) <= _KEPT_NUMBERS
             self._futures = (self._futures if has_room else {}) | {key: known}

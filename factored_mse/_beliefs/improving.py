@@ -47,7 +47,9 @@ def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Attempt:
     return _attempt(controller, nothing, nothing, tolerance, steps=4 * _STEPS)
 
 
-def from_vectors(pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floats, most_work: float, tolerance: float) -> Attempt:
+def from_vectors(
+    pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floats, most_work: float, tolerance: float
+) -> Attempt:
     """`actions` and `visits` are by vector, from a census. One step of the controller may take so much work."""
     counts = trials.counts()
     stage = np.arange(len(counts), dtype=np.int32).repeat(counts)
@@ -59,7 +61,9 @@ def from_vectors(pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floa
     kept = order[is_needed | ((work * ~is_needed).cumsum() <= most_work)]
     kept = kept[np.argsort(stage[kept], kind="stable")]
     values, beliefs = trials.vectors(stage[kept], number[kept])
-    own_actions, successors, _, backing_up = KernelPlans(pomdp.kernel, stage[kept], values).back_up(beliefs, current_threads())
+    own_actions, successors, _, backing_up = KernelPlans(pomdp.kernel, stage[kept], values).back_up(
+        beliefs, current_threads()
+    )
     first = _attempt(Controller(pomdp, stage[kept], own_actions, successors), values, beliefs, tolerance)
     return first._replace(work=first.work + backing_up)
 
@@ -83,7 +87,10 @@ def improved(best: Attempt, most_work: float, tolerance: float) -> Attempt:
             break
         for least in 0, np.quantile(gain[gain > 0], 0.8):
             changes = gain >= max(least, 1e-300)
-            changed = np.where(changes, actions, controller.actions), np.where(changes[:, None], successors, controller.successors)
+            changed = (
+                np.where(changes, actions, controller.actions),
+                np.where(changes[:, None], successors, controller.successors),
+            )
             attempt = _attempt(Controller(controller.pomdp, controller.stages, *changed), values, beliefs, tolerance)
             work += attempt.work
             if attempt.worth > best.worth:
@@ -114,5 +121,7 @@ def _beliefs_met(attempt: Attempt) -> Floats:
         for action in (allowed := np.flatnonzero(q > -np.inf).tolist()):
             blocks, weights = controller.kernel.first_step(place, action, successors[action])
             np.add.at(first, blocks, weights * chance * ((action == q.argmax()) + _RIVALS / len(allowed)))
-    earlier = attempt.beliefs / np.add.reduceat(attempt.beliefs, controller.first).clip(min=1e-300).repeat(controller.sizes)
-    return controller.rough_visits(first, _STEPS // 2) + _SPARE / len(controller.stages) * earlier
+    earlier = attempt.beliefs / np.add.reduceat(attempt.beliefs, controller.first).clip(min=1e-300).repeat(
+        controller.sizes
+    )
+    return np.asarray(controller.rough_visits(first, _STEPS // 2) + _SPARE / len(controller.stages) * earlier)

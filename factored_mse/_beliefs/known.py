@@ -17,7 +17,9 @@ def known_variables(dynamics: Dynamics, observations: Observations, but: Collect
     model, manager = dynamics.model, dynamics.manager
     if isinstance(model.moves, ListedMoves):
         return []
-    known = {x for x in range(manager.n) if x in observations.revealed or not manager.possible_values(dynamics.start, x)[1:]}
+    known = {
+        x for x in range(manager.n) if x in observations.revealed or not manager.possible_values(dynamics.start, x)[1:]
+    }
     known -= set(but)
 
     @cache

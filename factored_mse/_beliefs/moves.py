@@ -87,14 +87,17 @@ def listed_moves(classes: Classes) -> dict[tuple[int, int], ListedMove]:
         held_by(landing, 2 * landing.nbytes)
         return landing, (landing - classes.first[classes.class_of[landing]]).astype(np.int32)
 
-    moves, known = {}, set(classes.known)
+    moves, known = dict[tuple[int, int], ListedMove](), set(classes.known)
     for (own_class, action), (form, fixed) in forms.items():
         progress("listing what can be seen", len(moves) / len(forms))
         tested = observations.parents[action]
         arrivals = arrivals_of(form, tuple(x for x in tested if x < n and x not in known))
         kind, example = kinds_of(arrivals, tuple(sorted(known.union(x - n for x in tested if x >= n))))
         landing, state = landing_of(arrivals, fixed)
-        sources, targets = _with(arrivals.sources[example], tuple(classes.facts(own_class).items())), classes.values[landing[example]]
+        sources, targets = (
+            _with(arrivals.sources[example], tuple(classes.facts(own_class).items())),
+            classes.values[landing[example]],
+        )
         key = observations.cpts[action], len(example), np.hstack([sources, targets])[:, tested].tobytes()
         seen = emissions[key] = emissions.get(key) or emission(observations, action, sources, targets)
         next_class = np.empty(len(seen.observations), dtype=np.int32)
@@ -130,7 +133,11 @@ def _forms(classes: Classes) -> Iterator[tuple[tuple[int, int], object, Facts]]:
             given = facts | {manager.next(x): facts[x] for x in known.difference(x for x, _ in changing)}
             for x, cpt in changing:
                 table = filled_in(cpt, given)
-                if x in known and support(table) == [manager.next(x)] and not (values := manager.possible_values(table, manager.next(x)))[1:]:
+                if (
+                    x in known
+                    and support(table) == [manager.next(x)]
+                    and not (values := manager.possible_values(table, manager.next(x)))[1:]
+                ):
                     given[manager.next(x)] = values[0]
                 elif table != same[x]:
                     tables.append((x, table))
@@ -156,12 +163,20 @@ def _matrices(classes: Classes, pairs: list[tuple[int, int]]) -> dict[tuple[int,
     """For these classes and actions: a row for each state of the class, and a column for each rank."""
     progress("listing the transitions")
     manager, states = classes.dynamics.manager, classes.ranked.states
-    by_action = [[manager.cube(classes.facts(c)) for c, a in pairs if a == action] for action in range(len(classes.dynamics.allowed))]
+    by_action = [
+        [manager.cube(classes.facts(c)) for c, a in pairs if a == action]
+        for action in range(len(classes.dynamics.allowed))
+    ]
     dynamics = classes.dynamics.allowing([reduce(or_, cubes, manager.zero) for cubes in by_action])
-    if not isinstance(dynamics.model.moves, ListedMoves) and (size := ListingCost.of(dynamics, states).transitions) > MAX_TRANSITIONS:
+    if (
+        not isinstance(dynamics.model.moves, ListedMoves)
+        and (size := ListingCost.of(dynamics, states).transitions) > MAX_TRANSITIONS
+    ):
         raise out_of_reach(f"it has about {counted(int(float(f'{size:.2g}')))} different transitions")
     choices, matrices = listed_choices(RankedStates(dynamics, states), merged=True), {}
     for own_class, action in pairs:
         checkpoint()
-        matrices[own_class, action] = choices.matrix[choices.rows(classes.rank[classes.span(own_class)], np.array([action]))]
+        matrices[own_class, action] = choices.matrix[
+            choices.rows(classes.rank[classes.span(own_class)], np.array([action]))
+        ]
     return matrices

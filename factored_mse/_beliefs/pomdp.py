@@ -59,7 +59,9 @@ class ListedPomdp:
         self.listed, self.classes, self.horizon = listed, listed.classes, horizon
         self.discount, self.levels = listed.model.timing.discount, (horizon or 0) + 1
         self.stages = self.levels * self.classes.count
-        self.kernel = KernelPomdp(current_budget(), self.classes.first.tolist(), listed.rewards, self.discount, self.levels)
+        self.kernel = KernelPomdp(
+            current_budget(), self.classes.first.tolist(), listed.rewards, self.discount, self.levels
+        )
         for pair, move in listed.moves.items():
             checkpoint()
             self.kernel.add_move(*pair, move.transition, move.state, move.kind, move.emission.rows, move.next_class)

@@ -47,7 +47,9 @@ def packed_bounds(bounds: Bounds) -> tuple[dict[str, Any], dict[str, Any]]:
 def unpacked_bounds(model: Model, header: Mapping[str, Any], given: Mapping[str, Any]) -> Bounds:
     """Data of the wrong form raises ValueError, TypeError or LookupError."""
     arrays = {name.removeprefix("beliefs_"): array for name, array in given.items() if name.startswith("beliefs_")}
-    classes = Classes(dynamics_of(model, header["order"]), [whole(x, "a variable", 0, model.manager.n - 1) for x in header["known"]])
+    classes = Classes(
+        dynamics_of(model, header["order"]), [whole(x, "a variable", 0, model.manager.n - 1) for x in header["known"]]
+    )
     if _checksum(classes) != header["numbering"] or not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its beliefs are not those of its model")
     pomdp = ListedPomdp(ListedModel(classes), model.timing.horizon)
@@ -60,7 +62,9 @@ def unpacked_bounds(model: Model, header: Mapping[str, Any], given: Mapping[str,
     for stage, bound, (first, end) in zip(stages.tolist(), bounds.tolist(), pairwise(ends.tolist()), strict=True):
         ceiling.add_point(Place(stage, states[first:end], weights[first:end]), bound)
     how = whole(header["rounds"], "rounds", 0), header["was_cut_short"] is True
-    return Bounds(Evaluated(controller, values), float(header["value_error"]), ceiling, ceiling_error(pomdp, ceiling), *how)
+    return Bounds(
+        Evaluated(controller, values), float(header["value_error"]), ceiling, ceiling_error(pomdp, ceiling), *how
+    )
 
 
 def _checksum(classes: Classes) -> int:

@@ -52,7 +52,10 @@ class Bounds(NamedTuple):
 def solved(pomdp: ListedPomdp, optimum: Callable[[], Floats], effort: float, tolerance: float) -> Bounds:
     """With no horizon, `optimum` bounds the value of each state from above, were the state known."""
     listed = pomdp.listed
-    if max(len(move.emission.rows[0]) + move.work for move in listed.moves.values()) * len(listed.rewards) > _MOST_BACKUP:
+    if (
+        max(len(move.emission.rows[0]) + move.work for move in listed.moves.values()) * len(listed.rewards)
+        > _MOST_BACKUP
+    ):
         raise out_of_reach("one backup at one belief would take over a tenth of a second")
     if np.abs(listed.rewards).max() * listed.model.timing.reward_mass(pomdp.horizon) > 1e30:
         raise out_of_reach("its values can pass 1e30")
@@ -134,7 +137,9 @@ class _Search:
 
     def _is_proved(self) -> bool:
         places = (place for _, place in self._pomdp.starts)
-        return all(self.ceiling.q(place).max() - self.best.evaluated.look(place).q.max() <= 0.98 * GAP for place in places)
+        return all(
+            self.ceiling.q(place).max() - self.best.evaluated.look(place).q.max() <= 0.98 * GAP for place in places
+        )
 
     def _searched(self, work: float) -> bool:
         """Whether the vectors have come near enough to the ceiling. Then the other first actions get the rest."""
@@ -142,13 +147,15 @@ class _Search:
         for done in range(10 * _ROUNDS):
             best, rivals, gap = self._starts()
             progress(f"searching the beliefs (the bounds are {gap:.3g} apart)", min(self._spent / self._allowed, 1))
-            if (is_near := not best) and not rivals or self._spent >= end:
+            if ((is_near := not best) and not rivals) or self._spent >= end:
                 break
             sizes = self._trials.counts() @ np.tile(self._pomdp.classes.sizes, self._pomdp.levels)
             self._slack = 1.5 * self._slack if 8 * sizes > _MOST_BYTES else max(gap / 1_000, self._aim / 5) / self._mass
             starts = [*_sharing(best, 1 - _RIVALS), *_sharing(rivals, _RIVALS)]
             for _ in range(4):
-                self._spent += self._trials.round(starts, work / _ROUNDS / 4, _GAP_SHARE, self._slack, self._length, current_threads())
+                self._spent += self._trials.round(
+                    starts, work / _ROUNDS / 4, _GAP_SHARE, self._slack, self._length, current_threads()
+                )
                 self.rounds += 1
             if done % 4 == 3:
                 self._tighten(work / 200, sweeps=2)

@@ -50,7 +50,9 @@ state = _together(
     click.option("--steps-left", type=int, metavar="N", help="With a horizon: the steps left.  [default: all]"),
 )
 history = click.option(
-    "--history", metavar="TEXT", help="With observations: what was done and seen, as in 'listen: heard=left; listen: ...'."
+    "--history",
+    metavar="TEXT",
+    help="With observations: what was done and seen, as in 'listen: heard=left; listen: ...'.",
 )
 proof = _together(
     click.option(

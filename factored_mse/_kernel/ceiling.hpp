@@ -32,6 +32,7 @@ class Ceiling {
  public:
   // `q` is by steps left, state and action. Where an action is forbidden, it must be no more than the others'.
   Ceiling(const Pomdp& pomdp, const double* q);
+  Ceiling(const Ceiling&) = delete;
 
   const double* q(size_t stage) const { return &q_[(stage / pomdp.classes() * pomdp.states() + pomdp.first[stage % pomdp.classes()]) * pomdp.actions]; }
   const Vec<double>& table() const { return q_; }

@@ -12,6 +12,7 @@ class Controller {
  public:
   // `successors` has `most_outcomes` entries for each node. A node with no steps left has no action, and leads nowhere.
   Controller(const Pomdp& pomdp, size_t nodes, const int32_t* stages, const int32_t* actions, const int32_t* successors);
+  Controller(const Controller&) = delete;
 
   size_t blocks() const { return first_.back(); }
   // Of one step, for one column.
@@ -50,6 +51,7 @@ class Controller {
 class Plans {
  public:
   Plans(const Pomdp& pomdp, size_t nodes, const int32_t* stages, const double* values);
+  Plans(const Plans&) = delete;
 
   // For each action, its Q (-inf if it is forbidden), and the best successor for each outcome.
   void look(size_t stage, const Weights& belief, double* q, int32_t* successors) const;

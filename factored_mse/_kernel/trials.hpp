@@ -47,6 +47,7 @@ class Trials {
   };
 
   explicit Trials(Ceiling& ceiling);
+  Trials(const Trials&) = delete;
   ~Trials();
 
   // Returns the work done.

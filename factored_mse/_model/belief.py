@@ -1,6 +1,6 @@
 """What is believed about a hidden state, and its exact update.
 
-    b'(s')  is proportional to  the sum over s of  b(s) * T(s, a, s') * O(s, a, s', o)
+b'(s')  is proportional to  the sum over s of  b(s) * T(s, a, s') * O(s, a, s', o)
 """
 
 import math
@@ -116,11 +116,15 @@ class Posterior:
 
     def steps_left(self, horizon: int) -> int:
         if len(self.history) > horizon:
-            raise InputError(f"the history has {len(self.history):,} steps, which is more than the horizon of {horizon:,}")
+            raise InputError(
+                f"the history has {len(self.history):,} steps, which is more than the horizon of {horizon:,}"
+            )
         return horizon - len(self.history)
 
     def require_of(self, model: Model) -> None:
         """A reweighted or reopened model has the same beliefs."""
         ours = self.dynamics.model
         if ours.names != model.names or observations_of(ours).names != observations_of(model).names:
-            raise InputError(f"this belief is of another model, with the variables {quoted(list(ours.names.variables))}")
+            raise InputError(
+                f"this belief is of another model, with the variables {quoted(list(ours.names.variables))}"
+            )

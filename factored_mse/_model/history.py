@@ -31,7 +31,13 @@ def _step(dynamics: Dynamics, text: str) -> tuple[int, Observation]:
     cut = next((i for i in range(1, len(parts)) if ":".join(parts[:i]).strip() in names.actions), 1)
     action, seen = ":".join(parts[:cut]).strip(), ":".join(parts[cut:]).strip()
     if not seen:
-        example = ",".join(f"{x}={value}" for x, value in observations.names.named([0] * len(observations.cpts[0])).items())
-        raise InputError(f"expected an action and what was seen, as in '{names.actions[0]}: {example}', not {quoted(text)}")
+        example = ",".join(
+            f"{x}={value}" for x, value in observations.names.named([0] * len(observations.cpts[0])).items()
+        )
+        raise InputError(
+            f"expected an action and what was seen, as in '{names.actions[0]}: {example}', not {quoted(text)}"
+        )
     is_bare = not observations.names.variables[1:] and ("=" not in seen or seen in observations.names.values[0])
-    return names.action(action), observations.numbered(seen if is_bare else state_from(observations.names, seen, "what is seen"))
+    return names.action(action), observations.numbered(
+        seen if is_bare else state_from(observations.names, seen, "what is seen")
+    )

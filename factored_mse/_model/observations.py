@@ -59,10 +59,14 @@ class Observations:
         variables = self.names.variables
         if not isinstance(seen, Mapping):
             if variables[1:]:
-                raise InputError(f"an observation is a mapping from {', '.join(variables)} to values, not {quoted(seen)}")
+                raise InputError(
+                    f"an observation is a mapping from {', '.join(variables)} to values, not {quoted(seen)}"
+                )
             seen = {variables[0]: seen}
         if unknown := [name for name in seen if name not in variables]:
-            raise InputError(f"there is no observation variable {quoted(unknown[0])}{suggestion(unknown[0], variables)}")
+            raise InputError(
+                f"there is no observation variable {quoted(unknown[0])}{suggestion(unknown[0], variables)}"
+            )
         if lacking := [name for name in variables if name not in seen]:
             raise InputError(f"the observation lacks {', '.join(lacking)}")
         given = self.names.assignment(seen)

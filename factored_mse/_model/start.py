@@ -91,7 +91,9 @@ class Where(NamedTuple):
         """Of a function of the state and perhaps the action, from any manager."""
         if self.belief is None:
             return f.at([*self.values, *self.values, action])
-        return self.belief.mean(f.restrict(selector, action) if (selector := self.belief.dynamics.manager.selector) in f.support() else f)
+        return self.belief.mean(
+            f.restrict(selector, action) if (selector := self.belief.dynamics.manager.selector) in f.support() else f
+        )
 
     def differing_marginals(self, model: Model, one: int, other: int) -> dict[int, tuple[Floats, Floats]]:
         """The next value's distribution under each of two actions, for the variables that they may move differently."""
@@ -109,4 +111,6 @@ class Where(NamedTuple):
 
     @staticmethod
     def believing(belief: Posterior, steps_left: int | None, *, unnamed: bool = False) -> "Where":
-        return Where(ChosenState((), unnamed=unnamed, one_of_several=unnamed and bool(belief.assumed)), steps_left, belief)
+        return Where(
+            ChosenState((), unnamed=unnamed, one_of_several=unnamed and bool(belief.assumed)), steps_left, belief
+        )

@@ -38,7 +38,9 @@ def info(problem: Problem) -> Json:
 
 def _observations(observations: Observations | UnusableObservations | None) -> Json:
     if isinstance(observations, Observations):
-        return {"observations": dict(zip(observations.names.variables, map(list, observations.names.values), strict=True))}
+        return {
+            "observations": dict(zip(observations.names.variables, map(list, observations.names.values), strict=True))
+        }
     return {"observations": None, "observations_error": observations.reason} if observations else {}
 
 

@@ -36,7 +36,10 @@ def info(problem: Problem) -> str:
     lines = [model_line(problem.model), "Variables:", *table(variables, left=2), f"Actions: {', '.join(names.actions)}"]
     if isinstance(observations := problem.model.observations, Observations):
         seen = zip(observations.names.variables, observations.names.values, strict=True)
-        lines += ["The state is hidden. Observations:", *table([(x, listed(values, "or", most=12)) for x, values in seen], left=2)]
+        lines += [
+            "The state is hidden. Observations:",
+            *table([(x, listed(values, "or", most=12)) for x, values in seen], left=2),
+        ]
     elif observations:
         lines.append(f"The state is hidden, but its observations cannot be used: {observations.reason}")
     return "\n".join([*lines, state, *caveats.lines(problem.model.caveats)])
@@ -59,7 +62,9 @@ def standing_line(decision: Decision, wording: Wording | None = None) -> str | N
         return f"It is proved the best first action. {earns}{later}."
     if decision.max_loss <= _AS_GOOD_AS_PROVED:
         return f"It is the best found. {earns}, and no plan can earn over {loss} more."
-    return f"It is the best found, and not proved best. {earns}; a plan that was not found could earn up to {loss} more."
+    return (
+        f"It is the best found, and not proved best. {earns}; a plan that was not found could earn up to {loss} more."
+    )
 
 
 def _rounded_down(value: float) -> str:
@@ -122,9 +127,14 @@ def _plan_lines(decision: Decision) -> list[str]:
     actions, upper = decision.problem.names.actions, decision.q_upper or {}
     tied = [actions[action] for action in decision.tied]
     rows = [(actions[action], _q(decision.q[action]), _q(upper[action])) for action in decision.ranked]
-    lines = [f"Action: {tied[0]}" + f" (the plans found for {listed(tied)} tie)" * bool(tied[1:]), standing_line(decision) or ""]
+    lines = [
+        f"Action: {tied[0]}" + f" (the plans found for {listed(tied)} tie)" * bool(tied[1:]),
+        standing_line(decision) or "",
+    ]
     if decision.where.state.one_of_several and decision.start_value is not None and decision.start_upper is not None:
-        lines.append(f"On average over all the starts, the optimum is from {_q(decision.start_value)} to {_q(decision.start_upper)}.")
+        lines.append(
+            f"On average over all the starts, the optimum is from {_q(decision.start_value)} to {_q(decision.start_upper)}."
+        )
     return [*lines, *table([("action", "Q of the plan found", "Q at most"), *rows])]
 
 

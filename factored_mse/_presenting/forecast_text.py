@@ -33,7 +33,9 @@ def title(prospects: Prospects) -> str:
 def text(prospects: Prospects) -> str:
     state, heading, rows, notes = told(prospects)
     body = ["", f"{heading}:", *table(rows), ""] if rows else []
-    return "\n".join([state_text.line(prospects.decision.where, state), *body, *notes, *caveats.lines(prospects.decision.caveats)])
+    return "\n".join(
+        [state_text.line(prospects.decision.where, state), *body, *notes, *caveats.lines(prospects.decision.caveats)]
+    )
 
 
 def told(prospects: Prospects) -> ToldForecast:

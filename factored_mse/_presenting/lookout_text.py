@@ -22,19 +22,30 @@ def lines(wording: Wording, lookout: Lookout, rival: int | None) -> list[str]:
     if sights[0].advice is None:
         return []
     if lookout.possible == 1 or not lookout.learnt.max() > 1e-9:
-        return [f"Nothing can be learnt from what is seen after {wording.action(lookout.action)}. {_next_advice(wording, lookout)}"]
+        return [
+            f"Nothing can be learnt from what is seen after {wording.action(lookout.action)}. {_next_advice(wording, lookout)}"
+        ]
     told = _worth_telling(sights)
     endings = [ending for ending in lookout.endings if ending.observations[:1] in [each.observations for each in told]]
     opening = [*filter(None, [_purpose(wording, lookout, rival)])]
     if len({sight.advice for sight in sights}) == 1 and not endings:
-        return [" ".join([*opening, _next_advice(wording, lookout)]), *(_sight(wording, lookout, each, advised=False) for each in told[:2] if _changes(wording, lookout, each))]
+        return [
+            " ".join([*opening, _next_advice(wording, lookout)]),
+            *(_sight(wording, lookout, each, advised=False) for each in told[:2] if _changes(wording, lookout, each)),
+        ]
     said = [" ".join([*opening, f"What to do after this {step} depends on what is seen:"])]
     for sight in told:
         said.append(_sight(wording, lookout, sight, advised=True))
-        said += (_sight(wording, lookout, each, advised=True) for each in endings[:_TOLD_ENDINGS] if each.observations[0] == sight.observations[0])
+        said += (
+            _sight(wording, lookout, each, advised=True)
+            for each in endings[:_TOLD_ENDINGS]
+            if each.observations[0] == sight.observations[0]
+        )
     if rest := lookout.possible - len(told):
         chance = max(1 - sum(each.chance for each in told), 1e-11)
-        said.append(f"- The chance of seeing {'the other thing' if rest == 1 else 'something else'} is {percent(chance)}.")
+        said.append(
+            f"- The chance of seeing {'the other thing' if rest == 1 else 'something else'} is {percent(chance)}."
+        )
     return said
 
 
@@ -53,7 +64,11 @@ def _purpose(wording: Wording, lookout: Lookout, rival: int | None) -> str | Non
     if lookout.learnt[x] < max(_INFORMATIVE, 2 * lookout.rival_learns[x]):
         return None
     possible = np.flatnonzero(lookout.expected[x]).tolist()
-    what = f"whether {wording.clause({x: (possible[0],)})}" if len(possible) == 2 else f"the value of {wording.names.variables[x]}"
+    what = (
+        f"whether {wording.clause({x: (possible[0],)})}"
+        if len(possible) == 2
+        else f"the value of {wording.names.variables[x]}"
+    )
     less = "nothing" if lookout.rival_learns[x] < 1e-9 else "much less"
     return f"{wording.subject(lookout.action)} helps to find out {what}; what is seen after {wording.action(rival)} would tell {less} of that."
 
@@ -76,7 +91,9 @@ def _advice(wording: Wording, lookout: Lookout, sight: Sight) -> str:
 
 def _sight(wording: Wording, lookout: Lookout, sight: Sight, *, advised: bool) -> str:
     runs = [(seen, len(list(run))) for seen, run in itertools.groupby(sight.observations)]
-    seen = ", and then ".join(observed(wording, each) + (f" {_TIMES[times]}" if times > 1 else "") for each, times in runs)
+    seen = ", and then ".join(
+        observed(wording, each) + (f" {_TIMES[times]}" if times > 1 else "") for each, times in runs
+    )
     clauses = _changes(wording, lookout, sight) + [f"the advice is {_advice(wording, lookout, sight)}"] * advised
     return f"- If {seen} ({percent(sight.chance)} likely), {', and '.join(clauses)}."
 
@@ -85,12 +102,17 @@ def _changes(wording: Wording, lookout: Lookout, sight: Sight) -> list[str]:
     """The values whose chances rise most, apart from those that the observation itself names."""
     names, named = wording.names, observations_of(wording.components.model).names.variables
     rises = [after - before for after, before in zip(sight.marginals, lookout.expected, strict=True)]
-    order = sorted((x for x, name in enumerate(names.variables) if name not in named or sight.marginals[x].max() < 1), key=lambda x: -round(rises[x].max(), 9))
+    order = sorted(
+        (x for x, name in enumerate(names.variables) if name not in named or sight.marginals[x].max() < 1),
+        key=lambda x: -round(rises[x].max(), 9),
+    )
     changes = []
     for x in order[:_TOLD_CHANGES]:
         if rises[x][v := int(rises[x].round(9).argmax())] >= max(_A_CHANGE, rises[order[0]].max() / 3):
             before, after = float(lookout.expected[x][v]), float(sight.marginals[x][v])
-            changes.append(f"the chance that {wording.clause({x: (v,)})} rises from {percent(before, after)} to {percent(after, before)}")
+            changes.append(
+                f"the chance that {wording.clause({x: (v,)})} rises from {percent(before, after)} to {percent(after, before)}"
+            )
     return changes
 
 
@@ -107,6 +129,11 @@ def data(wording: Wording, lookout: Lookout) -> Json:
         return {"probability": sight.chance, "belief": marginals(names, sight.marginals), "action": action}
 
     return {
-        "observations": [{"observation": observed_names.named(each.observations[0])} | entry(each) for each in lookout.sights],
-        "repeats": [{"observations": list(map(observed_names.named, each.observations))} | entry(each) for each in lookout.endings],
+        "observations": [
+            {"observation": observed_names.named(each.observations[0])} | entry(each) for each in lookout.sights
+        ],
+        "repeats": [
+            {"observations": list(map(observed_names.named, each.observations))} | entry(each)
+            for each in lookout.endings
+        ],
     }

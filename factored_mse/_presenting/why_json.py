@@ -34,7 +34,10 @@ def without_decision(decision: Decision, *, tipping: bool = False) -> Json:
     }
     if decision.where.belief:
         about_states = "scope", "because", "mostly", "unless"
-        result = {key: entry for key, entry in result.items() if key not in about_states} | {"observations": [], "repeats": []}
+        result = {key: entry for key, entry in result.items() if key not in about_states} | {
+            "observations": [],
+            "repeats": [],
+        }
     if decision.outlook:
         result |= {"risks": [], "delays": {}, "extra_costs": {}}
     if decision.choice is not None:

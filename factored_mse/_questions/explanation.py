@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from .._diagrams import Floats
 from .._options import limited, whole
 from .._rewards.breakdown import Breakdown
-from .._values.values import CountedValues
-from .._values.values import Risk
+from .._values.values import CountedValues, Risk
 from .._values.verdict import Decision
 from .contrast import WhyNot, why_not
 from .evidence import Evidence

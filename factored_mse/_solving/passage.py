@@ -180,7 +180,9 @@ class Passage:
         return False
 
     def _seeds(self, state: State, actions: Sequence[int]) -> Floats:
-        return sum(self.chain.after_each(state, group).sum(axis=1) for group in self.chain.together(actions)) + np.zeros(self.chain.size)
+        return sum(
+            self.chain.after_each(state, group).sum(axis=1) for group in self.chain.together(actions)
+        ) + np.zeros(self.chain.size)
 
     def for_ever(self, state: State, actions: Sequence[int], *, timed: bool) -> tuple[Floats, Floats]:
         """By first action: P(T is finite); and if `timed`, E[T; T is finite].

@@ -82,7 +82,9 @@ class BeliefValues:
         horizon = None if where.steps_left is None else where.steps_left + len(where.belief.history)
         with self._lock, watching():
             if horizon not in self._solved:
-                self._solved[horizon] = solved(ListedPomdp(self._listed, horizon), self._if_known, self.effort, self._tolerance)
+                self._solved[horizon] = solved(
+                    ListedPomdp(self._listed, horizon), self._if_known, self.effort, self._tolerance
+                )
             return self._solved[horizon]
 
     def _if_known(self) -> Floats:
@@ -126,7 +128,9 @@ class BeliefValues:
     def _error(self, bounds: Bounds, q: Floats) -> float:
         """Of the plans' values."""
         rounding = 4 * bounds.evaluated.controller.unit_rounding * float(np.abs(q[q > -np.inf]).max())
-        return max(2 * (bounds.value_error + rounding), 4 * self._tolerance if self.problem.model.timing.horizon is None else 0)
+        return max(
+            2 * (bounds.value_error + rounding), 4 * self._tolerance if self.problem.model.timing.horizon is None else 0
+        )
 
     def action(self, where: Where) -> int | None:
         if where.steps_left == 0:
@@ -156,12 +160,21 @@ class BeliefValues:
         if where.steps_left == 0:
             reward = model.manager.sum(term.diagram for term in model.reward)
             dynamics = self.problem.dynamics
-            return dynamics.start_mean(dynamics.manager.transfer([reward])[0]) if where.state.unnamed else where.mean(reward)
+            return (
+                dynamics.start_mean(dynamics.manager.transfer([reward])[0])
+                if where.state.unnamed
+                else where.mean(reward)
+            )
         if not where.state.one_of_several:
             return max((self.q_upper(where) if upper else self.q(where)).values())
         bounds = self.bounds(where)
         starts = bounds.evaluated.controller.pomdp.starts
-        return float(sum(chance * (bounds.q_upper(place) if upper else bounds.evaluated.look(place).q).max() for chance, place in starts))
+        return float(
+            sum(
+                chance * (bounds.q_upper(place) if upper else bounds.evaluated.look(place).q).max()
+                for chance, place in starts
+            )
+        )
 
     def decide(self, where: Where, rivals: Sequence[int] = ()) -> Decision:
         assert where.belief is not None
@@ -174,7 +187,9 @@ class BeliefValues:
             tied = [action, *(a for a in q if a != action and q[a] >= max(q.values()) - 2 * error)]
             caveats += [SEARCH_CUT_SHORT] * bounds.was_cut_short
             if rivals and q.keys().isdisjoint(rivals):
-                state = tuple(self._listed.classes.values[bounds.evaluated.controller.pomdp.numbers(outset.place)[0]].tolist())
+                state = tuple(
+                    self._listed.classes.values[bounds.evaluated.controller.pomdp.numbers(outset.place)[0]].tolist()
+                )
                 raise self.problem.model.forbidden(rivals, state)
         if assumed := where.belief.assumed:
             names, seen = self.problem.names, where.belief.first_seen
@@ -198,7 +213,9 @@ class BeliefValues:
     def _counter(self, where: Where, components: Components) -> tuple[ScenarioCounter, Outset]:
         bounds, outset = self.outset(where)
         controller = bounds.evaluated.controller
-        return self._counters.get((controller, components), lambda: ScenarioCounter(controller, components, self._tolerance)), outset
+        return self._counters.get(
+            (controller, components), lambda: ScenarioCounter(controller, components, self._tolerance)
+        ), outset
 
     def gains(self, verdict: Decision, breakdown: Breakdown, leader: int) -> Gains:
         counter, outset = self._counter(verdict.where, breakdown.components)
@@ -213,7 +230,9 @@ class BeliefValues:
     def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits:
         counter, outset = self._counter(decision.where, components)
         gap, scale = abs(decision.q[sides[0]] - decision.q[sides[1]]), max(float(np.ptp(components.leaves)), 1e-300)
-        return counter.after(outset, sides, decision.where.steps_left, max(_TOLD_TO * min(gap / scale, 0.1), 1e6 * EPSILON))
+        return counter.after(
+            outset, sides, decision.where.steps_left, max(_TOLD_TO * min(gap / scale, 0.1), 1e6 * EPSILON)
+        )
 
     def step_by_step(self, where: Where, components: Components, actions: Sequence[int], steps: int) -> Floats:
         counter, outset = self._counter(where, components)

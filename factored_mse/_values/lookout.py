@@ -40,7 +40,9 @@ class Lookout(NamedTuple):
     rival_learns: Floats | None
 
 
-def lookout(pomdp: ListedPomdp, advise: Callable[[Place], int | None], place: Place, action: int, rival: int | None) -> Lookout:
+def lookout(
+    pomdp: ListedPomdp, advise: Callable[[Place], int | None], place: Place, action: int, rival: int | None
+) -> Lookout:
     def sight(seen: tuple[Observation, ...], chance: float, later: Place) -> Sight:
         return Sight(seen, chance, pomdp.marginals(later), advise(later))
 
@@ -64,14 +66,26 @@ def lookout(pomdp: ListedPomdp, advise: Callable[[Place], int | None], place: Pl
                     heapq.heappush(waiting, (-chance, found.observations, later))
     expected, learnt = _learnt(pomdp, place, action)
     rival_learns = None if rival in (None, action) else _learnt(pomdp, place, rival or 0)[1]
-    return Lookout(action, expected, sights, possible, sorted(endings, key=lambda each: -round(each.chance, 12)), learnt, rival_learns)
+    return Lookout(
+        action,
+        expected,
+        sights,
+        possible,
+        sorted(endings, key=lambda each: -round(each.chance, 12)),
+        learnt,
+        rival_learns,
+    )
 
 
 def _likeliest(pomdp: ListedPomdp, place: Place, action: int, most: int) -> Iterator[tuple[Observation, float, Place]]:
     outcomes, chances = pomdp.kernel.outcomes(place, action)
     for i in np.lexsort((outcomes, -chances.round(12)))[:most].tolist():
         if chances[i] > 1e-200:
-            yield pomdp.observation(place.stage, action, int(outcomes[i])), float(chances[i]), pomdp.after(place, action, int(outcomes[i]))
+            yield (
+                pomdp.observation(place.stage, action, int(outcomes[i])),
+                float(chances[i]),
+                pomdp.after(place, action, int(outcomes[i])),
+            )
 
 
 def _learnt(pomdp: ListedPomdp, place: Place, action: int) -> tuple[list[Floats], Floats]:
@@ -79,5 +93,8 @@ def _learnt(pomdp: ListedPomdp, place: Place, action: int) -> tuple[list[Floats]
     expected = pomdp.next_marginals(place, action)
     learnt = np.zeros(len(expected))
     for _, chance, later in _likeliest(pomdp, place, action, _MEASURED_SIGHTS):
-        learnt += [chance * np.abs(now - before).sum() / 2 for now, before in zip(pomdp.marginals(later), expected, strict=True)]
+        learnt += [
+            chance * np.abs(now - before).sum() / 2
+            for now, before in zip(pomdp.marginals(later), expected, strict=True)
+        ]
     return expected, learnt

@@ -71,7 +71,8 @@ def earned(model, solution, belief, vector, steps):
     action = model.actions.index(solution.action(belief))
     later = [(o, joint) for o, joint in enumerate(vector @ model.joint[action]) if joint.sum() > 0]
     return vector @ model.reward[action] + model.discount * sum(
-        joint.sum() * earned(model, solution, belief.after(f"a{action}", model.named(o)), joint / joint.sum(), steps - 1)
+        joint.sum()
+        * earned(model, solution, belief.after(f"a{action}", model.named(o)), joint / joint.sum(), steps - 1)
         for o, joint in later
     )
 

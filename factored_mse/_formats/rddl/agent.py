@@ -31,7 +31,11 @@ class AdviceAgent:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The class is made only when pyRDDLGym is imported, so it has no name to be pickled by."""
-        return agent_for, (self._names, self.horizon, self.advice, self._start), {"_steps_left": self._steps_left, "_last": self._last}
+        return (
+            agent_for,
+            (self._names, self.horizon, self.advice, self._start),
+            {"_steps_left": self._steps_left, "_last": self._last},
+        )
 
     def reset(self) -> None:
         self._steps_left = self.horizon
@@ -72,7 +76,9 @@ def _named(variables: _Variables, state: Mapping[str, Any]) -> dict[str, str]:
     named = {}
     for key, (variable, values) in variables.items():
         if key not in state:
-            raise InputError(f"the simulator's state lacks {quoted(key)}: the agent needs the same instance, not vectorized")
+            raise InputError(
+                f"the simulator's state lacks {quoted(key)}: the agent needs the same instance, not vectorized"
+            )
         if getattr(state[key], "ndim", 0) or state[key] not in values:
             raise InputError(f"{variable} has no value {quoted(state[key])}")
         named[variable] = values[state[key]]
