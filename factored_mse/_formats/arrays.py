@@ -297,9 +297,13 @@ def _check_axes(given: Any, stack: Floats | list[Matrix], notes: list[str]) -> N
 
 
 def _expectation(matrix: Matrix, rewards: Matrix) -> Floats:
-    """The sum over t of P[s, t] * R[s, t]. It is exact where all that can happen pays alike."""
+    """The sum over t of P[s, t] * R[s, t]."""
+    return row_means(matrix, rewards[sources(matrix), matrix.indices].astype(float))
+
+
+def row_means(matrix: Matrix, earned: Floats) -> Floats:
+    """The mean in each row of what its stored entries earn. It is exact where all that can happen pays alike."""
     checkpoint()
-    earned = rewards[sources(matrix), matrix.indices].astype(float)
     firsts = matrix.indptr[:-1]
     with np.errstate(invalid="ignore", over="ignore"):
         means = np.add.reduceat(matrix.data * earned, firsts)

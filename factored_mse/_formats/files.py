@@ -39,6 +39,15 @@ def read_text(path: PathLike) -> str:
     """The text of a plain or gzipped UTF-8 file. Other bytes become U+FFFD, which is harmless in a comment."""
     if isinstance(path, AlreadyRead):
         return path.text
+    return decoded(read_data(path))
+
+
+def decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def read_data(path: PathLike) -> bytes:
+    """The bytes of a plain or gzipped text file."""
     data, budget = bytearray(), current_budget()
     try:
         with open(path, "rb") as raw:
@@ -57,7 +66,7 @@ def read_text(path: PathLike) -> str:
         if not error.strerror:
             raise
         raise InputError(f"{path}: cannot read it: {error.strerror.lower()}") from error
-    return data.decode("utf-8-sig", errors="replace")
+    return bytes(data)
 
 
 def read_bytes(path: PathLike, most: int) -> bytes:
