@@ -4,7 +4,9 @@ from .._compile.goals import awaiting_goal
 from .._errors import InputError
 from .._model.model import Model
 from . import saved
-from .files import AlreadyRead, PathLike, read_text
+from .cassandra import is_cassandra, parse_cassandra
+from .files import AlreadyRead, PathLike, decoded, read_data
+from .pomdpx import is_pomdpx, parse_pomdpx
 from .ppddl import is_ppddl, read_ppddl
 from .rddl import is_rddl, read_rddl
 from .spudd.reader import parse_spudd
@@ -21,7 +23,14 @@ def read_model(
         refuse_instance(path, instance)
         model = saved.unpacked_model(saved.read(path), path)
         return (awaiting_goal(model) if ends else model).overridden(discount, horizon)
-    path = AlreadyRead(path, text := read_text(path))
+    if is_pomdpx(data := read_data(path)):
+        refuse_instance(path, instance)
+        return parse_pomdpx(data, str(path), discount=discount, horizon=horizon, ends=ends)
+    path = AlreadyRead(path, text := decoded(data))
+    del data
+    if is_cassandra(text):
+        refuse_instance(path, instance)
+        return parse_cassandra(text, str(path), discount=discount, horizon=horizon, ends=ends)
     if is_ppddl(text):
         return read_ppddl(path, instance, discount=discount, horizon=horizon, ends=ends)
     if instance is not None or is_rddl(text):
