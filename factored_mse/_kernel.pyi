@@ -259,6 +259,7 @@ class Pomdp:
         self,
         own_class: int,
         action: int,
+        row: _Ints,
         transition: _Rows,
         state: _Ints,
         kind: _Ints,

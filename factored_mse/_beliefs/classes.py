@@ -1,4 +1,7 @@
-"""The states that the start can lead to, in classes that agree on the known variables."""
+"""The states that the start can lead to, and perhaps a few more, in classes that agree on the known variables."""
+
+import math
+from functools import reduce
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from .known import known_variables
 
 MAX_PAIRS = 40_000_000
 """Of a state and an action."""
+_WIDER = 1.5
 _MOST_MOVES = 20_000
 """Pairs of a class and an action. Each is listed by a few calls from Python."""
 
@@ -28,8 +32,9 @@ class Classes:
         for states in dynamics.reaching(dynamics.start):
             if (count := states.total()) * actions > MAX_PAIRS:
                 raise out_of_reach(f"its start can lead to {counted(count)} states or more, with {actions:,} actions")
+        self.known = _few_enough(dynamics, states) if known is None else known
+        states = _evened(dynamics, states, self.known)
         self.ranked, rows = RankedStates(dynamics, states), states.states()
-        self.known = _few_enough(dynamics, rows) if known is None else known
         by_rank = _numbered(rows, self.known)
         self.rank = np.argsort(by_rank, kind="stable").astype(np.int32)
         """Each state's place in the diagram's own order."""
@@ -65,11 +70,24 @@ def _numbered(rows: Ints, variables: list[int]) -> Ints:
     return number_rows(rows[:, variables])[0] if variables else np.zeros(len(rows), dtype=np.int32)
 
 
-def _few_enough(dynamics: Dynamics, rows: Ints) -> list[int]:
+def _classes(dynamics: Dynamics, states: Add, known: list[int]) -> Add:
+    """All the states whose known variables are as in one of these."""
+    return reduce(Add.max_over, set(range(dynamics.manager.n)) - set(known), states)
+
+
+def _evened(dynamics: Dynamics, states: Add, known: list[int]) -> Add:
+    """Classes can share matrices only if they have the same hidden states. So if that takes few more, all get them."""
+    wider = _classes(dynamics, states, known) * reduce(Add.max_over, known, states)
+    is_few = wider.total() <= _WIDER * states.total() and not dynamics.model.has_preconditions
+    return wider if wider != states and is_few and (dynamics.successors(wider) * (1 - wider)).is_zero else states
+
+
+def _few_enough(dynamics: Dynamics, states: Add) -> list[int]:
     """Taking a known variable for hidden costs time, and changes no value."""
     observations, left_out = observations_of(dynamics.model), list[int]()
     while known := known_variables(dynamics, observations, left_out):
-        if (_numbered(rows, known).max() + 1) * len(dynamics.allowed) <= _MOST_MOVES:
+        classes = _classes(dynamics, states, known).mean() * math.prod(dynamics.manager.arities[x] for x in known)
+        if classes * len(dynamics.allowed) <= _MOST_MOVES:
             break
         left_out.append(known[-1])
     return known

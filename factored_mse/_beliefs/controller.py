@@ -120,12 +120,15 @@ class Controller:
             visits += (first := discount * self.spread(first))
         return visits, (horizon + 1) * (self.unit_rounding + EPSILON * self.size) * float(visits.sum())
 
-    def rough_values(self, guess: Floats, tolerance: float, most_steps: int) -> Floats:
+    def rough_values(self, guess: Floats, tolerance: float) -> Floats:
         """With no bound on their error."""
         rewards, discount = self.rewards[:, None], self.pomdp.discount
         if self.pomdp.horizon is not None:
             return self.totals(rewards, tolerance)[0][:, 0]
-        residual = self.affine(rewards, discount, guess[:, None]) - guess[:, None]
+        residual, most_steps = (
+            self.affine(rewards, discount, guess[:, None]) - guess[:, None],
+            35 / (1 - discount) ** 0.5,
+        )
         return guess + System(self, discount).approach(residual, tolerance * (1 - discount), most=most_steps)[0][:, 0]
 
     def rough_visits(self, first: Floats, most_steps: int) -> Floats:

@@ -16,7 +16,7 @@ from .pomdp import ListedPomdp
 
 _RIVALS = 0.05
 """How much the other first actions count, beside the best."""
-_ROUNDS, _STEPS = 6, 52
+_ROUNDS, _STEPS = 6, 35
 _SPARE = 1e-4
 """The weight of a node's earlier belief, which decides for it while it is not used."""
 
@@ -44,7 +44,7 @@ def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Attempt:
         successors[stage, plan, : len(following)] = following * len(repeated) + plan
     controller = Controller(pomdp, stages.repeat(len(repeated)), actions.ravel(), successors.reshape(actions.size, -1))
     nothing = np.zeros(controller.size)
-    return _attempt(controller, nothing, nothing, tolerance, steps=4 * _STEPS)
+    return _attempt(controller, nothing, nothing, tolerance)
 
 
 def from_vectors(
@@ -103,8 +103,8 @@ def improved(best: Attempt, most_work: float, tolerance: float) -> Attempt:
     return best._replace(work=best.work + work)
 
 
-def _attempt(controller: Controller, guess: Floats, beliefs: Floats, tolerance: float, steps: int = _STEPS) -> Attempt:
-    evaluated = Evaluated(controller, controller.rough_values(guess, tolerance, steps))
+def _attempt(controller: Controller, guess: Floats, beliefs: Floats, tolerance: float) -> Attempt:
+    evaluated = Evaluated(controller, controller.rough_values(guess, tolerance))
     worth = 0.0
     for chance, place in controller.pomdp.starts:
         q = evaluated.look(place).q
@@ -124,4 +124,4 @@ def _beliefs_met(attempt: Attempt) -> Floats:
     earlier = attempt.beliefs / np.add.reduceat(attempt.beliefs, controller.first).clip(min=1e-300).repeat(
         controller.sizes
     )
-    return np.asarray(controller.rough_visits(first, _STEPS // 2) + _SPARE / len(controller.stages) * earlier)
+    return np.asarray(controller.rough_visits(first, _STEPS) + _SPARE / len(controller.stages) * earlier)

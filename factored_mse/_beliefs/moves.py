@@ -6,16 +6,14 @@ of them is ever listed.
 
 from collections.abc import Iterator
 from functools import cache, reduce
-from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 
 from .._diagrams import Add, Ints, number_rows
 from .._engines.explicit.cost import ListingCost
-from .._engines.explicit.listing import RankedStates, listed_choices
 from .._errors import ModelError
-from .._limits import checkpoint, counted, held_by, progress
+from .._limits import counted, held_by, progress
 from .._model.belief import FULLY_OBSERVED, observations_of
 from .._model.listed import ListedMoves, Matrix
 from .classes import Classes, out_of_reach
@@ -27,8 +25,10 @@ Facts = tuple[tuple[int, int], ...]
 
 
 class ListedMove(NamedTuple):
+    row: Ints
+    """Of each state of the class."""
     transition: Rows
-    """By state of the class, and arrival."""
+    """By row and arrival."""
     state: Ints
     """Of each arrival, within its class."""
     kind: Ints
@@ -42,25 +42,46 @@ class ListedMove(NamedTuple):
     @property
     def work(self) -> int:
         """Of one pass over it."""
-        return len(self.transition[0]) + 2 * len(self.transition[2]) + 3 * len(self.state)
+        return len(self.transition[0]) + len(self.transition[2]) + len(self.row) + 3 * len(self.state)
+
+
+class _Form(NamedTuple):
+    """All that a move's matrix depends on."""
+
+    hidden: Add
+    """The states of the class, without the known variables."""
+    tables: tuple[tuple[int, Add], ...] | int
+    """Of the variables that it neither keeps nor fixes. In a model that has no tables, the action."""
+    sensed: tuple[int, ...]
+    """The hidden variables whose values before the move bear on the observation."""
+
+    @property
+    def idle(self) -> set[int]:
+        """The variables whose values before the move bear on nothing."""
+        if isinstance(self.tables, int):
+            return set()
+        return {x for x, _ in self.tables}.difference(self.sensed, *(table.support() for _, table in self.tables))
 
 
 class _Arrivals:
     """A transition matrix whose columns tell apart the next states, and the values left of the `sensed` variables."""
 
-    def __init__(self, classes: Classes, own_class: int, matrix: Matrix, sensed: tuple[int, ...]) -> None:
-        sources, targets = classes.values[classes.span(own_class)], classes.number[matrix.indices]
+    def __init__(self, classes: Classes, row: Ints, listed: Ints, matrix: Matrix, sensed: tuple[int, ...]) -> None:
+        """The matrix has a row for each of the `listed` states."""
+        sources, targets = classes.values[listed], classes.number[matrix.indices]
         if sensed:
             left, example = number_rows(sources[:, sensed])
             pairs = targets.astype(np.int64) * len(example) + left.repeat(np.diff(matrix.indptr))
             arrivals, column = np.unique(pairs, return_inverse=True)
             target, source = arrivals // len(example), example[arrivals % len(example)]
         else:
-            is_reached = np.bincount(targets - (least := targets.min())) > 0
-            target, column = least + np.flatnonzero(is_reached), (is_reached.cumsum() - 1)[targets - least]
+            is_reached = np.zeros(targets.max() + 1 - (least := targets.min()), dtype=bool)
+            is_reached[targets := targets - least] = True
+            target, column = least + np.flatnonzero(is_reached), (is_reached.cumsum(dtype=np.int32) - 1)[targets]
             source = np.zeros_like(target)
-        self.rows: Rows = matrix.data, column.astype(np.int32), matrix.indptr.astype(np.int32)
-        self.sources, self.targets, self.sensed = sources[source], classes.values[target], sensed
+        self.row, self.sensed = row, sensed
+        self.rows: Rows = matrix.data, column.astype(np.int32, copy=False), matrix.indptr.astype(np.int32)
+        self.sources, self.targets = sources[source], classes.values[target]
         """For each arrival, a state left and the one arrived in, as they are in the class that was listed."""
         held_by(self.rows[1], 12 * matrix.nnz)
 
@@ -69,12 +90,7 @@ def listed_moves(classes: Classes) -> dict[tuple[int, int], ListedMove]:
     """By class and allowed action."""
     observations, n = observations_of(classes.dynamics.model), classes.dynamics.manager.n
     forms = {pair: (form, fixed) for pair, form, fixed in _forms(classes)}
-    listed_for = {form: pair for pair, (form, _) in reversed(forms.items())}
-    matrices, emissions = _matrices(classes, list(listed_for.values())), dict[object, Emission]()
-
-    @cache
-    def arrivals_of(form: object, sensed: tuple[int, ...]) -> _Arrivals:
-        return _Arrivals(classes, listed_for[form][0], matrices[listed_for[form]], sensed)
+    arrivals_of = _listed(classes, {form: pair for pair, (form, _) in reversed(forms.items())})
 
     @cache
     def kinds_of(arrivals: _Arrivals, shown: tuple[int, ...]) -> tuple[Ints, Ints]:
@@ -87,22 +103,19 @@ def listed_moves(classes: Classes) -> dict[tuple[int, int], ListedMove]:
         held_by(landing, 2 * landing.nbytes)
         return landing, (landing - classes.first[classes.class_of[landing]]).astype(np.int32)
 
-    moves, known = dict[tuple[int, int], ListedMove](), set(classes.known)
+    moves, emissions, known = dict[tuple[int, int], ListedMove](), dict[object, Emission](), set(classes.known)
     for (own_class, action), (form, fixed) in forms.items():
         progress("listing what can be seen", len(moves) / len(forms))
-        tested = observations.parents[action]
-        arrivals = arrivals_of(form, tuple(x for x in tested if x < n and x not in known))
+        tested, arrivals = observations.parents[action], arrivals_of[form]
         kind, example = kinds_of(arrivals, tuple(sorted(known.union(x - n for x in tested if x >= n))))
         landing, state = landing_of(arrivals, fixed)
-        sources, targets = (
-            _with(arrivals.sources[example], tuple(classes.facts(own_class).items())),
-            classes.values[landing[example]],
-        )
+        sources = _with(arrivals.sources[example], tuple(classes.facts(own_class).items()))
+        targets = classes.values[landing[example]]
         key = observations.cpts[action], len(example), np.hstack([sources, targets])[:, tested].tobytes()
         seen = emissions[key] = emissions.get(key) or emission(observations, action, sources, targets)
         next_class = np.empty(len(seen.observations), dtype=np.int32)
         next_class[seen.rows[1]] = classes.class_of[landing[example]].repeat(np.diff(seen.rows[2]))
-        moves[own_class, action] = ListedMove(arrivals.rows, state, kind, seen, next_class, landing)
+        moves[own_class, action] = ListedMove(arrivals.row, arrivals.rows, state, kind, seen, next_class, landing)
     return moves
 
 
@@ -112,11 +125,14 @@ def _with(states: Ints, facts: Facts) -> Ints:
     return states
 
 
-def _forms(classes: Classes) -> Iterator[tuple[tuple[int, int], object, Facts]]:
-    """Each allowed pair of a class and an action; all that its matrix depends on; and the next values that it fixes."""
+def _forms(classes: Classes) -> Iterator[tuple[tuple[int, int], _Form, Facts]]:
+    """Each allowed pair of a class and an action; its form; and the next values that it fixes."""
     dynamics, manager, known = classes.dynamics, classes.dynamics.manager, set(classes.known)
     support, allowed = cache(Add.support), _allowed(classes)
-    same = list(map(manager.same, range(manager.n)))
+    same = cache(manager.same)
+    sensed = [
+        tuple(x for x in own if x < manager.n and x not in known) for own in observations_of(dynamics.model).parents
+    ]
 
     def filled_in(f: Add, facts: dict[int, int]) -> Add:
         return reduce(lambda g, x: g.restrict(x, facts[x]), filter(facts.__contains__, support(f)), f)
@@ -127,7 +143,7 @@ def _forms(classes: Classes) -> Iterator[tuple[tuple[int, int], object, Facts]]:
         hidden = filled_in(classes.ranked.states, facts)
         for action in np.flatnonzero(allowed[:, number]).tolist():
             if isinstance(dynamics.model.moves, ListedMoves):
-                yield (number, action), action, ()
+                yield (number, action), _Form(hidden, action, sensed[action]), ()
                 continue
             changing, tables = dynamics.changing(action), []
             given = facts | {manager.next(x): facts[x] for x in known.difference(x for x, _ in changing)}
@@ -139,10 +155,10 @@ def _forms(classes: Classes) -> Iterator[tuple[tuple[int, int], object, Facts]]:
                     and not (values := manager.possible_values(table, manager.next(x)))[1:]
                 ):
                     given[manager.next(x)] = values[0]
-                elif table != same[x]:
+                elif table != same(x):
                     tables.append((x, table))
             fixed = tuple((x, given[manager.next(x)]) for x in classes.known if manager.next(x) in given)
-            yield (number, action), (hidden, *tables), fixed
+            yield (number, action), _Form(hidden, tuple(tables), sensed[action]), fixed
 
 
 def _allowed(classes: Classes) -> np.ndarray:
@@ -159,24 +175,39 @@ def _allowed(classes: Classes) -> np.ndarray:
     return np.asarray(counts > 0)
 
 
-def _matrices(classes: Classes, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Matrix]:
-    """For these classes and actions: a row for each state of the class, and a column for each rank."""
-    progress("listing the transitions")
-    manager, states = classes.dynamics.manager, classes.ranked.states
+def _listed(classes: Classes, pairs: dict[_Form, tuple[int, int]]) -> dict[_Form, _Arrivals]:
+    """Each form, as it is for one class and action. States that differ only in idle variables share a row."""
+    whole, ranked = classes.dynamics, classes.ranked
+
+    @cache
+    def rows_of(own_class: int, idle: frozenset[int]) -> tuple[Ints, Ints]:
+        span = classes.span(own_class)
+        row, example = number_rows(_with(classes.values[span], tuple((x, 0) for x in idle)))
+        return row, example + np.int32(span.start)
+
+    @cache
+    def states_of(parts: frozenset[tuple[int, frozenset[int]]]) -> Add:
+        members = np.zeros(ranked.size)
+        for part in parts:
+            members[classes.rank[rows_of(*part)[1]]] = 1
+        return ranked.diagram(members)
+
     by_action = [
-        [manager.cube(classes.facts(c)) for c, a in pairs if a == action]
-        for action in range(len(classes.dynamics.allowed))
+        {form: (c, frozenset(form.idle)) for form, (c, a) in pairs.items() if a == action}
+        for action in range(len(whole.allowed))
     ]
-    dynamics = classes.dynamics.allowing([reduce(or_, cubes, manager.zero) for cubes in by_action])
-    if (
-        not isinstance(dynamics.model.moves, ListedMoves)
-        and (size := ListingCost.of(dynamics, states).transitions) > MAX_TRANSITIONS
-    ):
-        raise out_of_reach(f"it has about {counted(int(float(f'{size:.2g}')))} different transitions")
-    choices, matrices = listed_choices(RankedStates(dynamics, states), merged=True), {}
-    for own_class, action in pairs:
-        checkpoint()
-        matrices[own_class, action] = choices.matrix[
-            choices.rows(classes.rank[classes.span(own_class)], np.array([action]))
-        ]
-    return matrices
+    taken_in = [states_of(frozenset(own.values())) for own in by_action]
+    if not isinstance(whole.model.moves, ListedMoves):
+        size = ListingCost.of(whole.allowing(taken_in), ranked.states).transitions
+        if size > MAX_TRANSITIONS:
+            raise out_of_reach(f"it has about {counted(int(float(f'{size:.2g}')))} different transitions")
+    arrivals = {}
+    for action, own in enumerate(by_action):
+        progress("listing the transitions", action / len(by_action))
+        sources, matrix = ranked.rows(action, taken_in[action])
+        for form, part in own.items():
+            row, states = rows_of(*part)
+            arrivals[form] = _Arrivals(
+                classes, row, states, matrix[sources.searchsorted(classes.rank[states])], form.sensed
+            )
+    return arrivals

@@ -49,7 +49,7 @@ class ListedModel:
         for (own_class, action), move in self.moves.items():
             checkpoint()
             if id(move.landing) not in known:
-                known[id(move.landing)] = csr_array(move.transition) @ values[move.landing]
+                known[id(move.landing)] = (csr_array(move.transition) @ values[move.landing])[move.row]
             expected[action, self.classes.span(own_class)] = known[id(move.landing)]
         return expected.T
 
@@ -64,7 +64,9 @@ class ListedPomdp:
         )
         for pair, move in listed.moves.items():
             checkpoint()
-            self.kernel.add_move(*pair, move.transition, move.state, move.kind, move.emission.rows, move.next_class)
+            self.kernel.add_move(
+                *pair, move.row, move.transition, move.state, move.kind, move.emission.rows, move.next_class
+            )
 
     def is_last(self, stages: Ints) -> np.ndarray:
         """Whether no step is left."""
@@ -110,7 +112,7 @@ class ListedPomdp:
         from scipy.sparse import csr_array
 
         move = self.listed.moves[place.stage % self.classes.count, action]
-        return self._marginals(move.landing, place.weights @ csr_array(move.transition)[place.states])
+        return self._marginals(move.landing, place.weights @ csr_array(move.transition)[move.row[place.states]])
 
     def _marginals(self, numbers: Ints, weights: Floats) -> list[Floats]:
         columns = zip(self.classes.values[numbers].T, self.listed.model.names.arities, strict=True)

@@ -46,7 +46,7 @@ class Bounds(NamedTuple):
     """By the time limit."""
 
     def q_upper(self, place: Place) -> Floats:
-        return self.ceiling.q(place) + self.ceiling_error
+        return self.ceiling.q(place) + self.ceiling_error + self.value_error
 
 
 def solved(pomdp: ListedPomdp, optimum: Callable[[], Floats], effort: float, tolerance: float) -> Bounds:
@@ -116,13 +116,14 @@ class _Search:
 
     def run(self) -> None:
         self._tighten(self._allowed / 16, sweeps=10_000)
-        spell = self._allowed / 24
-        while (left := self._allowed - self._spent) > self._allowed / 50 and not (self.rounds and self._is_proved()):
-            spell = 0.7 * left if 4 * spell > left else spell
-            if self._searched(spell):
+        spell, is_last = self._allowed / 24, False
+        while not is_last and not (self.rounds and self._is_proved()):
+            if is_last := 6 * spell > (left := self._allowed - self._spent):
+                spell = max(0.65 * left, spell / 3)
+            if is_near := self._searched(spell):
                 self._aim /= 2
             self._make_controller(spell)
-            spell *= 2.5
+            spell *= 1.5 if is_near else 3
 
     def _tighten(self, work: float, sweeps: int) -> None:
         """The backups of single states. Where one sweep would take more than that work, there are none."""
@@ -181,7 +182,7 @@ class _Search:
         rivals = [(place, a, 1.0, 0.0) for a in np.flatnonzero(self._trials.q(place) > -np.inf).tolist()]
         actions, visits = self._trials.census([*starts, *_sharing(rivals, _RIVALS)], spell / 50, self._length)
         tolerance = max(self._starts()[2] / 500, GAP / 20)
-        step = min(spell / (1_000 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels)), _MOST_STEP)
+        step = min(spell / (600 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels)), _MOST_STEP)
         attempt = improved(from_vectors(pomdp, self._trials, actions, visits, step, tolerance), spell / 5, tolerance)
         self._spent += spell / 25
         self._take(attempt)

@@ -9,7 +9,7 @@
 #include "pomdp.hpp"
 
 #if defined(__x86_64__) && defined(__linux__) && defined(__GLIBC__) && !defined(__clang__) && !defined(FMSE_SANITIZE)
-#define FMSE_WIDEST __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
+#define FMSE_WIDEST __attribute__((target_clones("avx2", "default"), flatten))
 #else
 #define FMSE_WIDEST
 #endif
@@ -88,20 +88,32 @@ class Scorer {
     T weight;
   };
 
+#ifdef __GNUC__
+  typedef T Lanes __attribute__((vector_size(32), aligned(sizeof(T)), may_alias));
+#else
+  using Lanes = T;
+#endif
+  static constexpr size_t kEach = sizeof(Lanes) / sizeof(T), kParts = kLanes / kEach;
+
   FMSE_WIDEST void score(const T* panel, T number) {
-    auto add_up = [](const Term* term, const Term* end, const T* __restrict from, T* __restrict sum) {
-      for (size_t lane = 0; lane < kLanes; ++lane) sum[lane] = 0;
+    auto add_up = [](const Term* term, const Term* end, const T* from, Lanes* sum) {
+      for (size_t i = 0; i < kParts; ++i) sum[i] = Lanes{};
       for (; term < end; ++term)
-        for (size_t lane = 0; lane < kLanes; ++lane) sum[lane] += term->weight * from[term->at + lane];
+        for (size_t i = 0; i < kParts; ++i) sum[i] += term->weight * reinterpret_cast<const Lanes*>(from + term->at)[i];
     };
-    for (size_t g = 0; g + 1 < group_ends_.size(); ++g) add_up(states_.data() + group_ends_[g], states_.data() + group_ends_[g + 1], panel, &sums_[g * kLanes]);
-    for (size_t m = 0; m + 1 < mixture_ends_.size(); ++m) {
-      T sum[kLanes], *__restrict top = &tops_[m * kLanes], *__restrict from = &from_[m * kLanes];
-      add_up(terms_.data() + mixture_ends_[m], terms_.data() + mixture_ends_[m + 1], sums_.data(), sum);
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        const T old = top[lane], earlier = from[lane];
-        from[lane] = sum[lane] > old ? number : earlier, top[lane] = sum[lane] > old ? sum[lane] : old;
-      }
+    const Term *states = states_.data(), *terms = terms_.data();
+    const Word *group_ends = group_ends_.data(), *mixture_ends = mixture_ends_.data();
+    Lanes *sums = reinterpret_cast<Lanes*>(sums_.data()), *top = reinterpret_cast<Lanes*>(tops_.data()), *from = reinterpret_cast<Lanes*>(from_.data());
+    const Lanes here = Lanes{} + number;
+    for (size_t g = 0, groups = group_ends_.size() - 1; g < groups; ++g) {
+      Lanes sum[kParts];
+      add_up(states + group_ends[g], states + group_ends[g + 1], panel, sum);
+      for (size_t i = 0; i < kParts; ++i) sums[g * kParts + i] = sum[i];
+    }
+    for (size_t m = 0, mixtures = mixture_ends_.size() - 1; m < mixtures; ++m, top += kParts, from += kParts) {
+      Lanes sum[kParts];
+      add_up(terms + mixture_ends[m], terms + mixture_ends[m + 1], reinterpret_cast<const T*>(sums), sum);
+      for (size_t i = 0; i < kParts; ++i) from[i] = sum[i] > top[i] ? here : from[i], top[i] = sum[i] > top[i] ? sum[i] : top[i];
     }
   }
 

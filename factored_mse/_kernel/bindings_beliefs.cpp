@@ -77,10 +77,10 @@ void bind_pomdp(nb::module_& m) {
         new (self) HeldPomdp{{budget, std::move(first), actions, levels, discount, rewards.data(), std::vector<PomdpMove>(moves)}, rewards, {}, {}};
       })
       .def_prop_ro("most_outcomes", [](const HeldPomdp& self) { return self.most_outcomes; })
-      .def("add_move", [](HeldPomdp& self, size_t own_class, size_t action, GivenRows transition, Numbers state, Numbers kind, GivenRows emission, Numbers next_class) {
+      .def("add_move", [](HeldPomdp& self, size_t own_class, size_t action, Numbers row, GivenRows transition, Numbers state, Numbers kind, GivenRows emission, Numbers next_class) {
         require(own_class < self.classes() && action < self.actions && state.size() == kind.size() && all_below(next_class, self.classes()), "no such move");
-        const PomdpMove move{self.held(transition, state.size()), self.held(emission, next_class.size()), self.held(state), self.held(kind), self.held(next_class), state.size(), next_class.size()};
-        require(move.transition.rows == self.size(own_class) && all_below(kind, move.emission.rows), "wrong shape");
+        const PomdpMove move{self.held(transition, state.size()), self.held(emission, next_class.size()), self.held(row), self.held(state), self.held(kind), self.held(next_class), state.size(), next_class.size()};
+        require(row.size() == self.size(own_class) && all_below(row, move.transition.rows) && all_below(kind, move.emission.rows), "wrong shape");
         std::vector<size_t> sizes;
         for (size_t k = 0; k < move.emission.rows; ++k) {
           sizes.push_back(self.size(move.class_of_kind(k)));

@@ -35,9 +35,12 @@ double Ceiling::tighten(double& work) {
   Prediction next;
   Weights single(1);
   double fall = 0;
+  // The points' own figures come from the table, so while there are any, it must stay as it is.
+  const bool in_place = std::all_of(points.begin(), points.end(), [](const Points& own) { return !own.points.size(); });
+  Vec<double> fresh = in_place ? Vec<double>(pomdp.budget) : Vec<double>(q_);
   for (size_t stage = 0; stage < pomdp.stages(); ++stage)
     for (Word s = 0; !pomdp.is_last(stage) && s < pomdp.size(stage) && double(reader.work) < work; ++s) {
-      double *own = const_cast<double*>(q(stage)) + s * pomdp.actions, least = HUGE_VAL;
+      double *own = (in_place ? q_ : fresh).data() + (q(stage) - q_.data()) + s * pomdp.actions, least = HUGE_VAL;
       single[0] = {s, 1};
       for (size_t a = 0; a < pomdp.actions; ++a) {
         if (!pomdp.move(stage, a).arrivals) continue;
@@ -47,7 +50,7 @@ double Ceiling::tighten(double& work) {
       for (size_t a = 0; a < pomdp.actions; ++a)
         if (!pomdp.move(stage, a).arrivals) own[a] = least;
     }
-  // The points' own figures come from the table.
+  if (!in_place) q_ = std::move(fresh);
   for (size_t stage = 0; stage < pomdp.stages(); ++stage)
     for (size_t i = 0; i < points[stage].points.size(); ++i) {
       const std::vector<double>& own = reader.informed(stage, points[stage].belief(i));

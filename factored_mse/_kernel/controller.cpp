@@ -41,8 +41,8 @@ Controller::Controller(const Pomdp& pomdp, size_t nodes, const int32_t* stages, 
     terms_.append(mixtures.terms.data(), mixtures.terms.size());
     int32_t longest = 0;
     for (size_t s = 0; s < move->transition.rows; ++s) longest = std::max(longest, move->transition.ends[s + 1] - move->transition.ends[s]);
-    work_ += size_t(move->transition.ends[move->transition.rows]) + 2 * move->transition.rows + move->arrivals * (1 + mixtures.terms.size() / move->emission.rows);
-    depth_ = std::max(depth_, size_t(longest) + 2 * move->outcomes), most_arrivals_ = std::max(most_arrivals_, move->arrivals);
+    work_ += size_t(move->transition.ends[move->transition.rows]) + move->transition.rows + pomdp.size(stages_[node]) + move->arrivals * (1 + mixtures.terms.size() / move->emission.rows);
+    depth_ = std::max(depth_, size_t(longest) + 2 * move->outcomes), most_arrivals_ = std::max(most_arrivals_, move->arrivals + move->transition.rows);
   }
 }
 
@@ -68,9 +68,11 @@ void Controller::affine_node(size_t node, const double* values, Columns columns,
     add_rows(ends[move->kind[j]], ends[move->kind[j] + 1], values, columns, [&](size_t i) { return std::pair(terms[i].at + state, terms[i].weight); }, later + j * columns);
   }
   const SparseRows rows = move->transition;
+  double* by_row = later + move->arrivals * columns;
   for (size_t s = 0; s < rows.rows; ++s)
-    add_rows(size_t(rows.ends[s]), size_t(rows.ends[s + 1]), later, columns, [&](size_t i) { return std::pair(size_t(rows.columns[i]), rows.weights[i]); }, result + first + s * columns);
-  for (size_t i = first; i < end; ++i) result[i] = immediate[i] + discount * result[i];
+    add_rows(size_t(rows.ends[s]), size_t(rows.ends[s + 1]), later, columns, [&](size_t i) { return std::pair(size_t(rows.columns[i]), rows.weights[i]); }, by_row + s * columns);
+  for (size_t s = 0, i = first; i < end; ++s)
+    for (size_t c = 0; c < columns; ++c, ++i) result[i] = immediate[i] + discount * by_row[size_t(move->row[s]) * columns + c];
 }
 
 void Controller::affine(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const {
@@ -93,13 +95,17 @@ void Controller::spread_node(size_t node, const double* weights, Columns columns
   auto add = [&](double* __restrict to, double weight, const double* __restrict from) {
     for (size_t c = 0; c < columns; ++c) to[c] += weight * from[c];
   };
+  if (!move) return;
+  double* by_row = arriving + move->arrivals * columns;
   bool any = false;
-  for (size_t s = 0; move && s < move->transition.rows; ++s) {
+  for (size_t block = first_[node]; block < first_[node + 1]; ++block)
+    if (const double* own = weights + block * columns; !is_empty(own)) any = true, add(by_row + size_t(move->row[block - first_[node]]) * columns, 1, own);
+  for (size_t s = 0; any && s < move->transition.rows; ++s) {
     const SparseRows& rows = move->transition;
-    const double* own = weights + (first_[node] + s) * columns;
+    double* own = by_row + s * columns;
     if (is_empty(own)) continue;
-    any = true;
     for (int32_t i = rows.ends[s], end = rows.ends[s + 1]; i < end; ++i) add(arriving + size_t(rows.columns[i]) * columns, rows.weights[i], own);
+    std::fill_n(own, columns, 0.0);
   }
   const Word* ends = &ends_[nodes_[node].first_kind];
   for (size_t j = 0; any && j < move->arrivals; ++j) {

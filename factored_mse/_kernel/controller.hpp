@@ -44,7 +44,7 @@ class Controller {
   std::vector<size_t> stages_, first_;
   Vec<Word> ends_;     // by node and kind
   Vec<Weight> terms_;  // the first block of a successor, and the chance of it
-  size_t work_ = 0, depth_ = 0, most_arrivals_ = 0;
+  size_t work_ = 0, depth_ = 0, most_arrivals_ = 0;  // with the rows
 };
 
 // Some nodes' values, for looking one step ahead from any belief. Every stage must have a node.

@@ -28,7 +28,7 @@ size_t Prediction::make(const PomdpMove& move, const Weights& belief) {
   if (outcome_of_.size() < move.outcomes) outcome_of_.resize(move.outcomes);
   size_t work = 0, touched = 0;
   for (const Weight& from : belief) {
-    const int32_t first = transition.ends[from.at], end = transition.ends[from.at + 1];
+    const int32_t first = transition.ends[move.row[from.at]], end = transition.ends[move.row[from.at] + 1];
     for (int32_t i = first; i < end; ++i) {
       const Word arrival = Word(transition.columns[i]);
       const double chance = from.weight * transition.weights[i];

@@ -18,7 +18,8 @@ struct SparseRows {
 };
 
 struct PomdpMove {
-  SparseRows transition{}, emission{};  // by state and arrival, and by kind and outcome
+  SparseRows transition{}, emission{};  // by row and arrival, and by kind and outcome
+  const int32_t* row = nullptr;                     // of each state
   const int32_t *state = nullptr, *kind = nullptr;  // of each arrival
   const int32_t* next_class = nullptr;              // of each outcome
   size_t arrivals = 0, outcomes = 0;                // none, if the action is forbidden

@@ -203,7 +203,7 @@ class Trials::Task {
     if (best == pomdp_.actions) return;
     const PomdpMove& move = pomdp_.move(step.stage, best);
     mixtures_.make(move, successors_.data());
-    rows_.resize(move.outcomes), later_.resize(move.arrivals), alpha_.resize(move.transition.rows);
+    rows_.resize(move.outcomes), later_.resize(move.arrivals), by_row_.resize(move.transition.rows), alpha_.resize(pomdp_.size(step.stage));
     for (size_t o = 0; o < move.outcomes; ++o) rows_[o] = set_of(pomdp_.next_stage(step.stage, Word(move.next_class[o])), successors_[o]).alphas.row(successors_[o] & ~kOwn);
     for (size_t j = 0; j < move.arrivals; ++j) {
       double sum = 0;
@@ -211,12 +211,13 @@ class Trials::Task {
       for (Word i = first; i < end; ++i) sum += mixtures_.terms[i].weight * rows_[mixtures_.terms[i].at][move.state[j]];
       later_[j] = sum, work_ += end - first;
     }
-    const double* reward = pomdp_.reward(step.stage, best);
-    for (size_t s = 0; s < alpha_.size(); ++s) {
+    for (size_t r = 0; r < by_row_.size(); ++r) {
       double sum = 0;
-      for (int32_t i = move.transition.ends[s]; i < move.transition.ends[s + 1]; ++i) sum += move.transition.weights[i] * later_[size_t(move.transition.columns[i])];
-      alpha_[s] = reward[s] + pomdp_.discount * sum;
+      for (int32_t i = move.transition.ends[r]; i < move.transition.ends[r + 1]; ++i) sum += move.transition.weights[i] * later_[size_t(move.transition.columns[i])];
+      by_row_[r] = sum;
     }
+    const double* reward = pomdp_.reward(step.stage, best);
+    for (size_t s = 0; s < alpha_.size(); ++s) alpha_[s] = reward[s] + pomdp_.discount * by_row_[size_t(move.row[s])];
     candidates[step.stage].add(alpha_.data(), Word(best), step.belief);
     work_ += move.work() + 6 * alpha_.size() + 30 * move.outcomes + 200;
   }
@@ -237,7 +238,7 @@ class Trials::Task {
   std::vector<size_t> order_;
   std::vector<Word> successors_;
   std::vector<const float*> rows_;
-  std::vector<double> best_values_, excess_, later_, alpha_;
+  std::vector<double> best_values_, excess_, later_, by_row_, alpha_;
 };
 
 Trials::Trials(Ceiling& ceiling) : pomdp(ceiling.pomdp), ceiling_(ceiling) {

@@ -59,7 +59,7 @@ def text(estimated: EstimatedValue | None, argument: Argument[SampledVerdict] | 
         )
         warnings += _value_caveats(estimated)
     if argument:
-        state, steps_left = argument.verdict.where
+        state, steps_left, _ = argument.verdict.where
         told_already = estimated is not None and estimated.state == state
         parts.append(
             [

@@ -39,7 +39,7 @@ def hidden_run(values: BeliefValues, where: Where, steps: int, seed: int) -> lis
     while (action := values.advice(bounds, place)) is not None and len(taken) < steps:
         checkpoint()
         move = pomdp.listed.moves[own_class := place.stage % pomdp.classes.count, action]
-        arrival = from_row(move.transition, state - int(pomdp.classes.first[own_class]))
+        arrival = from_row(move.transition, int(move.row[state - pomdp.classes.first[own_class]]))
         outcome = from_row(move.emission.rows, int(move.kind[arrival]))
         seen, reward = pomdp.observation(place.stage, action, outcome), float(pomdp.listed.rewards[action, state])
         taken.append(HiddenMove(tuple(pomdp.classes.values[state].tolist()), action, reward, seen))

@@ -149,7 +149,7 @@ class BeliefValues:
             return {}
         bounds, outset = self.outset(where)
         upper = bounds.q_upper(outset.place).tolist()
-        return {action: max(upper[action], value) for action, value in q.items()}
+        return {action: upper[action] for action in q}
 
     def value(self, where: Where) -> float:
         """With no belief named, the mean over all that can be seen at the start."""

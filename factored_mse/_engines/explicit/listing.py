@@ -1,9 +1,10 @@
 """The states of a diagram in its own order, and their choices, both listed by the kernel."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..._diagrams import Add, Floats, Ints, Ranking
 from ..._limits import checkpoint, current_threads, held_by, require_within, reserving, zeros
@@ -37,6 +38,21 @@ class RankedStates:
         for i, function in enumerate(functions):
             table[:, i] = self.ranking.tabulate(function)
         return self, np.arange(self.size, dtype=np.int32), table
+
+    def rows(self, action: int, where: Add) -> tuple[Ints, Matrix]:
+        """The states of a set that allows the action, ascending, and a row of its transitions for each."""
+        from scipy.sparse import csr_array
+
+        if isinstance(moves := self.dynamics.model.moves, ListedMoves):
+            numbers = np.flatnonzero(self.ranking.tabulate(where)).astype(np.int32)
+            return numbers, moves.matrices[action][self.places[numbers]][:, self.places]
+        _, numbers, _, rows = self.ranking.moves([(where, [], self.dynamics.changing(action))], current_threads())
+        return numbers, csr_array(rows, (len(numbers), self.size))
+
+    @cached_property
+    def places(self) -> NDArray[np.intp]:
+        """Each state's number among all the model's, in row-major order."""
+        return np.asarray(np.ravel_multi_index(tuple(self.states.states().T), self.dynamics.model.names.arities))
 
     def total(self, terms: Sequence[Term]) -> Floats:
         """The sum of some terms in each state."""
@@ -74,7 +90,7 @@ def _from_matrices(states: RankedStates, matrices: Sequence[Matrix]) -> tuple[li
 
     dynamics, names = states.dynamics, states.dynamics.model.names
     whole = states.size == names.states and list(dynamics.manager.order) == sorted(dynamics.manager.order)
-    kept = np.arange(states.size) if whole else np.ravel_multi_index(tuple(states.states.states().T), names.arities)
+    kept = np.arange(states.size) if whole else states.places
     cells, rewards, parts = [], [], []
     with reserving(sum(24 * matrix.nnz for matrix in matrices)):
         for matrix, allowed, costs in zip(matrices, dynamics.allowed, dynamics.model.costs, strict=True):
