@@ -34,5 +34,5 @@ _PHRASES = {
     "units": {"step": ["turn", "turns"], "value": "points"},
     "actions": {"listen": "listening", "open-left": "opening the left door", "open-right": "opening the right door"},
     "values": {"tiger": {"left": "the tiger is on the left", "right": "the tiger is on the right"}},
-    "events": {"a tiger on the left": {"when": "tiger = left", "within": 3}},
+    "observations": {"heard": {"left": "you hear it on the left", "right": "you hear it on the right"}},
 }

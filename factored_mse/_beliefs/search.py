@@ -20,10 +20,11 @@ from .pomdp import ListedPomdp, Place
 GAP = 0.001
 """Between the bounds at the start, at which the search stops."""
 
-_WORK, _LEAST_SCALE, _MOST_SCALE = 8e9, 0.05, 6
+_WORK, _LEAST_SCALE, _MOST_SCALE = 4e9, 0.05, 3
 _MOST_STEP = 1.2e7
 """The work of one step of a controller. Each question takes some tens of them."""
 _MOST_BACKUP, _MOST_SWEEP, _MOST_BYTES = 1e8, 5e8, 1.2e9
+_FEWEST_NODES = 20
 _ROUNDS = 24
 """In a spell."""
 _GAP_SHARE, _RIVALS = 0.5, 0.1
@@ -122,7 +123,7 @@ class _Search:
                 spell = max(0.65 * left, spell / 3)
             if is_near := self._searched(spell):
                 self._aim /= 2
-            self._make_controller(spell)
+            self._make_controller(spell, is_last)
             spell *= 1.5 if is_near else 3
 
     def _tighten(self, work: float, sweeps: int) -> None:
@@ -175,14 +176,15 @@ class _Search:
                     rivals.append((place, action, 1.0, max(gap / 2, 0.9 * GAP)))
         return best, rivals, max(mean, 0.0)
 
-    def _make_controller(self, spell: float) -> None:
+    def _make_controller(self, spell: float, is_last: bool) -> None:
         progress("making a plan of what was found", min(self._spent / self._allowed, 1))
         pomdp, place = self._pomdp, self._pomdp.starts[0][1]
         starts: list[Start] = [(each, -1, chance, 0.0) for chance, each in pomdp.starts]
         rivals = [(place, a, 1.0, 0.0) for a in np.flatnonzero(self._trials.q(place) > -np.inf).tolist()]
         actions, visits = self._trials.census([*starts, *_sharing(rivals, _RIVALS)], spell / 50, self._length)
         tolerance = max(self._starts()[2] / 500, GAP / 20)
-        step = min(spell / (600 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels)), _MOST_STEP)
+        step = min(spell / (400 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels)), _MOST_STEP)
+        step = max(step, _FEWEST_NODES * pomdp.listed.work.max() * is_last)
         attempt = improved(from_vectors(pomdp, self._trials, actions, visits, step, tolerance), spell / 5, tolerance)
         self._spent += spell / 25
         self._take(attempt)
