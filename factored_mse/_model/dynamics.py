@@ -24,7 +24,7 @@ from .start import start_states
 
 MANY_STATES = 1 << 20
 _FEW_SWEEPS = _FEW_STATES = _MOST_OF_IT = 16
-_FEW_ACTIONS = 64
+_FEW_ACTIONS, _SMALL_SET = 64, 1_000
 _MANY_PRODUCTS = 20_000
 _WORTH_A_SEARCH, _LIST_LIKE, _A_TURN = 50_000, 2, 100
 
@@ -163,7 +163,7 @@ class Dynamics:
                 frontier = (found := reduce(or_, images, reached)) - reached
                 yield (reached := found)
             before = reached if frontier.is_zero else None
-        search = None
+        search, lanes = None, {lane: sources * self._moving[lane] for lane, sources in lanes.items()}
         while reached != before:
             # Where the diagram is nearly as large as a list, a search takes turns with the sweeps, and mostly wins.
             if (size := reached.size()) * len(lanes) > _WORTH_A_SEARCH and _LIST_LIKE * size > reached.total():
@@ -255,10 +255,27 @@ class Dynamics:
 
     def successors(self, states: Add) -> Add:
         """The states that an allowed action can lead to in one step."""
-        images = (
-            self._possible.successors(action, states * where) for action, where in self._by_lane(self.allowed).items()
-        )
-        return self.manager.sum(images).minimum(1)
+        lanes, moving = self._by_lane(self.allowed), self._moving
+        staying = reduce(or_, (where * (1 - moving[lane]) for lane, where in lanes.items()))
+        images = (self._possible.successors(lane, states * (where * moving[lane])) for lane, where in lanes.items())
+        return reduce(or_, images) | states * staying
+
+    @cached_property
+    def _moving(self) -> list[Add]:
+        """For each distinct action, states outside which it changes nothing. Of many actions, most are idle in most."""
+        manager = self.manager
+
+        def moving(changes: dict[int, Add]) -> Add:
+            found = manager.zero
+            for x, cpt in changes.items():
+                changed = (1 - cpt.equals(0)) * (1 - manager.same(x))
+                found |= reduce(Add.max_over, (v for v in changed.support() if v >= manager.n), changed)
+                if found == manager.one or found.size() > _SMALL_SET:
+                    return manager.one
+            return found
+
+        is_worth_it = len(self.distinct.actions) > _FEW_ACTIONS and not self.model.has_preconditions
+        return list(map(moving, self.changes)) if is_worth_it else [manager.one] * len(self.allowed)
 
     def image(self, action: int, states: Add) -> Add:
         """The states that one action can lead to from some."""
