@@ -185,7 +185,8 @@ void Circuit::affine_columns(const double* values, size_t columns, const double*
                              double* result, size_t threads) const {
   Vec<double> slots(budget());
   std::fill_n(slots.extend(rows_.slots() * kColumns), kColumns, 0.0);
-  for (size_t i = 0; i < inputs(); ++i)
+  if (columns == kColumns) std::copy_n(values, inputs() * kColumns, &slots[kColumns]);
+  for (size_t i = 0; columns != kColumns && i < inputs(); ++i)
     for (size_t c = 0; c < kColumns; ++c) slots[(i + 1) * kColumns + c] = values[i * columns + c];
   run_rows<kColumns>(slots.data(), threads);
   in_parts(outputs_.size(), 1, threads, [&](size_t first, size_t end) {

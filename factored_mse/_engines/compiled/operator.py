@@ -84,7 +84,8 @@ class CompiledOperator(WithEnds):
         return self.by_kind.last[self.kind]
 
     def rewards(self, blocks: Ints, actions: Integers) -> Floats:
-        return self.by_kind.net[self.kind[blocks], self.dynamics.distinct.number[actions]]
+        net = self.by_kind.net
+        return net.take(self.kind.take(blocks) * np.intp(net.shape[1]) + self.dynamics.distinct.number.take(actions))
 
     def maximum(self, values: Floats) -> Floats:
         return self.transitions.circuit.maximum(

@@ -18,9 +18,9 @@ from ..._solving.protocols import DecisionRule, DecisionRules, Ends
 from .engine import ExplicitOperator
 from .listing import RankedStates
 
-FEWEST = 20_000
+FEWEST = 100_000
 """Where an engine's chain is worth fewer transitions than this, it is quick anyway, and serves every state."""
-_FEW = 500_000
+_FEW, _FIRST_SHARE = 500_000, 1 / 16
 _A_ROUND = 500
 """One return to Python costs as much as listing this many."""
 _BYTES = 100
@@ -84,7 +84,8 @@ class _Listing:
 
     def follow(self, steps_left: int | None) -> bool:
         """At each step, every state that has been found so far takes that step's choice."""
-        if not self._listed(np.arange(self._lanes)):
+        # Where one state's choices take much of the room, its successors' will not fit.
+        if not self._listed(np.arange(self._lanes), 1 if steps_left == 1 else _FIRST_SHARE):
             return False
         done, last, found = 0, None, list[NDArray[np.int64]]()
         for left in itertools.repeat(None) if steps_left is None else range(steps_left - 1, 0, -1):
@@ -108,10 +109,10 @@ class _Listing:
         self._followed = np.concatenate([self._followed, *found])
         return True
 
-    def _listed(self, choices: NDArray[np.int64]) -> bool:
-        """Adds their rows, if there is room."""
+    def _listed(self, choices: NDArray[np.int64], share: float = 1) -> bool:
+        """Adds their rows, if that share of the room holds them."""
         states, lanes = (numbers.astype(np.int32) for numbers in np.divmod(choices, self._lanes))
-        if self._room < 0 or (rows := self._search.moves(states, lanes, self._room)) is None:
+        if self._room < 0 or (rows := self._search.moves(states, lanes, share * self._room)) is None:
             return False
         self._choices.append(choices)
         self._rows.append(rows)
