@@ -200,11 +200,11 @@ def test_many_actions_that_are_mostly_idle_reach_the_same_states(monkeypatch):
     for place in range(69):
         model.action(name := f"leave-{place}")
         model.cpt("place", {place: 0.5, min(place + 2, 69): 0.5}, action=name, when=f"place = {place} & tired = false")
-        model.cpt("tired", {True: 0.5, False: 0.5}, action=name, when=f"place = {place} & place != 0")
+        model.cpt("tired", {True: 0.5, False: 0.5}, action=name, when=f"place = {place}")
     model.reward("far", lambda place: place)
     quick, plain = (Dynamics(model.build()._model) for _ in range(2))
     vars(plain)["_moving"] = [plain.manager.one] * 69
     assert all(moving != quick.manager.one for moving in quick._moving)
     for found in (lambda d: d.reachable(d.start)), (lambda d: d.successors(d.successors(d.start))):
         np.testing.assert_array_equal(found(quick).states(), found(plain).states())
-    assert quick.successors(quick.successors(quick.start)).total() == 5
+    assert quick.successors(quick.successors(quick.start)).total() == 6
