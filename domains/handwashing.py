@@ -166,7 +166,9 @@ def _watch_by_camera(model: fm.Builder, prompting: list[str], memory: int) -> No
     model.cpt("prompts", 0)
     model.cpt("prompts", lambda prompts: min(prompts + 1, memory), action=prompting)
     words = {n: f"you have had {_counted(n, 'prompt', memory)} in a row" for n in range(memory + 1)}
-    model.phrases({"values": {"prompts": words}})
+    places = {place: f"the camera shows your hands at the {place}" for place in _PLACES}
+    places |= {"water": "the camera shows your hands in the water", "away": "the camera shows you away from the sink"}
+    model.phrases({"values": {"prompts": words}, "observations": {"hands": places}})
 
 
 def _counted(n: int, noun: str, most: int) -> str:

@@ -17,14 +17,14 @@ def build(*, accuracy: float = 0.85, discount: float = 0.95) -> fm.MDP:
 
     model.action("listen")
     model.observe("heard", lambda tiger_next: {tiger_next: accuracy, _OTHER[tiger_next]: 1 - accuracy}, action="listen")
-    model.cost(1, action="listen", name="listening")
+    model.cost(1, action="listen", name="the cost of listening")
 
     for side, other in _OTHER.items():
         model.action(opening := f"open-{side}")
         model.cpt("tiger", _EITHER, action=opening)
         model.observe("heard", _EITHER, action=opening)
-        model.cost(100, action=opening, when=f"tiger = {side}", name="the tiger")
-        model.cost(-10, action=opening, when=f"tiger = {other}", name="the treasure")
+        model.cost(100, action=opening, when=f"tiger = {side}", name="meeting the tiger")
+        model.cost(-10, action=opening, when=f"tiger = {other}", name="finding the treasure")
 
     model.phrases(_PHRASES)
     return model.build()

@@ -18,7 +18,7 @@ from .._solving.fixed_point import System, backward, forward
 from .._solving.protocols import Chain
 from .pomdp import ListedPomdp, Place
 
-_COLUMNS_AT_ONCE = 4
+_COLUMNS_AT_ONCE, _LARGE_STEP = 4, 8_000_000
 
 
 class Controller:
@@ -36,6 +36,11 @@ class Controller:
         self.size, self.unit_rounding = int(self.sizes.sum()), EPSILON * (self.kernel.depth + 4)
         self.work_done = 0
         held_by(self, 16 * self.size)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether following it through some tens of steps takes seconds."""
+        return self.kernel.work > _LARGE_STEP
 
     @cached_property
     def state(self) -> Ints:

@@ -16,12 +16,12 @@ from .pomdp import ListedPomdp
 
 _RIVALS = 0.05
 """How much the other first actions count, beside the best."""
-_ROUNDS, _STEPS = 6, 35
+_ROUNDS, _STEPS = 12, 35
 _SPARE = 1e-4
 """The weight of a node's earlier belief, which decides for it while it is not used."""
 
 
-class Attempt(NamedTuple):
+class Draft(NamedTuple):
     evaluated: Evaluated
     """Its values are rough."""
     beliefs: Floats
@@ -31,7 +31,7 @@ class Attempt(NamedTuple):
     work: float
 
 
-def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Attempt:
+def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Draft:
     """Plans that repeat one action wherever it is allowed: as many as that work allows, the least risky first."""
     listed, stages = pomdp.listed, np.arange(pomdp.stages, dtype=np.int32)
     order, allowed = np.argsort(-listed.rewards.min(axis=1), kind="stable"), listed.work > 0
@@ -44,12 +44,12 @@ def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Attempt:
         successors[stage, plan, : len(following)] = following * len(repeated) + plan
     controller = Controller(pomdp, stages.repeat(len(repeated)), actions.ravel(), successors.reshape(actions.size, -1))
     nothing = np.zeros(controller.size)
-    return _attempt(controller, nothing, nothing, tolerance)
+    return _draft(controller, nothing, nothing, tolerance)
 
 
 def from_vectors(
     pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floats, most_work: float, tolerance: float
-) -> Attempt:
+) -> Draft:
     """`actions` and `visits` are by vector, from a census. One step of the controller may take so much work."""
     counts = trials.counts()
     stage = np.arange(len(counts), dtype=np.int32).repeat(counts)
@@ -64,16 +64,14 @@ def from_vectors(
     own_actions, successors, _, backing_up = KernelPlans(pomdp.kernel, stage[kept], values).back_up(
         beliefs, current_threads()
     )
-    first = _attempt(Controller(pomdp, stage[kept], own_actions, successors), values, beliefs, tolerance)
+    first = _draft(Controller(pomdp, stage[kept], own_actions, successors), values, beliefs, tolerance)
     return first._replace(work=first.work + backing_up)
 
 
-def improved(best: Attempt, most_work: float, tolerance: float) -> Attempt:
-    """All nodes choose at once, which need not do better. If it does not, only those that gain most do."""
-    work = 0.0
+def improved(best: Draft, most_work: float, tolerance: float) -> Draft:
+    """Nodes that change at once need not do better together. After a failure, only those that gain most do."""
+    work, share = 0.0, 1.0
     for _ in range(_ROUNDS):
-        if work >= most_work:
-            break
         progress("improving the plan")
         controller, values = best.evaluated.controller, best.evaluated.values
         before, beliefs = controller.work_done, _beliefs_met(best)
@@ -83,45 +81,38 @@ def improved(best: Attempt, most_work: float, tolerance: float) -> Attempt:
         differs &= ~controller.pomdp.is_last(controller.stages) & (visits > 0)
         gain = np.where(differs, backed_up, 0) * visits - earned * differs
         work += controller.work_done - before + backing_up
-        if gain.clip(min=0).sum() < tolerance / 4:
-            break
-        for least in 0, np.quantile(gain[gain > 0], 0.8):
-            changes = gain >= max(least, 1e-300)
-            changed = (
-                np.where(changes, actions, controller.actions),
-                np.where(changes[:, None], successors, controller.successors),
-            )
-            attempt = _attempt(Controller(controller.pomdp, controller.stages, *changed), values, beliefs, tolerance)
-            work += attempt.work
-            if attempt.worth > best.worth:
+        gaining = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > 0)]
+        while gain[chosen := gaining[: int(share * len(gaining))]].sum() > tolerance / 4 and work < most_work:
+            changed = controller.actions.copy(), controller.successors.copy()
+            changed[0][chosen], changed[1][chosen] = actions[chosen], successors[chosen]
+            draft = _draft(Controller(controller.pomdp, controller.stages, *changed), values, beliefs, tolerance)
+            work += draft.work
+            if draft.worth > best.worth:
+                best, share = draft._replace(work=best.work), min(2 * share, 1)
                 break
+            share /= 4
         else:
-            break
-        best, was = attempt._replace(work=best.work), best.worth
-        if best.worth - was < tolerance / 4:
             break
     return best._replace(work=best.work + work)
 
 
-def _attempt(controller: Controller, guess: Floats, beliefs: Floats, tolerance: float) -> Attempt:
+def _draft(controller: Controller, guess: Floats, beliefs: Floats, tolerance: float) -> Draft:
     evaluated = Evaluated(controller, controller.rough_values(guess, tolerance))
     worth = 0.0
     for chance, place in controller.pomdp.starts:
         q = evaluated.look(place).q
         worth += chance * (q.max() + _RIVALS * q[q > -np.inf].mean())
-    return Attempt(evaluated, beliefs, worth, controller.work_done)
+    return Draft(evaluated, beliefs, worth, controller.work_done)
 
 
-def _beliefs_met(attempt: Attempt) -> Floats:
+def _beliefs_met(draft: Draft) -> Floats:
     """The discounted visits to each block, from the start."""
-    controller = attempt.evaluated.controller
+    controller = draft.evaluated.controller
     first = np.zeros(controller.size)
     for chance, place in controller.pomdp.starts:
-        q, successors = attempt.evaluated.look(place)
+        q, successors = draft.evaluated.look(place)
         for action in (allowed := np.flatnonzero(q > -np.inf).tolist()):
             blocks, weights = controller.kernel.first_step(place, action, successors[action])
             np.add.at(first, blocks, weights * chance * ((action == q.argmax()) + _RIVALS / len(allowed)))
-    earlier = attempt.beliefs / np.add.reduceat(attempt.beliefs, controller.first).clip(min=1e-300).repeat(
-        controller.sizes
-    )
+    earlier = draft.beliefs / np.add.reduceat(draft.beliefs, controller.first).clip(min=1e-300).repeat(controller.sizes)
     return np.asarray(controller.rough_visits(first, _STEPS) + _SPARE / len(controller.stages) * earlier)

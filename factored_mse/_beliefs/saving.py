@@ -18,12 +18,12 @@ from .._options import whole
 from .classes import Classes
 from .controller import Controller, Evaluated
 from .pomdp import ListedModel, ListedPomdp, Place
-from .search import Bounds, ceiling_error
+from .search import TwoSides, ceiling_error
 
 _POINTS = "point_stages", "point_values", "point_ends", "point_states", "point_weights"
 
 
-def packed_bounds(bounds: Bounds) -> tuple[dict[str, Any], dict[str, Any]]:
+def packed_bounds(bounds: TwoSides) -> tuple[dict[str, Any], dict[str, Any]]:
     controller = bounds.evaluated.controller
     classes = controller.pomdp.classes
     header = {
@@ -44,7 +44,7 @@ def packed_bounds(bounds: Bounds) -> tuple[dict[str, Any], dict[str, Any]]:
     return header, {f"beliefs_{name}": array for name, array in arrays.items()}
 
 
-def unpacked_bounds(model: Model, header: Mapping[str, Any], given: Mapping[str, Any]) -> Bounds:
+def unpacked_bounds(model: Model, header: Mapping[str, Any], given: Mapping[str, Any]) -> TwoSides:
     """Data of the wrong form raises ValueError, TypeError or LookupError."""
     arrays = {name.removeprefix("beliefs_"): array for name, array in given.items() if name.startswith("beliefs_")}
     classes = Classes(
@@ -62,7 +62,7 @@ def unpacked_bounds(model: Model, header: Mapping[str, Any], given: Mapping[str,
     for stage, bound, (first, end) in zip(stages.tolist(), bounds.tolist(), pairwise(ends.tolist()), strict=True):
         ceiling.add_point(Place(stage, states[first:end], weights[first:end]), bound)
     how = whole(header["rounds"], "rounds", 0), header["was_cut_short"] is True
-    return Bounds(
+    return TwoSides(
         Evaluated(controller, values), float(header["value_error"]), ceiling, ceiling_error(pomdp, ceiling), *how
     )
 

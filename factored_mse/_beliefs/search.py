@@ -14,17 +14,16 @@ from .._errors import TimeLimitError
 from .._limits import checkpoint, current_threads, lift_time_limit, progress, zeros
 from .classes import out_of_reach
 from .controller import Evaluated
-from .improving import Attempt, blind, from_vectors, improved
+from .improving import Draft, blind, from_vectors, improved
 from .pomdp import ListedPomdp, Place
 
 GAP = 0.001
 """Between the bounds at the start, at which the search stops."""
 
 _WORK, _LEAST_SCALE, _MOST_SCALE = 4e9, 0.05, 3
-_MOST_STEP = 1.2e7
-"""The work of one step of a controller. Each question takes some tens of them."""
+_BLIND_STEP, _LAST_STEP = 3e6, 3.2e7
+"""The work of one step of a controller: of the first; and of the last, for each unit that the model's scale is above 1."""
 _MOST_BACKUP, _MOST_SWEEP, _MOST_BYTES = 1e8, 5e8, 1.2e9
-_FEWEST_NODES = 20
 _ROUNDS = 24
 """In a spell."""
 _GAP_SHARE, _RIVALS = 0.5, 0.1
@@ -33,7 +32,7 @@ Start = tuple[Place, int, float, float]
 """Where runs begin; their first action, or -1; their weight; and the gap that is narrow enough."""
 
 
-class Bounds(NamedTuple):
+class TwoSides(NamedTuple):
     """The two sides."""
 
     evaluated: Evaluated
@@ -50,7 +49,7 @@ class Bounds(NamedTuple):
         return self.ceiling.q(place) + self.ceiling_error + self.value_error
 
 
-def solved(pomdp: ListedPomdp, optimum: Callable[[], Floats], effort: float, tolerance: float) -> Bounds:
+def solved(pomdp: ListedPomdp, optimum: Callable[[], Floats], effort: float, tolerance: float) -> TwoSides:
     """With no horizon, `optimum` bounds the value of each state from above, were the state known."""
     listed = pomdp.listed
     if (
@@ -70,11 +69,13 @@ def solved(pomdp: ListedPomdp, optimum: Callable[[], Floats], effort: float, tol
     return proved(search.best.evaluated, search.ceiling, tolerance, search.rounds, was_cut_short)
 
 
-def proved(rough: Evaluated, ceiling: Ceiling, tolerance: float, rounds: int, was_cut_short: bool) -> Bounds:
+def proved(rough: Evaluated, ceiling: Ceiling, tolerance: float, rounds: int, was_cut_short: bool) -> TwoSides:
     controller = rough.controller
     values, error = controller.totals(controller.rewards[:, None], tolerance, rough.values[:, None])
     evaluated = Evaluated(controller, np.ascontiguousarray(values[:, 0]))
-    return Bounds(evaluated, float(error[0]), ceiling, ceiling_error(controller.pomdp, ceiling), rounds, was_cut_short)
+    return TwoSides(
+        evaluated, float(error[0]), ceiling, ceiling_error(controller.pomdp, ceiling), rounds, was_cut_short
+    )
 
 
 def ceiling_error(pomdp: ListedPomdp, ceiling: Ceiling) -> float:
@@ -97,22 +98,23 @@ def _q_if_known(pomdp: ListedPomdp, optimum: Callable[[], Floats]) -> Floats:
     return q
 
 
-def _allowance(pomdp: ListedPomdp) -> float:
-    """Less for a tiny model, and more for one whose every backup is slow."""
+def _scale(pomdp: ListedPomdp) -> float:
+    """Of the work: less for a tiny model, and more for one whose every backup is slow."""
     listed = pomdp.listed
     pairs = listed.rewards.size * pomdp.kernel.most_outcomes * listed.model.timing.mass(pomdp.horizon) / 20
-    return float(_WORK * np.clip(pairs / 2_000, _LEAST_SCALE, 1) * np.clip(listed.work.max() / 20_000, 1, _MOST_SCALE))
+    return float(np.clip(pairs / 2_000, _LEAST_SCALE, 1) * np.clip(listed.work.max() / 20_000, 1, _MOST_SCALE))
 
 
 class _Search:
     def __init__(self, pomdp: ListedPomdp, ceiling: Ceiling, effort: float) -> None:
         self._pomdp, self.ceiling, self._trials = pomdp, ceiling, Trials(ceiling)
-        self._allowed, self._spent, self.rounds = effort * _allowance(pomdp), 0.0, 0
+        self._allowed, self._spent, self.rounds = effort * _scale(pomdp) * _WORK, 0.0, 0
+        self._last_step = effort * (_scale(pomdp) - 1) * _LAST_STEP
         mass = pomdp.listed.model.timing.mass(pomdp.horizon)
         self._length = pomdp.horizon or int(min(3 * mass, 150))
         self._aim, self._slack, self._mass = 0.8 * GAP, 0.0, mass
         progress("evaluating the simplest plans")
-        self.best = blind(pomdp, min(_MOST_STEP / 4, self._allowed / 4_000), GAP)
+        self.best = blind(pomdp, min(_BLIND_STEP, self._allowed / 4_000), GAP)
         self._take(self.best)
 
     def run(self) -> None:
@@ -183,16 +185,16 @@ class _Search:
         rivals = [(place, a, 1.0, 0.0) for a in np.flatnonzero(self._trials.q(place) > -np.inf).tolist()]
         actions, visits = self._trials.census([*starts, *_sharing(rivals, _RIVALS)], spell / 50, self._length)
         tolerance = max(self._starts()[2] / 500, GAP / 20)
-        step = min(spell / (400 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels)), _MOST_STEP)
-        step = max(step, _FEWEST_NODES * pomdp.listed.work.max() * is_last)
-        attempt = improved(from_vectors(pomdp, self._trials, actions, visits, step, tolerance), spell / 5, tolerance)
+        step = spell / (400 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels))
+        step = max(step, self._last_step * is_last)
+        draft = improved(from_vectors(pomdp, self._trials, actions, visits, step, tolerance), spell / 5, tolerance)
         self._spent += spell / 25
-        self._take(attempt)
+        self._take(draft)
 
-    def _take(self, attempt: Attempt) -> None:
-        controller, self._spent = attempt.evaluated.controller, self._spent + attempt.work
-        self._trials.add(controller.stages, controller.actions, attempt.evaluated.values, attempt.beliefs)
-        self.best = max(attempt, self.best, key=lambda each: each.worth)
+    def _take(self, draft: Draft) -> None:
+        controller, self._spent = draft.evaluated.controller, self._spent + draft.work
+        self._trials.add(controller.stages, controller.actions, draft.evaluated.values, draft.beliefs)
+        self.best = max(draft, self.best, key=lambda each: each.worth)
 
 
 def _sharing(starts: list[Start], weight: float) -> list[Start]:

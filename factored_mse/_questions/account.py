@@ -11,7 +11,7 @@ from .._values.lookout import Lookout
 from .._values.values import CountedValues
 from .._values.verdict import Decision
 from .forecast import Chances, chances
-from .quantities import Quantities
+from .quantities import Quantities, in_all
 from .quantity import Quantity
 from .why import Argument, Weighing
 
@@ -57,12 +57,19 @@ def account(values: CountedValues, argument: Argument[Decision]) -> Account:
         return Account(argument, parts, [], [], events, lookout)
 
     @cache
-    def against(other: int) -> Quantities:
-        return Quantities(values, decision, parts, (leader, other))
+    def against(other: int) -> Quantities | None:
+        visits = values.compared(decision, parts.components, (leader, other))
+        return visits and Quantities(values, decision, parts, (leader, other), visits)
 
     def point(topic: int, other: int) -> Point:
         gain = float(weighing.gains[other, topic])
-        return Point(topic, other, gain, *against(other).of(topic, gain))
+        if quantities := against(other):
+            return Point(topic, other, gain, *quantities.of(topic, gain))
+        whole, shares = argument.breakdown, argument.measured.shares
+        assert shares is not None
+        ours, theirs = shares.share[[leader, other], topic].tolist()
+        amount = in_all(decision.where, whole.components, whole.topics[topic].components, (leader, other), ours, theirs)
+        return Point(topic, other, gain, [amount], False)
 
     gains = weighing.gains[rival]
     whole = max(gains.clip(min=0).sum(), -gains.clip(max=0).sum())

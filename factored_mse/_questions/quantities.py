@@ -12,9 +12,11 @@ import numpy as np
 
 from .._diagrams import Floats
 from .._errors import MemoryLimitError
+from .._model.start import Where
 from .._rewards.breakdown import Breakdown
-from .._rewards.components import GIVING_UP
+from .._rewards.components import GIVING_UP, Components
 from .._rewards.topics import stem
+from .._solving.records import Visits
 from .._values.values import CountedValues
 from .._values.verdict import Decision
 from .contrast import Difference, differences
@@ -45,9 +47,10 @@ class _Level(NamedTuple):
 class Quantities:
     """Of one action against another."""
 
-    def __init__(self, values: CountedValues, decision: Decision, breakdown: Breakdown, sides: tuple[int, int]) -> None:
+    def __init__(
+        self, values: CountedValues, decision: Decision, breakdown: Breakdown, sides: tuple[int, int], visits: Visits
+    ) -> None:
         self._values, self._where, self._breakdown, self._sides = values, decision.where, breakdown, sides
-        visits = values.compared(decision, breakdown.components, sides)
         self._components, self._frequency = breakdown.components, visits.frequency
         self._situations = Situations(values, decision.where, breakdown, sides)
         (ours, theirs), error = visits.frequency, visits.frequency_error.sum(axis=0)
@@ -133,17 +136,11 @@ class Quantities:
 
     def _in_all(self, members: list[int]) -> Quantity:
         ours, theirs = (self._frequency @ (self._components.leaves * np.isin(self._components.owner, members))).tolist()
-        now = self._earned_now(members)
-        return Quantity("in_all", ours, theirs, ours > theirs, now=now if now[0] != now[1] else None)
-
-    def _earned_now(self, members: list[int]) -> tuple[float, float]:
-        parts = [self._components.parts[c].diagram for c in members]
-        ours, theirs = (sum(self._where.mean(part, action) for part in parts) for action in self._sides)
-        return round(ours, 12), round(theirs, 12)
+        return in_all(self._where, self._components, members, self._sides, ours, theirs)
 
     def _now(self, members: list[int], worth: float) -> Quantity | None:
         """What the two actions themselves earn, if that is about the whole difference."""
-        ours, theirs = self._earned_now(members)
+        ours, theirs = _earned_now(self._where, self._components, members, self._sides)
         return Quantity("now", ours, theirs, worth > 0) if _is_about(ours - theirs, worth) else None
 
     # Choices, and the length of the run
@@ -241,6 +238,21 @@ class Quantities:
         """By side, step and scenario."""
         steps = (self._window or 0) + 1
         return self._values.step_by_step(self._where, self._components, self._sides, steps)
+
+
+def in_all(
+    where: Where, components: Components, members: Sequence[int], sides: tuple[int, int], ours: float, theirs: float
+) -> Quantity:
+    """The two shares of some components, with the part that the actions themselves earn."""
+    now = _earned_now(where, components, members, sides)
+    return Quantity("in_all", ours, theirs, ours > theirs, now=now if now[0] != now[1] else None)
+
+
+def _earned_now(
+    where: Where, components: Components, members: Sequence[int], sides: tuple[int, int]
+) -> tuple[float, float]:
+    ours, theirs = (sum(where.mean(components.parts[c].diagram, action) for c in members) for action in sides)
+    return round(ours, 12), round(theirs, 12)
 
 
 def _is_about(part: float, whole: float) -> bool:

@@ -3,19 +3,20 @@
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._beliefs.classes import Classes
+from .._beliefs.controller import Controller
 from .._beliefs.futures import ControllerChain, ControllerPassage, Outset, ScenarioCounter
 from .._beliefs.pomdp import ListedModel, ListedPomdp, Place
 from .._beliefs.saving import packed_bounds, unpacked_bounds
-from .._beliefs.search import GAP, Bounds, solved
+from .._beliefs.search import GAP, TwoSides, solved
 from .._diagrams import EPSILON, Add, Floats
-from .._errors import ModelError
+from .._errors import ModelError, TimeLimitError
 from .._limits import current_budget, current_threads, watching
 from .._model.belief import FULLY_OBSERVED, Posterior, observations_of
 from .._model.dynamics import Dynamics, dynamics_of
@@ -26,13 +27,13 @@ from .._solving.records import DEFAULT_EPSILON, Accuracy, Visits
 from .._solving.settings import Settings
 from . import optimum
 from .caveats import SEARCH_CUT_SHORT, AssumedSight, Caveat
-from .futures import Recent
 from .lookout import Lookout, lookout
 from .problem import Problem
 from .values import Gains, Setbacks
 from .verdict import Decision
 
 ENGINE = "point-based"
+_KEPT_COUNTERS = 3
 _TOLD_TO = 1e-3
 """Frequencies that are only told need no more than this share of the gap between the actions."""
 
@@ -46,8 +47,9 @@ class BeliefValues:
     def __init__(self, problem: Problem, effort: float, time_limit: float | None) -> None:
         self.problem, self.effort, self.time_limit = problem, effort, time_limit
         self._budget, self._threads, self._lock = current_budget(), current_threads(), threading.RLock()
-        self._solved, self._counters = dict[int | None, Bounds](), Recent[object, ScenarioCounter](4)
-        self._last: tuple[Where, Bounds, Outset] | None = None
+        self._solved, self._counters = dict[int | None, TwoSides](), dict[object, ScenarioCounter]()
+        self._last: tuple[Where, TwoSides, Outset] | None = None
+        self._passage: tuple[tuple[Where, Add], ControllerPassage] | None = None
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -76,7 +78,7 @@ class BeliefValues:
     def dynamics(self) -> Dynamics:
         return self._listed.classes.dynamics
 
-    def bounds(self, where: Where) -> Bounds:
+    def bounds(self, where: Where) -> TwoSides:
         """Those for the horizon that the run began with."""
         assert where.belief is not None
         horizon = None if where.steps_left is None else where.steps_left + len(where.belief.history)
@@ -85,7 +87,19 @@ class BeliefValues:
                 self._solved[horizon] = solved(
                     ListedPomdp(self._listed, horizon), self._if_known, self.effort, self._tolerance
                 )
+                self._prepare(self._solved[horizon])
             return self._solved[horizon]
+
+    def _prepare(self, bounds: TwoSides) -> None:
+        """A large plan's shares take a good part of the solve's time, and `why` should not have to wait for them."""
+        if (controller := bounds.evaluated.controller).is_large and not bounds.was_cut_short:
+            breakdown, (_, place) = self.problem.breakdown(), controller.pomdp.starts[0]
+            with suppress(TimeLimitError):
+                groups, outset = (
+                    [topic.components for topic in breakdown.topics],
+                    Outset(place, bounds.evaluated.look(place)),
+                )
+                self._counter_on(controller, breakdown.components).shares(outset, groups, None)
 
     def _if_known(self) -> Floats:
         region = optimum.solve(self.problem, Settings(), [None]).home
@@ -105,7 +119,7 @@ class BeliefValues:
         bounds = self._solved[self.problem.model.timing.horizon] = unpacked_bounds(self.problem.model, header, arrays)
         self._listed = bounds.evaluated.controller.pomdp.listed
 
-    def outset(self, where: Where) -> tuple[Bounds, Outset]:
+    def outset(self, where: Where) -> tuple[TwoSides, Outset]:
         if (last := self._last) is None or last[0] != where:
             assert where.belief is not None
             bounds = self.bounds(where)
@@ -115,17 +129,17 @@ class BeliefValues:
 
     # Decisions
 
-    def advice(self, bounds: Bounds, place: Place) -> int | None:
+    def advice(self, bounds: TwoSides, place: Place) -> int | None:
         if bounds.evaluated.controller.pomdp.is_last(np.array(place.stage)):
             return None
         return self._first_best(bounds, bounds.evaluated.look(place).q)
 
-    def _first_best(self, bounds: Bounds, q: Floats) -> int:
+    def _first_best(self, bounds: TwoSides, q: Floats) -> int:
         """As for states, a loss that could add up over the steps is no tie."""
         timing = self.problem.model.timing
         return int((q >= q.max() - self._error(bounds, q) / timing.reward_mass(timing.horizon)).argmax())
 
-    def _error(self, bounds: Bounds, q: Floats) -> float:
+    def _error(self, bounds: TwoSides, q: Floats) -> float:
         """Of the plans' values."""
         rounding = 4 * bounds.evaluated.controller.unit_rounding * float(np.abs(q[q > -np.inf]).max())
         return max(
@@ -212,10 +226,14 @@ class BeliefValues:
 
     def _counter(self, where: Where, components: Components) -> tuple[ScenarioCounter, Outset]:
         bounds, outset = self.outset(where)
-        controller = bounds.evaluated.controller
-        return self._counters.get(
-            (controller, components), lambda: ScenarioCounter(controller, components, self._tolerance)
-        ), outset
+        return self._counter_on(bounds.evaluated.controller, components), outset
+
+    def _counter_on(self, controller: Controller, components: Components) -> ScenarioCounter:
+        key = controller, components
+        if (counter := self._counters.get(key)) is None:
+            counter = ScenarioCounter(controller, components, self._tolerance)
+            self._counters = dict(list(self._counters.items())[1 - _KEPT_COUNTERS :]) | {key: counter}
+        return counter
 
     def gains(self, verdict: Decision, breakdown: Breakdown, leader: int) -> Gains:
         counter, outset = self._counter(verdict.where, breakdown.components)
@@ -227,7 +245,9 @@ class BeliefValues:
         counter, outset = self._counter(where, components)
         return counter.frequencies(outset, where.steps_left)
 
-    def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits:
+    def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits | None:
+        if self.bounds(decision.where).evaluated.controller.is_large:
+            return None
         counter, outset = self._counter(decision.where, components)
         gap, scale = abs(decision.q[sides[0]] - decision.q[sides[1]]), max(float(np.ptp(components.leaves)), 1e-300)
         return counter.after(
@@ -245,8 +265,6 @@ class BeliefValues:
             chain = ControllerChain(bounds.evaluated.controller, outset)
             last = self._passage = (where, event), ControllerPassage(chain, self._listed.classes.tabulate(event) > 0)
         return last[1]
-
-    _passage: tuple[tuple[Where, Add], ControllerPassage] | None = None
 
     def lookout(self, decision: Decision, rival: int | None) -> Lookout:
         bounds, outset = self.outset(decision.where)
