@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from .._limits import watching
 from .._model.belief import Posterior, observations_of
 from .._model.conditions import states_where
-from .._presenting import belief_text
+from .._presenting import belief_html, belief_text, html
+from .._presenting.wording import wording_of
 
 if TYPE_CHECKING:
     from .mdp import MDP
@@ -62,6 +63,11 @@ class Belief:
 
     def __repr__(self) -> str:
         return f"<Belief: {belief_text.in_full(self._posterior)}>"
+
+    def _repr_html_(self) -> str:
+        with watching():
+            wording = wording_of(self._mdp._problem.breakdown())
+            return html.for_a_notebook(belief_html.marginals(wording, self._posterior))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (self._mdp, belief_text.first_seen(self._posterior), self.history)

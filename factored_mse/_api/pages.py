@@ -1,11 +1,11 @@
 """The questions behind each part of the page, whether it is live or saved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._model.phrases import Event
-from .._presenting import html, proof_html, why_html
+from .._presenting import belief_html, html, proof_html, why_html
 from .._presenting.advice_text import model_line
 from .._presenting.condition_text import condition
 from .._presenting.why_sentences import sentences_for
@@ -19,8 +19,8 @@ from .._questions.tipping import TippingPoint
 from .._questions.why import Argument, why
 from .._rewards.breakdown import Breakdown
 from .._rewards.components import Split
-from .._values.exact import ExactValues
 from .._values.problem import PhrasesLike
+from .._values.values import CountedValues
 from .._values.verdict import Decision
 
 _SAVED_RIVALS, _UNNAMED_EVENTS, _CHARTED_STEPS = 12, 2, 20
@@ -30,8 +30,8 @@ _SAVED_RIVALS, _UNNAMED_EVENTS, _CHARTED_STEPS = 12, 2, 20
 class Sheet:
     """One case."""
 
-    whole: ExactValues
-    values: ExactValues
+    whole: CountedValues
+    values: CountedValues
     """Those that answer at the state, which are for probability where cost has no value."""
     decision: Decision
     rivals: tuple[int, ...]
@@ -57,9 +57,8 @@ class Sheet:
 
     @cached_property
     def alternatives(self) -> Alternatives | None:
-        return (
-            alternatives(self.values.holds(self.decision), self.decision.where.values) if self.decision.tied else None
-        )
+        holding = self.values.holds(self.decision) if self.decision.tied else None
+        return None if holding is None else alternatives(holding, self.decision.where.values)
 
     @property
     def deciding(self) -> tuple[int, ...]:
@@ -76,8 +75,14 @@ class Sheet:
         if not self.decision.tied:
             return html.part("remark", text="There is no action to take from here.")
         taken = action if action is not None and action in self.decision.allowed else self.decision.action
-        found = next_states(self.values.problem, self.decision.where, taken, seed)
+        return self._outcomes(taken, seed, live=live)
+
+    def _outcomes(self, action: int, seed: int, *, live: bool) -> str:
+        found = next_states(self.values.problem, self.decision.where, action, seed)
         return why_html.outcomes(self.wording, found, self.decision, live=live)
+
+    def _saved_case(self) -> str:
+        return why_html.case(self.wording, self.decision.where, self.deciding, self.alternatives)
 
     def proof(
         self, split: Split = "costs", steps: int | None = None, bound: BoundKind = "paper", max_terms: int | None = None
@@ -93,17 +98,21 @@ class Sheet:
     def saved(self, tipping: Sequence[TippingPoint] | None = None, **parts: str) -> str:
         """A page that needs no server. It has the comparisons with the best few rivals, and any other `parts`."""
         decision, wording = self.decision, self.wording
-        parts |= {"case": why_html.case(wording, decision.where, self.deciding, self.alternatives)}
-        parts |= {"footer": f"The model has {model_line(decision.problem.model)}."}
+        parts |= {"case": self._saved_case(), "footer": f"The model has {model_line(decision.problem.model)}."}
+        at_belief = decision.where.belief is not None
         if not decision.tied:
-            return html.page("No choice to make", advice=why_html.no_choice(decision, wording), **parts)
+            return html.page(
+                "No choice to make", at_belief=at_belief, advice=why_html.no_choice(decision, wording), **parts
+            )
         others = [a for a in decision.allowed if a not in (decision.action, self.argument.other)][: _SAVED_RIVALS - 1]
         arguments = [why(self.values, decision, self.breakdown, [rival]) for rival in others if not decision.better]
         told = sentences_for(self.versus.account)
         if tipping is not None:
             parts |= {"weights": html.part("lines", lines=told.tipping_lines(tipping))}
         advice = why_html.advice([self.versus, *map(self._versus, arguments)])
-        return html.page(told.advice_line(), advice=advice, walk=self.outcomes(None, 0, live=False), **parts)
+        return html.page(
+            told.advice_line(), at_belief=at_belief, advice=advice, walk=self.outcomes(None, 0, live=False), **parts
+        )
 
     def _versus(self, argument: Argument[Decision]) -> why_html.Versus:
         told = account(self.whole, argument)
@@ -116,6 +125,22 @@ class Sheet:
             told,
             [forecast(self.whole, self.decision, self.breakdown, event, None, argument.sides) for event in distinct],
         )
+
+
+class BeliefSheet(Sheet):
+    """One belief."""
+
+    def case(self, *, live: bool) -> str:
+        lookout = self.values.lookout(self.decision, None) if live and self.decision.tied else None
+        return belief_html.case(self.wording, self.decision, lookout, live=live)
+
+    def _saved_case(self) -> str:
+        return self.case(live=False)
+
+    def _outcomes(self, action: int, seed: int, *, live: bool) -> str:
+        lookout = self.values.lookout(replace(self.decision, tied=(action,)), None)
+        assert lookout is not None
+        return belief_html.outcomes(self.wording, lookout, self.decision, live=live)
 
 
 def _in_the_reasons(told: Account) -> list[Event]:

@@ -47,12 +47,14 @@ from .._values.problem import PhrasesLike, StateLike
 from .._values.solved_region import SolvedRegion
 from .._values.values import CountedValues
 from .answers import Answers, Asked, Rival, named, no_choice
+from .belief_site import BeliefSite
 from .cases import Cases, answer_cases
 from .diagram import Diagram
 from .evaluation import Evaluation, beside
 from .explanation import Explanation, Report, Why
 from .explorer import Explorer
 from .mdp import MDP, require_mdp
+from .pages import BeliefSheet, Sheet
 from .site import SolutionSite
 from .summary import Summary
 from .survey import Survey
@@ -337,7 +339,7 @@ class Solution(Answers[optimum.Optimum]):
 
     def report(
         self,
-        state: StateLike = None,
+        state: Asked = None,
         *,
         path: PathLike | None = None,
         why_not: Rival = None,
@@ -355,18 +357,27 @@ class Solution(Answers[optimum.Optimum]):
         The page opens at the rival `why_not`, and is also written to `path`. It charts the named events, and any other
         `events`, which are as for `forecast`. The other arguments are as for `why` and `explain`.
         """
-        with self._values.working():
-            sheet = self._sheet(state, steps_left, why_not, phrases, events)
+        if tipping and self._asks_belief(state):
+            raise InputError("tipping points need exact values, so they cannot be found at a belief; name a state")
+        with self._working(state):
+            if self._asks_belief(state):
+                values, decision, rivals = self._counted(state, steps_left, why_not)
+                added = [events] if isinstance(events, str) else events
+                sheet: Sheet = BeliefSheet(values, values, decision, rivals, phrases, added)
+            else:
+                sheet = self._sheet(named(state), steps_left, why_not, phrases, events)
             proof = {"proof": sheet.proof(split, steps, bound, max_terms)} if sheet.decision.tied else {}
-            values = self._values.at(Where.at(sheet.decision.where.values, sheet.decision.where.steps_left))
-            html = sheet.saved(tipping_points(values, sheet.argument) if tipping and proof else None, **proof)
+            points, where = None, sheet.decision.where
+            if tipping and proof:
+                points = tipping_points(self._values.at(Where.at(where.values, where.steps_left)), sheet.argument)
+            html = sheet.saved(points, **proof)
         if path is not None:
             write_text(path, html)
         return html
 
     def explore(
         self,
-        state: StateLike = None,
+        state: Asked = None,
         *,
         steps_left: int | None = None,
         phrases: PhrasesLike = None,
@@ -379,7 +390,8 @@ class Solution(Answers[optimum.Optimum]):
         """Serve a page on which an expert can ask their own questions, with the `explore` extra.
 
         Args:
-            state: The case that the page opens at, whose address is printed; by default as for `why`.
+            state: The state or belief that the page opens at, whose address is printed; by default as for `why`.
+                At a belief, the expert enters what was done and seen.
             steps_left: With a horizon; by default all of it.
             phrases: The domain's own words, as a mapping or a TOML file.
             host: The address to listen at. Any other than the default lets other machines connect, unencrypted.
@@ -391,8 +403,14 @@ class Solution(Answers[optimum.Optimum]):
         with needing_an_extra("the explorer"):
             from .._explorer.server import Server
         port = whole(port, "port", 0, 65_535)
-        with self._values.working(), watching(time_limit=time_limit):
-            site = SolutionSite(self._values, self._where(state, steps_left), phrases, time_limit)
+        site: BeliefSite | SolutionSite
+        if hidden := self._hidden(state, steps_left):
+            with self._working(state), watching(time_limit=time_limit):
+                site = BeliefSite(*hidden, phrases, time_limit)
+            self.action(state, steps_left=steps_left)  # the search, which the first question would else wait for
+        else:
+            with self._values.working(), watching(time_limit=time_limit):
+                site = SolutionSite(self._values, self._where(named(state), steps_left), phrases, time_limit)
         return Explorer(Server(site, host, port))._opened(browser=browser, wait=wait)
 
     def why_cases(

@@ -16,6 +16,7 @@ from .running import rendered, running
 @click.command()
 @flags.model
 @flags.state
+@flags.history
 @flags.phrases
 @click.option("--host", default="127.0.0.1", show_default=True, help="Another lets other machines connect.")
 @click.option("--port", type=click.IntRange(0, 65_535), default=0, metavar="N", help="[default: 0, any free one]")
@@ -25,7 +26,8 @@ from .running import rendered, running
 def explore(no_browser: bool, **options: Any) -> None:
     """Open a page on which an expert can ask their own questions. It serves until Ctrl-C.
 
-    Needs the explore extra. A time limit holds for the first solve, and then for each question.
+    Needs the explore extra. A time limit holds for the first solve, and then for each question. If the model
+    has observations and no state is named, the expert enters what was done and seen.
 
     \b
     Example:
@@ -37,7 +39,7 @@ def explore(no_browser: bool, **options: Any) -> None:
         job = opening.Job(options)
         solution = job.solution(at_state=job.mdp.start is None and not job.lacks_a_state, and_start=True)
         how = {key: options[key] for key in ("steps_left", "phrases", "host", "port", "time_limit")}
-        explorer = solution.explore(job.state, browser=not no_browser, wait=False, **how)
+        explorer = solution.explore(job.place, browser=not no_browser, wait=False, **how)
     click.echo("Open that address to explore. Ctrl-C stops it.", err=True)
     explorer.wait()
 

@@ -32,12 +32,16 @@ def part(name: str, **given: object) -> str:
     return html
 
 
-def page(title: str, *, live: object = None, **parts: object) -> str:
+def page(title: str, *, live: object = None, at_belief: bool = False, **parts: object) -> str:
     """A page that is not `live` asks nothing of any server."""
     style, script = _source("parts.css", "page.css"), _source("page.js", *["explorer.js"] * bool(live))
     hashes = [base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in (style, script)]
     template = _templates().get_template("page.html")
-    return str(template.render(title=title, live=live, parts=parts, style=style, script=script, hashes=hashes))
+    return str(
+        template.render(
+            title=title, live=live, at_belief=at_belief, parts=parts, style=style, script=script, hashes=hashes
+        )
+    )
 
 
 def for_a_notebook(html: str) -> str:

@@ -4,7 +4,7 @@ from .._questions.contrast import Difference, WhyNot, why_not
 from .._questions.explanation import Certificate
 from .._questions.proof import Proof
 from . import charts, contrast_text, html, proof_text, sentences
-from .advice_text import frequency_notes, precision_line, voice_at
+from .advice_text import frequency_notes, precision_line, state_line, voice_at
 from .numbers import decimals_apart, number
 from .wording import Wording, wording_of
 
@@ -22,8 +22,10 @@ def proof(certificate: Certificate) -> str:
     rows = [
         (wording.action(a), *map(number, evidence.frequency[a, scenarios])) for a in decision.ranked[:_LISTED_ACTIONS]
     ]
+    precision = [] if decision.where.belief else [precision_line(decision.accuracy)]
     return html.part(
         "proof",
+        belief=decision.where.belief and state_line(decision, wording),
         opening=[
             " ".join([f"The advice {worth}.", *proof_text.runner_up_lines(proved, wording)]),
             *proof_text.caution_lines(proved, wording),
@@ -31,7 +33,7 @@ def proof(certificate: Certificate) -> str:
         terms=[(term.text, proof_text.term_note(proved, wording, term)) for term in sentences.told(proved, wording)],
         closing=[*proof_text.closing_lines(proved, wording), *proof_text.tie_lines(proved, wording)],
         bounds=_bounds(proved),
-        notes=[proof_text.HOW_IT_ADDS_UP, *frequency_notes(decision, wording), precision_line(decision.accuracy)],
+        notes=[proof_text.HOW_IT_ADDS_UP, *frequency_notes(decision, wording), *precision],
         contrast=against and _contrast(against, wording),
         frequencies=[("action", *labels), *rows] if scenarios else [],
         curves=[

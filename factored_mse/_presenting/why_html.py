@@ -14,12 +14,14 @@ from .._rewards.topics import stem
 from .._values.caveats import OutOfReach
 from .._values.verdict import Decision
 from . import caveats, charts, forecast_text, html, state_text, why_tables
-from .advice_text import how_it_ended, why_no_choice
+from .advice_text import how_it_ended, standing_line, why_no_choice
 from .numbers import listed, percents
 from .why_sentences import AdviceSentences, sentences_for
 from .wording import Wording, wording_of
 
-_CHARTED_TOPICS, _CHARTED_ACTIONS, _FEW = 9, 4, 12
+_CHARTED_TOPICS, _CHARTED_ACTIONS = 9, 4
+FEW = 12
+"""Past so many, actions and variables are grouped and can be searched."""
 
 
 class Versus(NamedTuple):
@@ -38,22 +40,23 @@ def advice(compared: Sequence[Versus], *, added: Sequence[str] | None = None, re
     return html.part(
         "advice",
         heading=told.advice_line(),
-        state=state_text.in_words(told.wording, decision.where),
+        state=about(told.wording, decision.where),
         outlook=told.outlook_line(),
         caveats=_caveats(decision, told.wording) + ([remark] if remark else []),
         menu=actions_by_kind(told.wording, sorted(offered, key=rivals.index)),
-        searchable=len(offered) > _FEW,
+        searchable=len(offered) > FEW,
         left_out=0 if decision.better else len(rivals) - len(offered),
         chosen=told.wording.names.actions[rival] if (rival := panels[0]["rival"]) is not None else None,
         panels=panels,
         grounds=told.grounds(),
+        at_belief=decision.where.belief is not None,
         is_scoped=told.argument.grounds is not None and told.argument.grounds.kind != "all",
     )
 
 
 def no_choice(decision: Decision, wording: Wording) -> str:
     heading = f"No {wording.units.step} is left" if decision.where.steps_left == 0 else how_it_ended(decision)
-    state = state_text.in_words(wording, decision.where)
+    state = about(wording, decision.where)
     return html.part(
         "no_choice", heading=heading, state=state, causes=why_no_choice(decision), caveats=_caveats(decision, wording)
     )
@@ -64,13 +67,18 @@ def in_brief(account: Account, tipping: Sequence[TippingPoint] | None) -> str:
     return html.part(
         "in_brief",
         heading=told.advice_line(),
-        state=state_text.in_words(told.wording, told.decision.where),
+        state=about(told.wording, told.decision.where),
         outlook=told.outlook_line(),
         caveats=_caveats(told.decision, told.wording),
         panel=_panel(Versus(account, []), ()),
         events=why_tables.events(told),
         grounds=[*told.grounds(), *told.tipping_lines(tipping)],
     )
+
+
+def about(wording: Wording, where: Where) -> str:
+    described = state_text.in_words(wording, where)
+    return state_text.line(where, described) if where.belief else f"The case: {described}"
 
 
 def _caveats(decision: Decision, wording: Wording) -> list[str]:
@@ -127,8 +135,14 @@ def _topic_bars(told: AdviceSentences) -> list[charts.Bar]:
 def forecast(prospects: Prospects) -> str:
     told, ranked = forecast_text.told(prospects), prospects.decision.allowed
     chart = curves(prospects, ranked[:_CHARTED_ACTIONS]) if ranked else None
+    decision, wording = prospects.decision, wording_of(prospects.breakdown)
     return html.part(
-        "forecast", told=told, curves=chart, caveats=_caveats(prospects.decision, wording_of(prospects.breakdown))
+        "forecast",
+        state=about(wording, decision.where),
+        standing=(line := standing_line(decision, wording)) and f"Advice: {wording.action(decision.action)}. {line}",
+        told=told,
+        curves=chart,
+        caveats=_caveats(decision, wording),
     )
 
 
@@ -148,7 +162,7 @@ def actions_by_kind(wording: Wording, actions: Sequence[int]) -> dict[str, list[
     groups: dict[str, list[tuple[str, str]]] = {}
     for action in actions:
         name = wording.names.actions[action]
-        kind = stem(name.partition("+")[0].partition("(")[0]) if len(actions) > _FEW else ""
+        kind = stem(name.partition("+")[0].partition("(")[0]) if len(actions) > FEW else ""
         groups.setdefault(kind, []).append((name, wording.action(action)))
     return groups if 2 * len(groups) <= len(actions) else {"": [item for group in groups.values() for item in group]}
 
@@ -161,7 +175,7 @@ def variables_by_kind(wording: Wording) -> dict[str, list[tuple[int, str, list[t
     names, groups = wording.names, dict[str, list[tuple[int, str, list[tuple[str, str]]]]]()
     kinds = list(map(stem, names.variables))
     for x, (variable, values) in enumerate(zip(names.variables, names.values, strict=True)):
-        kind = kinds[x] if len(kinds) > _FEW and kinds.count(kinds[x]) > 2 else ""
+        kind = kinds[x] if len(kinds) > FEW and kinds.count(kinds[x]) > 2 else ""
         groups.setdefault(kind, []).append((x, variable, [(v, wording.value(x, i) or v) for i, v in enumerate(values)]))
     return dict(sorted(groups.items(), key=lambda group: bool(group[0])))
 
@@ -210,7 +224,7 @@ def outcomes(wording: Wording, found: NextStates, decision: Decision, *, live: b
     return html.part(
         "outcomes",
         menu=actions_by_kind(wording, decision.allowed),
-        searchable=len(decision.allowed) > _FEW,
+        searchable=len(decision.allowed) > FEW,
         chosen=names.actions[found.action],
         action=wording.action(found.action),
         rows=[told(following) | {"chance": percents(p)[0], "share": p} for following, p in found.likeliest],

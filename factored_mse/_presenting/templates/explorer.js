@@ -11,6 +11,10 @@ let adviceStands = false;
 
 const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 const call = (path, query, options) => fetch(`${path}?${query}`, options).then((response) => response.json());
+const put = (part, query, body) =>
+  call(`/ask/${part}`, query, { method: "POST", body }).catch(() => ({
+    error: "The explorer did not answer. It may have been stopped, or the file may be too large or have changed.",
+  }));
 
 // One question at a time. A newer one cancels the one before, whose answer is then dropped whenever it comes.
 class Slot {
@@ -34,9 +38,7 @@ class Slot {
     Object.assign(this, { again, isStale: false });
     this.element.setAttribute("aria-busy", "true");
     this.watch(job);
-    const answer = await call(`/ask/${this.part}`, query, { method: "POST", body }).catch(() => ({
-      error: "The explorer did not answer. It may have been stopped, or the file may be too large or have changed.",
-    }));
+    const answer = await put(this.part, query, body);
     if (this.job !== job) return null;
     this.settle();
     if (answer.error) return this.fail(answer.error);
@@ -90,7 +92,7 @@ class Slot {
     wake();
     for (const summary of all("summary", this.content)) summary.parentElement.open = opened.includes(summary.textContent);
     for (const [id, value] of searches.filter(([id, value]) => value && byId(id))) narrow(Object.assign(byId(id), { value }));
-    if (focused) (byId(focused) ?? byId("take") ?? byId("back"))?.focus({ preventScroll: true });
+    if (focused) (byId(focused) ?? this.content.querySelector("#take, #done, #undo") ?? byId("back"))?.focus({ preventScroll: true });
     this.focused = null;
   }
 
@@ -105,7 +107,7 @@ class Slot {
 }
 
 const slots = Object.fromEntries(
-  ["advice", "proof", "tipping", "walk", "policy", "cases", "saved"].map((part) => [part, new Slot(part)]),
+  ["advice", "case", "proof", "tipping", "walk", "policy", "cases", "saved"].map((part) => [part, new Slot(part)]),
 );
 
 // The address and the controls
@@ -153,22 +155,24 @@ async function refresh(...changed) {
   document.title = "Explorer";
   for (const part of changed) slots[part].clear();
   if (changed.includes("tipping")) {
-    showMarks({ deciding: [], hints: {}, impossible: [] });
+    showMarks({});
     for (const row of all(".weight")) showTipping(row, { text: "", weight: null });
   }
-  if (changed.includes("cases")) byId("download").hidden = true;
+  if (changed.includes("cases") && byId("download")) byId("download").hidden = true;
+  if (isDue("case")) loaders.case();
   const answer = await slots.advice.ask(() => refresh());
   if (!answer) return;
   adviceStands = true;
   showMarks(answer);
-  document.title = byId("now").textContent = document.querySelector("h1").textContent;
+  document.title = document.querySelector("h1").textContent;
+  byId("now")?.replaceChildren(document.title);
   catchUp();
 }
 
-const afterTheCase = () => refresh("proof", "tipping", "walk", ...(slots.policy.job ? [] : ["policy"]));
-const afterTheWeights = () => refresh("proof", "tipping", "walk", "policy", "cases");
+const afterTheCase = () => refresh("case", "proof", "tipping", "walk", ...(slots.policy.job ? [] : ["policy"]));
+const afterTheWeights = () => refresh("case", "proof", "tipping", "walk", "policy", "cases");
 
-function showMarks({ deciding, hints, impossible }) {
+function showMarks({ deciding = [], hints = {}, impossible = [] }) {
   const unreachable = new Set(impossible.map(String));
   for (const row of all(".variable")) {
     const x = Number(row.dataset.number);
@@ -193,7 +197,9 @@ function showTipping(row, { text, weight }) {
 
 // A part that takes long is worked out only once it is in view.
 const inView = new Set();
+const isDue = (part) => slots[part].element && slots[part].isStale;
 const loaders = {
+  case: () => slots.case.ask(loaders.case),
   proof: () => slots.proof.ask(loaders.proof),
   walk: (take) => slots.walk.ask(() => loaders.walk(), take ? { take } : {}),
   async policy() {
@@ -220,7 +226,7 @@ const loaders = {
 
 function catchUp() {
   const wanted = [...inView, "walk", "cases", ...(byId("proof").open ? ["proof"] : [])];
-  for (const part of wanted) if (adviceStands && slots[part].isStale) loaders[part]();
+  for (const part of wanted) if (adviceStands && isDue(part)) loaders[part]();
 }
 
 for (const [id, part] of [["weights", "tipping"], ["policy", "policy"]].filter(([id]) => byId(id))) {
@@ -246,6 +252,7 @@ async function save() {
 
 function showTrail(steps) {
   trail = steps;
+  if (!byId("trail")) return;
   byId("trail").replaceChildren(...trail.map(({ words }) => Object.assign(document.createElement("li"), { textContent: words })));
   byId("way-back").hidden = !trail.length;
 }
@@ -270,6 +277,25 @@ function sortBy(heading) {
   heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
 }
 
+// The history, where the state is hidden
+
+const stepsSoFar = () => JSON.parse(byId("history").dataset.steps);
+
+// The address changes only once the server has found the change possible.
+async function amend(changes, button) {
+  const before = `${address}`;
+  const { error } = await put("step", new URLSearchParams([...address, ...Object.entries(changes)]));
+  if (before !== `${address}`) return;
+  Object.assign(byId("refusal"), { hidden: !error, textContent: error ? `${error} Nothing was changed.` : "" });
+  if (error) return byId("refusal").scrollIntoView({ block: "nearest" });
+  for (const [key, value] of Object.entries(changes)) address.set(key, value);
+  address.delete("rival");
+  slots[button.closest(".slot").dataset.part].focused = button.id;
+  afterTheCase();
+}
+
+const addStep = (step, button) => amend({ history: JSON.stringify([...stepsSoFar(), step]) }, button);
+
 // What each control does
 
 const buttons = {
@@ -281,7 +307,7 @@ const buttons = {
     afterTheWeights();
   },
   restart() {
-    forget("s.", "w.", "steps_left", "rival", "event");
+    forget("s.", "w.", "history", "steps_left", "rival", "event");
     showTrail([]);
     setControls();
     afterTheWeights();
@@ -290,6 +316,9 @@ const buttons = {
     slots.walk.focused = trail.length > 1 ? "back" : "take";
     goTo(trail.at(-1).from, trail.slice(0, -1));
   },
+  "add-step": (button) => addStep([byId("done").value, ...all(".seen").map((select) => select.value)], button),
+  undo: (button) => amend({ history: JSON.stringify(stepsSoFar().slice(0, -1)) }, button),
+  "set-start": (button) => amend(Object.fromEntries(all(".revealed").map(({ name, value }) => [`s.${name}`, value])), button),
   "add-event"() {
     const facts = all(".fact").map((select) => select.value).filter(Boolean);
     if (!facts.length) return all(".fact")[0].focus();
@@ -301,7 +330,9 @@ const buttons = {
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   if (!button) return;
-  if (button.dataset.words) {
+  if (button.dataset.step) {
+    if (!slots.case.job && byId("history")) addStep(JSON.parse(button.dataset.step), button);
+  } else if (button.dataset.words) {
     slots.walk.focused = button.id;
     goTo(JSON.parse(button.dataset.case), [...trail, { from: caseInControls(), words: button.dataset.words }]);
   } else if (button.dataset.case) {
@@ -314,7 +345,7 @@ document.addEventListener("click", ({ target }) => {
     for (const event of kept) address.append("event", event);
     refresh();
   } else if (button.className === "sort") sortBy(button.parentElement);
-  else if (Object.hasOwn(buttons, button.id)) buttons[button.id]();
+  else if (Object.hasOwn(buttons, button.id)) buttons[button.id](button);
 });
 
 document.addEventListener("input", ({ target }) => {
@@ -337,7 +368,7 @@ document.addEventListener("change", ({ target }) => {
 });
 
 byId("proof").addEventListener("toggle", catchUp);
-byId("file").addEventListener("click", ({ target }) => (target.value = "")); // so that a mended file can be chosen again
+byId("file")?.addEventListener("click", ({ target }) => (target.value = "")); // so that a mended file can be chosen again
 addEventListener("pagehide", () => Object.values(slots).forEach((slot) => slot.cancel()));
 setControls();
 refresh();
