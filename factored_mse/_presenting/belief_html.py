@@ -16,7 +16,7 @@ from .numbers import count, percent
 from .why_html import FEW, actions_by_kind
 from .wording import Wording
 
-_CHARTED_VALUES, _A_CHANGE = 6, 0.02
+_CHARTED_VALUES, _UNLIKELY, _A_CHANGE = 6, 0.01, 0.02
 
 
 def case(wording: Wording, decision: Decision, lookout: Lookout | None, *, live: bool) -> str:
@@ -78,10 +78,11 @@ def marginals(wording: Wording, belief: Posterior) -> str:
 
 
 def _bars(wording: Wording, x: int, row: Floats) -> list[charts.Bar]:
-    """They keep their declared order from step to step. Among many values, the least likely share one."""
+    """They keep their declared order from step to step. Unlikely values share one, as do the least likely among many."""
     possible = [v for v in np.argsort(-row.round(12), kind="stable").tolist() if row[v]]
     words = _options(wording, x)
-    shown = possible if len(possible) <= _CHARTED_VALUES else possible[: _CHARTED_VALUES - 1]
+    likely = [v for v in possible[: _CHARTED_VALUES - 1] if row[v] >= _UNLIKELY] or possible[:1]
+    shown = possible if len(possible) <= len(likely) + 1 else likely
     rows = [(words[v][1], float(row[v])) for v in sorted(shown)]
     if rest := possible[len(shown) :]:
         rows.append((f"{count(len(rest), 'other value')} together", float(row[rest].sum())))

@@ -19,7 +19,7 @@ from .numbers import listed, percents
 from .why_sentences import AdviceSentences, sentences_for
 from .wording import Wording, wording_of
 
-_CHARTED_TOPICS, _CHARTED_ACTIONS = 9, 4
+_CHARTED_TOPICS, _CHARTED_ACTIONS, _SHORT_BELIEF = 9, 4, 160
 FEW = 12
 """Past so many, actions and variables are grouped and can be searched."""
 
@@ -32,15 +32,19 @@ class Versus(NamedTuple):
 
 
 def advice(compared: Sequence[Versus], *, added: Sequence[str] | None = None, remark: str | None = None) -> str:
-    """The first comparison is shown. On a live page, which has events that were `added`, any other can be asked for."""
+    """The first comparison is shown. On a live page, which has events that were `added`, any other can be asked for.
+
+    A belief that is long to tell is left to the page's bars.
+    """
     told = sentences_for(compared[0].account)
     decision, panels = told.decision, [_panel(each, added or ()) for each in compared]
     rivals = [action for action in decision.allowed if action != decision.action]
     offered = rivals if added is not None else [panel["rival"] for panel in panels if panel["rival"] in rivals]
+    state = about(told.wording, decision.where)
     return html.part(
         "advice",
         heading=told.advice_line(),
-        state=about(told.wording, decision.where),
+        state=None if decision.where.belief and len(state) > _SHORT_BELIEF else state,
         outlook=told.outlook_line(),
         caveats=_caveats(decision, told.wording) + ([remark] if remark else []),
         menu=actions_by_kind(told.wording, sorted(offered, key=rivals.index)),

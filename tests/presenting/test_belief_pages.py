@@ -57,7 +57,7 @@ def chances(page):
 
 @pytest.mark.slow
 def test_listening_twice_turns_the_advice_and_can_be_undone(explore):
-    page = explore("example:tiger")
+    page = explore("example:tiger", phrases={"observations": {"heard": {"left": "a growl comes from the left"}}})
     assert (page.advice, chances(page)) == (LISTEN, ["50%", "50%"])
     assert page.read("h2") == ["Why", "What was done and seen", "What is believed now", *page.read(".rest h2")]
     assert page.read(".rest h2") == ["What if I cared more?", "What may be seen next"]
@@ -65,7 +65,8 @@ def test_listening_twice_turns_the_advice_and_can_be_undone(explore):
     assert (add(page, "listen", "left").advice, chances(page)) == (LISTEN, ["85%", "15%"])
     assert (add(page, "listen", "left").advice, chances(page)) == (RIGHT_DOOR, ["97%", "3%"])
     assert page.read(".marginal span") == ["the tiger is on the left", "the tiger is on the right"]
-    assert page.one("#done").get_attribute("value") == "open-right" and len(page.read("#history li")) == 2
+    assert page.one("#done").get_attribute("value") == "open-right"
+    assert page.read("#history li") == ["listening; then a growl comes from the left"] * 2
     assert json.loads(dict(parse_qsl(urlsplit(page.browser.current_url).query))["history"]) == [["listen", "left"]] * 2
     assert page.go(page.browser.current_url).advice == RIGHT_DOOR
     assert (amend(page, "#undo").advice, chances(page)) == (LISTEN, ["85%", "15%"])
