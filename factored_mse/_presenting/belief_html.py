@@ -78,7 +78,7 @@ def marginals(wording: Wording, belief: Posterior) -> str:
 
 
 def _bars(wording: Wording, x: int, row: Floats) -> list[charts.Bar]:
-    """They keep their declared order from step to step. Unlikely values share one, as do the least likely among many."""
+    """In declared order, so that they keep their places. Unlikely values share one, as do the least likely of many."""
     possible = [v for v in np.argsort(-row.round(12), kind="stable").tolist() if row[v]]
     words = _options(wording, x)
     likely = [v for v in possible[: _CHARTED_VALUES - 1] if row[v] >= _UNLIKELY] or possible[:1]
