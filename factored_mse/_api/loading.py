@@ -31,9 +31,10 @@ def load(
     max_memory: int | str | None = None,
     time_limit: float | None = None,
 ) -> MDP:
-    """Read a `path`: a SPUDD file, an RDDL or PPDDL domain with its `instance`, `example:NAME`, or a saved solution.
+    """Read a `path`: a model's file, an RDDL or PPDDL domain with its `instance`, `example:NAME`, or a saved solution.
 
-    Files may be gzipped. `discount` and `horizon` replace the model's own, and so does `goal`, a condition such as
+    A file may be SPUDD, Cassandra's .pomdp or POMDPX, plain or gzipped.
+    `discount` and `horizon` replace the model's own, and so does `goal`, a condition such as
     "place = home". `max_memory` and `time_limit` are as for `solve`.
     Raises InputError (ParseError or ModelError, if the file could be read) or LimitError.
 

@@ -1,7 +1,7 @@
 """The questions behind each part of the page, whether it is live or saved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from .._model.phrases import Event
@@ -131,14 +131,18 @@ class BeliefSheet(Sheet):
     """One belief."""
 
     def case(self, *, live: bool) -> str:
-        lookout = self.values.lookout(self.decision, None) if live and self.decision.tied else None
+        lookout = (
+            self.values.lookout(self.decision.where, self.decision.action, None)
+            if live and self.decision.tied
+            else None
+        )
         return belief_html.case(self.wording, self.decision, lookout, live=live)
 
     def _saved_case(self) -> str:
         return self.case(live=False)
 
     def _outcomes(self, action: int, seed: int, *, live: bool) -> str:
-        lookout = self.values.lookout(replace(self.decision, tied=(action,)), None)
+        lookout = self.values.lookout(self.decision.where, action, None)
         assert lookout is not None
         return belief_html.outcomes(self.wording, lookout, self.decision, live=live)
 

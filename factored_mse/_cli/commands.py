@@ -19,7 +19,7 @@ from .running import Commands, rendered, running
 def main() -> None:
     """Solve a factored Markov decision process, and say why its best action is best.
 
-    FILE is a SPUDD file in any dialect, plain or gzipped; an RDDL or PPDDL domain, with --instance; a solution
+    FILE is a SPUDD, .pomdp or POMDPX file, plain or gzipped; an RDDL or PPDDL domain, with --instance; a solution
     saved by solve --save; or one of example:ford, example:road, example:hazard, example:sysadmin,
     example:diabetes, example:handwashing and example:course-advising; or, with a hidden state, example:tiger and
     example:handwashing-hidden.

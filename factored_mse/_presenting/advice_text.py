@@ -59,12 +59,10 @@ def standing_line(decision: Decision, wording: Wording | None = None) -> str | N
     earns = f"Following it earns at least {with_unit(_rounded_down(decision.value), unit)}"
     if len(decision.q) == 1 or not decision.open_rivals:
         later = f", and better choices later could add at most {loss}" if decision.max_loss > _AS_GOOD_AS_PROVED else ""
-        return f"It is proved the best first action. {earns}{later}."
+        return f"The advice is proved the best first action. {earns}{later}."
     if decision.max_loss <= _AS_GOOD_AS_PROVED:
-        return f"It is the best found. {earns}, and no plan can earn over {loss} more."
-    return (
-        f"It is the best found, and not proved best. {earns}; a plan that was not found could earn up to {loss} more."
-    )
+        return f"The advice is the best found. {earns}, and no plan can earn over {loss} more."
+    return f"The advice is the best found, and not proved best. {earns}; a plan that was not found could earn up to {loss} more."
 
 
 def _rounded_down(value: float) -> str:
@@ -108,7 +106,8 @@ def how_it_ended(decision: Decision) -> str:
 def why_no_choice(decision: Decision) -> list[str]:
     value = number(decision.value, 6)
     if decision.where.steps_left == 0:
-        return [f"There is no action to choose. The value is the state's reward, {value}."]
+        reward = "expected reward" if decision.where.belief else "state's reward"
+        return [f"There is no action to choose. The value is the {reward}, {value}."]
     end = how_it_ended(decision)
     return [f"{end}, so there is no action to choose. The value is {value}.", *voice_at(decision).objective_lines()]
 

@@ -66,7 +66,8 @@ def _spread(names: Names, x: int, row: Floats, phrase: Callable[[int, int], str 
         return f"{names.variables[x]} is equally likely to have any of {amount} values"
     likeliest = np.argsort(-row.round(12), kind="stable")[:_SHOWN_VALUES].tolist()
     shown = [v for v in likeliest if row[v] >= _UNLIKELY or v == likeliest[0]]
+    is_partial = bool(1 - row[shown].sum() >= 2 * _UNLIKELY)
     if all(phrase(x, v) for v in shown):
-        return ", or ".join(f"{phrase(x, v)} ({percent(row[v])})" for v in shown)
+        return ", or ".join(f"{phrase(x, v)} ({percent(row[v])})" for v in shown) + ", or otherwise" * is_partial
     told = " or ".join(f"{names.values[x][v]} ({percent(row[v])})" for v in shown)
-    return f"{names.variables[x]} = {told}" + " or another" * bool(1 - row[shown].sum() >= _UNLIKELY)
+    return f"{names.variables[x]} = {told}" + " or another" * is_partial

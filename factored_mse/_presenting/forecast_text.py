@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .._questions.forecast import Chances, Prospects
 from . import caveats, state_text
 from .advice_json import Json, advice
-from .advice_text import why_no_choice
+from .advice_text import standing_line, why_no_choice
 from .numbers import percents, significant, table
 from .wording import Wording, wording_of
 
@@ -34,7 +34,13 @@ def text(prospects: Prospects) -> str:
     state, heading, rows, notes = told(prospects)
     body = ["", f"{heading}:", *table(rows), ""] if rows else []
     return "\n".join(
-        [state_text.line(prospects.decision.where, state), *body, *notes, *caveats.lines(prospects.decision.caveats)]
+        [
+            state_text.line(prospects.decision.where, state),
+            *body,
+            *notes,
+            *filter(None, [standing_line(prospects.decision, wording_of(prospects.breakdown))]),
+            *caveats.lines(prospects.decision.caveats),
+        ]
     )
 
 

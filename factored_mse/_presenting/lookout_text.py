@@ -9,72 +9,71 @@ from .._model.observations import Observation
 from .._values.lookout import Lookout, Sight
 from .advice_json import Json
 from .belief_text import marginals
-from .numbers import count, listed, percent
+from .numbers import listed, percent
 from .wording import Wording
 
-_TOLD_SIGHTS, _TOLD_ENDINGS, _TOLD_CHANGES = 3, 3, 2
+_TOLD_SIGHTS, _MOST_SIGHTS, _TOLD_ENDINGS, _TOLD_CHANGES = 3, 5, 2, 2
 _A_CHANGE, _INFORMATIVE = 0.02, 0.05
 _TIMES = {2: "twice", 3: "three times", 4: "four times", 5: "five times", 6: "six times"}
 
 
 def lines(wording: Wording, lookout: Lookout, rival: int | None) -> list[str]:
-    sights, step = lookout.sights, wording.units.step
+    sights = lookout.sights
     if sights[0].advice is None:
         return []
     if lookout.possible == 1 or not lookout.learnt.max() > 1e-9:
+        nothing = f"Nothing can be learnt from what is seen after {wording.action(lookout.action)}."
+        return [f"{nothing} {_next_advice(wording, lookout)}"]
+    purpose = _purpose(wording, lookout, rival)
+    if len({sight.advice for sight in sights}) == 1 and not lookout.endings:
+        telling = (each for each in sights[:2] if _changes(wording, lookout, each))
         return [
-            f"Nothing can be learnt from what is seen after {wording.action(lookout.action)}. {_next_advice(wording, lookout)}"
+            *purpose,
+            _next_advice(wording, lookout),
+            *(f"- {_sight(wording, lookout, each, advised=False)}" for each in telling),
         ]
-    told = _worth_telling(sights)
-    endings = [ending for ending in lookout.endings if ending.observations[:1] in [each.observations for each in told]]
-    opening = [*filter(None, [_purpose(wording, lookout, rival)])]
-    if len({sight.advice for sight in sights}) == 1 and not endings:
-        return [
-            " ".join([*opening, _next_advice(wording, lookout)]),
-            *(_sight(wording, lookout, each, advised=False) for each in told[:2] if _changes(wording, lookout, each)),
-        ]
-    said = [" ".join([*opening, f"What to do after this {step} depends on what is seen:"])]
+    said, told = [*purpose, "What to do next depends on what is seen:"], _worth_telling(sights)
     for sight in told:
-        said.append(_sight(wording, lookout, sight, advised=True))
-        said += (
-            _sight(wording, lookout, each, advised=True)
-            for each in endings[:_TOLD_ENDINGS]
-            if each.observations[0] == sight.observations[0]
-        )
-    if rest := lookout.possible - len(told):
-        chance = max(1 - sum(each.chance for each in told), 1e-11)
+        then = [each for each in lookout.endings if each.observations[0] == sight.observations[0]][:_TOLD_ENDINGS]
+        said.append(f"- {' '.join(_sight(wording, lookout, each, advised=True) for each in [sight, *then])}")
+    if len(told) < lookout.possible:
         said.append(
-            f"- The chance of seeing {'the other thing' if rest == 1 else 'something else'} is {percent(chance)}."
+            f"- Something else is seen {percent(max(1 - sum(each.chance for each in told), 1e-11))} of the time."
         )
     return said
 
 
 def _worth_telling(sights: list[Sight]) -> list[Sight]:
-    """The likeliest for each next advice, and then the likeliest of the rest."""
-    firsts = {sight.advice: i for i, sight in reversed(list(enumerate(sights)))}
-    chosen = list(dict.fromkeys([*sorted(firsts.values()), *range(len(sights))]))
-    return [sights[i] for i in sorted(chosen[: max(_TOLD_SIGHTS, min(len(firsts), _TOLD_SIGHTS + 1))])]
+    """The likeliest; and past the first few, only those that call for yet another advice."""
+    told = sights[:_TOLD_SIGHTS]
+    for sight in sights[_TOLD_SIGHTS:]:
+        if sight.advice not in [each.advice for each in told] and len(told) < _MOST_SIGHTS:
+            told.append(sight)
+    return told
 
 
-def _purpose(wording: Wording, lookout: Lookout, rival: int | None) -> str | None:
-    """What it shows much better than the rival would."""
-    if lookout.rival_learns is None or rival is None:
-        return None
-    x = int((lookout.learnt - lookout.rival_learns).argmax())
-    if lookout.learnt[x] < max(_INFORMATIVE, 2 * lookout.rival_learns[x]):
-        return None
-    possible = np.flatnonzero(lookout.expected[x]).tolist()
-    what = (
-        f"whether {wording.clause({x: (possible[0],)})}"
-        if len(possible) == 2
-        else f"the value of {wording.names.variables[x]}"
-    )
-    less = "nothing" if lookout.rival_learns[x] < 1e-9 else "much less"
-    return f"{wording.subject(lookout.action)} helps to find out {what}; what is seen after {wording.action(rival)} would tell {less} of that."
+def _purpose(wording: Wording, lookout: Lookout, rival: int | None) -> list[str]:
+    """What it shows much better than the rival would, if that is uncertain already and bears on what to do."""
+    if (
+        lookout.rival_learns is None
+        or rival is None
+        or (len({s.advice for s in lookout.sights}) == 1 and not lookout.endings)
+    ):
+        return []
+    learnt = np.minimum(lookout.learnt, lookout.doubt)
+    x = int((learnt - lookout.rival_learns).argmax())
+    if learnt[x] < max(_INFORMATIVE, 2 * lookout.rival_learns[x]):
+        return []
+    moved = sum(sight.chance * np.abs(sight.marginals[x] - lookout.expected[x]) for sight in lookout.sights)
+    fact = wording.clause({x: (int(np.round(moved, 9).argmax()),)})
+    finds, less = f"helps to find out whether {fact}", "nothing" if lookout.rival_learns[x] < 1e-9 else "much less"
+    return [
+        f"{wording.subject(lookout.action)} {finds}; what is seen after {wording.action(rival)} would tell {less} of that."
+    ]
 
 
 def _next_advice(wording: Wording, lookout: Lookout) -> str:
-    """Where it is the same for all that were tried."""
+    """Where what is seen makes no difference to the belief, or none to the advice."""
     sights = lookout.sights
     if len(advised := sorted({sight.advice or 0 for sight in sights})) > 1:
         return f"The next advice will be {wording.actions(advised, 'or')}."
@@ -82,7 +81,8 @@ def _next_advice(wording: Wording, lookout: Lookout) -> str:
     if len(sights) == lookout.possible:
         return f"The next advice will be {then}{', whatever is seen' * (lookout.possible > 1)}."
     covered = percent(min(sum(sight.chance for sight in sights), 1 - 1e-11))
-    return f"After any of the {count(len(sights), 'likeliest observation')} ({covered} in all), the next advice will be {then}."
+    likeliest = f"any of the {len(sights)} likeliest observations" if sights[1:] else "the likeliest observation"
+    return f"After {likeliest} ({covered} of the time), the next advice will be {then}."
 
 
 def _advice(wording: Wording, lookout: Lookout, sight: Sight) -> str:
@@ -94,26 +94,23 @@ def _sight(wording: Wording, lookout: Lookout, sight: Sight, *, advised: bool) -
     seen = ", and then ".join(
         observed(wording, each) + (f" {_TIMES[times]}" if times > 1 else "") for each, times in runs
     )
-    clauses = _changes(wording, lookout, sight) + [f"the advice is {_advice(wording, lookout, sight)}"] * advised
-    return f"- If {seen} ({percent(sight.chance)} likely), {', and '.join(clauses)}."
+    changes, advice = _changes(wording, lookout, sight), f"the advice is {_advice(wording, lookout, sight)}"
+    if sight.observations[1:]:
+        return f"If {seen}, {advice}{f', as {changes}' if changes else ''}."
+    told = f"{changes}, and {advice}" if changes and advised else changes or advice
+    return f"If {seen} ({percent(sight.chance)} of the time), {told}."
 
 
-def _changes(wording: Wording, lookout: Lookout, sight: Sight) -> list[str]:
-    """The values whose chances rise most, apart from those that the observation itself names."""
+def _changes(wording: Wording, lookout: Lookout, sight: Sight) -> str:
+    """The values that the sight makes likelier by most, apart from those that it names itself."""
     names, named = wording.names, observations_of(wording.components.model).names.variables
     rises = [after - before for after, before in zip(sight.marginals, lookout.expected, strict=True)]
-    order = sorted(
-        (x for x, name in enumerate(names.variables) if name not in named or sight.marginals[x].max() < 1),
-        key=lambda x: -round(rises[x].max(), 9),
-    )
-    changes = []
+    unnamed = (x for x, name in enumerate(names.variables) if name not in named or sight.marginals[x].max() < 1)
+    order, facts = sorted(unnamed, key=lambda x: -round(rises[x].max(), 9)), []
     for x in order[:_TOLD_CHANGES]:
         if rises[x][v := int(rises[x].round(9).argmax())] >= max(_A_CHANGE, rises[order[0]].max() / 3):
-            before, after = float(lookout.expected[x][v]), float(sight.marginals[x][v])
-            changes.append(
-                f"the chance that {wording.clause({x: (v,)})} rises from {percent(before, after)} to {percent(after, before)}"
-            )
-    return changes
+            facts.append(f"{percent(float(sight.marginals[x][v]))} likely that {wording.clause({x: (v,)})}")
+    return f"it is then {' and '.join(facts)}" if facts else ""
 
 
 def observed(wording: Wording, seen: Observation) -> str:

@@ -286,6 +286,16 @@ class BeliefSentences(AdviceSentences):
     def afterwards_line(self) -> str | None:
         return super().afterwards_line() and "After either, the best plan found for it is followed."
 
+    def balance(self) -> str | None:
+        """A rival whose ceiling is above the advice's plan may be behind only for want of a better plan."""
+        balance, rivals = super().balance(), self.weighing.rivals
+        if balance is None or self.decision.accuracy.converged or set(rivals).isdisjoint(self.decision.open_rivals):
+            return balance
+        rival = next(action for action in rivals if action in self.decision.open_rivals)
+        return (
+            f"{balance} That compares the plans found: a better one for {self.wording.action(rival)} is not ruled out."
+        )
+
     def _all_tie(self) -> str:
         if self.decision.accuracy.converged:
             return super()._all_tie()

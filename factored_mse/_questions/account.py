@@ -52,7 +52,7 @@ def account(values: CountedValues, argument: Argument[Decision]) -> Account:
     decision, weighing, leader, rival = argument.verdict, argument.weighing, argument.leader, argument.rival
     parts, named = argument.breakdown.in_parts, argument.breakdown.phrases.events.values()
     events = [chances(values, decision.where, event, argument.in_view, None, timed=False) for event in named]
-    lookout = values.lookout(decision, argument.other)
+    lookout = values.lookout(decision.where, decision.action, argument.other)
     if rival is None or rival == leader or parts.components.is_arrival:
         return Account(argument, parts, [], [], events, lookout)
 

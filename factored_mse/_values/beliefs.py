@@ -266,10 +266,10 @@ class BeliefValues:
             last = self._passage = (where, event), ControllerPassage(chain, self._listed.classes.tabulate(event) > 0)
         return last[1]
 
-    def lookout(self, decision: Decision, rival: int | None) -> Lookout:
-        bounds, outset = self.outset(decision.where)
+    def lookout(self, where: Where, action: int, rival: int | None) -> Lookout:
+        bounds, outset = self.outset(where)
         pomdp = bounds.evaluated.controller.pomdp
-        return lookout(pomdp, lambda place: self.advice(bounds, place), outset.place, decision.action, rival)
+        return lookout(pomdp, lambda place: self.advice(bounds, place), outset.place, action, rival)
 
     def reached(self, where: Where, actions: Sequence[int]) -> Add:
         return self._listed.classes.ranked.states

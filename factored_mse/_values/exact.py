@@ -213,7 +213,7 @@ class ExactValues(ABC):
         example = tuple(lost.draw(np.zeros((1, manager.n)))[0].tolist())
         return {x: example[x] for x in enough_facts(example, hopeful)}
 
-    def lookout(self, decision: Decision, rival: int | None) -> None:
+    def lookout(self, where: Where, action: int, rival: int | None) -> None:
         return None
 
     def where_it_matters(self, given: dict[int, int], steps_left: int | None) -> Where:

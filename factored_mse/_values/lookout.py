@@ -38,6 +38,8 @@ class Lookout(NamedTuple):
     learnt: Floats
     """By variable: how far its marginal is expected to move, in total variation, for what is seen."""
     rival_learns: Floats | None
+    doubt: Floats
+    """By variable: the chance that its likeliest value now is wrong."""
 
 
 def lookout(
@@ -66,15 +68,9 @@ def lookout(
                     heapq.heappush(waiting, (-chance, found.observations, later))
     expected, learnt = _learnt(pomdp, place, action)
     rival_learns = None if rival in (None, action) else _learnt(pomdp, place, rival or 0)[1]
-    return Lookout(
-        action,
-        expected,
-        sights,
-        possible,
-        sorted(endings, key=lambda each: -round(each.chance, 12)),
-        learnt,
-        rival_learns,
-    )
+    endings.sort(key=lambda each: -round(each.chance, 12))
+    doubt = np.array([1 - row.max() for row in pomdp.marginals(place)])
+    return Lookout(action, expected, sights, possible, endings, learnt, rival_learns, doubt)
 
 
 def _likeliest(pomdp: ListedPomdp, place: Place, action: int, most: int) -> Iterator[tuple[Observation, float, Place]]:

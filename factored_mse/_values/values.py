@@ -125,5 +125,5 @@ class CountedValues(Values[Decision], Protocol):
     def out_of_reach(self, where: Where, action: int, event: Add) -> dict[int, int]:
         """Facts of a state that the action can lead to, with which the event can no longer happen. Perhaps none."""
 
-    def lookout(self, decision: Decision, rival: int | None) -> Lookout | None:
-        """What may be seen after the advice. None if the state is known."""
+    def lookout(self, where: Where, action: int, rival: int | None) -> Lookout | None:
+        """What may be seen after an action. None if the state is known."""
