@@ -28,7 +28,7 @@ PEERS = ("flat", "spudd", "mdpsolver", "storm")
 _POLL_SECONDS = 0.05
 _UNTIMED = {"starting": 120.0, "finishing": 120.0}
 """Imports, exports and the like are no part of a measurement, and are stopped only if they seem to hang."""
-_STAGES = ("read", "solve", "why", "explain", "further", "simulate")
+_STAGES = ("read", "hand_over", "solve", "why", "explain", "further", "simulate")
 _RUN_EARLIER = f"""
 import factored_mse, runpy, sys
 sys.path.insert(0, {str(ROOT)!r})
@@ -90,6 +90,8 @@ class Runner:
         solver = job["solver"]
         if job.get("simulator"):
             return [sys.executable, "-m", "benchmarks.simulator_worker"]
+        if job.get("hidden_state"):
+            return [sys.executable, "-m", "benchmarks.hidden_state_worker"]
         if solver == "earlier":
             return [str(self.earlier), "-I", "-c", _RUN_EARLIER]
         return [sys.executable, "-m", "benchmarks.peer_worker" if solver in PEERS else "benchmarks.public_worker"]

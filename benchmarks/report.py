@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from statistics import harmonic_mean
 
-from . import competition_report, model_report, simulator, summary
+from . import competition_report, hidden_state_report, model_report, simulator, summary
 from .comparison import answered
 from .method import METHOD
 from .processes import Run
@@ -22,7 +22,10 @@ TITLES = {
     "start-up": "Start-up",
     "frontier": "The frontier",
     "competitions": "The 2011 and 2014 competitions",
+    "hidden-state": "Hidden state",
 }
+_OWN_REPORTS = {"competitions": competition_report, "hidden-state": hidden_state_report}
+"""Sections that have a command of their own, and need no summary or method beside them."""
 
 
 def all_runs(section: Result) -> Iterator[tuple[str, Run]]:
@@ -31,12 +34,15 @@ def all_runs(section: Result) -> Iterator[tuple[str, Run]]:
         yield from ((case["name"], run) for run in case["jobs"] + case["solves"] + case["proofs"])
     yield from ((section["model"], run) for trial in section.get("trials", ()) for run in trial)
     yield from ((section["model"], run) for run in section.get("simulations", ()))
+    yield from (
+        (name, run) for name, file in section.get("files", {}).items() for run in [file["ours"], *file["peers"]]
+    )
     yield from (("reading", run) for run in section.get("runs", ()))
 
 
 def markdown(sections: Mapping[str, Result]) -> str:
     parts = [section_markdown(name, sections[name]) for name in TITLES if name in sections]
-    if sections.keys() == {"competitions"}:
+    if len(sections) == 1 and sections.keys() <= _OWN_REPORTS.keys():
         return parts[0].removeprefix("#") + "\n"
     return "\n\n".join(["# Benchmark results", *summary.parts(sections), *parts, "## Method", METHOD]) + "\n"
 
@@ -46,7 +52,7 @@ def section_markdown(name: str, section: Result) -> str:
     if name in others:
         parts = [*map(provenance, section["settings"]), *others[name](section)]
     else:
-        parts = (competition_report if name == "competitions" else model_report).parts(section)
+        parts = _OWN_REPORTS.get(name, model_report).parts(section)
     crashed = ((model, run) for model, run in all_runs(section) if run["status"] == "failed")
     if crashes := dict.fromkeys(f"- {model}, {label(run)}: `{cause(run)}`" for model, run in crashed):
         parts += ["Runs that crashed:", "\n".join(crashes)]

@@ -18,9 +18,16 @@ LABELS = {
     "spudd": "SPUDD",
     "mdpsolver": "mdpsolver",
     "storm": "Storm",
+    "skdecide": "scikit-decide",
 }
 
-_PLACEHOLDERS = {"--files": "SPUDD", "--ppddl": "PPDDL", "--earlier": "EARLIER", "--output": "OUTPUT"}
+_PLACEHOLDERS = {
+    "--files": "SPUDD",
+    "--ppddl": "PPDDL",
+    "--pomdp": "POMDP",
+    "--earlier": "EARLIER",
+    "--output": "OUTPUT",
+}
 
 
 def table(header: Row, rows: Iterable[Row]) -> str:
