@@ -9,7 +9,8 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import factored_mse as fm
-from factored_mse._beliefs.classes import Classes
+from factored_mse._beliefs.classes import KnownClasses
+from factored_mse._beliefs.moves import listed_moves
 from factored_mse._beliefs.emission import Rows
 from factored_mse._beliefs.pomdp import ListedModel, ListedPomdp
 from factored_mse._model.dynamics import dynamics_of
@@ -28,7 +29,8 @@ class FlatPomdp:
     def __init__(self, mdp: fm.MDP) -> None:
         if mdp.horizon is not None or mdp._model.has_preconditions:
             raise UnsupportedError("it has a horizon or preconditions")
-        listed = ListedModel(Classes(dynamics_of(mdp._model)))
+        classes = KnownClasses(dynamics_of(mdp._model))
+        listed = ListedModel(classes, listed_moves(classes))
         self.discount, self.actions, self._listed_states = mdp.discount, len(mdp.actions), len(listed.classes.rank)
         self._least_reward = min(float(listed.rewards.min()), 0.0)
         self._rewards: list[list[float]] = (listed.rewards - self._least_reward).T.tolist()

@@ -16,7 +16,7 @@ from .known import known_variables
 MAX_PAIRS = 40_000_000
 """Of a state and an action."""
 _WIDER = 1.5
-_MOST_MOVES = 20_000
+MOST_MOVES = 20_000
 """Pairs of a class and an action. Each is listed by a few calls from Python."""
 
 
@@ -25,25 +25,17 @@ def out_of_reach(cause: str) -> LimitError:
 
 
 class Classes:
-    """States are numbered class by class, and within a class in the order of the diagrams."""
+    """Sets of states, such that a belief lies within one. States are numbered class by class."""
 
-    def __init__(self, dynamics: Dynamics, known: list[int] | None = None) -> None:
-        self.dynamics, actions = dynamics, len(dynamics.allowed)
-        for states in dynamics.reaching(dynamics.start):
-            if (count := states.total()) * actions > MAX_PAIRS:
-                raise out_of_reach(f"its start can lead to {counted(count)} states or more, with {actions:,} actions")
-        self.known = _few_enough(dynamics, states) if known is None else known
-        states = _evened(dynamics, states, self.known)
-        self.ranked, rows = RankedStates(dynamics, states), states.states()
-        by_rank = _numbered(rows, self.known)
-        self.rank = np.argsort(by_rank, kind="stable").astype(np.int32)
-        """Each state's place in the diagram's own order."""
-        self.number = np.empty_like(self.rank)
-        self.number[self.rank] = np.arange(len(rows))
-        self.values, self.class_of = rows[self.rank], by_rank[self.rank]
-        self.sizes = np.bincount(by_rank)
-        self.first = np.append(0, self.sizes.cumsum())
-        held_by(self, self.values.nbytes + 12 * len(rows))
+    def __init__(self, ranked: RankedStates, known: list[int], rank: Ints, sizes: Ints, at_start: int) -> None:
+        self.dynamics, self.ranked, self.known, self.sizes = ranked.dynamics, ranked, known, sizes
+        self.rank = rank
+        """Each state's place in the diagram's own order, which ascends within a class."""
+        self.at_start = at_start
+        """The start is in the first so many classes, which do not overlap."""
+        self.values = ranked.states.states()[rank]
+        self.class_of, self.first = np.arange(len(sizes), dtype=np.int32).repeat(sizes), np.append(0, sizes.cumsum())
+        held_by(self, self.values.nbytes + 12 * len(rank))
 
     @property
     def count(self) -> int:
@@ -56,14 +48,37 @@ class Classes:
         """The values of the known variables in a class."""
         return dict(zip(self.known, self.values[self.first[number], self.known].tolist(), strict=True))
 
-    def numbers(self, states: Ints) -> Ints:
-        """For a state in each row; -1 if the start cannot lead to it."""
-        ranks = self.ranked.blocks_of(np.ascontiguousarray(states))
-        return np.where(ranks < 0, -1, self.number[ranks]).astype(np.int32)
+    def within(self, number: int, states: Ints) -> Ints:
+        """The number within a class of the state in each row, or -1."""
+        own, ranks = self.rank[self.span(number)], self.ranked.blocks_of(np.ascontiguousarray(states))
+        places = own.searchsorted(ranks).clip(max=len(own) - 1)
+        return np.where(own[places] == ranks, places, -1).astype(np.int32)
 
     def tabulate(self, f: Add) -> Floats:
         """A function of the state, from any manager."""
         return self.ranked.ranking.tabulate(self.dynamics.manager.transfer([f])[0])[self.rank]
+
+
+class KnownClasses(Classes):
+    """One for each setting of the known variables."""
+
+    def __init__(self, dynamics: Dynamics, known: list[int] | None = None) -> None:
+        actions = len(dynamics.allowed)
+        for states in dynamics.reaching(dynamics.start):
+            if (count := states.total()) * actions > MAX_PAIRS:
+                raise out_of_reach(f"its start can lead to {counted(count)} states or more, with {actions:,} actions")
+        known = _few_enough(dynamics, states) if known is None else known
+        states = _evened(dynamics, states, known)
+        by_rank = _numbered(states.states(), known)
+        rank, sizes = np.argsort(by_rank, kind="stable").astype(np.int32), np.bincount(by_rank).astype(np.int32)
+        super().__init__(RankedStates(dynamics, states), known, rank, sizes, len(sizes))
+        self.number = np.empty_like(rank)
+        """Of each rank."""
+        self.number[rank] = np.arange(len(rank))
+
+    def numbers(self, states: Ints) -> Ints:
+        """For a state in each row."""
+        return self.number[self.ranked.blocks_of(np.ascontiguousarray(states))]
 
 
 def _numbered(rows: Ints, variables: list[int]) -> Ints:
@@ -87,7 +102,7 @@ def _few_enough(dynamics: Dynamics, states: Add) -> list[int]:
     observations, left_out = observations_of(dynamics.model), list[int]()
     while known := known_variables(dynamics, observations, left_out):
         classes = _classes(dynamics, states, known).mean() * math.prod(dynamics.manager.arities[x] for x in known)
-        if classes * len(dynamics.allowed) <= _MOST_MOVES:
+        if classes * len(dynamics.allowed) <= MOST_MOVES:
             break
         left_out.append(known[-1])
     return known

@@ -16,7 +16,7 @@ from .._errors import ModelError
 from .._limits import counted, held_by, progress
 from .._model.belief import FULLY_OBSERVED, observations_of
 from .._model.listed import ListedMoves, Matrix
-from .classes import Classes, out_of_reach
+from .classes import KnownClasses, out_of_reach
 from .emission import Emission, Rows, emission
 
 MAX_TRANSITIONS = 60_000_000
@@ -40,9 +40,19 @@ class ListedMove(NamedTuple):
     """Each arrival's state, among all."""
 
     @property
+    def matrix(self) -> Matrix:
+        from scipy.sparse import csr_array
+
+        return csr_array(self.transition, (len(self.transition[2]) - 1, len(self.state)))
+
+    @property
     def work(self) -> int:
         """Of one pass over it."""
         return len(self.transition[0]) + len(self.transition[2]) + len(self.row) + 3 * len(self.state)
+
+
+Moves = dict[tuple[int, int], ListedMove]
+"""By class and allowed action."""
 
 
 class _Form(NamedTuple):
@@ -66,7 +76,7 @@ class _Form(NamedTuple):
 class _Arrivals:
     """A transition matrix whose columns tell apart the next states, and the values left of the `sensed` variables."""
 
-    def __init__(self, classes: Classes, row: Ints, listed: Ints, matrix: Matrix, sensed: tuple[int, ...]) -> None:
+    def __init__(self, classes: KnownClasses, row: Ints, listed: Ints, matrix: Matrix, sensed: tuple[int, ...]) -> None:
         """The matrix has a row for each of the `listed` states."""
         sources, targets = classes.values[listed], classes.number[matrix.indices]
         if sensed:
@@ -86,8 +96,7 @@ class _Arrivals:
         held_by(self.rows[1], 12 * matrix.nnz)
 
 
-def listed_moves(classes: Classes) -> dict[tuple[int, int], ListedMove]:
-    """By class and allowed action."""
+def listed_moves(classes: KnownClasses) -> Moves:
     observations, n = observations_of(classes.dynamics.model), classes.dynamics.manager.n
     forms = {pair: (form, fixed) for pair, form, fixed in _forms(classes)}
     arrivals_of = _listed(classes, {form: pair for pair, (form, _) in reversed(forms.items())})
@@ -103,7 +112,7 @@ def listed_moves(classes: Classes) -> dict[tuple[int, int], ListedMove]:
         held_by(landing, 2 * landing.nbytes)
         return landing, (landing - classes.first[classes.class_of[landing]]).astype(np.int32)
 
-    moves, emissions, known = dict[tuple[int, int], ListedMove](), dict[object, Emission](), set(classes.known)
+    moves, emissions, known = Moves(), dict[object, Emission](), set(classes.known)
     for (own_class, action), (form, fixed) in forms.items():
         progress("listing what can be seen", len(moves) / len(forms))
         tested, arrivals = observations.parents[action], arrivals_of[form]
@@ -125,7 +134,7 @@ def _with(states: Ints, facts: Facts) -> Ints:
     return states
 
 
-def _forms(classes: Classes) -> Iterator[tuple[tuple[int, int], _Form, Facts]]:
+def _forms(classes: KnownClasses) -> Iterator[tuple[tuple[int, int], _Form, Facts]]:
     """Each allowed pair of a class and an action; its form; and the next values that it fixes."""
     dynamics, manager, known = classes.dynamics, classes.dynamics.manager, set(classes.known)
     support, allowed = cache(Add.support), _allowed(classes)
@@ -161,21 +170,21 @@ def _forms(classes: Classes) -> Iterator[tuple[tuple[int, int], _Form, Facts]]:
             yield (number, action), _Form(hidden, tuple(tables), sensed[action]), fixed
 
 
-def _allowed(classes: Classes) -> np.ndarray:
+def _allowed(classes: KnownClasses) -> np.ndarray:
     """By action and class."""
     names, tabulate = classes.dynamics.model.names, cache(classes.tabulate)
     counts = np.array([np.add.reduceat(tabulate(where), classes.first[:-1]) for where in classes.dynamics.allowed])
     if (unsure := ((counts > 0) & (counts < classes.sizes)).any(axis=1)).any():
         raise ModelError(
-            f"whether {names.actions[unsure.argmax()]} is allowed depends on what is hidden, so no plan could be sure to "
-            f"keep to its precondition; give it a cost there instead, or {FULLY_OBSERVED}"
+            f"whether {names.actions[unsure.argmax()]} is allowed depends on what is hidden, so no plan could be sure "
+            f"to keep to its precondition; give it a cost there instead, or {FULLY_OBSERVED}"
         )
     if not (some := counts.any(axis=0)).all():
         raise ModelError(f"no action is allowed{names.where(classes.facts(int(some.argmin())))}")
     return np.asarray(counts > 0)
 
 
-def _listed(classes: Classes, pairs: dict[_Form, tuple[int, int]]) -> dict[_Form, _Arrivals]:
+def _listed(classes: KnownClasses, pairs: dict[_Form, tuple[int, int]]) -> dict[_Form, _Arrivals]:
     """Each form, as it is for one class and action. States that differ only in idle variables share a row."""
     whole, ranked = classes.dynamics, classes.ranked
 

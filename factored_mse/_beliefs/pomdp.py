@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._diagrams import Add, Floats, Ints, KernelPomdp, number_rows
+from .._diagrams import Floats, Ints, KernelPomdp, number_rows
 from .._errors import InputError
 from .._limits import checkpoint, current_budget, zeros
-from .._model.belief import observations_of
+from .._model.belief import Posterior, observations_of
+from .._model.dynamics import Dynamics
 from .._model.observations import Observation
-from .classes import Classes
-from .moves import listed_moves
+from .classes import Classes, KnownClasses
+from .moves import Moves, listed_moves
+from .narrowing import narrowed
 
 
 class Place(NamedTuple):
@@ -27,9 +29,8 @@ class Place(NamedTuple):
 class ListedModel:
     """What does not depend on the horizon."""
 
-    def __init__(self, classes: Classes) -> None:
-        self.classes, self.model = classes, classes.dynamics.model
-        self.moves = listed_moves(classes)
+    def __init__(self, classes: Classes, moves: Moves) -> None:
+        self.classes, self.model, self.moves = classes, classes.dynamics.model, moves
         self.last_reward = classes.ranked.total(self.model.reward)[classes.rank]
         self.rewards = zeros(len(self.model.costs), len(classes.rank))
         """By action and state."""
@@ -41,15 +42,18 @@ class ListedModel:
         for pair, move in self.moves.items():
             self.work[pair] = move.work
 
+    @staticmethod
+    def of(dynamics: Dynamics, known: list[int] | None = None) -> "ListedModel":
+        classes = KnownClasses(dynamics, known)
+        return ListedModel(*narrowed(classes, listed_moves(classes)))
+
     def expected(self, values: Floats) -> Floats:
         """E[values(s') | s, a] by state and action, and -inf where the action is forbidden."""
-        from scipy.sparse import csr_array
-
         expected, known = np.full(self.rewards.shape, -np.inf), dict[int, Floats]()
         for (own_class, action), move in self.moves.items():
             checkpoint()
             if id(move.landing) not in known:
-                known[id(move.landing)] = (csr_array(move.transition) @ values[move.landing])[move.row]
+                known[id(move.landing)] = (move.matrix @ values[move.landing])[move.row]
             expected[action, self.classes.span(own_class)] = known[id(move.landing)]
         return expected.T
 
@@ -58,6 +62,7 @@ class ListedPomdp:
     def __init__(self, listed: ListedModel, horizon: int | None) -> None:
         self.listed, self.classes, self.horizon = listed, listed.classes, horizon
         self.discount, self.levels = listed.model.timing.discount, (horizon or 0) + 1
+        self._revealed = list(observations_of(listed.model).revealed)
         self.stages = self.levels * self.classes.count
         self.kernel = KernelPomdp(
             current_budget(), self.classes.first.tolist(), listed.rewards, self.discount, self.levels
@@ -77,28 +82,41 @@ class ListedPomdp:
         level, own_class = divmod(stage, self.classes.count)
         return self.listed.moves[own_class, action].next_class + np.int32(max(level - 1, 0) * self.classes.count)
 
-    def place(self, belief: Add, steps_left: int | None) -> Place:
-        (belief,) = self.classes.dynamics.manager.transfer([belief])
-        rows = belief.states()
-        numbers = self.classes.numbers(rows)
-        if numbers.min() < 0 or np.ptp(self.classes.class_of[numbers]):
-            raise InputError("this belief is of another model: no history leads to it in this one")
-        return self._place(numbers, belief.at_each(rows), steps_left)
+    def place(self, belief: Posterior, steps_left: int | None) -> Place:
+        """Its history decides its class."""
+        (weights,) = self.classes.dynamics.manager.transfer([belief.weights])
+        rows, foreign = weights.states(), InputError("this belief is of another model: no history leads to it here")
+        if (start := self._starts.get(tuple(belief.first_seen.get(x, -1) for x in self._revealed))) is None:
+            raise foreign
+        own_class = start[1].stage % self.classes.count
+        for action, seen in belief.history:
+            move = self.listed.moves.get((own_class, action))
+            if move is None or not (is_seen := (move.emission.observations == seen).all(axis=1)).any():
+                raise foreign
+            own_class = int(move.next_class[is_seen.argmax()])
+        if (states := self.classes.within(own_class, rows)).min() < 0:
+            raise foreign
+        return self._place(own_class, states, weights.at_each(rows), steps_left)
 
-    def _place(self, numbers: Ints, weights: Floats, steps_left: int | None) -> Place:
-        own_class = int(self.classes.class_of[numbers[0]])
-        states = (numbers - self.classes.first[own_class]).astype(np.int32)
+    def _place(self, own_class: int, states: Ints, weights: Floats, steps_left: int | None) -> Place:
         return Place((steps_left or 0) * self.classes.count + own_class, states, weights / weights.sum())
 
     @cached_property
     def starts(self) -> list[tuple[float, Place]]:
         """One for each thing that can be seen before the first action, with its chance. The likeliest is first."""
-        weights = self.classes.tabulate(self.classes.dynamics.start_distribution())
-        numbers, revealed = np.flatnonzero(weights).astype(np.int32), observations_of(self.listed.model).revealed
-        sight = number_rows(self.classes.values[numbers][:, revealed])[0] if revealed else 0 * numbers
-        groups = np.split(numbers[np.argsort(sight, kind="stable")], np.bincount(sight).cumsum()[:-1])
-        starts = [(float(weights[own].sum()), self._place(own, weights[own], self.horizon)) for own in groups]
-        return sorted(starts, key=lambda start: -round(start[0], 12))
+        return sorted(self._starts.values(), key=lambda start: -round(start[0], 12))
+
+    @cached_property
+    def _starts(self) -> dict[tuple[int, ...], tuple[float, Place]]:
+        classes, starts = self.classes, {}
+        weights = classes.tabulate(classes.dynamics.start_distribution())[: classes.first[classes.at_start]]
+        numbers = np.flatnonzero(weights).astype(np.int32)
+        sight = number_rows(classes.values[numbers][:, self._revealed])[0] if self._revealed else 0 * numbers
+        for own in np.split(numbers[np.argsort(sight, kind="stable")], np.bincount(sight).cumsum()[:-1]):
+            own_class, seen = int(classes.class_of[own[0]]), tuple(classes.values[own[0], self._revealed].tolist())
+            place = self._place(own_class, own - np.int32(classes.first[own_class]), weights[own], self.horizon)
+            starts[seen] = float(weights[own].sum()), place
+        return starts
 
     def numbers(self, place: Place) -> Ints:
         """Of its states, among all."""
@@ -109,10 +127,8 @@ class ListedPomdp:
 
     def next_marginals(self, place: Place, action: int) -> list[Floats]:
         """Before anything is seen."""
-        from scipy.sparse import csr_array
-
         move = self.listed.moves[place.stage % self.classes.count, action]
-        return self._marginals(move.landing, place.weights @ csr_array(move.transition)[move.row[place.states]])
+        return self._marginals(move.landing, place.weights @ move.matrix[move.row[place.states]])
 
     def _marginals(self, numbers: Ints, weights: Floats) -> list[Floats]:
         columns = zip(self.classes.values[numbers].T, self.listed.model.names.arities, strict=True)

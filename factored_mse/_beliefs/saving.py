@@ -47,12 +47,11 @@ def packed_bounds(bounds: TwoSides) -> tuple[dict[str, Any], dict[str, Any]]:
 def unpacked_bounds(model: Model, header: Mapping[str, Any], given: Mapping[str, Any]) -> TwoSides:
     """Data of the wrong form raises ValueError, TypeError or LookupError."""
     arrays = {name.removeprefix("beliefs_"): array for name, array in given.items() if name.startswith("beliefs_")}
-    classes = Classes(
-        dynamics_of(model, header["order"]), [whole(x, "a variable", 0, model.manager.n - 1) for x in header["known"]]
-    )
-    if _checksum(classes) != header["numbering"] or not all(np.isfinite(array).all() for array in arrays.values()):
+    known = [whole(x, "a variable", 0, model.manager.n - 1) for x in header["known"]]
+    listed = ListedModel.of(dynamics_of(model, header["order"]), known)
+    if _checksum(listed.classes) != header["numbering"] or not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its beliefs are not those of its model")
-    pomdp = ListedPomdp(ListedModel(classes), model.timing.horizon)
+    pomdp = ListedPomdp(listed, model.timing.horizon)
     controller, values = Controller(pomdp, arrays["stages"], arrays["actions"], arrays["successors"]), arrays["values"]
     residual = controller.affine(controller.rewards[:, None], pomdp.discount, values[:, None])[:, 0] - values
     if not np.abs(residual).max() <= 4 * header["value_error"] + controller.unit_rounding * np.abs(values).max():

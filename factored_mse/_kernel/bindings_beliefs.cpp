@@ -7,6 +7,8 @@ namespace {
 
 using Numbers = In<int32_t, 1>;
 using Reals = In<double, 1>;
+template <size_t kAxes>
+using InOut = nb::ndarray<double, nb::ndim<kAxes>, nb::c_contig, nb::device::cpu>;
 using GivenRows = std::tuple<Reals, Numbers, Numbers>;
 // A stage, and some of its states with their weights.
 using GivenBelief = std::tuple<size_t, Numbers, Reals>;
@@ -224,13 +226,16 @@ void bind_controller(nb::module_& m) {
           self.affine(values.data(), values.shape(1), immediate.data(), discount, out, threads);
         });
       })
-      .def("induction", [](const Controller& self, In<double, 2> immediate, double discount) {
-        require(immediate.shape(0) == self.blocks(), "wrong shape");
-        return filled<double>(self.pomdp.budget, self.blocks(), immediate.shape(1), [&](double* out) {
-          std::fill_n(out, immediate.size(), 0.0);
-          self.affine(out, immediate.shape(1), immediate.data(), discount, out, 1);
-        });
-      })
+      .def("sweep", [](const Controller& self, In<double, 2> immediate, double discount, InOut<2> values, size_t threads) {
+        require(values.shape(0) == self.blocks() && immediate.shape(0) == self.blocks() && immediate.shape(1) == values.shape(1) && threads, "wrong shape");
+        nb::gil_scoped_release no_gil;
+        return self.affine(values.data(), values.shape(1), immediate.data(), discount, values.data(), threads);
+      }, nb::arg(), nb::arg(), nb::arg().noconvert(), nb::arg())
+      .def("push", [](const Controller& self, InOut<1> waiting, double least, double discount, InOut<1> visits) {
+        require(waiting.size() == self.blocks() && visits.size() == self.blocks(), "wrong shape");
+        nb::gil_scoped_release no_gil;
+        return self.push(waiting.data(), least, discount, visits.data());
+      }, nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg().noconvert())
       .def("spread", [](const Controller& self, In<double, 2> weights, size_t threads) {
         require(weights.shape(0) == self.blocks(), "wrong shape");
         return filled<double>(self.pomdp.budget, self.blocks(), weights.shape(1), [&](double* out) { self.spread(weights.data(), weights.shape(1), out, threads); });

@@ -7,20 +7,35 @@
 namespace fmse {
 namespace {
 
-constexpr size_t kWorthThreads = 1 << 17, kMostColumns = 8;
+constexpr size_t kWorthThreads = 1 << 17, kLanes = 8, kWave = 1 << 19;
 
-// out = the sum of weight(i) * the row of `from` at row(i), a few columns at a time so that the sums stay in registers.
-template <class Columns, class Term>
-inline void add_rows(size_t first, size_t end, const double* from, Columns columns, Term term, double* __restrict out) {
-  for (size_t left = 0; left < columns; left += kMostColumns) {
-    const size_t count = std::min<size_t>(columns - left, kMostColumns);
-    double sums[kMostColumns] = {};
-    for (size_t i = first; i < end; ++i) {
-      const auto [row, weight] = term(i);
-      for (size_t c = 0; c < count; ++c) sums[c] += weight * from[row * columns + left + c];
-    }
-    std::copy_n(sums, count, out + left);
+template <size_t kCount, class Term>
+inline void add_lanes(size_t first, size_t end, const double* from, Term term, double* __restrict out) {
+  double sums[kCount] = {};
+  for (size_t i = first; i < end; ++i) {
+    const auto [at, weight] = term(i);
+    for (size_t c = 0; c < kCount; ++c) sums[c] += weight * from[at + c];
   }
+  std::copy_n(sums, kCount, out);
+}
+
+// out = the sum of weight(i) * the `width` numbers of `from` from at(i), a few at a time so that the sums stay in registers.
+template <class Term>
+inline void add_rows(size_t first, size_t end, const double* from, size_t width, Term term, double* __restrict out) {
+  for (; width >= kLanes; width -= kLanes, from += kLanes, out += kLanes) add_lanes<kLanes>(first, end, from, term, out);
+  if (width & 4) add_lanes<4>(first, end, from, term, out), from += 4, out += 4;
+  if (width & 2) add_lanes<2>(first, end, from, term, out), from += 2, out += 2;
+  if (width & 1) add_lanes<1>(first, end, from, term, out);
+}
+
+template <class Columns>
+bool is_empty(const double* row, Columns columns) {
+  return std::all_of(row, row + columns, [](double weight) { return weight == 0; });
+}
+
+template <class Columns>
+void add_to(double* __restrict to, double weight, const double* __restrict from, Columns columns) {
+  for (size_t c = 0; c < columns; ++c) to[c] += weight * from[c];
 }
 
 }  // namespace
@@ -33,7 +48,7 @@ Controller::Controller(const Pomdp& pomdp, size_t nodes, const int32_t* stages, 
   for (size_t node = 0; node < nodes; ++node) {
     poll();
     const PomdpMove* move = pomdp.is_last(stages_[node]) ? nullptr : &pomdp.move(stages_[node], size_t(actions[node]));
-    nodes_.push_back({move, ends_.size() - 1});
+    nodes_.push_back({move, move ? runs_of(*move) : nullptr, ends_.size() - 1}), order_.push_back(Word(node));
     if (!move) continue;
     add_mixtures(stages_[node], *move, successors + node * pomdp.most_outcomes, mixtures);
     if (terms_.size() + mixtures.terms.size() > UINT32_MAX) throw OutOfMemory{};
@@ -44,6 +59,18 @@ Controller::Controller(const Pomdp& pomdp, size_t nodes, const int32_t* stages, 
     work_ += size_t(move->transition.ends[move->transition.rows]) + move->transition.rows + pomdp.size(stages_[node]) + move->arrivals * (1 + mixtures.terms.size() / move->emission.rows);
     depth_ = std::max(depth_, size_t(longest) + 2 * move->outcomes), most_arrivals_ = std::max(most_arrivals_, move->arrivals + move->transition.rows);
   }
+  // Matrices are ranked by their first node, since their addresses differ from run to run.
+  std::map<const void*, size_t> rank;
+  std::vector<std::pair<size_t, size_t>> key;
+  for (size_t node = 0; node < nodes; ++node) key.emplace_back(level(node), rank.emplace(matrix(node), node).first->second);
+  std::stable_sort(order_.begin(), order_.end(), [&](Word a, Word b) { return key[a] < key[b]; });
+}
+
+const std::vector<Controller::Run>* Controller::runs_of(const PomdpMove& move) {
+  std::vector<Run>& runs = runs_[{move.state, move.kind}];
+  for (Word j = runs.empty() ? 0 : Word(move.arrivals); j < move.arrivals; ++j)
+    j && move.kind[j] == move.kind[j - 1] && move.state[j] == move.state[j - 1] + 1 ? void(++runs.back().count) : runs.push_back({j, 1});
+  return &runs;
 }
 
 // Their terms name the successors' first blocks.
@@ -56,64 +83,115 @@ void Controller::add_mixtures(size_t stage, const PomdpMove& move, const int32_t
   for (Weight& term : mixtures.terms) term.at = Word(first_[size_t(successors[term.at])]);
 }
 
-template <class Columns>
-void Controller::affine_node(size_t node, const double* values, Columns columns, const double* immediate, double discount, double* result, double* later) const {
-  const PomdpMove* move = nodes_[node].move;
-  const size_t first = first_[node] * columns, end = first_[node + 1] * columns;
-  if (!move) return void(std::copy(immediate + first, immediate + end, result + first));
-  const Word* ends = &ends_[nodes_[node].first_kind];
+// `by_row` gets the expected next values, by row, node and column.
+FMSE_WIDEST void Controller::expect(Batch batch, const double* values, size_t columns, double* by_row, std::vector<double>& scratch) const {
+  const PomdpMove& shared = *nodes_[batch.nodes[0]].move;
+  const size_t width = batch.count * columns, each = shared.arrivals * columns;
+  if (scratch.size() < 2 * batch.count * each) scratch.resize(2 * batch.count * each);
+  double *by_node = scratch.data(), *later = batch.count > 1 ? by_node + batch.count * each : by_node;
   const Weight* terms = terms_.data();
-  for (size_t j = 0; j < move->arrivals; ++j) {
-    const size_t state = size_t(move->state[j]);
-    add_rows(ends[move->kind[j]], ends[move->kind[j] + 1], values, columns, [&](size_t i) { return std::pair(terms[i].at + state, terms[i].weight); }, later + j * columns);
+  for (size_t n = 0; n < batch.count; ++n) {
+    const Node& node = nodes_[batch.nodes[n]];
+    for (const Run run : *node.runs) {
+      const Word* ends = &ends_[node.first_kind + size_t(node.move->kind[run.first])];
+      add_rows(ends[0], ends[1], values + size_t(node.move->state[run.first]) * columns, run.count * columns,
+               [&](size_t i) { return std::pair(terms[i].at * columns, terms[i].weight); }, by_node + n * each + run.first * columns);
+    }
   }
-  const SparseRows rows = move->transition;
-  double* by_row = later + move->arrivals * columns;
-  for (size_t s = 0; s < rows.rows; ++s)
-    add_rows(size_t(rows.ends[s]), size_t(rows.ends[s + 1]), later, columns, [&](size_t i) { return std::pair(size_t(rows.columns[i]), rows.weights[i]); }, by_row + s * columns);
-  for (size_t s = 0, i = first; i < end; ++s)
-    for (size_t c = 0; c < columns; ++c, ++i) result[i] = immediate[i] + discount * by_row[size_t(move->row[s]) * columns + c];
-}
-
-void Controller::affine(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const {
-  const size_t tasks = result == values ? 1 : std::min(work_ * columns / kWorthThreads + 1, nodes_.size());
-  std::vector<std::vector<double>> later(threads);
-  run_tasks(threads, tasks, [&](size_t thread, size_t task) {
-    later[thread].resize(most_arrivals_ * columns);
-    unrolling(columns, [&](auto count) {
-      for (size_t node = nodes_.size() * task / tasks; node < nodes_.size() * (task + 1) / tasks; ++node)
-        affine_node(node, values, count, immediate, discount, result, later[thread].data());
-    });
+  unrolling(columns, [&](auto count) {
+    for (size_t j = 0; batch.count > 1 && j < shared.arrivals; ++j)
+      for (size_t n = 0; n < batch.count; ++n)
+        for (size_t c = 0; c < count; ++c) later[j * width + n * count + c] = by_node[n * each + j * count + c];
   });
+  const SparseRows rows = shared.transition;
+  auto multiply = [&](auto lanes) {
+    for (size_t r = 0; r < rows.rows; ++r)
+      add_rows(size_t(rows.ends[r]), size_t(rows.ends[r + 1]), later, lanes, [&](size_t i) { return std::pair(size_t(rows.columns[i]) * lanes, rows.weights[i]); }, by_row + r * lanes);
+  };
+  width == kLanes ? multiply(std::integral_constant<size_t, kLanes>{}) : unrolling(width, multiply);
 }
 
-// `arriving` is all 0, before and after.
+double Controller::settle(Batch batch, const double* by_row, const double* values, size_t columns, const double* immediate, double discount, double* result) const {
+  double largest = 0;
+  unrolling(columns, [&](auto count) {
+    for (size_t n = 0; n < batch.count; ++n) {
+      const size_t node = batch.nodes[n], width = batch.count * count;
+      const int32_t* row = nodes_[node].move ? nodes_[node].move->row : nullptr;
+      double most[2] = {};
+      for (size_t s = 0, i = first_[node] * count, end = first_[node + 1] * count; i < end; ++s)
+        for (size_t c = 0; c < count; ++c, ++i) {
+          const double value = row ? immediate[i] + discount * by_row[size_t(row[s]) * width + n * count + c] : immediate[i];
+          most[0] = std::exchange(most[1], std::max(most[0], std::abs(value - values[i]))), result[i] = value;
+        }
+      largest = std::max({largest, most[0], most[1]});
+    }
+  });
+  return largest;
+}
+
+// The batches of a wave all read before any writes.
+double Controller::affine(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const {
+  const size_t together = std::max<size_t>(kLanes / std::max<size_t>(columns, 1), 1);
+  std::vector<std::vector<double>> scratches(threads);
+  std::vector<Batch> wave;
+  std::vector<size_t> places;
+  std::vector<double> by_row, largest(threads);
+  for (size_t i = 0; i < order_.size(); poll()) {
+    size_t work = 0;
+    wave.clear(), places.assign(1, 0);
+    for (const size_t own_level = level(order_[i]); i < order_.size() && level(order_[i]) == own_level && (places.back() < kWave || wave.size() % 4);) {
+      Batch& batch = wave.emplace_back(Batch{&order_[i], 0});
+      for (; i < order_.size() && batch.count < together && level(order_[i]) == own_level && matrix(order_[i]) == matrix(batch.nodes[0]); ++i) ++batch.count;
+      const PomdpMove* move = nodes_[batch.nodes[0]].move;
+      places.push_back(places.back() + (move ? move->transition.rows : 0) * batch.count * columns), work += move ? move->work() * batch.count * columns : 0;
+    }
+    if (by_row.size() < places.back()) by_row.resize(places.back());
+    const size_t tasks = std::min(work / kWorthThreads + 1, wave.size());
+    auto for_each_batch = [&](auto act) {
+      run_tasks(threads, tasks, [&](size_t thread, size_t task) {
+        for (size_t b = wave.size() * task / tasks; b < wave.size() * (task + 1) / tasks; ++b) act(thread, wave[b], by_row.data() + places[b]);
+      });
+    };
+    for_each_batch([&](size_t thread, Batch batch, double* own) { matrix(batch.nodes[0]) ? expect(batch, values, columns, own, scratches[thread]) : void(); });
+    for_each_batch([&](size_t thread, Batch batch, double* own) { largest[thread] = std::max(largest[thread], settle(batch, own, values, columns, immediate, discount, result)); });
+  }
+  return *std::max_element(largest.begin(), largest.end());
+}
+
+// `arriving` has a 0 for each arrival, and then each row's weights. It is left all 0.
 template <class Columns>
-void Controller::spread_node(size_t node, const double* weights, Columns columns, double* result, double* arriving) const {
+void Controller::spread_rows(size_t node, Columns columns, double* result, double* arriving) const {
   const PomdpMove* move = nodes_[node].move;
-  auto is_empty = [&](const double* row) { return std::all_of(row, row + columns, [](double weight) { return weight == 0; }); };
-  auto add = [&](double* __restrict to, double weight, const double* __restrict from) {
-    for (size_t c = 0; c < columns; ++c) to[c] += weight * from[c];
-  };
-  if (!move) return;
-  double* by_row = arriving + move->arrivals * columns;
-  bool any = false;
-  for (size_t block = first_[node]; block < first_[node + 1]; ++block)
-    if (const double* own = weights + block * columns; !is_empty(own)) any = true, add(by_row + size_t(move->row[block - first_[node]]) * columns, 1, own);
-  for (size_t s = 0; any && s < move->transition.rows; ++s) {
-    const SparseRows& rows = move->transition;
-    double* own = by_row + s * columns;
-    if (is_empty(own)) continue;
-    for (int32_t i = rows.ends[s], end = rows.ends[s + 1]; i < end; ++i) add(arriving + size_t(rows.columns[i]) * columns, rows.weights[i], own);
+  const SparseRows& rows = move->transition;
+  for (size_t r = 0; r < rows.rows; ++r) {
+    double* own = arriving + (move->arrivals + r) * columns;
+    if (is_empty(own, columns)) continue;
+    for (int32_t i = rows.ends[r], end = rows.ends[r + 1]; i < end; ++i) add_to(arriving + size_t(rows.columns[i]) * columns, rows.weights[i], own, columns);
     std::fill_n(own, columns, 0.0);
   }
   const Word* ends = &ends_[nodes_[node].first_kind];
-  for (size_t j = 0; any && j < move->arrivals; ++j) {
+  for (size_t j = 0; j < move->arrivals; ++j) {
     double* own = arriving + j * columns;
-    if (is_empty(own)) continue;
-    for (Word i = ends[move->kind[j]]; i < ends[move->kind[j] + 1]; ++i) add(result + (terms_[i].at + size_t(move->state[j])) * columns, terms_[i].weight, own);
+    if (is_empty(own, columns)) continue;
+    for (Word i = ends[move->kind[j]]; i < ends[move->kind[j] + 1]; ++i) add_to(result + (terms_[i].at + size_t(move->state[j])) * columns, terms_[i].weight, own, columns);
     std::fill_n(own, columns, 0.0);
   }
+}
+
+double Controller::push(double* waiting, double least, double discount, double* visits) const {
+  std::vector<double> arriving(most_arrivals_);
+  double moved = 0;
+  for (size_t node = nodes_.size(); node-- > 0; poll()) {
+    const PomdpMove* move = nodes_[node].move;
+    double own = 0;
+    for (size_t first = first_[node], end = first_[node + 1], block = first; block < end; ++block) {
+      if (waiting[block] < least) continue;
+      if (move) arriving[move->arrivals + size_t(move->row[block - first])] += discount * waiting[block];
+      own += waiting[block], visits[block] += std::exchange(waiting[block], 0);
+    }
+    if (moved += own; move && own > 0) spread_rows(node, std::integral_constant<size_t, 1>{}, waiting, arriving.data());
+  }
+  return moved;
 }
 
 // The odd and the even nodes add into sums of their own, whatever the number of threads.
@@ -126,7 +204,13 @@ void Controller::spread(const double* weights, size_t columns, double* result, s
     double* sums = part ? second.data() : result;
     std::fill_n(sums, size, 0.0);
     unrolling(columns, [&](auto count) {
-      for (size_t node = part; node < nodes_.size(); node += parts) spread_node(node, weights, count, sums, arriving.data());
+      for (size_t node = part; node < nodes_.size(); node += parts) {
+        const PomdpMove* move = nodes_[node].move;
+        bool any = false;
+        for (size_t block = first_[node]; move && block < first_[node + 1]; ++block)
+          if (const double* own = weights + block * count; !is_empty(own, count)) any = true, add_to(&arriving[(move->arrivals + size_t(move->row[block - first_[node]])) * count], 1, own, count);
+        if (any) spread_rows(node, count, sums, arriving.data());
+      }
     });
   });
   for (size_t i = 0; i < second.size(); ++i) result[i] += second[i];

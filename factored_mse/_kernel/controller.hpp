@@ -4,6 +4,8 @@
 // node earns is the solution of a linear system. Threads may share a controller, and change no result.
 #pragma once
 
+#include <map>
+
 #include "alphas.hpp"
 
 namespace fmse {
@@ -20,28 +22,47 @@ class Controller {
   // The most roundings in one entry of a step.
   size_t depth() const { return depth_; }
 
-  // result = immediate + discount * P values. If `result` is `values`, each node reads the new values of earlier ones.
-  void affine(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const;
+  // result = immediate + discount * P values. If `result` is `values`, that is a Gauss-Seidel sweep, in which nodes with
+  // fewer steps left go first. Returns the largest difference between the two.
+  double affine(const double* values, size_t columns, const double* immediate, double discount, double* result, size_t threads) const;
   // result = P' weights.
   void spread(const double* weights, size_t columns, double* result, size_t threads) const;
+  // Moves each weight of at least `least` from `waiting` to `visits`, and adds what it leads to, discounted, to `waiting`.
+  // Returns the sum of those weights.
+  double push(double* waiting, double least, double discount, double* visits) const;
   // The blocks that a belief leads to under an action with these successors. A block may come more than once.
   Weights first_step(size_t stage, size_t action, const int32_t* successors, const Weights& belief) const;
 
   const Pomdp& pomdp;
 
  private:
+  // Arrivals of one kind, in consecutive states.
+  struct Run {
+    Word first, count;
+  };
   struct Node {
     const PomdpMove* move;
+    const std::vector<Run>* runs;
     size_t first_kind;
   };
+  // Some nodes that share a transition matrix, and so one pass over it.
+  struct Batch {
+    const Word* nodes;
+    size_t count;
+  };
+  const std::vector<Run>* runs_of(const PomdpMove& move);
+  size_t level(size_t node) const { return stages_[node] / pomdp.classes(); }
+  const void* matrix(size_t node) const { return nodes_[node].move ? nodes_[node].move->transition.ends : nullptr; }
   void add_mixtures(size_t stage, const PomdpMove& move, const int32_t* successors, Mixtures& mixtures) const;
+  void expect(Batch batch, const double* values, size_t columns, double* by_row, std::vector<double>& scratch) const;
+  double settle(Batch batch, const double* by_row, const double* values, size_t columns, const double* immediate, double discount, double* result) const;
   template <class Columns>
-  void affine_node(size_t node, const double* values, Columns columns, const double* immediate, double discount, double* result, double* later) const;
-  template <class Columns>
-  void spread_node(size_t node, const double* weights, Columns columns, double* result, double* arriving) const;
+  void spread_rows(size_t node, Columns columns, double* result, double* arriving) const;
 
   std::vector<Node> nodes_;
   std::vector<size_t> stages_, first_;
+  std::vector<Word> order_;  // by steps left and matrix
+  std::map<std::pair<const int32_t*, const int32_t*>, std::vector<Run>> runs_;
   Vec<Word> ends_;     // by node and kind
   Vec<Weight> terms_;  // the first block of a successor, and the chance of it
   size_t work_ = 0, depth_ = 0, most_arrivals_ = 0;  // with the rows

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .._beliefs.classes import Classes
 from .._beliefs.controller import Controller
 from .._beliefs.futures import ControllerChain, ControllerPassage, Outset, ScenarioCounter
 from .._beliefs.pomdp import ListedModel, ListedPomdp, Place
@@ -72,7 +71,7 @@ class BeliefValues:
 
     @cached_property
     def _listed(self) -> ListedModel:
-        return ListedModel(Classes(dynamics_of(self.problem.model)))
+        return ListedModel.of(dynamics_of(self.problem.model))
 
     @property
     def dynamics(self) -> Dynamics:
@@ -123,7 +122,7 @@ class BeliefValues:
         if (last := self._last) is None or last[0] != where:
             assert where.belief is not None
             bounds = self.bounds(where)
-            place = bounds.evaluated.controller.pomdp.place(where.belief.weights, where.steps_left)
+            place = bounds.evaluated.controller.pomdp.place(where.belief, where.steps_left)
             last = self._last = where, bounds, Outset(place, bounds.evaluated.look(place))
         return last[1:]
 
