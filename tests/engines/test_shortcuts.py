@@ -197,10 +197,10 @@ def test_many_actions_that_are_mostly_idle_reach_the_same_states(monkeypatch):
     model = fm.Builder(discount=0.9)
     model.variable("place", range(70), start=0)
     model.variable("tired", [False, True], start=False)
-    for place in range(69):
-        model.action(name := f"leave-{place}")
-        model.cpt("place", {place: 0.5, min(place + 2, 69): 0.5}, action=name, when=f"place = {place} & tired = false")
-        model.cpt("tired", {True: 0.5, False: 0.5}, action=name, when=f"place = {place}")
+    for here in range(69):
+        model.action(name := f"leave-{here}")
+        model.cpt("place", {here: 0.5, min(here + 2, 69): 0.5}, action=name, when=f"place = {here} & tired = false")
+        model.cpt("tired", {True: 0.5, False: 0.5}, action=name, when=f"place = {here}")
     model.reward("far", lambda place: place)
     quick, plain = (Dynamics(model.build()._model) for _ in range(2))
     vars(plain)["_moving"] = [plain.manager.one] * 69
