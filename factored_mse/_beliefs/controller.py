@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._diagrams import EPSILON, Floats, Ints, KernelController, KernelPlans, Mask
-from .._limits import checkpoint, current_threads, held_by
+from .._limits import checkpoint, current_threads, held_by, zeros
 from .._solving.fixed_point import System, backward, forward
 from .._solving.protocols import Chain
 from .pomdp import ListedPomdp, Place
 
-_COLUMNS_AT_ONCE, _LARGE_STEP = 4, 8_000_000
+SWEPT_FROM = 200_000
+"""Blocks."""
+_COLUMNS_AT_ONCE, _LARGE_STEP, _MOST_SWEEPS, _ROUGH_STEPS = 4, 8_000_000, 400, 35
 
 
 class Controller:
@@ -98,21 +100,29 @@ class Controller:
         """x = added + discount * P x for each column, and a bound on each column's error."""
         discount, horizon = self.pomdp.discount, self.pomdp.horizon
         if horizon is not None:
-            self.work_done += 2 * self.kernel.work
-            sums = self.kernel.induction(added, discount)
+            self._sweep(added, sums := zeros(*added.shape))
             return sums, (horizon + 1) * self.unit_rounding * np.abs(sums).max(axis=0)
-        if guess is not None:
-            more, error = self.totals(self.affine(added, discount, guess) - guess, tolerance)
-            return guess + more, error + 2 * self.unit_rounding * (np.abs(guess) + np.abs(added)).max(axis=0) / (
-                1 - discount
-            )
-        batches = (
-            np.ascontiguousarray(added[:, i : i + _COLUMNS_AT_ONCE]) for i in range(0, added.shape[1], _COLUMNS_AT_ONCE)
-        )
-        parts, errors = zip(
-            *(backward(self, discount, each, tolerance, self.unit_rounding) for each in batches), strict=True
-        )
-        return np.hstack(parts), np.concatenate(errors)
+        sums, errors = zeros(*added.shape), np.zeros(added.shape[1])
+        step = 1 if self.is_large else _COLUMNS_AT_ONCE
+        for own in (slice(first, first + step) for first in range(0, len(errors), step)):
+            b = np.ascontiguousarray(added[:, own])
+            x = self._swept(b, np.zeros_like(b) if guess is None else guess[:, own].copy(), tolerance / 2)
+            more, error = backward(self, discount, self.affine(b, discount, x) - x, tolerance, self.unit_rounding)
+            rounding = 2 * self.unit_rounding * (np.abs(x) + np.abs(b)).max(axis=0) / (1 - discount)
+            sums[:, own], errors[own] = x + more, error + rounding
+        return sums, errors
+
+    def _sweep(self, b: Floats, x: Floats) -> float:
+        """A Gauss-Seidel step, in place, which with a horizon is backward induction. Returns the largest change."""
+        self.work_done += self.kernel.work
+        return self.kernel.sweep(b, self.pomdp.discount, x, current_threads())
+
+    def _swept(self, b: Floats, x: Floats, tolerance: float, most: int = _MOST_SWEEPS) -> Floats:
+        """On many blocks, plain sweeps cost less than the arithmetic that would hasten them."""
+        for _ in range(most if self.size >= SWEPT_FROM else 0):
+            if self._sweep(b, x) <= tolerance * (1 - self.pomdp.discount):
+                break
+        return x
 
     def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
         """d = first + discount * P'd, and a bound on the sum of its errors."""
@@ -127,19 +137,26 @@ class Controller:
 
     def rough_values(self, guess: Floats, tolerance: float) -> Floats:
         """With no bound on their error."""
-        rewards, discount = self.rewards[:, None], self.pomdp.discount
+        rewards, discount, x = self.rewards[:, None], self.pomdp.discount, guess[:, None].copy()
         if self.pomdp.horizon is not None:
             return self.totals(rewards, tolerance)[0][:, 0]
-        residual, most_steps = (
-            self.affine(rewards, discount, guess[:, None]) - guess[:, None],
-            35 / (1 - discount) ** 0.5,
-        )
-        return guess + System(self, discount).approach(residual, tolerance * (1 - discount), most=most_steps)[0][:, 0]
+        most = int(_ROUGH_STEPS / (1 - discount) ** 0.5)
+        if self.size >= SWEPT_FROM:
+            return self._swept(rewards, x, tolerance, most)[:, 0]
+        residual = self.affine(rewards, discount, x) - x
+        return guess + System(self, discount).approach(residual, tolerance * (1 - discount), most=most)[0][:, 0]
 
     def rough_visits(self, first: Floats, most_steps: int) -> Floats:
-        if self.pomdp.horizon is not None:
-            return self.visits(first, 0.0)[0]
-        return System(self, self.pomdp.discount, transposed=True).approach(first, 1e-3, most=most_steps)[0].clip(min=0)
+        """They leave out the weights that are too small to matter."""
+        if self.pomdp.horizon is None and self.size < SWEPT_FROM:
+            system = System(self, self.pomdp.discount, transposed=True)
+            return system.approach(first, 1e-3, most=most_steps)[0].clip(min=0)
+        waiting, visits = first.copy(), zeros(self.size)
+        for _ in range(most_steps):
+            self.work_done += self.kernel.work // 4
+            if self.kernel.push(waiting, 0.1 / self.size, self.pomdp.discount, visits) < 1e-2:
+                break
+        return visits + waiting
 
 
 class _Part(NamedTuple):

@@ -7,7 +7,7 @@
 namespace fmse {
 namespace {
 
-constexpr size_t kWorthThreads = 1 << 17, kLanes = 8, kWave = 1 << 19;
+constexpr size_t kWorthThreads = 1 << 17, kLanes = 8, kChunk = 256, kWave = 1 << 19;
 
 template <size_t kCount, class Term>
 inline void add_lanes(size_t first, size_t end, const double* from, Term term, double* __restrict out) {
@@ -66,10 +66,15 @@ Controller::Controller(const Pomdp& pomdp, size_t nodes, const int32_t* stages, 
   std::stable_sort(order_.begin(), order_.end(), [&](Word a, Word b) { return key[a] < key[b]; });
 }
 
+// They end with one that no chunk reaches, and none crosses the end of a chunk.
 const std::vector<Controller::Run>* Controller::runs_of(const PomdpMove& move) {
   std::vector<Run>& runs = runs_[{move.state, move.kind}];
-  for (Word j = runs.empty() ? 0 : Word(move.arrivals); j < move.arrivals; ++j)
-    j && move.kind[j] == move.kind[j - 1] && move.state[j] == move.state[j - 1] + 1 ? void(++runs.back().count) : runs.push_back({j, 1});
+  if (!runs.empty()) return &runs;
+  for (Word j = 0; j < move.arrivals; ++j) {
+    const bool goes_on = j % kChunk && move.kind[j] == move.kind[j - 1] && move.state[j] == move.state[j - 1] + 1;
+    goes_on ? void(++runs.back().count) : runs.push_back({j, 1, Word(move.kind[j]), Word(move.state[j])});
+  }
+  runs.push_back({Word(move.arrivals), 0, 0, 0});
   return &runs;
 }
 
@@ -83,50 +88,63 @@ void Controller::add_mixtures(size_t stage, const PomdpMove& move, const int32_t
   for (Weight& term : mixtures.terms) term.at = Word(first_[size_t(successors[term.at])]);
 }
 
-// `by_row` gets the expected next values, by row, node and column.
+// `by_row` gets the expected next values, by node, row and column. In between, the nodes' values lie side by side.
 FMSE_WIDEST void Controller::expect(Batch batch, const double* values, size_t columns, double* by_row, std::vector<double>& scratch) const {
   const PomdpMove& shared = *nodes_[batch.nodes[0]].move;
-  const size_t width = batch.count * columns, each = shared.arrivals * columns;
-  if (scratch.size() < 2 * batch.count * each) scratch.resize(2 * batch.count * each);
-  double *by_node = scratch.data(), *later = batch.count > 1 ? by_node + batch.count * each : by_node;
-  const Weight* terms = terms_.data();
-  for (size_t n = 0; n < batch.count; ++n) {
-    const Node& node = nodes_[batch.nodes[n]];
-    for (const Run run : *node.runs) {
-      const Word* ends = &ends_[node.first_kind + size_t(node.move->kind[run.first])];
-      add_rows(ends[0], ends[1], values + size_t(node.move->state[run.first]) * columns, run.count * columns,
-               [&](size_t i) { return std::pair(terms[i].at * columns, terms[i].weight); }, by_node + n * each + run.first * columns);
-    }
-  }
-  unrolling(columns, [&](auto count) {
-    for (size_t j = 0; batch.count > 1 && j < shared.arrivals; ++j)
-      for (size_t n = 0; n < batch.count; ++n)
-        for (size_t c = 0; c < count; ++c) later[j * width + n * count + c] = by_node[n * each + j * count + c];
-  });
   const SparseRows rows = shared.transition;
-  auto multiply = [&](auto lanes) {
-    for (size_t r = 0; r < rows.rows; ++r)
-      add_rows(size_t(rows.ends[r]), size_t(rows.ends[r + 1]), later, lanes, [&](size_t i) { return std::pair(size_t(rows.columns[i]) * lanes, rows.weights[i]); }, by_row + r * lanes);
+  const size_t width = batch.count * columns, each = kChunk * columns;
+  if (scratch.size() < (shared.arrivals + kChunk) * width) scratch.resize((shared.arrivals + kChunk) * width);
+  double *chunk = scratch.data(), *later = chunk + kChunk * width;
+  const Weight* terms = terms_.data();
+  const Run* runs[kLanes];
+  for (size_t n = 0; n < batch.count; ++n) runs[n] = nodes_[batch.nodes[n]].runs->data();
+  auto for_width = [&](auto count, auto nodes) {
+    const size_t lanes = count * nodes;
+    for (size_t first = 0; first < shared.arrivals; first += kChunk) {
+      const size_t end = std::min(first + kChunk, shared.arrivals);
+      for (size_t n = 0; n < nodes; ++n)
+        for (const Node& node = nodes_[batch.nodes[n]]; runs[n]->first < end; ++runs[n]) {
+          const Run run = *runs[n];
+          const Word* ends = &ends_[node.first_kind + run.kind];
+          add_rows(ends[0], ends[1], values + run.state * count, run.count * count, [&](size_t i) { return std::pair(terms[i].at * count, terms[i].weight); },
+                   chunk + n * each + (run.first - first) * count);
+        }
+      for (size_t j = first; j < end; ++j)
+        for (size_t n = 0; n < nodes; ++n)
+          for (size_t c = 0; c < count; ++c) later[j * lanes + n * count + c] = chunk[n * each + (j - first) * count + c];
+    }
+    for (size_t r = 0; r < rows.rows; ++r) {
+      add_rows(size_t(rows.ends[r]), size_t(rows.ends[r + 1]), later, lanes, [&](size_t i) { return std::pair(size_t(rows.columns[i]) * lanes, rows.weights[i]); }, chunk);
+      for (size_t n = 0; n < nodes; ++n)
+        for (size_t c = 0; c < count; ++c) by_row[(n * rows.rows + r) * count + c] = chunk[n * count + c];
+    }
   };
-  width == kLanes ? multiply(std::integral_constant<size_t, kLanes>{}) : unrolling(width, multiply);
+  constexpr std::integral_constant<size_t, 1> kOne;
+  if (columns > 1) for_width(columns, batch.count);
+  else if (batch.count == kLanes) for_width(kOne, std::integral_constant<size_t, kLanes>{});
+  else unrolling(batch.count, [&](auto nodes) { for_width(kOne, nodes); });
 }
 
-double Controller::settle(Batch batch, const double* by_row, const double* values, size_t columns, const double* immediate, double discount, double* result) const {
-  double largest = 0;
+FMSE_WIDEST double Controller::settle(Batch batch, const double* by_row, const double* values, size_t columns, const double* immediate, double discount, double* result) const {
+  double largest[kLanes] = {};
   unrolling(columns, [&](auto count) {
     for (size_t n = 0; n < batch.count; ++n) {
-      const size_t node = batch.nodes[n], width = batch.count * count;
-      const int32_t* row = nodes_[node].move ? nodes_[node].move->row : nullptr;
-      double most[2] = {};
-      for (size_t s = 0, i = first_[node] * count, end = first_[node + 1] * count; i < end; ++s)
-        for (size_t c = 0; c < count; ++c, ++i) {
-          const double value = row ? immediate[i] + discount * by_row[size_t(row[s]) * width + n * count + c] : immediate[i];
-          most[0] = std::exchange(most[1], std::max(most[0], std::abs(value - values[i]))), result[i] = value;
+      const PomdpMove* move = nodes_[batch.nodes[n]].move;
+      const size_t first = first_[batch.nodes[n]], size = first_[batch.nodes[n] + 1] - first;
+      const double* own = by_row + (move ? n * move->transition.rows * count : 0);
+      auto write = [&](size_t s, double& most) {
+        for (size_t c = 0, i = (first + s) * count; c < count; ++c, ++i) {
+          const double value = move ? immediate[i] + discount * own[size_t(move->row[s]) * count + c] : immediate[i];
+          most = std::max(most, std::abs(value - values[i])), result[i] = value;
         }
-      largest = std::max({largest, most[0], most[1]});
+      };
+      size_t s = 0;
+      for (; s + kLanes <= size; s += kLanes)
+        for (size_t lane = 0; lane < kLanes; ++lane) write(s + lane, largest[lane]);
+      for (; s < size; ++s) write(s, largest[0]);
     }
   });
-  return largest;
+  return *std::max_element(largest, largest + kLanes);
 }
 
 // The batches of a wave all read before any writes.

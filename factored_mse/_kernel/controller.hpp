@@ -38,7 +38,7 @@ class Controller {
  private:
   // Arrivals of one kind, in consecutive states.
   struct Run {
-    Word first, count;
+    Word first, count, kind, state;
   };
   struct Node {
     const PomdpMove* move;
