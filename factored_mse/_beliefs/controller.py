@@ -7,20 +7,22 @@ Markov chain, so the nodes' values, which are their alpha vectors, solve a linea
 """
 
 import itertools
-from functools import cached_property
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from .._diagrams import EPSILON, Floats, Ints, KernelController, KernelPlans, Mask
+from .._diagrams import EPSILON, Floats, Ints, KernelController, KernelPlans
 from .._limits import checkpoint, current_threads, held_by, zeros
 from .._solving.fixed_point import System, backward, forward
 from .._solving.protocols import Chain
+from .._solving.rounding import largest_entry
+from .hastening import settle
 from .pomdp import ListedPomdp, Place
 
-SWEPT_FROM = 200_000
-"""Blocks."""
-_COLUMNS_AT_ONCE, _LARGE_STEP, _MOST_SWEEPS, _ROUGH_STEPS = 4, 8_000_000, 400, 35
+MANY_BLOCKS, LARGE_STEP = 100_000, 8_000_000
+_COLUMNS_AT_ONCE, _MOST_SWEEPS, _ROUGH_STEPS = 4, 400, 35
 
 
 class Controller:
@@ -42,29 +44,18 @@ class Controller:
     @property
     def is_large(self) -> bool:
         """Whether following it through some tens of steps takes seconds."""
-        return self.kernel.work > _LARGE_STEP
-
-    @cached_property
-    def state(self) -> Ints:
-        """Of each block."""
-        classes = self.pomdp.classes
-        return np.asarray(
-            np.arange(self.size) + (classes.first[self.stages % classes.count] - self.first).repeat(self.sizes),
-            dtype=np.int32,
-        )
-
-    @property
-    def action(self) -> Ints:
-        return self.actions.repeat(self.sizes)
-
-    @property
-    def is_last(self) -> Mask:
-        return self.pomdp.is_last(self.stages).repeat(self.sizes)
+        return self.kernel.work > LARGE_STEP
 
     @property
     def rewards(self) -> Floats:
-        listed = self.pomdp.listed
-        return np.where(self.is_last, listed.last_reward[self.state], listed.rewards[self.action, self.state])
+        return self.by_block(self.pomdp.listed.rewards, self.pomdp.listed.last_reward)
+
+    def by_block(self, by_action: Sequence[np.ndarray] | np.ndarray, at_the_end: np.ndarray) -> np.ndarray:
+        """Of a function of the action and the state, and one of the state in which no step is left."""
+        classes, is_last = self.pomdp.classes, self.pomdp.is_last(self.stages).tolist()
+        nodes = zip((self.stages % classes.count).tolist(), self.actions.tolist(), is_last, strict=True)
+        spans = [classes.span(number) for number in range(classes.count)]
+        return np.concatenate([(at_the_end if last else by_action[a])[spans[c]] for c, a, last in nodes])
 
     # The chain
 
@@ -107,9 +98,13 @@ class Controller:
         for own in (slice(first, first + step) for first in range(0, len(errors), step)):
             b = np.ascontiguousarray(added[:, own])
             x = self._swept(b, np.zeros_like(b) if guess is None else guess[:, own].copy(), tolerance / 2)
-            more, error = backward(self, discount, self.affine(b, discount, x) - x, tolerance, self.unit_rounding)
-            rounding = 2 * self.unit_rounding * (np.abs(x) + np.abs(b)).max(axis=0) / (1 - discount)
-            sums[:, own], errors[own] = x + more, error + rounding
+            rounding = 2 * self.unit_rounding * (largest_entry(x) + largest_entry(b))
+            residual = self.affine(b, discount, x)
+            residual -= x
+            if (error := largest_entry(residual) / (1 - discount)) > tolerance:
+                more, error = backward(self, discount, residual, tolerance, self.unit_rounding)
+                x += more
+            sums[:, own], errors[own] = x, error + rounding / (1 - discount)
         return sums, errors
 
     def _sweep(self, b: Floats, x: Floats) -> float:
@@ -118,10 +113,9 @@ class Controller:
         return self.kernel.sweep(b, self.pomdp.discount, x, current_threads())
 
     def _swept(self, b: Floats, x: Floats, tolerance: float, most: int = _MOST_SWEEPS) -> Floats:
-        """On many blocks, plain sweeps cost less than the arithmetic that would hasten them."""
-        for _ in range(most if self.size >= SWEPT_FROM else 0):
-            if self._sweep(b, x) <= tolerance * (1 - self.pomdp.discount):
-                break
+        """Nearer to the totals, if there are enough blocks for that to be the quicker way."""
+        if self.size >= MANY_BLOCKS:
+            settle(partial(self._sweep, b), x, tolerance * (1 - self.pomdp.discount), most)
         return x
 
     def visits(self, first: Floats, tolerance: float) -> tuple[Floats, float]:
@@ -141,14 +135,14 @@ class Controller:
         if self.pomdp.horizon is not None:
             return self.totals(rewards, tolerance)[0][:, 0]
         most = int(_ROUGH_STEPS / (1 - discount) ** 0.5)
-        if self.size >= SWEPT_FROM:
+        if self.size >= MANY_BLOCKS:
             return self._swept(rewards, x, tolerance, most)[:, 0]
         residual = self.affine(rewards, discount, x) - x
         return guess + System(self, discount).approach(residual, tolerance * (1 - discount), most=most)[0][:, 0]
 
     def rough_visits(self, first: Floats, most_steps: int) -> Floats:
         """They leave out the weights that are too small to matter."""
-        if self.pomdp.horizon is None and self.size < SWEPT_FROM:
+        if self.pomdp.horizon is None and self.size < MANY_BLOCKS:
             system = System(self, self.pomdp.discount, transposed=True)
             return system.approach(first, 1e-3, most=most_steps)[0].clip(min=0)
         waiting, visits = first.copy(), zeros(self.size)

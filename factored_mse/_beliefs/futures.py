@@ -65,7 +65,7 @@ class ControllerChain:
 class ControllerPassage(Passage):
     def __init__(self, chain: ControllerChain, holds: Mask) -> None:
         """`holds` is by state."""
-        super().__init__(chain, holds[chain.controller.state])
+        super().__init__(chain, chain.controller.by_block([holds] * chain.actions, holds))
         self._is_quick = chain.controller.kernel.work < _QUICK_STEP
 
     def is_settled_within(self, state: State, actions: Sequence[int], steps: int) -> bool:
@@ -77,6 +77,7 @@ class ScenarioCounter:
     """The frequencies of some components' scenarios, under one controller."""
 
     def __init__(self, controller: Controller, components: Components, tolerance: float) -> None:
+        """On a large controller, `tolerance` must bound the error of its values."""
         progress("counting visits to scenarios")
         self._controller, self._components, self._tolerance = controller, components, tolerance
         self._discount, self._size = controller.pomdp.discount, len(components.leaves)
@@ -84,19 +85,12 @@ class ScenarioCounter:
         tabulate = cache(lambda numbers: classes.tabulate(numbers).astype(np.int32))
         self._numbers = [list(map(tabulate, part.scenario_numbers)) for part in parts]
         """By component, action and state."""
-        by_block, action, is_last = (
-            np.zeros((controller.size, len(parts) or 1), dtype=np.int32),
-            controller.action,
-            controller.is_last,
-        )
-        for a in np.unique(controller.actions).tolist():
-            blocks = np.flatnonzero(action == a)
-            for c, by_action in enumerate(self._numbers):
-                by_block[blocks, c] = by_action[a][controller.state[blocks]]
+        by_block = np.zeros((controller.size, len(parts) or 1), dtype=np.int32)
         # The last state pays no cost, so it is in one more scenario, which is dropped.
         scenarios, offsets = list[int](), list[int]()
-        for c, part in enumerate(parts):
-            by_block[is_last & (part.source == "cost"), c] = len(part.leaves)
+        for c, (part, by_action) in enumerate(zip(parts, self._numbers, strict=True)):
+            at_the_end = np.full_like(by_action[0], len(part.leaves)) if part.source == "cost" else by_action[0]
+            by_block[:, c] = controller.by_block(by_action, at_the_end)
             offsets.append(len(scenarios))
             scenarios += [*range(first[c], first[c + 1]), self._size]
         columns, starts = (np.array([list(each)], dtype=np.int32) for each in (range(len(parts)), offsets))
@@ -107,10 +101,17 @@ class ScenarioCounter:
         components, group_of = self._components, np.empty(len(self._numbers), dtype=np.int32)
         for g, group in enumerate(groups):
             group_of[list(group)] = g
-        share, error = self._backward(
-            outset, group_of[components.owner], components.leaves, self._tolerance / max(len(groups), 1)
-        )
-        return Shares(share, error, self._split_error(steps_left))
+        column, split_error = group_of[components.owner], self._split_error(steps_left)
+        if not self._controller.is_large or not groups:
+            tolerance = self._tolerance / max(len(groups), 1)
+            return Shares(*self._backward(outset, column, components.leaves, tolerance), split_error)
+        # Shares sum to q, so the largest group needs no column.
+        implied = int(np.bincount(column, np.abs(components.leaves)).argmax())
+        others = np.where(column == implied, -1, column - (column > implied)).astype(np.int32)
+        share, error = self._backward(outset, others, components.leaves, self._tolerance)
+        rest = np.nan_to_num(outset.look.q, neginf=0) - share.sum(axis=1)
+        bound = error.sum(axis=1) + self._tolerance + split_error
+        return Shares(np.insert(share, implied, rest, axis=1), np.insert(error, implied, bound, axis=1), split_error)
 
     def frequencies(self, outset: Outset, steps_left: int | None) -> Visits:
         """After every allowed action."""
@@ -145,7 +146,7 @@ class ScenarioCounter:
             distributions = self._controller.spread(distributions)
 
     def _backward(self, outset: Outset, column: np.ndarray, amount: Floats, tolerance: float) -> tuple[Floats, Floats]:
-        """By first action, the discounted total of each column, to which each scenario adds an amount. And its error."""
+        """By first action, the discounted total of each column, and its error. A scenario adds to one, or to -1."""
         controller, width = self._controller, int(column.max(initial=-1)) + 1
         sums, errors = np.zeros((2, len(outset.look.q), width))
         if not width:
@@ -159,10 +160,10 @@ class ScenarioCounter:
             known = controller.totals(added, tolerance)
             has_room = known[0].size + sum(kept.size for kept, _ in self._futures.values()) <= _KEPT_NUMBERS
             self._futures = (self._futures if has_room else {}) | {key: known}
-        now = [np.bincount(column, row * amount, width) for row in self._now(outset.place, outset.actions)]
-        sums[outset.actions] = now
+        now = self._now(outset.place, outset.actions)
+        sums[outset.actions] = [np.bincount(column + 1, row * amount, width + 1)[1:] for row in now]
         sums += self._discount * ControllerChain(controller, outset).expectations(None, known[0])
-        sizes = np.abs(sums) + (np.bincount(column, np.abs(amount), width) if amount.min() < 0 else 0)
+        sizes = np.abs(sums) + (np.bincount(column + 1, np.abs(amount), width + 1)[1:] if amount.min() < 0 else 0)
         return sums, known[1] + controller.unit_rounding * sizes
 
     def _now(self, place: Place, actions: Sequence[int]) -> Floats:

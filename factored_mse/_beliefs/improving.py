@@ -47,10 +47,14 @@ def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Draft:
     return _draft(controller, nothing, nothing, tolerance)
 
 
-def from_vectors(
-    pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floats, most_work: float, tolerance: float
-) -> Draft:
-    """`actions` and `visits` are by vector, from a census. One step of the controller may take so much work."""
+class Nodes(NamedTuple):
+    stages: Ints
+    values: Floats
+    beliefs: Floats
+
+
+def most_used(pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floats, most_work: float) -> Nodes:
+    """`actions` and `visits` are by vector, from a census. One step of their controller may take so much work."""
     counts = trials.counts()
     stage = np.arange(len(counts), dtype=np.int32).repeat(counts)
     number = (np.arange(len(stage)) - (counts.cumsum() - counts)[stage]).astype(np.int32)
@@ -60,26 +64,28 @@ def from_vectors(
     work = pomdp.listed.work[stage % pomdp.classes.count, actions][order]
     kept = order[is_needed | ((work * ~is_needed).cumsum() <= most_work)]
     kept = kept[np.argsort(stage[kept], kind="stable")]
-    values, beliefs = trials.vectors(stage[kept], number[kept])
-    own_actions, successors, _, backing_up = KernelPlans(pomdp.kernel, stage[kept], values).back_up(
-        beliefs, current_threads()
-    )
-    first = _draft(Controller(pomdp, stage[kept], own_actions, successors), values, beliefs, tolerance)
+    return Nodes(stage[kept], *trials.vectors(stage[kept], number[kept]))
+
+
+def linked(pomdp: ListedPomdp, nodes: Nodes, tolerance: float) -> Draft:
+    stages, values, beliefs = nodes
+    actions, successors, _, backing_up = KernelPlans(pomdp.kernel, stages, values).back_up(beliefs, current_threads())
+    first = _draft(Controller(pomdp, stages, actions, successors), values, beliefs, tolerance)
     return first._replace(work=first.work + backing_up)
 
 
 def improved(best: Draft, most_work: float, tolerance: float) -> Draft:
     """Nodes that change at once need not do better together. After a failure, only those that gain most do."""
     work, share = 0.0, 1.0
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if best.work < 2 * most_work else 0):
         progress("improving the plan")
         controller, values = best.evaluated.controller, best.evaluated.values
         before, beliefs = controller.work_done, _beliefs_met(best)
-        actions, successors, backed_up, backing_up = best.evaluated.plans.back_up(beliefs, current_threads())
-        visits, earned = (np.add.reduceat(x, controller.first) for x in (beliefs, beliefs * values))
+        actions, successors, gain, backing_up = best.evaluated.plans.back_up(beliefs, current_threads())
+        visits = np.add.reduceat(beliefs, controller.first)
         differs = (actions != controller.actions) | (successors != controller.successors).any(axis=1)
         differs &= ~controller.pomdp.is_last(controller.stages) & (visits > 0)
-        gain = np.where(differs, backed_up, 0) * visits - earned * differs
+        gain = np.where(differs, gain, 0) * visits
         work += controller.work_done - before + backing_up
         gaining = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > 0)]
         while gain[chosen := gaining[: int(share * len(gaining))]].sum() > tolerance / 4 and work < most_work:

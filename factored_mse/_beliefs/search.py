@@ -14,19 +14,21 @@ from .._errors import TimeLimitError
 from .._limits import checkpoint, current_threads, lift_time_limit, progress, zeros
 from .classes import out_of_reach
 from .controller import Evaluated
-from .improving import Draft, blind, from_vectors, improved
+from .improving import Draft, blind, improved, linked, most_used
 from .pomdp import ListedPomdp, Place
 
 GAP = 0.001
 """Between the bounds at the start, at which the search stops."""
 
-_WORK, _LEAST_SCALE, _MOST_SCALE = 4e9, 0.05, 3
-_BLIND_STEP, _LAST_STEP = 3e6, 3.2e7
-"""The work of one step of a controller: of the first; and of the last, for each unit that the model's scale is above 1."""
+LW, CW = 1.5, 6
+_WORK, _LEAST_SCALE = 4e9, 0.05
+_BLIND_STEP, _LAST_STEP = 3e6, 2.6e8
+"""The work of one step of a controller: of the first, and of a large model's last."""
+_SMALL_MOVE, _LARGE_MOVE = 20_000, 60_000
+"""In work. Between them, the search turns from closing the gap to raising the lower side."""
 _MOST_BACKUP, _MOST_SWEEP, _MOST_BYTES = 1e8, 5e8, 1.2e9
-_ROUNDS = 24
-"""In a spell."""
-_GAP_SHARE, _RIVALS = 0.5, 0.1
+_ROUNDS, _RIVALS = 24, 0.1
+"""In a spell; and the share of its runs that begin with any first action."""
 
 Start = tuple[Place, int, float, float]
 """Where runs begin; their first action, or -1; their weight; and the gap that is narrow enough."""
@@ -59,23 +61,20 @@ def solved(pomdp: ListedPomdp, optimum: Callable[[], Floats], effort: float, tol
         raise out_of_reach("one backup at one belief would take over a tenth of a second")
     if np.abs(listed.rewards).max() * listed.model.timing.reward_mass(pomdp.horizon) > 1e30:
         raise out_of_reach("its values can pass 1e30")
-    search, was_cut_short = _Search(pomdp, Ceiling(pomdp.kernel, _q_if_known(pomdp, optimum)), effort), False
+    ceiling, was_cut_short = Ceiling(pomdp.kernel, _q_if_known(pomdp, optimum)), False
+    search = _Search(pomdp, ceiling, effort)
     try:
         search.run()
     except TimeLimitError:
         lift_time_limit()
         was_cut_short = True
+    rounds, controller, guess = search.rounds, search.best.evaluated.controller, search.best.evaluated.values
+    tolerance = max(tolerance, search.tolerance() * controller.is_large)
+    del search
     progress("evaluating the plan")
-    return proved(search.best.evaluated, search.ceiling, tolerance, search.rounds, was_cut_short)
-
-
-def proved(rough: Evaluated, ceiling: Ceiling, tolerance: float, rounds: int, was_cut_short: bool) -> TwoSides:
-    controller = rough.controller
-    values, error = controller.totals(controller.rewards[:, None], tolerance, rough.values[:, None])
-    evaluated = Evaluated(controller, np.ascontiguousarray(values[:, 0]))
-    return TwoSides(
-        evaluated, float(error[0]), ceiling, ceiling_error(controller.pomdp, ceiling), rounds, was_cut_short
-    )
+    values, error = controller.totals(controller.rewards[:, None], tolerance, guess[:, None])
+    evaluated = Evaluated(controller, values[:, 0])
+    return TwoSides(evaluated, float(error[0]), ceiling, ceiling_error(pomdp, ceiling), rounds, was_cut_short)
 
 
 def ceiling_error(pomdp: ListedPomdp, ceiling: Ceiling) -> float:
@@ -98,27 +97,22 @@ def _q_if_known(pomdp: ListedPomdp, optimum: Callable[[], Floats]) -> Floats:
     return q
 
 
-def _scale(pomdp: ListedPomdp) -> float:
-    """Of the work: less for a tiny model, and more for one whose every backup is slow."""
-    listed = pomdp.listed
-    pairs = listed.rewards.size * pomdp.kernel.most_outcomes * listed.model.timing.mass(pomdp.horizon) / 20
-    return float(np.clip(pairs / 2_000, _LEAST_SCALE, 1) * np.clip(listed.work.max() / 20_000, 1, _MOST_SCALE))
-
-
 class _Search:
     def __init__(self, pomdp: ListedPomdp, ceiling: Ceiling, effort: float) -> None:
         self._pomdp, self.ceiling, self._trials = pomdp, ceiling, Trials(ceiling)
-        self._allowed, self._spent, self.rounds = effort * _scale(pomdp) * _WORK, 0.0, 0
-        self._last_step = effort * (_scale(pomdp) - 1) * _LAST_STEP
-        mass = pomdp.listed.model.timing.mass(pomdp.horizon)
-        self._length = pomdp.horizon or int(min(3 * mass, 150))
-        self._aim, self._slack, self._mass = 0.8 * GAP, 0.0, mass
+        listed, mass = pomdp.listed, pomdp.listed.model.timing.mass(pomdp.horizon)
+        scale = min(max(listed.rewards.size * pomdp.kernel.most_outcomes * mass / 40_000, _LEAST_SCALE), 1)
+        largeness = float(np.interp(listed.work.max(), [_SMALL_MOVE, _LARGE_MOVE], [0, 1]))
+        self._allowed, self._spent, self.rounds = effort * scale * (1 + LW * largeness) * _WORK, 0.0, 0
+        self._last_step, self._straying = effort * largeness * _LAST_STEP, 1 - 0.8 * largeness
+        self._length = pomdp.horizon or int(min((3 - largeness) * mass, 150))
+        self._aim, self._slack, self._mass, self._gap = 0.8 * GAP, 0.0, mass, 0.0
         progress("evaluating the simplest plans")
         self.best = blind(pomdp, min(_BLIND_STEP, self._allowed / 4_000), GAP)
         self._take(self.best)
 
     def run(self) -> None:
-        self._tighten(self._allowed / 16, sweeps=10_000)
+        self._tighten(self._straying * self._allowed / 16, sweeps=10_000)
         spell, is_last = self._allowed / 24, False
         while not is_last and not (self.rounds and self._is_proved()):
             if is_last := 6 * spell > (left := self._allowed - self._spent):
@@ -139,6 +133,10 @@ class _Search:
             if work <= 0 or fall * self._mass < GAP / 10:
                 break
 
+    def tolerance(self) -> float:
+        """Beside the gap, a plan's values need be no more precise."""
+        return max(self._gap / 1_000, GAP / 20)
+
     def _is_proved(self) -> bool:
         places = (place for _, place in self._pomdp.starts)
         return all(
@@ -150,15 +148,16 @@ class _Search:
         end, is_near = self._spent + work, False
         for done in range(10 * _ROUNDS):
             best, rivals, gap = self._starts()
+            self._gap = gap
             progress(f"searching the beliefs (the bounds are {gap:.3g} apart)", min(self._spent / self._allowed, 1))
             if ((is_near := not best) and not rivals) or self._spent >= end:
                 break
             sizes = self._trials.counts() @ np.tile(self._pomdp.classes.sizes, self._pomdp.levels)
             self._slack = 1.5 * self._slack if 8 * sizes > _MOST_BYTES else max(gap / 1_000, self._aim / 5) / self._mass
-            starts = [*_sharing(best, 1 - _RIVALS), *_sharing(rivals, _RIVALS)]
+            starts = [*_sharing(best, 1 - _RIVALS), *_sharing(rivals, _RIVALS * self._straying)]
             for _ in range(4):
                 self._spent += self._trials.round(
-                    starts, work / _ROUNDS / 4, _GAP_SHARE, self._slack, self._length, current_threads()
+                    starts, work / _ROUNDS / 4, self._straying, self._slack, self._length, current_threads()
                 )
                 self.rounds += 1
             if done % 4 == 3:
@@ -183,17 +182,21 @@ class _Search:
         pomdp, place = self._pomdp, self._pomdp.starts[0][1]
         starts: list[Start] = [(each, -1, chance, 0.0) for chance, each in pomdp.starts]
         rivals = [(place, a, 1.0, 0.0) for a in np.flatnonzero(self._trials.q(place) > -np.inf).tolist()]
-        actions, visits = self._trials.census([*starts, *_sharing(rivals, _RIVALS)], spell / 50, self._length)
-        tolerance = max(self._starts()[2] / 500, GAP / 20)
-        step = spell / (400 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels))
-        step = max(step, self._last_step * is_last)
-        draft = improved(from_vectors(pomdp, self._trials, actions, visits, step, tolerance), spell / 5, tolerance)
-        self._spent += spell / 25
-        self._take(draft)
+        step = spell / (400 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels)) * self._straying
+        step, starts = max(step, self._last_step * is_last), starts + _sharing(rivals, _RIVALS * self._straying)
+        counting = max(spell / 50, CW * step * (pomdp.horizon is None))
+        actions, visits = self._trials.census(starts, counting, self._straying, self._length, current_threads())
+        nodes = most_used(pomdp, self._trials, actions, visits, step)
+        if is_last:
+            del self._trials
+        draft = improved(linked(pomdp, nodes, self.tolerance()), spell / 5, self.tolerance())
+        self._spent += 2 * counting
+        self._take(draft, is_last)
 
-    def _take(self, draft: Draft) -> None:
+    def _take(self, draft: Draft, is_last: bool = False) -> None:
         controller, self._spent = draft.evaluated.controller, self._spent + draft.work
-        self._trials.add(controller.stages, controller.actions, draft.evaluated.values, draft.beliefs)
+        if not is_last:
+            self._trials.add(controller.stages, controller.actions, draft.evaluated.values, draft.beliefs)
         self.best = max(draft, self.best, key=lambda each: each.worth)
 
 

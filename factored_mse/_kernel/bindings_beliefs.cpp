@@ -170,23 +170,23 @@ void bind_trials(nb::module_& m) {
         for (const Candidates& own : self.candidates) counts.push_back(int32_t(own.actions.size()));
         return copy_of(self.pomdp.budget, counts);
       })
-      .def("round", [](Trials& self, const std::vector<GivenStart>& given, double work, double gap_share, double slack, size_t length, size_t threads) {
+      .def("round", [](Trials& self, const std::vector<GivenStart>& given, double work, double straying, double slack, size_t length, size_t threads) {
         const auto starts = checked(self, given);
         nb::gil_scoped_release no_gil;
-        return self.round(starts, {work / Trials::kTasks, gap_share, slack, length}, threads);
+        return self.round(starts, {work / Trials::kTasks, straying, slack, length}, threads);
       })
       .def("q", [](Trials& self, GivenBelief place) {
         const auto start = checked(self, {GivenStart{place, -1, 1, 0}})[0];
         return copy_of(self.pomdp.budget, self.q(start.stage, start.belief));
       })
-      .def("census", [](Trials& self, const std::vector<GivenStart>& given, double work, size_t length) {
+      .def("census", [](Trials& self, const std::vector<GivenStart>& given, double work, double straying, size_t length, size_t threads) {
         const auto starts = checked(self, given);
         require(length > 0, "a run needs a step");
         std::vector<double> visits;
         std::vector<int32_t> actions;
         {
           nb::gil_scoped_release no_gil;
-          self.census(starts, {work, 0, 0, length});
+          self.census(starts, {work / Trials::kTasks, straying, 0, length}, threads);
         }
         for (size_t stage = 0; stage < self.visits.size(); ++stage)
           for (size_t i = 0; i < self.visits[stage].size(); ++i) {

@@ -279,7 +279,7 @@ size_t Plans::back_up(const double* weights, int32_t* actions, int32_t* successo
   std::vector<Scratch> scratches(threads);
   run_tasks(threads, stages.size(), [&](size_t thread, size_t node) {
     const size_t stage = stages[node], size = pomdp.size(stage);
-    Weights belief = trimmed(weights + first[node], size);
+    Weights belief = trimmed(weights + first[node], size, 0.01);
     if (belief.empty()) belief = trimmed(std::vector<double>(size, 1).data(), size);
     actions[node] = 0, values[node] = -HUGE_VAL;
     std::fill_n(successors + node * pomdp.most_outcomes, pomdp.most_outcomes, -1);
@@ -289,6 +289,8 @@ size_t Plans::back_up(const double* weights, int32_t* actions, int32_t* successo
       actions[node] = int32_t(a), values[node] = value;
       write_successors(stage, a, scratches[thread], successors + node * pomdp.most_outcomes);
     }
+    const auto& own = nodes_[stage];
+    values[node] -= mean(belief, alphas_[stage].row(size_t(std::lower_bound(own.begin(), own.end(), int32_t(node)) - own.begin())));
   });
   size_t work = 0;
   for (const Scratch& scratch : scratches) work += scratch.work;

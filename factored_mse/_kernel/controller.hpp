@@ -77,7 +77,7 @@ class Plans {
   // For each action, its Q (-inf if it is forbidden), and the best successor for each outcome.
   void look(size_t stage, const Weights& belief, double* q, int32_t* successors) const;
   // For each node, the best action and successors at the belief that its blocks' weights are in proportion to, and
-  // that backup's value. A node with no weight is given the uniform belief. Returns the work.
+  // what that gains there. A node with no weight is given the uniform belief. Returns the work.
   size_t back_up(const double* weights, int32_t* actions, int32_t* successors, double* values, size_t threads) const;
 
   const Pomdp& pomdp;

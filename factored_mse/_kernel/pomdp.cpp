@@ -4,20 +4,20 @@
 
 namespace fmse {
 
-void trim(Weights& belief) {
+void trim(Weights& belief, double most) {
   constexpr size_t kFew = 32;
   auto total = [&] { return std::accumulate(belief.begin(), belief.end(), 0.0, [](double sum, Weight each) { return sum + each.weight; }); };
-  const double least = total() * (belief.size() <= kFew ? 1e-9 : std::min(1e-4, 0.1 / double(belief.size())));
+  const double least = total() * (belief.size() <= kFew ? 1e-9 : most * std::min(1e-3, 1 / double(belief.size())));
   belief.erase(std::remove_if(belief.begin(), belief.end(), [&](Weight each) { return each.weight < least; }), belief.end());
   const double kept = total();
   for (Weight& each : belief) each.weight /= kept;
 }
 
-Weights trimmed(const double* weights, size_t size) {
+Weights trimmed(const double* weights, size_t size, double most) {
   Weights belief;
   for (size_t s = 0; s < size; ++s)
     if (weights[s] > 0) belief.push_back({Word(s), weights[s]});
-  trim(belief);
+  trim(belief, most);
   return belief;
 }
 

@@ -60,9 +60,9 @@ inline double mean(const Weights& belief, const double* values) {
   return sum;
 }
 
-// Drops the states that are too unlikely to bear on a choice, and rescales the rest to sum to 1.
-void trim(Weights& belief);
-Weights trimmed(const double* weights, size_t size);
+// Drops the least likely states, which have at `most` that share of the weight, and rescales the rest to sum to 1.
+void trim(Weights& belief, double most = 0.1);
+Weights trimmed(const double* weights, size_t size, double most = 0.1);
 
 // Where a belief goes under one move. The arrivals of one kind are a group.
 class Prediction {

@@ -10,15 +10,7 @@ namespace {
 
 constexpr Word kOwn = Word{1} << 31;  // marks the number of a task's own vector
 constexpr size_t kDeepest = 400;
-constexpr double kAtRandom = 0.1;
-
-// Adds up the weights of equal states.
-void gather(Weights& weights) {
-  std::stable_sort(weights.begin(), weights.end(), [](Weight a, Weight b) { return a.at < b.at; });
-  size_t kept = 0;
-  for (const Weight& each : weights) kept && weights[kept - 1].at == each.at ? void(weights[kept - 1].weight += each.weight) : void(weights[kept++] = each);
-  weights.resize(kept);
-}
+constexpr double kAtRandom = 0.1, kGuided = 0.5, kByGap = 0.5;  // the greatest shares: of steps, of runs, and of the work
 
 }  // namespace
 
@@ -42,7 +34,7 @@ class Trials::Task {
         back_up(path_[i], settings.slack);
       }
       work_ += 200;
-      owed_ += (settings.gap_share - by_gap) * double(work() - before);
+      owed_ += (kByGap * settings.straying - by_gap) * double(work() - before);
     }
   }
 
@@ -51,27 +43,30 @@ class Trials::Task {
     return mean(belief, pomdp_.reward(stage, action)) + pomdp_.discount * lower_expected(stage, action);
   }
 
-  void census(const std::vector<Start>& starts, const Settings& settings, std::vector<std::vector<Weights>>& visits) {
+  // Half of the discount, in logarithms, ends runs; and the other half fades their weights.
+  void census(const std::vector<Start>& starts, const Settings& settings) {
+    const double fading = std::sqrt(pomdp_.discount);
+    for (const Candidates& stage : shared_) visits.emplace_back(stage.actions.size());
     for (const size_t first = work(); double(work() - first) < settings.work; poll()) {
       const Start& start = starts[drawn(starts, [](const Start& each) { return each.weight; })];
       Step step{start.stage, start.belief, {}};
       double weight = 1;
-      for (size_t t = 0; t < 2 * settings.length && !pomdp_.is_last(step.stage); ++t, weight *= pomdp_.discount) {
+      for (size_t t = 0; t < 2 * settings.length && !pomdp_.is_last(step.stage) && (!t || uniform() < fading); ++t, weight *= fading) {
         const Word best = best_at(step).number;
         Weights& sum = visits[step.stage][best];
-        if (sum.size() + step.belief.size() > sum.capacity()) gather(sum), sum.reserve(3 * sum.size() + step.belief.size());
+        if (sum.size() + step.belief.size() > sum.capacity()) gather(sum), sum.reserve(2 * sum.size() + step.belief.size());
         for (const Weight& each : step.belief) sum.push_back({each.at, weight * each.weight});
-        work_ += 40 * step.belief.size() + 50;
-        const bool strays = uniform() < kAtRandom / 4;
+        work_ += 10 * step.belief.size() + 50;
+        const bool strays = uniform() < kAtRandom * settings.straying / 4;
         if (strays) weight *= kAtRandom;
         step = sampled(step, !t && start.action >= 0 ? size_t(start.action) : strays ? any_action(step.stage) : shared_[step.stage].actions[best]);
       }
     }
-    for (auto& stage : visits) std::for_each(stage.begin(), stage.end(), gather);
   }
 
   std::vector<Candidates> candidates;
   std::vector<Points> points;
+  std::vector<std::vector<Weights>> visits;
 
  private:
   struct Step {
@@ -92,6 +87,18 @@ class Trials::Task {
     for (size_t i = 0; i < items.size() && left >= 0; ++i)
       if (const double weight = weight_of(items[i]); weight > 0) last = i, left -= weight;
     return last;
+  }
+
+  // Adds up the weights of equal states.
+  void gather(Weights& weights) {
+    size_t kept = 0;
+    for (const Weight each : weights) {
+      if (each.at >= place_.size()) place_.resize(2 * size_t{each.at} + 1);
+      if (place_[each.at]) weights[place_[each.at] - 1].weight += each.weight;
+      else weights[kept] = each, place_[each.at] = Word(++kept);
+    }
+    weights.resize(kept);
+    for (const Weight& each : weights) place_[each.at] = 0;
   }
 
   bool allows(size_t stage, size_t action) const { return pomdp_.move(stage, action).arrivals > 0; }
@@ -142,16 +149,16 @@ class Trials::Task {
   // It follows the vectors, but for a while the ceiling at the belief, or at a state drawn from it.
   void policy_run(const Start& start, const Settings& settings) {
     const size_t length = 1 + size_t(double(settings.length) * (0.25 + 0.75 * uniform()));
-    const double kind = uniform(), guided = kind < 0.5 ? 0 : uniform() * double(length);
+    const double kind = uniform() / (kGuided * settings.straying), guided = kind < 1 ? uniform() * double(length) : 0;
     for (Step step{start.stage, start.belief, {}}; path_.size() < length && !pomdp_.is_last(step.stage); poll()) {
       const Best best = best_at(step);
       step.upper = reader_.informed(step.stage, step.belief);
       size_t action = ranked(step.stage, step.upper.data())[0];
       if (!path_.empty() && step.upper[action] - best.value <= settings.slack) return;
       if (path_.empty() && start.action >= 0) action = size_t(start.action);
-      else if (uniform() < kAtRandom) action = any_action(step.stage);
+      else if (uniform() < kAtRandom * settings.straying) action = any_action(step.stage);
       else if (double(path_.size()) >= guided) action = set_of(step.stage, best.number).actions[best.number & ~kOwn];
-      else if (kind < 0.75) action = ranked(step.stage, table_.q(step.stage) + pomdp_.actions * step.belief[drawn(step.belief, [](Weight each) { return each.weight; })].at)[0];
+      else if (kind < 0.5) action = ranked(step.stage, table_.q(step.stage) + pomdp_.actions * step.belief[drawn(step.belief, [](Weight each) { return each.weight; })].at)[0];
       path_.push_back(std::move(step));
       step = sampled(path_.back(), action);
     }
@@ -236,7 +243,7 @@ class Trials::Task {
   Lookahead<float> lookahead_;
   Mixtures mixtures_;
   std::vector<size_t> order_;
-  std::vector<Word> successors_;
+  std::vector<Word> successors_, place_;
   std::vector<const float*> rows_;
   std::vector<double> best_values_, excess_, later_, by_row_, alpha_;
 };
@@ -300,10 +307,13 @@ std::vector<double> Trials::q(size_t stage, const Weights& belief) {
   return q;
 }
 
-void Trials::census(const std::vector<Start>& starts, const Settings& settings) {
-  visits.clear();
-  for (const Candidates& stage : candidates) visits.emplace_back(stage.actions.size());
-  tasks_[0]->census(starts, settings, visits);
+void Trials::census(const std::vector<Start>& starts, const Settings& settings, size_t threads) {
+  for (const auto& task : tasks_) task->visits.clear();
+  run_tasks(threads, kTasks, [&](size_t, size_t task) { tasks_[task]->census(starts, settings); });
+  visits = std::move(tasks_[0]->visits);
+  for (size_t task = 1; task < kTasks; tasks_[task++]->visits.clear())
+    for (size_t stage = 0; stage < visits.size(); ++stage)
+      for (size_t i = 0; i < visits[stage].size(); ++i) visits[stage][i].insert(visits[stage][i].end(), tasks_[task]->visits[stage][i].begin(), tasks_[task]->visits[stage][i].end());
 }
 
 }  // namespace fmse

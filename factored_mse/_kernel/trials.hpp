@@ -41,7 +41,7 @@ class Trials {
   };
   struct Settings {
     double work;       // of each task
-    double gap_share;  // of that work, for the runs that lower the ceiling
+    double straying;   // from the vectors' own policy, up to 1. It scales the shares of all other runs and steps
     double slack;      // what a vector must gain at its witness
     size_t length;     // the most steps of a run that follows a policy
   };
@@ -55,8 +55,8 @@ class Trials {
   // Each action's Q by the vectors, or -inf where it is forbidden.
   std::vector<double> q(size_t stage, const Weights& belief);
   // Follows the vectors' policy for about so much work. `visits` gets, by stage and vector, the discounted sum of the
-  // beliefs at which each was the best.
-  void census(const std::vector<Start>& starts, const Settings& settings);
+  // beliefs at which each was the best. A state may come more than once.
+  void census(const std::vector<Start>& starts, const Settings& settings, size_t threads);
 
   const Pomdp& pomdp;
   std::vector<Candidates> candidates;  // by stage

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .._beliefs.controller import Controller
 from .._beliefs.futures import ControllerChain, ControllerPassage, Outset, ScenarioCounter
 from .._beliefs.pomdp import ListedModel, ListedPomdp, Place
 from .._beliefs.saving import packed_bounds, unpacked_bounds
@@ -98,7 +97,7 @@ class BeliefValues:
                     [topic.components for topic in breakdown.topics],
                     Outset(place, bounds.evaluated.look(place)),
                 )
-                self._counter_on(controller, breakdown.components).shares(outset, groups, None)
+                self._counter_on(bounds, breakdown.components).shares(outset, groups, None)
 
     def _if_known(self) -> Floats:
         region = optimum.solve(self.problem, Settings(), [None]).home
@@ -225,12 +224,12 @@ class BeliefValues:
 
     def _counter(self, where: Where, components: Components) -> tuple[ScenarioCounter, Outset]:
         bounds, outset = self.outset(where)
-        return self._counter_on(bounds.evaluated.controller, components), outset
+        return self._counter_on(bounds, components), outset
 
-    def _counter_on(self, controller: Controller, components: Components) -> ScenarioCounter:
-        key = controller, components
+    def _counter_on(self, bounds: TwoSides, components: Components) -> ScenarioCounter:
+        key = (controller := bounds.evaluated.controller), components
         if (counter := self._counters.get(key)) is None:
-            counter = ScenarioCounter(controller, components, self._tolerance)
+            counter = ScenarioCounter(controller, components, max(self._tolerance, bounds.value_error))
             self._counters = dict(list(self._counters.items())[1 - _KEPT_COUNTERS :]) | {key: counter}
         return counter
 
