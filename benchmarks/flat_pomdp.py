@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import factored_mse as fm
 from factored_mse._beliefs.classes import KnownClasses
-from factored_mse._beliefs.moves import listed_moves
 from factored_mse._beliefs.emission import Rows
+from factored_mse._beliefs.moves import listed_moves
 from factored_mse._beliefs.pomdp import ListedModel, ListedPomdp
 from factored_mse._model.dynamics import dynamics_of
 

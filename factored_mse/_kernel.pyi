@@ -288,10 +288,13 @@ class Trials:
         self, starts: Sequence[_Start], work: float, straying: float, slack: float, length: int, threads: int, /
     ) -> int: ...
     def q(self, belief: _Belief, /) -> _Floats: ...
-    def census(self, starts: Sequence[_Start], work: float, straying: float, length: int, threads: int, /) -> tuple[_Ints, _Floats]:
+    def census(
+        self, starts: Sequence[_Start], work: float, straying: float, length: int, threads: int, /
+    ) -> tuple[_Ints, _Floats]:
         """Each vector's action and visits."""
-    def vectors(self, stages: _Ints, numbers: _Ints, /) -> tuple[_Floats, _Floats]:
-        """Their values; and their witnesses plus the beliefs at which the last census used them."""
+    def earnings(self, stage: int, numbers: _Ints, threads: int, /) -> _Floats: ...
+    def vectors(self, stages: _Ints, numbers: _Ints, counted: _Ints, nodes: _Ints, /) -> tuple[_Floats, _Floats]:
+        """Their values; and their witnesses, plus the visits of the `counted` vectors that each stands for."""
 
 class Controller:
     def __init__(self, pomdp: Pomdp, stages: _Ints, actions: _Ints, successors: _Ints, /) -> None: ...

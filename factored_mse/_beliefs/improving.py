@@ -1,6 +1,6 @@
 """From a search's alpha vectors to a controller that earns about as much, and often more.
 
-The vectors that the search's policy uses most become nodes. Each node takes the action and successors that are best at
+Some of the vectors become nodes. Each node takes the action and successors that are best at
 the mean of the beliefs in which it is used. Then the controller is evaluated, which closes its loops, and the nodes
 choose again (Pajarinen and Peltonen, "Periodic finite state controllers", NIPS 2011, improve one in a like way).
 """
@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._diagrams import Floats, Ints, KernelPlans, Trials
+from .._diagrams import Floats, KernelPlans
 from .._limits import current_threads, progress
+from .choosing import Nodes
 from .controller import Controller, Evaluated
 from .pomdp import ListedPomdp
 
@@ -45,26 +46,6 @@ def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Draft:
     controller = Controller(pomdp, stages.repeat(len(repeated)), actions.ravel(), successors.reshape(actions.size, -1))
     nothing = np.zeros(controller.size)
     return _draft(controller, nothing, nothing, tolerance)
-
-
-class Nodes(NamedTuple):
-    stages: Ints
-    values: Floats
-    beliefs: Floats
-
-
-def most_used(pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floats, most_work: float) -> Nodes:
-    """`actions` and `visits` are by vector, from a census. One step of their controller may take so much work."""
-    counts = trials.counts()
-    stage = np.arange(len(counts), dtype=np.int32).repeat(counts)
-    number = (np.arange(len(stage)) - (counts.cumsum() - counts)[stage]).astype(np.int32)
-    order = np.lexsort((-number, -visits))  # the most used first, and then the latest
-    is_needed = np.zeros(len(order), dtype=bool)
-    is_needed[np.unique(stage[order], return_index=True)[1]] = True
-    work = pomdp.listed.work[stage % pomdp.classes.count, actions][order]
-    kept = order[is_needed | ((work * ~is_needed).cumsum() <= most_work)]
-    kept = kept[np.argsort(stage[kept], kind="stable")]
-    return Nodes(stage[kept], *trials.vectors(stage[kept], number[kept]))
 
 
 def linked(pomdp: ListedPomdp, nodes: Nodes, tolerance: float) -> Draft:

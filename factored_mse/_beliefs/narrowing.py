@@ -11,6 +11,7 @@ import numpy as np
 
 from .._diagrams import Ints, Mask
 from .._limits import checkpoint, held_by, progress
+from .._model.listed import Matrix
 from .classes import MOST_MOVES, Classes, KnownClasses
 from .emission import Rows
 from .moves import ListedMove, Moves
@@ -69,7 +70,7 @@ class _Parts:
         self.all = [_Part(c, np.ones(size, dtype=bool), size) for c, size in enumerate(classes.sizes.tolist())]
         self._room = (_GROWTH - 1) * len(classes.rank)
         large = [c for c in range(classes.count) if classes.sizes[c] > LARGE]
-        arrivals = [each for c in large for a in self.actions(c) for each in self.after(self.all[c], a).items()]
+        arrivals = [each for c in large for a in self.actions(c) for each in self._among(moves[c, a].landing).items()]
         for whole, members in sorted(arrivals, key=lambda each: -np.count_nonzero(each[1])):
             self.holding(whole, members)
 
@@ -79,11 +80,15 @@ class _Parts:
     def after(self, part: _Part, action: int) -> dict[int, Mask]:
         """The states that can come next, by whole class."""
         checkpoint()
-        move, classes = self._moves[part.whole, action], self._classes
-        reached = np.zeros(len(classes.rank), dtype=bool)
-        reached[move.landing[move.matrix[np.unique(move.row[part.members])].indices]] = True
-        spans = {c: reached[classes.span(c)] for c in np.unique(move.next_class).tolist()}
-        return {c: members for c, members in spans.items() if members.any()}
+        move = self._moves[part.whole, action]
+        return self._among(move.landing[_rows_of(move, part.members)[2]])
+
+    def _among(self, states: Ints) -> dict[int, Mask]:
+        classes, is_one = self._classes, np.zeros(len(self._classes.rank), dtype=bool)
+        is_one[states] = True
+        return {
+            c: is_one[classes.span(c)].copy() for c in np.flatnonzero(np.bincount(classes.class_of[states])).tolist()
+        }
 
     def holding(self, whole: int, members: Mask, action: int | None = None) -> int:
         """The smallest part that has these states. If that is too wide, a new one, which repeating `action` keeps to."""
@@ -93,7 +98,7 @@ class _Parts:
         widest = min(self.all[smallest].size / NARROWER, self._room)
         if self.all[smallest].size <= LARGE or len(self.all) * len(self._classes.dynamics.allowed) >= MOST_MOVES:
             return smallest
-        part = _Part(whole, members.copy(), len(states))
+        part = _Part(whole, members, len(states))
         while part.size <= widest and action is not None and (whole, action) in self._moves:
             wider = part.members | self.after(part, action).get(whole, False)
             if (size := np.count_nonzero(wider)) == part.size:
@@ -113,16 +118,25 @@ class _Rows(NamedTuple):
     """Those of the whole move that they reach."""
 
 
+def _rows_of(move: ListedMove, states: Ints | Mask) -> tuple[Mask, Matrix, Mask]:
+    """Which rows these states have, those rows, and which arrivals they reach."""
+    matrix = move.matrix
+    is_taken, is_reached = (np.zeros(size, dtype=bool) for size in matrix.shape)
+    is_taken[move.row[states]] = True
+    matrix = matrix if is_taken.all() else matrix[np.flatnonzero(is_taken)]
+    is_reached[matrix.indices] = True
+    return is_taken, matrix, is_reached
+
+
 def _rows(move: ListedMove, states: Ints) -> _Rows:
     if len(states) == len(move.row):
         return _Rows(move.row, move.transition, np.arange(len(move.state), dtype=np.int32))
-    rows, row = np.unique(move.row[states], return_inverse=True)
-    matrix = move.matrix[rows]
-    is_reached = np.bincount(matrix.indices, minlength=len(move.state)) > 0
+    is_taken, matrix, is_reached = _rows_of(move, states)
+    row = (is_taken.cumsum(dtype=np.int32) - 1)[move.row[states]]
     column = (is_reached.cumsum(dtype=np.int32) - 1)[matrix.indices]
     held_by(column, 12 * len(column) + 8 * len(row))
     transition = matrix.data, column, matrix.indptr.astype(np.int32)
-    return _Rows(row.astype(np.int32), transition, np.flatnonzero(is_reached).astype(np.int32))
+    return _Rows(row, transition, np.flatnonzero(is_reached).astype(np.int32))
 
 
 def _restricted(move: ListedMove, rows: _Rows, later: Ints, states: list[Ints], narrow: Classes) -> ListedMove:
@@ -130,7 +144,7 @@ def _restricted(move: ListedMove, rows: _Rows, later: Ints, states: list[Ints], 
     state, kind, next_class = move.state[rows.arrivals], move.kind[rows.arrivals], later[move.next_class]
     _, outcomes, ends = move.emission.rows
     arrives_in = next_class[outcomes[ends[kind]]]
-    for part in np.unique(arrives_in).tolist():
+    for part in set(next_class.tolist()):
         state[arrives_in == part] = states[part].searchsorted(state[arrives_in == part])
     held_by(state, 3 * state.nbytes)
     landing = (state + narrow.first[arrives_in]).astype(np.int32)

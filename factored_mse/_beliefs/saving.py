@@ -49,7 +49,9 @@ def unpacked_bounds(model: Model, header: Mapping[str, Any], given: Mapping[str,
     arrays = {name.removeprefix("beliefs_"): array for name, array in given.items() if name.startswith("beliefs_")}
     known = [whole(x, "a variable", 0, model.manager.n - 1) for x in header["known"]]
     listed = ListedModel.of(dynamics_of(model, header["order"]), known)
-    if _checksum(listed.classes) != header["numbering"] or not all(np.isfinite(array).all() for array in arrays.values()):
+    if _checksum(listed.classes) != header["numbering"] or not all(
+        np.isfinite(array).all() for array in arrays.values()
+    ):
         raise ValueError("its beliefs are not those of its model")
     pomdp = ListedPomdp(listed, model.timing.horizon)
     controller, values = Controller(pomdp, arrays["stages"], arrays["actions"], arrays["successors"]), arrays["values"]

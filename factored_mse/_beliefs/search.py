@@ -12,9 +12,10 @@ import numpy as np
 from .._diagrams import EPSILON, Ceiling, Floats, Trials
 from .._errors import TimeLimitError
 from .._limits import checkpoint, current_threads, lift_time_limit, progress, zeros
+from .choosing import chosen
 from .classes import out_of_reach
 from .controller import Evaluated
-from .improving import Draft, blind, improved, linked, most_used
+from .improving import Draft, blind, improved, linked
 from .pomdp import ListedPomdp, Place
 
 GAP = 0.001
@@ -22,7 +23,7 @@ GAP = 0.001
 
 LW, CW = 1.5, 6
 _WORK, _LEAST_SCALE = 4e9, 0.05
-_BLIND_STEP, _LAST_STEP = 3e6, 2.6e8
+_BLIND_STEP, _LAST_STEP = 3e6, 2e8
 """The work of one step of a controller: of the first, and of a large model's last."""
 _SMALL_MOVE, _LARGE_MOVE = 20_000, 60_000
 """In work. Between them, the search turns from closing the gap to raising the lower side."""
@@ -182,11 +183,14 @@ class _Search:
         pomdp, place = self._pomdp, self._pomdp.starts[0][1]
         starts: list[Start] = [(each, -1, chance, 0.0) for chance, each in pomdp.starts]
         rivals = [(place, a, 1.0, 0.0) for a in np.flatnonzero(self._trials.q(place) > -np.inf).tolist()]
-        step = spell / (400 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels)) * self._straying
-        step, starts = max(step, self._last_step * is_last), starts + _sharing(rivals, _RIVALS * self._straying)
+        step = spell / (400 if pomdp.horizon is None else 20 * math.sqrt(pomdp.levels))
+        step, starts = (
+            max(step, self._last_step * (1 if is_last else spell / self._allowed)),
+            starts + _sharing(rivals, _RIVALS * self._straying),
+        )
         counting = max(spell / 50, CW * step * (pomdp.horizon is None))
         actions, visits = self._trials.census(starts, counting, self._straying, self._length, current_threads())
-        nodes = most_used(pomdp, self._trials, actions, visits, step)
+        nodes = chosen(pomdp, self._trials, actions, visits, step)
         if is_last:
             del self._trials
         draft = improved(linked(pomdp, nodes, self.tolerance()), spell / 5, self.tolerance())

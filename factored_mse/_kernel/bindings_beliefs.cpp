@@ -14,6 +14,8 @@ using GivenRows = std::tuple<Reals, Numbers, Numbers>;
 using GivenBelief = std::tuple<size_t, Numbers, Reals>;
 using GivenStart = std::tuple<GivenBelief, int, double, double>;
 
+constexpr double kWitness = 0.3;  // the weight of a vector's own belief, beside those of a census
+
 // It keeps the arrays that it points into.
 struct HeldPomdp : Pomdp {
   In<double, 2> held_rewards;
@@ -195,17 +197,26 @@ void bind_trials(nb::module_& m) {
           }
         return std::pair(copy_of(self.pomdp.budget, actions), copy_of(self.pomdp.budget, visits));
       })
-      .def("vectors", [](const Trials& self, Numbers stages, Numbers numbers) {
+      .def("earnings", [](const Trials& self, size_t stage, Numbers numbers, size_t threads) {
+        require(stage < self.visits.size() && all_below(numbers, self.visits[stage].size()) && threads, "no such vector");
+        return filled<double>(self.pomdp.budget, numbers.size(), numbers.size(), [&](double* out) { self.earnings(stage, numbers.data(), numbers.size(), out, threads); });
+      })
+      .def("vectors", [](const Trials& self, Numbers stages, Numbers numbers, Numbers counted, Numbers nodes) {
         const size_t blocks = blocks_of(self.pomdp, stages);
-        require(stages.size() == numbers.size() && self.visits.size(), "wrong shape");
+        require(stages.size() == numbers.size() && counted.size() == nodes.size() && all_below(nodes, stages.size()) && self.visits.size(), "wrong shape");
         Vec<double> values(self.pomdp.budget, blocks), weights(self.pomdp.budget, blocks);
-        for (size_t i = 0, first = 0; i < stages.size(); first += self.pomdp.size(size_t(stages(i++)))) {
-          const size_t stage = size_t(stages(i)), number = size_t(numbers(i));
-          const Candidates& own = self.candidates[stage];
-          require(number < own.actions.size() && number < self.visits[stage].size(), "no such vector");
-          std::copy_n(own.alphas.row(number), own.alphas.states, &values[first]);
-          for (const Weight& each : own.witnesses[number]) weights[first + each.at] = each.weight;
-          for (const Weight& each : self.visits[stage][number]) weights[first + each.at] += each.weight;
+        std::vector<size_t> first{0};
+        for (size_t i = 0; i < stages.size(); ++i) {
+          const Candidates& own = self.candidates[size_t(stages(i))];
+          require(size_t(numbers(i)) < own.actions.size(), "no such vector");
+          std::copy_n(own.alphas.row(size_t(numbers(i))), own.alphas.states, &values[first[i]]);
+          for (const Weight& each : own.witnesses[size_t(numbers(i))]) weights[first[i] + each.at] = kWitness * each.weight;
+          first.push_back(first[i] + own.alphas.states);
+        }
+        for (size_t i = 0; i < counted.size(); ++i) {
+          const auto& visits = self.visits[size_t(stages(size_t(nodes(i))))];
+          require(size_t(counted(i)) < visits.size(), "no such vector");
+          for (const Weight& each : visits[size_t(counted(i))]) weights[first[size_t(nodes(i))] + each.at] += each.weight;
         }
         return std::pair(to_array(std::move(values)), to_array(std::move(weights)));
       });

@@ -64,6 +64,18 @@ class Trials::Task {
     }
   }
 
+  // Adds up the weights of equal states.
+  void gather(Weights& weights) {
+    size_t kept = 0;
+    for (const Weight each : weights) {
+      if (each.at >= place_.size()) place_.resize(2 * size_t{each.at} + 1);
+      if (place_[each.at]) weights[place_[each.at] - 1].weight += each.weight;
+      else weights[kept] = each, place_[each.at] = Word(++kept);
+    }
+    weights.resize(kept);
+    for (const Weight& each : weights) place_[each.at] = 0;
+  }
+
   std::vector<Candidates> candidates;
   std::vector<Points> points;
   std::vector<std::vector<Weights>> visits;
@@ -87,18 +99,6 @@ class Trials::Task {
     for (size_t i = 0; i < items.size() && left >= 0; ++i)
       if (const double weight = weight_of(items[i]); weight > 0) last = i, left -= weight;
     return last;
-  }
-
-  // Adds up the weights of equal states.
-  void gather(Weights& weights) {
-    size_t kept = 0;
-    for (const Weight each : weights) {
-      if (each.at >= place_.size()) place_.resize(2 * size_t{each.at} + 1);
-      if (place_[each.at]) weights[place_[each.at] - 1].weight += each.weight;
-      else weights[kept] = each, place_[each.at] = Word(++kept);
-    }
-    weights.resize(kept);
-    for (const Weight& each : weights) place_[each.at] = 0;
   }
 
   bool allows(size_t stage, size_t action) const { return pomdp_.move(stage, action).arrivals > 0; }
@@ -311,9 +311,30 @@ void Trials::census(const std::vector<Start>& starts, const Settings& settings, 
   for (const auto& task : tasks_) task->visits.clear();
   run_tasks(threads, kTasks, [&](size_t, size_t task) { tasks_[task]->census(starts, settings); });
   visits = std::move(tasks_[0]->visits);
-  for (size_t task = 1; task < kTasks; tasks_[task++]->visits.clear())
-    for (size_t stage = 0; stage < visits.size(); ++stage)
-      for (size_t i = 0; i < visits[stage].size(); ++i) visits[stage][i].insert(visits[stage][i].end(), tasks_[task]->visits[stage][i].begin(), tasks_[task]->visits[stage][i].end());
+  for (size_t stage = 0; stage < visits.size(); ++stage)
+    for (size_t i = 0; i < visits[stage].size(); ++i) {
+      Weights& sum = visits[stage][i];
+      for (size_t task = 1; task < kTasks; ++task) {
+        const Weights own = std::move(tasks_[task]->visits[stage][i]);
+        sum.insert(sum.end(), own.begin(), own.end());
+      }
+      tasks_[0]->gather(sum), sum.shrink_to_fit();
+    }
+}
+
+void Trials::earnings(size_t stage, const int32_t* numbers, size_t count, double* result, size_t threads) const {
+  constexpr size_t kLanes = Alphas<float>::kLanes;
+  const Alphas<float>& all = candidates[stage].alphas;
+  run_tasks(threads, (count + kLanes - 1) / kLanes, [&](size_t, size_t part) {
+    Alphas<float> some(pomdp.budget, all.states);
+    for (size_t j = part * kLanes; j < std::min(count, (part + 1) * kLanes); ++j) some.add(all.row(size_t(numbers[j])));
+    for (size_t i = 0; i < count; ++i) {
+      float sums[kLanes] = {};
+      for (const Weight& each : visits[stage][size_t(numbers[i])])
+        for (size_t lane = 0; lane < kLanes; ++lane) sums[lane] += float(each.weight) * some.panel(0)[each.at * kLanes + lane];
+      for (size_t lane = 0; lane < some.size(); ++lane) result[(part * kLanes + lane) * count + i] = sums[lane];
+    }
+  });
 }
 
 }  // namespace fmse

@@ -55,8 +55,10 @@ class Trials {
   // Each action's Q by the vectors, or -inf where it is forbidden.
   std::vector<double> q(size_t stage, const Weights& belief);
   // Follows the vectors' policy for about so much work. `visits` gets, by stage and vector, the discounted sum of the
-  // beliefs at which each was the best. A state may come more than once.
+  // beliefs at which each was the best.
   void census(const std::vector<Start>& starts, const Settings& settings, size_t threads);
+  // For each two of these vectors, what the first earns on the second's visits.
+  void earnings(size_t stage, const int32_t* numbers, size_t count, double* result, size_t threads) const;
 
   const Pomdp& pomdp;
   std::vector<Candidates> candidates;  // by stage
