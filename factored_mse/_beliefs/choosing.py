@@ -1,8 +1,8 @@
 """Which of a search's vectors become a controller's nodes.
 
-A census follows the vectors' policy, and adds up for each vector i the beliefs at which it is the best, as B_i. A set of
-vectors then earns the sum over i of the greatest alpha . B_i among them. It is built greedily, by gain for each unit of
-work. So near copies of a much used vector give way to ones that differ.
+A census follows the vectors' policy, and adds up for each vector i the beliefs at which it is the best, as B_i. A set
+of vectors then earns the sum over i of the greatest alpha . B_i among them. It is built greedily, by gain for each unit
+of work. So near copies of a much used vector give way to ones that differ.
 """
 
 import heapq

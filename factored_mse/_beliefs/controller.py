@@ -101,10 +101,12 @@ class Controller:
             rounding = 2 * self.unit_rounding * (largest_entry(x) + largest_entry(b))
             residual = self.affine(b, discount, x)
             residual -= x
-            if (error := largest_entry(residual) / (1 - discount)) > tolerance:
-                more, error = backward(self, discount, residual, tolerance, self.unit_rounding)
+            errors[own] = error = largest_entry(residual) / (1 - discount)
+            if error > tolerance:
+                more, errors[own] = backward(self, discount, residual, tolerance, self.unit_rounding)
                 x += more
-            sums[:, own], errors[own] = x, error + rounding / (1 - discount)
+            sums[:, own] = x
+            errors[own] += rounding / (1 - discount)
         return sums, errors
 
     def _sweep(self, b: Floats, x: Floats) -> float:

@@ -14,7 +14,7 @@ def settle(sweep: Callable[[Floats], float], x: Floats, goal: float, most: int) 
     """Sweeps x in place until that moves no entry by more than `goal`, or for about so many sweeps.
 
     After every few strides, x becomes the mix of their ends whose moves cancel best, which removes the slowest modes.
-    The weights come from a sample of the blocks, and the moves are kept as floats: an error in either only costs sweeps.
+    The weights come from a sample of the blocks, and the moves are kept as floats. Errors there only cost sweeps.
     """
     flat, sample = x.reshape(-1), slice(None, None, max(x.size // _SAMPLE, 1) | 1)
     moves, before = np.empty((_STRIDES, x.size), dtype=np.float32), np.empty_like(flat)

@@ -53,12 +53,12 @@ def narrowed(classes: KnownClasses, moves: Moves) -> tuple[Classes, Moves]:
     narrow = Classes(classes.ranked, classes.known, rank, np.array([part.size for part in kept], np.int32), at_start)
     packed = [np.packbits(part.members).tobytes() for part in kept]
     restricted, shared = Moves(), dict[object, _Rows]()
-    for (own, action), later in leads_to.items():
+    for (own, action), following in leads_to.items():
         checkpoint()
         move = moves[kept[own].whole, action]
         if (rows := shared.get(key := (id(move.transition), packed[own]))) is None:
             rows = shared[key] = _rows(move, states[own])
-        restricted[own, action] = _restricted(move, rows, later, states, narrow)
+        restricted[own, action] = _restricted(move, rows, following, states, narrow)
     return narrow, restricted
 
 
@@ -91,7 +91,7 @@ class _Parts:
         }
 
     def holding(self, whole: int, members: Mask, action: int | None = None) -> int:
-        """The smallest part that has these states. If that is too wide, a new one, which repeating `action` keeps to."""
+        """The smallest part that has these states. If it is too wide, a new one that repeating `action` keeps to."""
         states = np.flatnonzero(members)
         fitting = (i for i, part in enumerate(self.all) if part.whole == whole and part.members[states].all())
         smallest = min(fitting, key=lambda i: self.all[i].size)
@@ -101,7 +101,7 @@ class _Parts:
         part = _Part(whole, members, len(states))
         while part.size <= widest and action is not None and (whole, action) in self._moves:
             wider = part.members | self.after(part, action).get(whole, False)
-            if (size := np.count_nonzero(wider)) == part.size:
+            if (size := int(np.count_nonzero(wider))) == part.size:
                 break
             part = _Part(whole, wider, size)
         if part.size > widest:

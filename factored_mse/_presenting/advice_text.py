@@ -62,7 +62,8 @@ def standing_line(decision: Decision, wording: Wording | None = None) -> str | N
         return f"The advice is proved the best first action. {earns}{later}."
     if decision.max_loss <= _AS_GOOD_AS_PROVED:
         return f"The advice is the best found. {earns}, and no plan can earn over {loss} more."
-    return f"The advice is the best found, and not proved best. {earns}; a plan that was not found could earn up to {loss} more."
+    other = f"a plan that was not found could earn up to {loss} more"
+    return f"The advice is the best found, and not proved best. {earns}; {other}."
 
 
 def _rounded_down(value: float) -> str:
@@ -132,7 +133,8 @@ def _plan_lines(decision: Decision) -> list[str]:
     ]
     if decision.where.state.one_of_several and decision.start_value is not None and decision.start_upper is not None:
         lines.append(
-            f"On average over all the starts, the optimum is from {_q(decision.start_value)} to {_q(decision.start_upper)}."
+            f"On average over all the starts, the optimum is "
+            f"from {_q(decision.start_value)} to {_q(decision.start_upper)}."
         )
     return [*lines, *table([("action", "Q of the plan found", "Q at most"), *rows])]
 

@@ -68,7 +68,8 @@ def _purpose(wording: Wording, lookout: Lookout, rival: int | None) -> list[str]
     fact = wording.clause({x: (int(np.round(moved, 9).argmax()),)})
     finds, less = f"helps to find out whether {fact}", "nothing" if lookout.rival_learns[x] < 1e-9 else "much less"
     return [
-        f"{wording.subject(lookout.action)} {finds}; what is seen after {wording.action(rival)} would tell {less} of that."
+        f"{wording.subject(lookout.action)} {finds}; "
+        f"what is seen after {wording.action(rival)} would tell {less} of that."
     ]
 
 

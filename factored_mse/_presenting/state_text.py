@@ -12,7 +12,8 @@ from .wording import Wording
 
 
 def line(where: Where, described: str) -> str:
-    return f"{'State' if where.belief is None else 'Belief' if where.belief.history else 'Belief at the start'}: {described}"
+    title = "State" if where.belief is None else "Belief" if where.belief.history else "Belief at the start"
+    return f"{title}: {described}"
 
 
 def in_full(names: Names, where: Where, units: Units = STEPS) -> str:

@@ -59,7 +59,7 @@ def account(values: CountedValues, argument: Argument[Decision]) -> Account:
     @cache
     def against(other: int) -> Quantities | None:
         visits = values.compared(decision, parts.components, (leader, other))
-        return visits and Quantities(values, decision, parts, (leader, other), visits)
+        return None if visits is None else Quantities(values, decision, parts, (leader, other), visits)
 
     def point(topic: int, other: int) -> Point:
         gain = float(weighing.gains[other, topic])

@@ -111,7 +111,7 @@ class CountedValues(Values[Decision], Protocol):
         """Of each scenario, after each first action."""
 
     def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits | None:
-        """The same after just two actions, as precisely as it takes to tell how they differ; or None, if that is slow."""
+        """The same after two actions, as precisely as it takes to tell how they differ; or None, if that is slow."""
 
     def step_by_step(self, where: Where, components: Components, actions: Sequence[int], steps: int) -> Floats:
         """The probability of each scenario at each of the first steps, by first action."""

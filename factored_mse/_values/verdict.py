@@ -79,7 +79,7 @@ class Decision(Verdict):
     ties_add_up: bool = False
     """Whether a tied action may lose much if it is taken at every step."""
     q_upper: dict[int, float] | None = None
-    """At a belief, each Q is that of a plan that was found, and no plan that begins with the action earns more than this."""
+    """At a belief, each Q is that of a plan that was found. No plan that begins with the action earns more."""
     start_upper: float | None = None
     """The same for `start_value`."""
 
