@@ -25,10 +25,12 @@ nav:
       - spudd.md
       - rddl.md
       - ppddl.md
+      - pomdp-files.md
       - arrays.md
       - gymnasium.md
       - domains.md
       - goals.md
+      - hidden-state.md
   - Explaining:
       - why.md
       - forecast.md
@@ -52,6 +54,7 @@ nav:
           - Overview: benchmark.md
           - Results: benchmark/benchmark.md
           - Competition instances: benchmark/competitions/benchmark.md
+          - Hidden state: benchmark/hidden-state/benchmark.md
       - contributing.md
 
 validation:

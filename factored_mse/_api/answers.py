@@ -42,12 +42,16 @@ class Step(NamedTuple):
     action: str | None
     reward: float
 
+    @property
+    def observation(self) -> dict[str, str] | None:
+        """What was seen after the action, in a run from a belief; and otherwise None."""
+        return getattr(self, "seen", None)
+
 
 class ObservedStep(Step):
-    """The same where the state is hidden from the advice."""
+    """It unpacks into three, like any step."""
 
-    observation: dict[str, str] | None
-    """What was seen after the action."""
+    seen: dict[str, str] | None
 
 
 class Answers(Generic[Exact]):
@@ -240,7 +244,7 @@ def _observed_run(values: BeliefValues, where: Where, steps: int | None, seed: i
             run.append(
                 step := ObservedStep(names.named(state), None if action is None else names.actions[action], reward)
             )
-            step.observation = None if seen is None else observed.named(seen)
+            step.seen = None if seen is None else observed.named(seen)
     return run
 
 

@@ -18,7 +18,7 @@ from .moves import ListedMove, Moves
 
 LARGE, NARROWER = 10_000, 3
 """A class of more states than the first gets a part that is smaller by the second factor. A small class gains more from
-sharing its vectors."""
+sharing its vectors. Saved files number their states by these classes, so a change to them needs a migration."""
 _GROWTH = 3
 """Of the number of states, over all the classes."""
 

@@ -21,13 +21,14 @@ from .pomdp import ListedPomdp, Place
 GAP = 0.001
 """Between the bounds at the start, at which the search stops."""
 
-LW, CW = 1.5, 6
 _WORK, _LEAST_SCALE = 4e9, 0.05
 _BLIND_STEP, _LAST_STEP = 3e6, 2e8
 """The work of one step of a controller: of the first, and of a large model's last."""
 _SMALL_MOVE, _LARGE_MOVE = 20_000, 60_000
 """In work. Between them, the search turns from closing the gap to raising the lower side."""
 _MOST_BACKUP, _MOST_SWEEP, _MOST_BYTES = 1e8, 5e8, 1.2e9
+_CENSUS = 6
+"""The least work of a census, in steps of the controller that is made from it."""
 _ROUNDS, _RIVALS = 24, 0.1
 """In a spell; and the share of its runs that begin with any first action."""
 
@@ -104,7 +105,7 @@ class _Search:
         listed, mass = pomdp.listed, pomdp.listed.model.timing.mass(pomdp.horizon)
         scale = min(max(listed.rewards.size * pomdp.kernel.most_outcomes * mass / 40_000, _LEAST_SCALE), 1)
         largeness = float(np.interp(listed.work.max(), [_SMALL_MOVE, _LARGE_MOVE], [0, 1]))
-        self._allowed, self._spent, self.rounds = effort * scale * (1 + LW * largeness) * _WORK, 0.0, 0
+        self._allowed, self._spent, self.rounds = effort * scale * (1 + 1.5 * largeness) * _WORK, 0.0, 0
         self._last_step, self._straying = effort * largeness * _LAST_STEP, 1 - 0.8 * largeness
         self._length = pomdp.horizon or int(min((3 - largeness) * mass, 150))
         self._aim, self._slack, self._mass, self._gap = 0.8 * GAP, 0.0, mass, 0.0
@@ -188,7 +189,7 @@ class _Search:
             max(step, self._last_step * (1 if is_last else spell / self._allowed)),
             starts + _sharing(rivals, _RIVALS * self._straying),
         )
-        counting = max(spell / 50, CW * step * (pomdp.horizon is None))
+        counting = max(spell / 50, _CENSUS * step * (pomdp.horizon is None))
         actions, visits = self._trials.census(starts, counting, self._straying, self._length, current_threads())
         nodes = chosen(pomdp, self._trials, actions, visits, step)
         if is_last:

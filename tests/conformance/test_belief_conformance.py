@@ -9,8 +9,20 @@ from pytest import approx
 from random_pomdps import RandomPomdp
 
 import factored_mse as fm
+from factored_mse._beliefs import controller, narrowing, search
 
 SEEDS = slow_after(4, range(30))
+
+
+@pytest.fixture(params=["small", "large"])
+def size(request, monkeypatch):
+    """As "large", a model gets narrowed classes, swept controllers, and a share that is implied."""
+    if request.param == "large":
+        monkeypatch.setattr(narrowing, "LARGE", 0)
+        monkeypatch.setattr(narrowing, "NARROWER", 1.01)
+        monkeypatch.setattr(controller, "MANY_BLOCKS", 0)
+        monkeypatch.setattr(controller, "LARGE_STEP", 0)
+        monkeypatch.setattr(search._Search, "tolerance", lambda _: 1e-7)
 
 
 def case(loads, seed, effort=0.1):
@@ -32,7 +44,7 @@ def test_beliefs_are_exact(loads, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_bounds_enclose_expectimax(loads, seed):
+def test_the_bounds_enclose_expectimax(loads, seed, size):
     model, mdp, solution = case(loads, seed)
     for steps in range(3):
         belief, vector = model.walk(mdp, steps)
@@ -51,7 +63,7 @@ def test_the_bounds_enclose_expectimax(loads, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_shares_and_frequencies_add_up_to_q(loads, seed):
+def test_shares_and_frequencies_add_up_to_q(loads, seed, size):
     model, mdp, solution = case(loads, seed)
     belief, _ = model.walk(mdp, seed % 3)
     why, proof = solution.why(belief).to_dict(), solution.explain(belief).to_dict()
@@ -78,7 +90,7 @@ def earned(model, solution, belief, vector, steps):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_following_the_advice_earns_at_least_the_value(loads, seed):
+def test_following_the_advice_earns_at_least_the_value(loads, seed, size):
     model, mdp, solution = case(loads, seed, effort=0.002)
     steps = 3 if len(model.observations) < 7 else 1
     assert earned(model, solution, mdp.belief(), model.start, steps) >= solution.value() - 1e-6
@@ -112,7 +124,7 @@ def test_what_would_follow_each_observation(loads, seed):
 
 
 @pytest.mark.parametrize("seed", slow_after(3, range(1, 30, 2)))
-def test_forecasts_with_two_steps_left(loads, seed):
+def test_forecasts_with_two_steps_left(loads, seed, size):
     """The second action is then the best for what was seen, so the plans are known."""
     model = RandomPomdp(seed, discount=0.9, horizon=2)
     solution, holds = fm.solve(loads(model.text), effort=0.1), np.array([state[0] == 1 for state in model.states])
@@ -128,7 +140,7 @@ def test_forecasts_with_two_steps_left(loads, seed):
 
 
 @pytest.mark.parametrize("seed", slow_after(2, range(8)))
-def test_no_answer_depends_on_threads_earlier_questions_or_saving(loads, seed):
+def test_no_answer_depends_on_threads_earlier_questions_or_saving(loads, seed, size):
     model, mdp, solution = case(loads, seed)
     belief, _ = model.walk(mdp, 1)
     unasked = pickle.loads(pickle.dumps(solution))

@@ -370,9 +370,9 @@ def test_rddl_is_told_by_its_first_word():
     assert not any(map(is_rddl, ["", "// domain d {\n(variables (x a b))", "domains", "/" * 10**5]))
 
 
-def test_a_pomdp_is_solved_as_if_observed_and_its_agent_says_so():
+def test_the_agent_of_a_pomdp_that_is_taken_as_observed_says_so():
     paths = competition("SysAdmin", kind="POMDP")
-    solution = fm.solve(load(*paths))
+    solution = fm.solve(load(*paths), fully_observed=True)
     with pytest.raises(fm.InputError, match="fully observed"):
         solution.rddl_agent().evaluate(simulator(*paths))
 

@@ -182,3 +182,12 @@ def test_what_the_simulator_shows_in_a_competition_is_possible(folder):
     assert seen.keys() == keys.keys()
     state = dict(zip(mdp.variables, map(bool, environment.state.values()), strict=True))
     assert belief.probability(state) > 0
+
+
+def test_an_agent_that_keeps_a_belief_earns_the_value_in_pyrddlgym(small, path):
+    """One that ignored what it sees could earn nothing."""
+    parts = {"x": "if (go) then false else x | Bernoulli(0.1)", "reward": "if (go) then 7 * x - 4 else 0", "horizon": 8}
+    solution = fm.solve(small(pvariables=BOOL, cpfs="o = Bernoulli(if (x') then 0.9 else 0.1);", **parts), effort=0.1)
+    returns = solution.rddl_agent().evaluate(simulator(path), episodes=300, seed=0)
+    margin = 4 * returns["std"] / 300**0.5
+    assert margin < solution.value() == pytest.approx(returns["mean"], abs=margin)
