@@ -107,7 +107,7 @@ def main() -> None:
     print(f"| {' | '.join(_COLUMNS)} |\n|{' --- |' * len(_COLUMNS)}")
     for name, path, instance in models(options.files):
         if name in options.names or not options.names:
-            solution = fm.solve(fm.load(path, instance=instance))
+            solution = fm.solve(fm.load(path, instance=instance), fully_observed=True)
             states = itertools.islice(visited(solution, options.seed), options.states)
             print(f"| {' | '.join([name, *cells([measured(solution, *at) for at in states])])} |", flush=True)
 

@@ -57,10 +57,11 @@ def _ratios(axes: Axes, cases: list[Result]) -> None:
             colour = _GREY if ratio.at_least else _OURS if ratio.value >= 1 else _LOSS
             axes.barh(row, ratio.value - 1, left=1, height=0.6, color=colour)
             text = f"{ratio} {LABELS[peer['solver']]}" if answered(peer) else f"{ratio}, all stopped"
+            text += " (goal probability)" * (case["section"] == "goals")
             axes.annotate(text, (max(ratio.value, 1), row), (4, 0), textcoords="offset points", va="center", size=9)
             values.append(ratio.value)
     axes.axvline(1, color=_GREY, linewidth=1)
-    _log_scale(axes, values, room=10)
+    _log_scale(axes, values, room=40)
     axes.set_title("The best peer's solve / ours")
 
 

@@ -59,7 +59,7 @@ def main(files: Path, every_length: bool, names: tuple[str, ...]) -> None:
     for name, source in sources.items():
         if names and name not in names:
             continue
-        solution = fm.solve(fm.load(source))
+        solution = fm.solve(fm.load(source), fully_observed=True)
         gap = solution.summary(max_rules=1).loss
         rows = solution.summary(max_rules=_MOST_RULES, max_loss=_SHARE * gap).to_dict()["by_length"][1:]
         rows = rows[: next((i + 1 for i, row in enumerate(rows) if row["loss"] <= _SHARE * gap), len(rows))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .comparison import answered
+from .comparison import answered, best
 from .figures import Ratio, against_earlier, against_peer, best_peer, finished, job, job_time, mean
 from .tables import Result, Row, duration, label, number, table
 
@@ -11,8 +11,10 @@ _WITH_EARLIER = ("main", "dense", "goals")
 
 
 def public_models(sections: Mapping[str, Result]) -> list[Result]:
-    """Those on which we were run."""
-    return [case for name in _PUBLIC for case in sections.get(name, {}).get("cases", ()) if case["jobs"]]
+    """Those on which we were run, and the largest of each generated family."""
+    public = [case for name in _PUBLIC for case in sections.get(name, {}).get("cases", ()) if case["jobs"]]
+    generated = (case for case in sections.get("families", {}).get("cases", ()) if case["jobs"])
+    return public + list({case["name"].rpartition("_")[0]: case for case in generated}.values())
 
 
 def short_name(case: Result) -> str:
@@ -44,13 +46,10 @@ def parts(sections: Mapping[str, Result]) -> list[str]:
 def _row(case: Result) -> Row:
     ours, peer = job(case), best_peer(case)
     name = label(peer) if answered(peer) else "none finished" if case["solves"][-1]["solver"] != "ours" else ""
-    return [
-        *(short_name(case), job_time(ours), duration(ours.get("solve")), str(against_earlier(case) or "")),
-        *(
-            name + (", goal probability" if name and case["section"] == "goals" else ""),
-            str(against_peer(case, peer) or ""),
-        ),
-    ]
+    if name and case["section"] == "goals" and (alike := best(case["solves"], "ours")):
+        name += f", for the goal's probability, which takes us {duration(alike.get('solve'))}"
+    times = job_time(ours), duration(ours.get("solve"))
+    return [short_name(case), *times, str(against_earlier(case) or ""), name, str(against_peer(case, peer) or "")]
 
 
 def _earlier(cases: list[Result]) -> list[str]:
@@ -78,7 +77,7 @@ def _peers(cases: list[Result]) -> list[str]:
     if not ratios:
         return []
     wins = sum(ratio.value >= 1 for ratio in ratios.values())
-    text = f"Our solve is faster than every peer's on **{wins} of {len(ratios)}** models, counting any generated ones."
+    text = f"Our solve is faster than that of every peer that was run on **{wins} of {len(ratios)}** models, counting any generated ones."
     return [text + (f" A peer is faster on {', '.join(losses)}." if losses else "")]
 
 

@@ -117,14 +117,18 @@ class ScenarioCounter:
         """After every allowed action."""
         components = self._components
         stakes = float((components.leaves - components.floors[components.owner]).sum())
-        tolerance = min(self._tolerance / max(stakes, 1e-300), 1e-8)
+        tolerance = min(self._tolerance / max(stakes, 1e-300), 1e-3 if self._controller.is_large else 1e-8)
         if self._size > 3 * len(outset.actions):
             some = self.after(outset, outset.actions, steps_left, tolerance)
             frequency, error = np.zeros((2, len(outset.look.q), self._size))
             frequency[outset.actions], error[outset.actions] = some.frequency, some.frequency_error
             return Visits(frequency, error, some.split_error)
         each = np.arange(self._size, dtype=np.int32)
-        return self._visits(*self._backward(outset, each, np.ones(self._size), tolerance), steps_left)
+        if self._size * self._controller.size <= _KEPT_NUMBERS:
+            return self._visits(*self._backward(outset, each, np.ones(self._size), tolerance), steps_left)
+        columns = ((each == scenario).astype(np.int32) - 1 for scenario in each)
+        found = [self._backward(outset, column, np.ones(self._size), tolerance, keep=False) for column in columns]
+        return self._visits(*np.concatenate(found, axis=2), steps_left)
 
     def after(self, outset: Outset, actions: Sequence[int], steps_left: int | None, tolerance: float) -> Visits:
         """After just these."""
@@ -145,7 +149,9 @@ class ScenarioCounter:
             yield self._tally(distributions)
             distributions = self._controller.spread(distributions)
 
-    def _backward(self, outset: Outset, column: np.ndarray, amount: Floats, tolerance: float) -> tuple[Floats, Floats]:
+    def _backward(
+        self, outset: Outset, column: np.ndarray, amount: Floats, tolerance: float, *, keep: bool = True
+    ) -> tuple[Floats, Floats]:
         """By first action, the discounted total of each column, and its error. A scenario adds to one, or to -1."""
         controller, width = self._controller, int(column.max(initial=-1)) + 1
         sums, errors = np.zeros((2, len(outset.look.q), width))
@@ -159,7 +165,8 @@ class ScenarioCounter:
             )
             known = controller.totals(added, tolerance)
             has_room = known[0].size + sum(kept.size for kept, _ in self._futures.values()) <= _KEPT_NUMBERS
-            self._futures = (self._futures if has_room else {}) | {key: known}
+            if keep:
+                self._futures = (self._futures if has_room else {}) | {key: known}
         now = self._now(outset.place, outset.actions)
         sums[outset.actions] = [np.bincount(column + 1, row * amount, width + 1)[1:] for row in now]
         sums += self._discount * ControllerChain(controller, outset).expectations(None, known[0])

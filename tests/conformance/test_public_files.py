@@ -48,7 +48,9 @@ def test_refusals(run, entry):
 
 @pytest.mark.skipif(not ENTRIES, reason="the public files are absent")
 def test_the_handwashing_task_reward_is_recovered():
-    certificate = fm.solve(fm.load(SHARED / "perseus/cppo37c_unstructured.txt.gz")).explain().to_dict()
+    certificate = (
+        fm.solve(fm.load(SHARED / "perseus/cppo37c_unstructured.txt.gz"), fully_observed=True).explain().to_dict()
+    )
     assert (certificate["action"], certificate["value"]) == ("use_soap_min", pytest.approx(9.127772, abs=1e-6))
     task = next(c for c in certificate["components"] if c["name"] == "planstep, handswashed")
     assert [scenario["reward"] for scenario in task["scenarios"]] == [0, 20]

@@ -195,7 +195,7 @@ def test_a_cost_and_its_refund_are_one_topic_though_each_is_seldom_paid():
 @pytest.mark.skipif(not SHARED.exists(), reason="the public files are absent")
 @pytest.mark.filterwarnings("ignore::factored_mse.ModelWarning")
 def test_no_cost_of_handwashing_becomes_a_larger_one_and_its_refund():
-    solution = fm.solve(fm.load(SHARED / "perseus/cppo37c_unstructured.txt.gz"))
+    solution = fm.solve(fm.load(SHARED / "perseus/cppo37c_unstructured.txt.gz"), fully_observed=True)
     task, *costs = solution.explain().to_dict()["components"]
     assert task["name"] == "planstep, handswashed" and len(costs) == 3
     assert max(scenario["reward"] for cost in costs for scenario in cost["scenarios"]) == 0
@@ -664,14 +664,18 @@ def save(run, tmp_path):
 def test_caveats_about_the_model(command, caveats, save, tmp_path):
     assert caveats(command, FORD) == []
     (path := tmp_path / "tiger.spudd").write_text(LISTENING)
+    seen = ["--fully-observed"] * (command not in ("info", "survey"))
     for (file, *options), words in [
-        ((path,), "observations were ignored"),
+        ((path, *seen), "observations were ignored"),
         ((FORD, "--weight", "comfort=3"), "comfort by 3"),
     ]:
+        if command == "info" and file == path:
+            assert caveats(command, path) == []
+            continue
         (caveat,) = caveats(command, file, *options)
         assert words in caveat
         assert caveats(command, save(file, *options)) == [caveat]
-    assert len(caveats(command, path, "--weight", "action cost by tiger=2")) == 2
+    assert len(caveats(command, path, *seen, "--weight", "action cost by tiger=2")) == 2 - (command == "info")
 
 
 @pytest.mark.parametrize("command", [*AT_A_STATE, "survey"])
