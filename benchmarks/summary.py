@@ -77,7 +77,7 @@ def _peers(cases: list[Result]) -> list[str]:
     if not ratios:
         return []
     wins = sum(ratio.value >= 1 for ratio in ratios.values())
-    text = f"Our solve is faster than that of every peer that was run on **{wins} of {len(ratios)}** models, counting any generated ones."
+    text = f"On **{wins} of {len(ratios)}** models, generated ones too, our solve beats every peer that was run."
     return [text + (f" A peer is faster on {', '.join(losses)}." if losses else "")]
 
 

@@ -128,7 +128,8 @@ class ScenarioCounter:
             return self._visits(*self._backward(outset, each, np.ones(self._size), tolerance), steps_left)
         columns = ((each == scenario).astype(np.int32) - 1 for scenario in each)
         found = [self._backward(outset, column, np.ones(self._size), tolerance, keep=False) for column in columns]
-        return self._visits(*np.concatenate(found, axis=2), steps_left)
+        frequency, error = np.concatenate(found, axis=2)
+        return self._visits(frequency, error, steps_left)
 
     def after(self, outset: Outset, actions: Sequence[int], steps_left: int | None, tolerance: float) -> Visits:
         """After just these."""

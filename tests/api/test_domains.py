@@ -10,7 +10,7 @@ from factored_mse._api.examples import EXAMPLES, example
 
 @cache
 def solved(name):
-    return fm.solve(example(name))
+    return fm.solve(example(name), fully_observed=True)
 
 
 def test_the_ford_is_the_model_of_its_file(ford):
