@@ -30,7 +30,7 @@ def chosen(pomdp: ListedPomdp, trials: Trials, actions: Ints, visits: Floats, mo
     counts = trials.counts()
     stage = np.arange(len(counts), dtype=np.int32).repeat(counts)
     number = (np.arange(len(stage)) - (counts.cumsum() - counts)[stage]).astype(np.int32)
-    work = pomdp.listed.work[stage % pomdp.classes.count, actions]
+    work = pomdp.listed.node_work[stage % pomdp.classes.count, actions]
     order = np.lexsort((-number, -visits))  # the most used first, and then the latest
     is_first = np.zeros(len(order), dtype=bool)
     is_first[np.unique(stage[order], return_index=True)[1]] = True

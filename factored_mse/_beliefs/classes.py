@@ -14,7 +14,7 @@ from .._model.dynamics import Dynamics
 from .known import known_variables
 
 MAX_PAIRS = 40_000_000
-"""Of a state and an action."""
+"""Of a state and an action, times the horizon if there is one."""
 _WIDER = 1.5
 MOST_MOVES = 20_000
 """Pairs of a class and an action. Each is listed by a few calls from Python."""
@@ -63,10 +63,11 @@ class KnownClasses(Classes):
     """One for each setting of the known variables."""
 
     def __init__(self, dynamics: Dynamics, known: list[int] | None = None) -> None:
-        actions = len(dynamics.allowed)
+        actions, horizon = len(dynamics.allowed), dynamics.model.timing.horizon
         for states in dynamics.reaching(dynamics.start):
-            if (count := states.total()) * actions > MAX_PAIRS:
-                raise out_of_reach(f"its start can lead to {counted(count)} states or more, with {actions:,} actions")
+            if (count := states.total()) * actions * (horizon or 1) > MAX_PAIRS:
+                others = f"{actions:,} actions" + (f" and a horizon of {horizon:,}" if horizon else "")
+                raise out_of_reach(f"its start can lead to {counted(count)} states or more, with {others}")
         known = _few_enough(dynamics, states) if known is None else known
         states = _evened(dynamics, states, known)
         by_rank = _numbered(states.states(), known)

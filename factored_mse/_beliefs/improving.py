@@ -36,7 +36,7 @@ def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Draft:
     """Plans that repeat one action wherever it is allowed: as many as that work allows, the least risky first."""
     listed, stages = pomdp.listed, np.arange(pomdp.stages, dtype=np.int32)
     order, allowed = np.argsort(-listed.rewards.min(axis=1), kind="stable"), listed.work > 0
-    repeated = order[: max(int((listed.work[:, order].sum(axis=0).cumsum() * pomdp.levels <= most_work).sum()), 1)]
+    repeated = order[: max(int((listed.node_work[:, order].sum(axis=0).cumsum() * pomdp.levels <= most_work).sum()), 1)]
     by_class = np.where(allowed[:, repeated], repeated, order[allowed[:, order].argmax(axis=1)][:, None])
     actions = np.tile(by_class, (pomdp.levels, 1)).astype(np.int32)
     successors = np.full((*actions.shape, pomdp.kernel.most_outcomes), -1, dtype=np.int32)

@@ -39,8 +39,13 @@ class ListedModel:
             row[:] = self.last_reward - classes.ranked.total(costs)[classes.rank]
         self.work = np.zeros((classes.count, len(self.rewards)))
         """Of each move, and 0 where it is forbidden."""
+        self.emitting = np.zeros(classes.count)
+        """By class: the chances of an outcome that all its moves have, which each step of lookahead goes through."""
         for pair, move in self.moves.items():
             self.work[pair] = move.work
+            self.emitting[pair[0]] += len(move.emission.rows[0])
+        self.node_work = np.maximum(self.work, self.emitting[:, None] / 8)
+        """What a node adds to each step of a controller, or else a share of the work of linking it."""
 
     @staticmethod
     def of(dynamics: Dynamics, known: list[int] | None = None) -> "ListedModel":

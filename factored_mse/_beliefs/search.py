@@ -24,9 +24,9 @@ GAP = 0.001
 _WORK, _LEAST_SCALE = 4e9, 0.05
 _BLIND_STEP, _LAST_STEP = 3e6, 2e8
 """The work of one step of a controller: of the first, and of a large model's last."""
-_SMALL_MOVE, _LARGE_MOVE = 20_000, 60_000
+_SMALL_MOVE, _LARGE_MOVE = 30_000, 60_000
 """In work. Between them, the search turns from closing the gap to raising the lower side."""
-_MOST_BACKUP, _MOST_SWEEP, _MOST_BYTES = 1e8, 5e8, 1.2e9
+_MOST_RUN, _MOST_SWEEP, _MOST_BYTES = 6e8, 5e8, 1.2e9
 _CENSUS = 6
 """The least work of a census, in steps of the controller that is made from it."""
 _ROUNDS, _RIVALS = 24, 0.1
@@ -56,11 +56,9 @@ class TwoSides(NamedTuple):
 def solved(pomdp: ListedPomdp, optimum: Callable[[], Floats], effort: float, tolerance: float) -> TwoSides:
     """With no horizon, `optimum` bounds the value of each state from above, were the state known."""
     listed = pomdp.listed
-    if (
-        max(len(move.emission.rows[0]) + move.work for move in listed.moves.values()) * len(listed.rewards)
-        > _MOST_BACKUP
-    ):
-        raise out_of_reach("one backup at one belief would take over a tenth of a second")
+    run = (listed.work.sum(axis=1) + listed.emitting).max() * _length(pomdp)
+    if run > _MOST_RUN * max(effort, 1):
+        raise out_of_reach(f"each run of the search would take seconds (--effort {math.ceil(run / _MOST_RUN)} goes on)")
     if np.abs(listed.rewards).max() * listed.model.timing.reward_mass(pomdp.horizon) > 1e30:
         raise out_of_reach("its values can pass 1e30")
     ceiling, was_cut_short = Ceiling(pomdp.kernel, _q_if_known(pomdp, optimum)), False
@@ -99,15 +97,23 @@ def _q_if_known(pomdp: ListedPomdp, optimum: Callable[[], Floats]) -> Floats:
     return q
 
 
+def _largeness(pomdp: ListedPomdp) -> float:
+    return float(np.interp(pomdp.listed.work.max(), [_SMALL_MOVE, _LARGE_MOVE], [0, 1]))
+
+
+def _length(pomdp: ListedPomdp) -> int:
+    """The most steps of a run."""
+    return pomdp.horizon or int(min((3 - _largeness(pomdp)) * pomdp.listed.model.timing.mass(None), 150))
+
+
 class _Search:
     def __init__(self, pomdp: ListedPomdp, ceiling: Ceiling, effort: float) -> None:
         self._pomdp, self.ceiling, self._trials = pomdp, ceiling, Trials(ceiling)
         listed, mass = pomdp.listed, pomdp.listed.model.timing.mass(pomdp.horizon)
         scale = min(max(listed.rewards.size * pomdp.kernel.most_outcomes * mass / 40_000, _LEAST_SCALE), 1)
-        largeness = float(np.interp(listed.work.max(), [_SMALL_MOVE, _LARGE_MOVE], [0, 1]))
+        largeness, self._length = _largeness(pomdp), _length(pomdp)
         self._allowed, self._spent, self.rounds = effort * scale * (1 + 1.5 * largeness) * _WORK, 0.0, 0
         self._last_step, self._straying = effort * largeness * _LAST_STEP, 1 - 0.8 * largeness
-        self._length = pomdp.horizon or int(min((3 - largeness) * mass, 150))
         self._aim, self._slack, self._mass, self._gap = 0.8 * GAP, 0.0, mass, 0.0
         progress("evaluating the simplest plans")
         self.best = blind(pomdp, min(_BLIND_STEP, self._allowed / 4_000), GAP)
@@ -162,6 +168,8 @@ class _Search:
                     starts, work / _ROUNDS / 4, self._straying, self._slack, self._length, current_threads()
                 )
                 self.rounds += 1
+                if self._spent >= end:
+                    break
             if done % 4 == 3:
                 self._tighten(work / 200, sweeps=2)
         return is_near

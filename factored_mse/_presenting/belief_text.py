@@ -9,7 +9,7 @@ from .._model.belief import Posterior, observations_of
 from .._model.history import START
 from .._model.names import Names
 from .condition_text import assignments
-from .numbers import count, percent
+from .numbers import count, listed, percent
 from .wording import Wording
 
 _SHOWN_VALUES, _SHOWN_VARIABLES, _UNLIKELY = 3, 12, 0.02
@@ -37,26 +37,21 @@ def history(belief: Posterior) -> str:
 
 
 def in_full(belief: Posterior) -> str:
-    return _described(belief, lambda x, v: None)
+    return "; ".join(_parts(belief, lambda x, v: None))
 
 
-def in_words(wording: Wording, belief: Posterior) -> str:
-    return _described(belief, wording.value)
+def in_words(wording: Wording, belief: Posterior) -> list[str]:
+    """A clause for each uncertain variable, and one for all the others."""
+    return _parts(belief, wording.value)
 
 
-def _described(belief: Posterior, phrase: Callable[[int, int], str | None]) -> str:
-    """What is uncertain comes first."""
+def _parts(belief: Posterior, phrase: Callable[[int, int], str | None]) -> list[str]:
     names, certain = belief.dynamics.model.names, belief.certain
     uncertain = [_spread(names, x, row, phrase) for x, row in enumerate(belief.marginals) if x not in certain]
+    if len(uncertain) > _SHOWN_VARIABLES + 1:
+        uncertain[_SHOWN_VARIABLES:] = [f"{count(len(uncertain) - _SHOWN_VARIABLES, 'more variable')} are uncertain"]
     sure = [phrase(x, v) or f"{names.variables[x]} = {names.values[x][v]}" for x, v in certain.items()]
-    parts = [*_first(uncertain, "; "), *(f"for sure, {told}" for told in _first(sure, ", "))]
-    return "; ".join(parts)
-
-
-def _first(items: list[str], joint: str) -> list[str]:
-    if len(items) > _SHOWN_VARIABLES + 1:
-        items = [*items[:_SHOWN_VARIABLES], f"and {count(len(items) - _SHOWN_VARIABLES, 'more variable')}"]
-    return [joint.join(items)] if items else []
+    return uncertain + ([f"it is certain that {listed(sure, most=_SHOWN_VARIABLES)}"] if sure else [])
 
 
 def _spread(names: Names, x: int, row: Floats, phrase: Callable[[int, int], str | None]) -> str:
@@ -68,6 +63,6 @@ def _spread(names: Names, x: int, row: Floats, phrase: Callable[[int, int], str 
     shown = [v for v in likeliest if row[v] >= _UNLIKELY or v == likeliest[0]]
     is_partial = bool(1 - row[shown].sum() >= 2 * _UNLIKELY)
     if all(phrase(x, v) for v in shown):
-        return ", or ".join(f"{phrase(x, v)} ({percent(row[v])})" for v in shown) + ", or otherwise" * is_partial
+        return ", or ".join(f"{phrase(x, v)} ({percent(row[v])})" for v in shown) + ", or none of these" * is_partial
     told = " or ".join(f"{names.values[x][v]} ({percent(row[v])})" for v in shown)
     return f"{names.variables[x]} = {told}" + " or another" * is_partial

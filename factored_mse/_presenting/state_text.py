@@ -16,6 +16,14 @@ def line(where: Where, described: str) -> str:
     return f"{title}: {described}"
 
 
+def heading(wording: Wording, where: Where) -> str:
+    """A belief about several variables takes a line for each."""
+    if not (where.belief and (clauses := belief_text.in_words(wording, where.belief))[2:]):
+        return line(where, in_words(wording, where))
+    left = time_left(where.steps_left, wording.units).removeprefix("; ")
+    return "\n".join([line(where, left).rstrip(), *(f"  {clause}" for clause in clauses)])
+
+
 def in_full(names: Names, where: Where, units: Units = STEPS) -> str:
     if where.belief:
         return belief_text.in_full(where.belief) + time_left(where.steps_left, units)
@@ -26,7 +34,7 @@ def in_full(names: Names, where: Where, units: Units = STEPS) -> str:
 def in_words(wording: Wording, where: Where, most_named: int | None = 8) -> str:
     """With the domain's phrases. If over `most_named` variables have the commonest value, they are counted."""
     if where.belief:
-        return belief_text.in_words(wording, where.belief) + time_left(where.steps_left, wording.units)
+        return "; ".join(belief_text.in_words(wording, where.belief)) + time_left(where.steps_left, wording.units)
     names, marks = wording.names, _marks(where.state)
     facts = [(names.values[x][v], marks[x]) for x, v in enumerate(where.values)]
     ((commonest, size),) = Counter(facts).most_common(1)

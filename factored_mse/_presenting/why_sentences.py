@@ -37,7 +37,7 @@ class AdviceSentences:
     # The heading
 
     def state_line(self) -> str:
-        return state_text.line(self.decision.where, state_text.in_words(self.wording, self.decision.where))
+        return state_text.heading(self.wording, self.decision.where)
 
     def advice_line(self) -> str:
         decision, line = self.decision, f"Advice: {self.wording.named_action(self.decision.action)}"

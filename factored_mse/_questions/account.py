@@ -50,21 +50,21 @@ class Account:
 
 def account(values: CountedValues, argument: Argument[Decision]) -> Account:
     decision, weighing, leader, rival = argument.verdict, argument.weighing, argument.leader, argument.rival
-    parts, named = argument.breakdown.in_parts, argument.breakdown.phrases.events.values()
+    parts, is_slow = argument.breakdown.in_parts, values.is_slow_to_follow(decision.where)
+    named = () if is_slow else argument.breakdown.phrases.events.values()
     events = [chances(values, decision.where, event, argument.in_view, None, timed=False) for event in named]
     lookout = values.lookout(decision.where, decision.action, argument.other)
     if rival is None or rival == leader or parts.components.is_arrival:
         return Account(argument, parts, [], [], events, lookout)
 
     @cache
-    def against(other: int) -> Quantities | None:
-        visits = values.compared(decision, parts.components, (leader, other))
-        return None if visits is None else Quantities(values, decision, parts, (leader, other), visits)
+    def against(other: int) -> Quantities:
+        return Quantities(values, decision, parts, (leader, other))
 
     def point(topic: int, other: int) -> Point:
         gain = float(weighing.gains[other, topic])
-        if quantities := against(other):
-            return Point(topic, other, gain, *quantities.of(topic, gain))
+        if not is_slow:
+            return Point(topic, other, gain, *against(other).of(topic, gain))
         whole, shares = argument.breakdown, argument.measured.shares
         assert shares is not None
         ours, theirs = shares.share[[leader, other], topic].tolist()

@@ -16,7 +16,6 @@ from .._model.start import Where
 from .._rewards.breakdown import Breakdown
 from .._rewards.components import GIVING_UP, Components
 from .._rewards.topics import stem
-from .._solving.records import Visits
 from .._values.values import CountedValues
 from .._values.verdict import Decision
 from .contrast import Difference, differences
@@ -47,9 +46,8 @@ class _Level(NamedTuple):
 class Quantities:
     """Of one action against another."""
 
-    def __init__(
-        self, values: CountedValues, decision: Decision, breakdown: Breakdown, sides: tuple[int, int], visits: Visits
-    ) -> None:
+    def __init__(self, values: CountedValues, decision: Decision, breakdown: Breakdown, sides: tuple[int, int]) -> None:
+        visits = values.compared(decision, breakdown.components, sides)
         self._values, self._where, self._breakdown, self._sides = values, decision.where, breakdown, sides
         self._components, self._frequency = breakdown.components, visits.frequency
         self._situations = Situations(values, decision.where, breakdown, sides)

@@ -243,14 +243,15 @@ class BeliefValues:
         counter, outset = self._counter(where, components)
         return counter.frequencies(outset, where.steps_left)
 
-    def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits | None:
-        if self.bounds(decision.where).evaluated.controller.is_large:
-            return None
+    def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits:
         counter, outset = self._counter(decision.where, components)
         gap, scale = abs(decision.q[sides[0]] - decision.q[sides[1]]), max(float(np.ptp(components.leaves)), 1e-300)
         return counter.after(
             outset, sides, decision.where.steps_left, max(_TOLD_TO * min(gap / scale, 0.1), 1e6 * EPSILON)
         )
+
+    def is_slow_to_follow(self, where: Where) -> bool:
+        return where.steps_left != 0 and self.bounds(where).evaluated.controller.is_large
 
     def step_by_step(self, where: Where, components: Components, actions: Sequence[int], steps: int) -> Floats:
         counter, outset = self._counter(where, components)

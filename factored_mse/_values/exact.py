@@ -179,6 +179,9 @@ class ExactValues(ABC):
         where, gap = decision.where, abs(decision.q[sides[0]] - decision.q[sides[1]])
         return self._near(where).frequencies(components).after(where.values, where.steps_left, list(sides), gap)
 
+    def is_slow_to_follow(self, where: Where) -> bool:
+        return False
+
     def step_by_step(self, where: Where, components: Components, actions: Sequence[int], steps: int) -> Floats:
         return self._near(where).frequencies(components).step_by_step(where.values, actions, where.steps_left, steps)
 

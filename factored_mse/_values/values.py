@@ -110,8 +110,11 @@ class CountedValues(Values[Decision], Protocol):
     def frequencies(self, where: Where, components: Components) -> Visits:
         """Of each scenario, after each first action."""
 
-    def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits | None:
-        """The same after two actions, as precisely as it takes to tell how they differ; or None, if that is slow."""
+    def compared(self, decision: Decision, components: Components, sides: tuple[int, int]) -> Visits:
+        """The same after just two actions, as precisely as it takes to tell how they differ."""
+
+    def is_slow_to_follow(self, where: Where) -> bool:
+        """Whether frequencies and chances would take far longer than the rest of an answer."""
 
     def step_by_step(self, where: Where, components: Components, actions: Sequence[int], steps: int) -> Floats:
         """The probability of each scenario at each of the first steps, by first action."""

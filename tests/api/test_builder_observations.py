@@ -108,7 +108,7 @@ def test_the_tiger():
     assert twice.probability("tiger = left") == pytest.approx(0.7225 / 0.745)
     assert twice.chance_of_seeing("open-right", "left") == pytest.approx(0.5)
     assert twice.after("open-right", "left").probability("tiger = left") == pytest.approx(0.5)
-    weights = {"listening": 2, "the tiger": 3, "the treasure": 4}
+    weights = {"the cost of listening": 2, "meeting the tiger": 3, "finding the treasure": 4}
     assert mdp.reweighted(weights).to_arrays()[1][0].tolist() == [-2, -300, 40]
 
 

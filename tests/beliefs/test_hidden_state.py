@@ -168,3 +168,10 @@ def test_a_saved_plan_whose_values_were_changed_is_refused(tmp_path, tiger):
     np.savez(path, **arrays | {"beliefs_values": arrays["beliefs_values"] + 1})
     with pytest.raises(fm.InputError, match="values are not those of its model"):
         fm.load_solution(path)
+
+
+def test_a_model_whose_runs_are_slow_names_the_effort_that_goes_on(monkeypatch, tiger):
+    monkeypatch.setattr(search, "_MOST_RUN", 1_000)
+    with pytest.raises(fm.LimitError, match=r"--effort (\d+) goes on") as refusal:
+        fm.solve(tiger.mdp).action()
+    assert fm.solve(tiger.mdp, effort=int(str(refusal.value).split("--effort ")[1].split()[0])).action() == "listen"

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not ENTRIES, reason="the public files are not he
 @pytest.mark.parametrize("entry", FILES)
 def test_the_start_reaches_the_known_states(entry):
     mdp = fm.load(PUBLIC / entry["file"], horizon=entry.get("exact", {}).get("steps"))
-    solution = fm.solve(mdp, for_states=[None])
+    solution = fm.solve(mdp, for_states=[None], fully_observed=True)
     assert mdp.has_hidden_state
     assert solution.statistics["states"] == entry["states"]
     if "value_between" in entry:

@@ -175,7 +175,7 @@ def test_html_says_how_far_the_advice_is_proved_and_calls_no_belief_a_state():
     belief = mdp.belief("listen: heard=left")
     answers = [solution.why(belief), solution.explain(belief), solution.forecast("tiger = left", belief)]
     for html in [solution.report(belief), *(answer._repr_html_() for answer in answers)]:
-        assert "It is proved the best first action" in html and "Belief: the tiger is on the left (85%)" in html
+        assert "is proved the best first action" in html and "Belief: the tiger is on the left (85%)" in html
         assert not any(words in html for words in ("State:", "The case", "of the true ones"))
     assert "<span>the tiger is on the left</span> <b>85%</b>" in belief._repr_html_()
     with pytest.raises(fm.InputError, match="tipping"):

@@ -370,10 +370,10 @@ def test_rddl_is_told_by_its_first_word():
     assert not any(map(is_rddl, ["", "// domain d {\n(variables (x a b))", "domains", "/" * 10**5]))
 
 
-def test_the_agent_of_a_pomdp_that_is_taken_as_observed_says_so():
-    paths = competition("SysAdmin", kind="POMDP")
-    solution = fm.solve(load(*paths), fully_observed=True)
-    with pytest.raises(fm.InputError, match="fully observed"):
+def test_the_agent_of_a_pomdp_that_is_out_of_reach_says_so():
+    paths = competition("Traffic", kind="POMDP")
+    solution = fm.solve(load(*paths))
+    with pytest.raises(fm.LimitError, match="too large to solve with its state hidden"):
         solution.rddl_agent().evaluate(simulator(*paths))
 
 

@@ -17,7 +17,7 @@ TRUCK = "truck : object;"
 def answers(path, types="", objects="", **parts):
     source = text(**USED | parts).replace("types {", "types {" + types).replace("objects {", "objects {" + objects)
     path.write_text(source)
-    solution = fm.solve(mdp := fm.load(path))
+    solution = fm.solve(mdp := fm.load(path), fully_observed=True)
     return dict(mdp.variables), mdp.actions, solution.q_values(), str(solution.why())
 
 
