@@ -12,16 +12,18 @@ from .wording import Wording
 
 
 def line(where: Where, described: str) -> str:
-    title = "State" if where.belief is None else "Belief" if where.belief.history else "Belief at the start"
-    return f"{title}: {described}"
+    return f"{_title(where)}: {described}"
+
+
+def _title(where: Where) -> str:
+    return "State" if where.belief is None else "Belief" if where.belief.history else "Belief at the start"
 
 
 def heading(wording: Wording, where: Where) -> str:
     """A belief about several variables takes a line for each."""
     if not (where.belief and (clauses := belief_text.in_words(wording, where.belief))[2:]):
         return line(where, in_words(wording, where))
-    left = time_left(where.steps_left, wording.units).removeprefix("; ")
-    return "\n".join([line(where, left).rstrip(), *(f"  {clause}" for clause in clauses)])
+    return "\n  ".join([f"{_title(where)}{time_left(where.steps_left, wording.units)}:", *clauses])
 
 
 def in_full(names: Names, where: Where, units: Units = STEPS) -> str:

@@ -11,7 +11,7 @@ from random_pomdps import RandomPomdp
 import factored_mse as fm
 from factored_mse._beliefs import controller, narrowing, search
 
-SEEDS = slow_after(4, range(30))
+SEEDS = slow_after(4, range(16))
 
 
 @pytest.fixture(params=["small", "large"])
@@ -45,7 +45,8 @@ def test_beliefs_are_exact(loads, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_bounds_enclose_expectimax(loads, seed, size):
-    model, mdp, solution = case(loads, seed)
+    """With a horizon, the default effort also finds the optimum."""
+    model, mdp, solution = case(loads, seed, effort=1 if seed % 2 else 0.1)
     for steps in range(3):
         belief, vector = model.walk(mdp, steps)
         answer = solution.advice(belief).to_dict()

@@ -133,7 +133,7 @@ def test_a_rival_a_weight_and_the_proof(explore):
     page = add(explore("example:tiger"), "listen", "left")
     assert "opening the left door" in page.choose("#rival", "open-left").settled().read(".panel .note")[0]
     assert page.click("#proof > summary").until(lambda: page.read(".terms li"))
-    page.one('.weight[data-topic="the tiger"] input').send_keys(Keys.HOME)
+    page.one('.weight[data-topic="meeting the tiger"] input').send_keys(Keys.HOME)
     assert (page.advice, chances(page)) == (RIGHT_DOOR, ["85%", "15%"])
     assert page.click("#reset").advice == LISTEN
 
