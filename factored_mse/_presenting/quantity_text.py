@@ -134,7 +134,7 @@ def _remarks(wording: Wording, quantity: Quantity) -> list[str]:
     if quantity.family:
         count, *totals = quantity.family
         ours, theirs = apart(*totals)
-        return [f"The {count} conditions of that kind hold for {wording.steps(ours)} between them, against {theirs}."]
+        return [f"Added up over all {count} such conditions, that is {wording.steps(ours)}, against {theirs}."]
     if quantity.chance and min(quantity.chance) < _SURE:
         ours, theirs = percents(*quantity.chance)
         chance = f"{ours} either way" if ours == theirs else f"{ours}, against {theirs}"

@@ -334,7 +334,7 @@ def test_a_family_tells_its_foremost_member_and_the_sum():
         model.reward(f"lamp {i}", 1, when=f"lit{i} = true")
     text = str(fm.solve(model.build()).why())
     assert "lit0 = true for 0.9 steps on average, against 0 for west" in text
-    assert "The 3 conditions of that kind hold for 1.7 steps between them, against 0.7." in text
+    assert "Added up over all 3 such conditions, that is 1.7 steps, against 0.7." in text
 
 
 def switches(count, idle):
