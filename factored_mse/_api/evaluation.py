@@ -198,16 +198,17 @@ class Evaluation(Answers[PolicyValues]):
 
     def __repr__(self) -> str:
         values, horizon = self._values, self._acting.horizon
+        policy = "shown the state, the policy" if self._acting.has_hidden_state else "the policy"
         if not isinstance(values, ValuesBesideOptimum):
             states = count(values.dynamics.count(values.from_start.states), "state")
             worth = f", and is worth {number(self.value())}" if self._acting.start else ""
-            return f"<Evaluation: the policy reaches {states}{worth}>"
+            return f"<Evaluation: {policy} reaches {states}{worth}>"
         best, own = values.optimum.home, values.home
         shortfall = (best.value_diagram(horizon) - own.value_diagram(horizon)) * (valued := best.valued(horizon))
         gap = (shortfall * (best.error_diagram(horizon) + own.error_diagram(horizon)).below(shortfall)).leaves()[-1]
         outcome = f"loses up to {number(gap)}" if gap > 0 else "loses nothing"
         outcome = outcome if (valued * (1 - own.valued(horizon))).is_zero else "may never arrive"
-        return f"<Evaluation: the policy {outcome} over {count(best.count, 'state')}>"
+        return f"<Evaluation: {policy} {outcome} over {count(best.count, 'state')}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         values, mdp = self._values, MDP(self._problem.objective.given)

@@ -495,9 +495,9 @@ class Solution(Answers[optimum.Optimum]):
     def rddl_agent(self) -> Any:
         """The policy of a model read from RDDL, as a pyRDDLGym agent. It needs the `rddl` extra.
 
-        If the model has observations, the agent keeps a belief from those that the simulator gives it.
+        If the state is hidden, the agent keeps a belief from the observations that the simulator gives it.
         """
-        start = self._mdp.belief if self._mdp.has_hidden_state else None
+        start = self._mdp.belief if self._begins_hidden else None
         return agent_for(self._mdp._model.names, self._mdp.horizon, self.action, start)
 
     def gymnasium_policy(self) -> ObservationPolicy:

@@ -37,6 +37,8 @@ class ListedModel:
         for row, costs in zip(self.rewards, self.model.costs, strict=True):
             checkpoint()
             row[:] = self.last_reward - classes.ranked.total(costs)[classes.rank]
+        self.unit = min(float(np.abs(self.rewards).max()) or 1, 1)
+        """Tolerances shrink by this, where all rewards are small."""
         self.work = np.zeros((classes.count, len(self.rewards)))
         """Of each move, and 0 where it is forbidden."""
         self.emitting = np.zeros(classes.count)

@@ -16,10 +16,7 @@ from .choosing import chosen
 from .classes import out_of_reach
 from .controller import Evaluated
 from .improving import Draft, blind, improved, linked
-from .pomdp import ListedPomdp, Place
-
-GAP = 0.001
-"""Between the bounds at the start, at which the search stops."""
+from .pomdp import ListedModel, ListedPomdp, Place
 
 _WORK, _LEAST_SCALE = 4e9, 0.05
 _BLIND_STEP, _LAST_STEP = 3e6, 2e8
@@ -97,6 +94,11 @@ def _q_if_known(pomdp: ListedPomdp, optimum: Callable[[], Floats]) -> Floats:
     return q
 
 
+def narrow_enough(listed: ListedModel) -> float:
+    """The gap between the bounds at the start, at which the search stops."""
+    return 0.001 * listed.unit
+
+
 def _largeness(pomdp: ListedPomdp) -> float:
     return float(np.interp(pomdp.listed.work.max(), [_SMALL_MOVE, _LARGE_MOVE], [0, 1]))
 
@@ -114,9 +116,10 @@ class _Search:
         largeness, self._length = _largeness(pomdp), _length(pomdp)
         self._allowed, self._spent, self.rounds = effort * scale * (1 + 1.5 * largeness) * _WORK, 0.0, 0
         self._last_step, self._straying = effort * largeness * _LAST_STEP, 1 - 0.8 * largeness
-        self._aim, self._slack, self._mass, self._gap = 0.8 * GAP, 0.0, mass, 0.0
+        self._enough = narrow_enough(listed)
+        self._aim, self._slack, self._mass, self._gap = 0.8 * self._enough, 0.0, mass, 0.0
         progress("evaluating the simplest plans")
-        self.best = blind(pomdp, min(_BLIND_STEP, self._allowed / 4_000), GAP)
+        self.best = blind(pomdp, min(_BLIND_STEP, self._allowed / 4_000), self._enough)
         self._take(self.best)
 
     def run(self) -> None:
@@ -138,17 +141,18 @@ class _Search:
             checkpoint()
             fall, done = self.ceiling.tighten(min(work, _MOST_SWEEP))
             work, self._spent = work - done, self._spent + 2 * done
-            if work <= 0 or fall * self._mass < GAP / 10:
+            if work <= 0 or fall * self._mass < self._enough / 10:
                 break
 
     def tolerance(self) -> float:
         """Beside the gap, a plan's values need be no more precise."""
-        return max(self._gap / 1_000, GAP / 20)
+        return max(self._gap / 1_000, self._enough / 20)
 
     def _is_proved(self) -> bool:
         places = (place for _, place in self._pomdp.starts)
         return all(
-            self.ceiling.q(place).max() - self.best.evaluated.look(place).q.max() <= 0.98 * GAP for place in places
+            self.ceiling.q(place).max() - self.best.evaluated.look(place).q.max() <= 0.98 * self._enough
+            for place in places
         )
 
     def _searched(self, work: float) -> bool:
@@ -183,8 +187,8 @@ class _Search:
             if gap > self._aim:
                 best.append((place, -1, chance * gap, max(gap / 2, 0.9 * self._aim)))
             for action in np.flatnonzero(lower > -np.inf).tolist() if place is self._pomdp.starts[0][1] else ():
-                if (gap := float(upper[action] - lower[action])) > GAP:
-                    rivals.append((place, action, 1.0, max(gap / 2, 0.9 * GAP)))
+                if (gap := float(upper[action] - lower[action])) > self._enough:
+                    rivals.append((place, action, 1.0, max(gap / 2, 0.9 * self._enough)))
         return best, rivals, max(mean, 0.0)
 
     def _make_controller(self, spell: float, is_last: bool) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._diagrams import Add, Floats
 from .._errors import InputError, ModelError, quoted
-from .model import Model
+from .model import OBSERVATIONS_IGNORED, Model
 from .observations import Observation, Observations
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ FULLY_OBSERVED = "name a state, or take the state as known with --fully-observed
 
 
 def observations_of(model: Model) -> Observations:
+    if model.observations is None and OBSERVATIONS_IGNORED in model.caveats:
+        raise InputError("an earlier release saved this model without its observations; load the model's own file")
     if model.observations is None:
         raise InputError("this model has no observations, so its state is known and there are no beliefs")
     if not isinstance(model.observations, Observations):
@@ -78,9 +80,11 @@ class Posterior:
         if (weights := self.joint(action, seen)).is_zero:
             model = self.dynamics.model
             facts = ", ".join(f"{x} = {value}" for x, value in observations_of(model).names.named(seen).items())
+            assumed = model.names.where({x: self.first_seen[x] for x in self.assumed})
+            hint = f" if it starts{assumed}, as was assumed; say how it started, as in 'start: x=a'"
             raise InputError(
                 f"the observation {facts} is impossible after {model.names.actions[action]} "
-                f"at step {len(self.history) + 1:,}: the model gives it probability 0"
+                f"at step {len(self.history) + 1:,}: the model gives it probability 0{hint if self.assumed else ''}"
             )
         return replace(self, weights=weights / weights.total(), history=(*self.history, (action, seen)))
 

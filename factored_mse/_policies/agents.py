@@ -22,6 +22,11 @@ _TRIALS = 64
 def agent_policy(agent: Any, simulator: Simulator, memory: int | None) -> FunctionPolicy:
     """An agent's choice as a function of the state. Its answers are remembered: all, or up to `memory` bytes."""
     if isinstance(agent, AdviceAgent):
+        if agent.start is not None:
+            raise InputError(
+                "this agent acts on beliefs, but here a policy is shown the state: for what it earns, use "
+                "solution.simulate or pyRDDLGym; for an agent that sees the state, solve with fully_observed=True"
+            )
         if agent.horizon is None:
             return FunctionPolicy(simulator, _Timeless(agent.advice), memory)
         if agent.horizon != (horizon := simulator.timing.horizon):

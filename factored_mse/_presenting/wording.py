@@ -217,7 +217,7 @@ class Wording:
     def _choice(self, cube: Cube) -> str:
         chosen = cube.get(self._selector, tuple(self._all(self._selector)))
         others = [action for action in self._all(self._selector) if action not in chosen]
-        fewer = min(chosen, others, key=len)
+        fewer = chosen if len(chosen) <= max(len(others), 2 * bool(others)) else others
         actions = listed([self._phrases.actions.get(a, self.names.actions[a]) for a in fewer], "or", most=3)
         if fewer is others:
             actions = f"any action other than {actions}" if others else "any action"

@@ -216,6 +216,8 @@ class Quantities:
         ours, theirs = self._time(situation.scenarios)
         if (ours - theirs) * self._more(situation) <= 0 or not differ(ours, theirs):
             return None
+        if self._fading and abs(ours - theirs) < _WORTH_TELLING * abs(self._change[list(situation.scenarios)].sum()):
+            return None  # the difference comes after the window
         return Quantity("steps_in", ours, theirs, worth > 0, situation, self._window)
 
     def _time(self, scenarios: Sequence[int], *, from_now: bool = False) -> tuple[float, float]:

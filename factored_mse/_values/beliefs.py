@@ -12,7 +12,7 @@ import numpy as np
 from .._beliefs.futures import ControllerChain, ControllerPassage, Outset, ScenarioCounter
 from .._beliefs.pomdp import ListedModel, ListedPomdp, Place
 from .._beliefs.saving import packed_bounds, unpacked_bounds
-from .._beliefs.search import GAP, TwoSides, solved
+from .._beliefs.search import TwoSides, narrow_enough, solved
 from .._diagrams import EPSILON, Add, Floats
 from .._errors import ModelError, TimeLimitError
 from .._limits import current_budget, current_threads, watching
@@ -105,7 +105,7 @@ class BeliefValues:
 
     @cached_property
     def _tolerance(self) -> float:
-        return DEFAULT_EPSILON / 8 * min(float(np.abs(self._listed.rewards).max()) or 1, 1)
+        return DEFAULT_EPSILON / 8 * self._listed.unit
 
     def packed(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """What has been found for the model's own horizon."""
@@ -195,7 +195,8 @@ class BeliefValues:
         if q:
             bounds, outset = self.outset(where)
             error, action = self._error(bounds, outset.look.q), self._first_best(bounds, outset.look.q)
-            accuracy = Accuracy(ENGINE, error, error, max(upper.values()) - q[action] <= GAP, bounds.rounds)
+            is_narrow = max(upper.values()) - q[action] <= narrow_enough(self._listed)
+            accuracy = Accuracy(ENGINE, error, error, is_narrow, bounds.rounds)
             tied = [action, *(a for a in q if a != action and q[a] >= max(q.values()) - 2 * error)]
             caveats += [SEARCH_CUT_SHORT] * bounds.was_cut_short
             if rivals and q.keys().isdisjoint(rivals):

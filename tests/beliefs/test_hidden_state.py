@@ -2,10 +2,13 @@
 
 import json
 import pickle
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from conftest import FORD, ROOT
+from factored_mse.domains import tiger as domain
 from pytest import approx
 
 import factored_mse as fm
@@ -175,3 +178,37 @@ def test_a_model_whose_runs_are_slow_names_the_effort_that_goes_on(monkeypatch, 
     with pytest.raises(fm.LimitError, match=r"--effort (\d+) goes on") as refusal:
         fm.solve(tiger.mdp).action()
     assert fm.solve(tiger.mdp, effort=int(str(refusal.value).split("--effort ")[1].split()[0])).action() == "listen"
+
+
+def test_a_weak_sensor_is_followed_until_the_advice_changes():
+    text = str(fm.solve(domain.build(accuracy=0.6)).why())
+    assert "helps to find out" in text and re.search(
+        r"on the left, \d+ times in a row, the advice is opening the right door", text
+    )
+
+
+def test_many_observations_are_summed_up_by_their_advice():
+    model = fm.Builder(discount=0.9)
+    model.variable("side", ["left", "right"], start={"left": 0.5, "right": 0.5})
+    model.observation("pitch", range(200))
+    for action in "listen", "left", "right":
+        model.action(action)
+    model.observe(
+        "pitch", lambda side_next: dict.fromkeys(range(100) if side_next == "left" else range(100, 200), 0.01)
+    )
+    for door in "left", "right":
+        model.cost(lambda side, door=door: -1 if side == door else 50, action=door)
+    text = str(fm.solve(model.build(), effort=0.1).why())
+    assert "it is then certain that side = left" in text
+    assert "Over all that may be seen, the next advice is left (50%) or right (50%)." in text
+
+
+def test_tiny_rewards_are_solved_as_well_as_large_ones(tiger):
+    weights = dict.fromkeys(["the cost of listening", "meeting the tiger", "finding the treasure"], 1e-6)
+    assert fm.solve(tiger.mdp.reweighted(weights)).value() == approx(19.37e-6, rel=0.01)
+
+
+def test_an_impossible_observation_names_the_start_that_was_assumed():
+    assumed = replace(safe().belief()._posterior, first_seen={0: 3}, assumed=(0,))
+    with pytest.raises(fm.InputError, match=r"probability 0 if it starts .*dial = 3, as was assumed"):
+        assumed.after(1, (1,))

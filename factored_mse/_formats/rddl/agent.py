@@ -25,7 +25,7 @@ def agent_for(names: Names, horizon: int | None, advice: Advice, start: Callable
 
 class AdviceAgent:
     def __init__(self, names: Names, horizon: int | None, advice: Advice, start: Callable[[], Any] | None) -> None:
-        self._names, self.horizon, self.advice, self._start = names, horizon, advice, start
+        self._names, self.horizon, self.advice, self.start = names, horizon, advice, start
         self._variables = _by_simulator_name(dict(zip(names.variables, names.values, strict=True)))
         self.reset()
 
@@ -33,7 +33,7 @@ class AdviceAgent:
         """The class is made only when pyRDDLGym is imported, so it has no name to be pickled by."""
         return (
             agent_for,
-            (self._names, self.horizon, self.advice, self._start),
+            (self._names, self.horizon, self.advice, self.start),
             {"_steps_left": self._steps_left, "_last": self._last},
         )
 
@@ -44,7 +44,7 @@ class AdviceAgent:
 
     def sample_action(self, state: Mapping[str, Any]) -> dict[str, bool | int | str]:
         """The action fluents that the recommended action takes off their defaults."""
-        belief = None if self._start is None or self._variables.keys() <= state.keys() else self._believed(state)
+        belief = None if self.start is None or self._variables.keys() <= state.keys() else self._believed(state)
         action = self.advice(belief or _named(self._variables, state), steps_left=self._steps_left)
         if action is None:
             cause = "the horizon is used up" if self._steps_left == 0 else "the run has ended in this state"
@@ -56,9 +56,9 @@ class AdviceAgent:
 
     def _believed(self, observation: Mapping[str, Any]) -> Any:
         """Nothing is seen before the first action."""
-        assert self._start is not None
+        assert self.start is not None
         if self._last is None:
-            return self._start()
+            return self.start()
         belief, action = self._last
         if any(value is None for value in observation.values()):
             raise InputError("the simulator has begun a new episode: call reset() before each")

@@ -191,3 +191,10 @@ def test_an_agent_that_keeps_a_belief_earns_the_value_in_pyrddlgym(small, path):
     returns = solution.rddl_agent().evaluate(simulator(path), episodes=300, seed=0)
     margin = 4 * returns["std"] / 300**0.5
     assert margin < solution.value() == pytest.approx(returns["mean"], abs=margin)
+    for shown_the_state in solution.evaluate, lambda agent: fm.estimate(solution.mdp, agent):
+        with pytest.raises(fm.InputError, match="acts on beliefs"):
+            shown_the_state(solution.rddl_agent())
+    seeing = fm.solve(solution.mdp, fully_observed=True)
+    assert "shown the state, the policy reaches" in repr(seeing.evaluate(seeing.rddl_agent()))
+    with pytest.raises(fm.InputError, match="fully observed"):
+        seeing.rddl_agent().evaluate(simulator(path))
