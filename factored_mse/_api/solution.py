@@ -497,7 +497,7 @@ class Solution(Answers[optimum.Optimum]):
 
         If the state is hidden, the agent keeps a belief from the observations that the simulator gives it.
         """
-        start = self._mdp.belief if self._begins_hidden else None
+        start = self._mdp.belief if self._asks_belief(None) else None
         return agent_for(self._mdp._model.names, self._mdp.horizon, self.action, start)
 
     def gymnasium_policy(self) -> ObservationPolicy:

@@ -45,13 +45,13 @@ def blind(pomdp: ListedPomdp, most_work: float, tolerance: float) -> Draft:
         successors[stage, plan, : len(following)] = following * len(repeated) + plan
     controller = Controller(pomdp, stages.repeat(len(repeated)), actions.ravel(), successors.reshape(actions.size, -1))
     nothing = np.zeros(controller.size)
-    return _draft(controller, nothing, nothing, tolerance)
+    return drafted(controller, nothing, nothing, tolerance)
 
 
 def linked(pomdp: ListedPomdp, nodes: Nodes, tolerance: float) -> Draft:
     stages, values, beliefs = nodes
     actions, successors, _, backing_up = KernelPlans(pomdp.kernel, stages, values).back_up(beliefs, current_threads())
-    first = _draft(Controller(pomdp, stages, actions, successors), values, beliefs, tolerance)
+    first = drafted(Controller(pomdp, stages, actions, successors), values, beliefs, tolerance)
     return first._replace(work=first.work + backing_up)
 
 
@@ -72,7 +72,7 @@ def improved(best: Draft, most_work: float, tolerance: float) -> Draft:
         while gain[chosen := gaining[: int(share * len(gaining))]].sum() > tolerance / 4 and work < most_work:
             changed = controller.actions.copy(), controller.successors.copy()
             changed[0][chosen], changed[1][chosen] = actions[chosen], successors[chosen]
-            draft = _draft(Controller(controller.pomdp, controller.stages, *changed), values, beliefs, tolerance)
+            draft = drafted(Controller(controller.pomdp, controller.stages, *changed), values, beliefs, tolerance)
             work += draft.work
             if draft.worth > best.worth:
                 best, share = draft._replace(work=best.work), min(2 * share, 1)
@@ -83,7 +83,7 @@ def improved(best: Draft, most_work: float, tolerance: float) -> Draft:
     return best._replace(work=best.work + work)
 
 
-def _draft(controller: Controller, guess: Floats, beliefs: Floats, tolerance: float) -> Draft:
+def drafted(controller: Controller, guess: Floats, beliefs: Floats, tolerance: float) -> Draft:
     evaluated = Evaluated(controller, controller.rough_values(guess, tolerance))
     worth = 0.0
     for chance, place in controller.pomdp.starts:

@@ -15,8 +15,9 @@ from .._limits import checkpoint, current_threads, lift_time_limit, progress, ze
 from .choosing import chosen
 from .classes import out_of_reach
 from .controller import Evaluated
-from .improving import Draft, blind, improved, linked
+from .improving import Draft, blind, drafted, improved, linked
 from .pomdp import ListedModel, ListedPomdp, Place
+from .unfolding import unfolded
 
 _WORK, _LEAST_SCALE = 4e9, 0.05
 _BLIND_STEP, _LAST_STEP = 3e6, 2e8
@@ -26,6 +27,8 @@ _SMALL_MOVE, _LARGE_MOVE = 30_000, 60_000
 _MOST_RUN, _MOST_SWEEP, _MOST_BYTES = 6e8, 5e8, 1.2e9
 _CENSUS = 6
 """The least work of a census, in steps of the controller that is made from it."""
+_SHORTFALL = 0.1
+"""The share of the gap by which a controller may earn less than the vectors promise, before another kind is tried."""
 _ROUNDS, _RIVALS = 24, 0.1
 """In a spell; and the share of its runs that begin with any first action."""
 
@@ -204,11 +207,17 @@ class _Search:
         counting = max(spell / 50, _CENSUS * step * (pomdp.horizon is None))
         actions, visits = self._trials.census(starts, counting, self._straying, self._length, current_threads())
         nodes = chosen(pomdp, self._trials, actions, visits, step)
+        promised, trials = self._trials.q(place).max(), None if self._last_step else self._trials
         if is_last:
             del self._trials
         draft = improved(linked(pomdp, nodes, self.tolerance()), spell / 5, self.tolerance())
         self._spent += 2 * counting
         self._take(draft, is_last)
+        shortfall = promised - self.best.evaluated.look(place).q.max()
+        if trials is not None and pomdp.horizon is None and shortfall > max(_SHORTFALL * self._gap, self._enough):
+            controller, beliefs = unfolded(pomdp, trials, step)
+            first = drafted(controller, np.full(controller.size, promised), beliefs, self.tolerance())
+            self._take(improved(first, spell / 5, self.tolerance()), is_last)
 
     def _take(self, draft: Draft, is_last: bool = False) -> None:
         controller, self._spent = draft.evaluated.controller, self._spent + draft.work

@@ -212,3 +212,8 @@ def test_an_impossible_observation_names_the_start_that_was_assumed():
     assumed = replace(safe().belief()._posterior, first_seen={0: 3}, assumed=(0,))
     with pytest.raises(fm.InputError, match=r"probability 0 if it starts .*dial = 3, as was assumed"):
         assumed.after(1, (1,))
+
+
+def test_a_controller_of_beliefs_steps_in_where_that_of_the_vectors_falls_short(monkeypatch):
+    monkeypatch.setattr(search, "linked", lambda pomdp, nodes, tolerance: search.blind(pomdp, 1e6, tolerance))
+    assert fm.solve(fm.load("example:tiger")).value() == approx(19.3714, abs=1e-3)

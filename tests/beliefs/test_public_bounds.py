@@ -31,3 +31,9 @@ def test_a_short_search_overlaps_the_known_bounds(entry):
     assert pairs
     for (lower, upper), (least, most) in pairs:
         assert lower <= most + 1e-5 * max(abs(most), 1) and upper >= least - 1e-5 * max(abs(least), 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("entry", [entry for entry in ENTRIES if "machine" in entry["file"]])
+def test_a_policy_that_must_count_steps_passes_the_known_lower_bound(entry):
+    assert fm.solve(fm.load(PUBLIC / entry["file"]), effort=0.5).value() >= entry["value_between"][0]

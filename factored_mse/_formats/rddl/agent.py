@@ -77,7 +77,8 @@ def _named(variables: _Variables, state: Mapping[str, Any]) -> dict[str, str]:
     for key, (variable, values) in variables.items():
         if key not in state:
             raise InputError(
-                f"the simulator's state lacks {quoted(key)}: the agent needs the same instance, not vectorized"
+                f"the simulator's state lacks {quoted(key)}: the agent needs the same instance, not vectorized, "
+                "and fully observed unless it keeps a belief"
             )
         if getattr(state[key], "ndim", 0) or state[key] not in values:
             raise InputError(f"{variable} has no value {quoted(state[key])}")
