@@ -27,7 +27,7 @@ _SMALL_MOVE, _LARGE_MOVE = 30_000, 60_000
 _MOST_RUN, _MOST_SWEEP, _MOST_BYTES = 6e8, 5e8, 1.2e9
 _CENSUS = 6
 """The least work of a census, in steps of the controller that is made from it."""
-_SHORTFALL = 0.1
+_SHORTFALL = 0.5
 """The share of the gap by which a controller may earn less than the vectors promise, before another kind is tried."""
 _ROUNDS, _RIVALS = 24, 0.1
 """In a spell; and the share of its runs that begin with any first action."""
@@ -119,7 +119,7 @@ class _Search:
         largeness, self._length = _largeness(pomdp), _length(pomdp)
         self._allowed, self._spent, self.rounds = effort * scale * (1 + 1.5 * largeness) * _WORK, 0.0, 0
         self._last_step, self._straying = effort * largeness * _LAST_STEP, 1 - 0.8 * largeness
-        self._enough = narrow_enough(listed)
+        self._enough, self._may_unfold = narrow_enough(listed), pomdp.horizon is None and not largeness
         self._aim, self._slack, self._mass, self._gap = 0.8 * self._enough, 0.0, mass, 0.0
         progress("evaluating the simplest plans")
         self.best = blind(pomdp, min(_BLIND_STEP, self._allowed / 4_000), self._enough)
@@ -207,17 +207,18 @@ class _Search:
         counting = max(spell / 50, _CENSUS * step * (pomdp.horizon is None))
         actions, visits = self._trials.census(starts, counting, self._straying, self._length, current_threads())
         nodes = chosen(pomdp, self._trials, actions, visits, step)
-        promised, trials = self._trials.q(place).max(), None if self._last_step else self._trials
+        promised, trials = self._trials.q(place).max(), self._trials if self._may_unfold else None
         if is_last:
             del self._trials
         draft = improved(linked(pomdp, nodes, self.tolerance()), spell / 5, self.tolerance())
         self._spent += 2 * counting
         self._take(draft, is_last)
         shortfall = promised - self.best.evaluated.look(place).q.max()
-        if trials is not None and pomdp.horizon is None and shortfall > max(_SHORTFALL * self._gap, self._enough):
+        if trials is not None and shortfall > max(_SHORTFALL * self._gap, self._enough):
             controller, beliefs = unfolded(pomdp, trials, step)
             first = drafted(controller, np.full(controller.size, promised), beliefs, self.tolerance())
-            self._take(improved(first, spell / 5, self.tolerance()), is_last)
+            self._take(draft := improved(first, spell / 5, self.tolerance()), is_last)
+            self._may_unfold = self.best is draft
 
     def _take(self, draft: Draft, is_last: bool = False) -> None:
         controller, self._spent = draft.evaluated.controller, self._spent + draft.work

@@ -159,7 +159,10 @@ def _extrapolated(step: Callable[[Floats], Floats], x: Floats, norm: Norm) -> Fl
         cosines = gram / np.outer(scale, scale)
         if not np.isfinite(cosines).all():
             return x
-        weights = np.linalg.solve(cosines + 1e-14 * np.eye(_STRIDES), 1 / scale) / scale
+        try:
+            weights = np.linalg.solve(cosines + 1e-14 * np.eye(_STRIDES), 1 / scale) / scale
+        except np.linalg.LinAlgError:  # the differences are parallel, and their rounding has cancelled the ridge
+            return x
         weights /= weights.sum()
         if not norm(np.einsum("i,i...", weights, differences)) < norm(differences[-1]):
             return x

@@ -1,5 +1,6 @@
 """Discounts and horizons at their extremes give the right values and frequencies."""
 
+import numpy as np
 import pytest
 from conftest import FORD, slow_after
 from random_models import RandomModel
@@ -45,3 +46,12 @@ def test_values_that_settle_in_span_long_before_size(loads):
 def test_a_periodic_chain_with_a_discount_near_1(loads):
     solution = fm.solve(loads(two_states({"swap": "x (x (a (0 1)) (b (1 0)))"}, (1, 0), "discount 0.9999")))
     assert [solution.value(), solution.occupancy().of("x = a")] == pytest.approx([1 / (1 - 0.9999**2)] * 2)
+
+
+def test_an_extrapolation_with_a_singular_system_is_skipped(monkeypatch):
+    def singular(*_):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(np.linalg, "solve", singular)
+    assert fm.solve(fm.load("example:ford")).value() == pytest.approx(80.1099, abs=1e-3)
+    assert fm.solve(fm.load("example:tiger")).value() == pytest.approx(19.3714, abs=1e-3)
