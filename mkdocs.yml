@@ -31,6 +31,7 @@ nav:
       - domains.md
       - goals.md
       - hidden-state.md
+      - approximate.md
   - Explaining:
       - why.md
       - forecast.md

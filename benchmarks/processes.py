@@ -28,7 +28,7 @@ PEERS = ("flat", "spudd", "mdpsolver", "storm")
 _POLL_SECONDS = 0.05
 _UNTIMED = {"starting": 120.0, "finishing": 120.0}
 """Imports, exports and the like are no part of a measurement, and are stopped only if they seem to hang."""
-_STAGES = ("read", "hand_over", "solve", "why", "explain", "further", "simulate")
+_STAGES = ("read", "hand_over", "solve", "plan", "why", "explain", "further", "simulate")
 _RUN_EARLIER = f"""
 import factored_mse, runpy, sys
 sys.path.insert(0, {str(ROOT)!r})

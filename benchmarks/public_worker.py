@@ -25,7 +25,7 @@ from .cases import FORD, FORD_STATE
 Job = dict[str, Any]
 State = dict[str, str]
 
-_FURTHER_STATES, _FURTHER_SECONDS = 20, 2.0
+_FURTHER_STATES, _FURTHER_SECONDS, _RUNS_FOR_STATES = 20, 2.0, 12
 _TOKEN = re.compile(r"[()\[\]]|[^\s()\[\]]+")
 
 
@@ -110,6 +110,26 @@ def ours(job: Job) -> None:
             _simulate(solution, job, **job["simulation"])
 
 
+def plan(job: Job) -> None:
+    fm.approximate(fm.load(FORD), episodes=100).why()
+    with timed("read"):
+        mdp = loaded(job)
+    with timed("plan"):
+        made = fm.approximate(mdp, max_memory=job["max_memory"])
+    record(features=made.statistics["features"])
+    with timed("why"):
+        told = made.why().to_dict()
+    others = {key: told[key] and told[key]["value"] for key in ("doing_nothing", "at_random")}
+    record(value=told["value"], interval=told["interval"], **others)
+    met = {tuple(step.state.items()): None for seed in range(_RUNS_FOR_STATES) for step in made.simulate(seed=seed)}
+    states, began = list(map(dict, met)), time.perf_counter()
+    made.actions(states)
+    record(decision=(time.perf_counter() - began) / len(states))
+    if "simulation" in job:
+        with timed("simulate"):
+            _simulate(made, job, **job["simulation"])
+
+
 def _explain_further(solution: fm.Solution, state: State) -> None:
     others = [other for other in solution.sample_states(_FURTHER_STATES, seed=0) if other != state]
     further: list[float] = []
@@ -123,7 +143,7 @@ def _explain_further(solution: fm.Solution, state: State) -> None:
         record(further=fmean(further), each_further=further)
 
 
-def _simulate(solution: fm.Solution, job: Job, episodes: int, fewest: int, seconds: float) -> None:
+def _simulate(solution: Any, job: Job, episodes: int, fewest: int, seconds: float) -> None:
     """The agent's mean return in pyRDDLGym, and its standard error."""
     agent = solution.rddl_agent()
     import pyRDDLGym
@@ -165,4 +185,4 @@ def run_job(tasks: Mapping[str, Callable[[Job], None]]) -> None:
 
 
 if __name__ == "__main__":
-    run_job({"ours": ours, "earlier": ours, "load": load, "tokenise": tokenise})
+    run_job({"ours": ours, "earlier": ours, "plan": plan, "load": load, "tokenise": tokenise})

@@ -1,7 +1,6 @@
 """The command `python -m benchmarks.rddl_competitions`: how many instances of IPPC 2011 and 2014 are explained."""
 
 import sys
-from collections.abc import Collection
 from pathlib import Path
 
 import click
@@ -48,7 +47,7 @@ def main(
     """
     if not have_competitions():
         raise click.UsageError("the instances need pyRDDLGym and rddlrepository: pip install '.[benchmark]'")
-    to_confirm = _named(confirm.replace(",", " ").split())
+    to_confirm = instances_named(confirm, "--confirm")
     results, runner = Results(output), Runner(seconds, int(gigabytes * 1e9))
     options, now = {"seconds": seconds, "max_memory": runner.max_memory}, setting("benchmarks.rddl_competitions")
     section = results.sections.get(_SECTION) if resume or again else None
@@ -89,14 +88,15 @@ def main(
     sys.exit(any(run["status"] == "failed" or verdict(run) in ("differs", "failed") for run in runs))
 
 
-def _named(names: Collection[str]) -> set[str]:
-    """The instances that these names of instances and domains stand for."""
+def instances_named(given: str, option: str) -> set[str]:
+    """The instances that a list of names of instances and domains stands for."""
+    names = given.replace(",", " ").split()
     groups = {domain: {f"{domain}_{i + 1}" for i in range(INSTANCES)} for domain in DOMAINS}
     groups["all"] = set().union(*groups.values())
     groups |= {name: {name} for name in groups["all"]}
     if unknown := [name for name in names if name not in groups]:
         advice = f"give all, an instance such as SysAdmin_3, or one of {', '.join(DOMAINS)}"
-        raise click.BadParameter(f"there is no {unknown[0]!r}: {advice}", param_hint="--confirm")
+        raise click.BadParameter(f"there is no {unknown[0]!r}: {advice}", param_hint=option)
     return set().union(*(groups[name] for name in names))
 
 

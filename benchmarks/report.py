@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from statistics import harmonic_mean
 
-from . import competition_report, hidden_state_report, model_report, simulator, summary
+from . import approximate_report, competition_report, hidden_state_report, model_report, simulator, summary
 from .comparison import answered
 from .method import METHOD
 from .processes import Run
@@ -23,8 +23,13 @@ TITLES = {
     "frontier": "The frontier",
     "competitions": "The 2011 and 2014 competitions",
     "hidden-state": "Hidden state",
+    "approximate": "Approximate plans",
 }
-_OWN_REPORTS = {"competitions": competition_report, "hidden-state": hidden_state_report}
+_OWN_REPORTS = {
+    "competitions": competition_report,
+    "hidden-state": hidden_state_report,
+    "approximate": approximate_report,
+}
 """Sections that have a command of their own, and need no summary or method beside them."""
 
 
@@ -37,6 +42,7 @@ def all_runs(section: Result) -> Iterator[tuple[str, Run]]:
     yield from (
         (name, run) for name, file in section.get("files", {}).items() for run in [file["ours"], *file["peers"]]
     )
+    yield from section.get("instances", {}).items()
     yield from (("reading", run) for run in section.get("runs", ()))
 
 

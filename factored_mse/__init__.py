@@ -26,6 +26,7 @@ from ._api.explorer import Explorer
 from ._api.forecast import Forecast
 from ._api.loading import from_arrays, from_gymnasium, limits, load, load_solution
 from ._api.mdp import MDP
+from ._api.plan import Plan, approximate
 from ._api.policies import batched, greedy, load_rules
 from ._api.solution import Solution, solve
 from ._api.summary import Summary
@@ -64,6 +65,7 @@ __all__ = [
     "ModelWarning",
     "Occupancy",
     "ParseError",
+    "Plan",
     "Report",
     "Solution",
     "Step",
@@ -71,6 +73,7 @@ __all__ = [
     "Survey",
     "TimeLimitError",
     "Why",
+    "approximate",
     "batched",
     "estimate",
     "evaluate",

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Floats = NDArray[np.float64]
+_Singles = NDArray[np.float32]
+_Bits = NDArray[np.uint64]
 _Ints = NDArray[np.int32]
 _Actions = NDArray[np.uint16]
 _Small = NDArray[np.unsignedinteger[Any]]
@@ -187,6 +189,47 @@ class Forest:
     ) -> _Ints: ...
 
 def uniforms(budget: Budget, keys: NDArray[np.uint64], place: int, /) -> _Floats: ...
+
+class StepTables:
+    def __init__(
+        self,
+        forest: Forest,
+        variables: Sequence[int],
+        usual: Sequence[int],
+        rewards: Sequence[int],
+        actions: Sequence[tuple[int, Sequence[int], Sequence[tuple[int, int]]]],
+        /,
+    ) -> None: ...
+
+class Expectations:
+    def __init__(self, step: StepTables, factors: _Ints, children: _Ints, leaves: _Floats, roots: _Ints, /) -> None: ...
+    @property
+    def terms(self) -> int: ...
+    def choose(self, budget: Budget, states: _Ints, weights: _Singles, scale: float, threads: int, /) -> _Ints: ...
+    def q(self, state: Sequence[int], weights: _Singles, scale: float, /) -> list[tuple[int, float]]: ...
+    def explore(
+        self,
+        budget: Budget,
+        states: _Ints,
+        weights: _Singles,
+        scale: float,
+        weights_now: _Singles,
+        luck: _Floats,
+        threads: int,
+        /,
+    ) -> tuple[_Ints, _Floats, int]:
+        """The actions; a row for each of its q and the state's own sum; and the number of product distributions."""
+
+class Backups:
+    def __init__(self, budget: Budget, expectations: Expectations, states: _Ints, threads: int, /) -> None: ...
+    @property
+    def entries(self) -> int: ...
+    def maximum(self, budget: Budget, weights: _Singles, scale: float, threads: int, /) -> _Floats: ...
+
+def overlaps(budget: Budget, a: _Bits, b: _Bits, threads: int, /) -> _Floats: ...
+def vector_totals(budget: Budget, a: _Bits, x: _Floats, threads: int, /) -> _Floats: ...
+def matrix_totals(budget: Budget, a: _Bits, x: _Singles, threads: int, /) -> _Singles: ...
+def combinations(budget: Budget, a: _Bits, x: _Floats, threads: int, /) -> _Floats: ...
 
 class Ranking:
     def __init__(self, states: Add, /) -> None: ...

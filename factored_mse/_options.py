@@ -27,3 +27,9 @@ def positive(value: object, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a positive number, not {quoted(value)}")
     return float(value)
+
+
+def probability(given: object, name: str) -> float:
+    if not isinstance(given, numbers.Real) or not 0 < float(given) < 1:
+        raise InputError(f"{name} must be a number between 0 and 1, such as 0.95, not {quoted(given)}")
+    return float(given)

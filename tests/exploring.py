@@ -61,7 +61,8 @@ def explore(browser, tmp_path):
     with ExitStack() as stack:
 
         def explore(model, **options):
-            solution = fm.solve(fm.load(model) if isinstance(model, str) else model)
+            model = fm.load(model) if isinstance(model, str) else model
+            solution = model if isinstance(model, fm.Plan) else fm.solve(model)
             explorer = stack.enter_context(solution.explore(browser=False, wait=False, **options))
             return Page(browser, tmp_path).go(explorer.url)
 

@@ -2,15 +2,16 @@
 
 import math
 import os
-import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from .._errors import InputError, quoted
 from .._formats.files import read_toml
 from .._limits import watching
 from .._model.names import NUMBER
+from .._model.start import Where
 from .._objectives import plain
 from .._options import whole
 from .._presenting import html
@@ -18,12 +19,9 @@ from .._presenting.advice_text import model_line
 from .._presenting.condition_text import condition
 from .._presenting.quantity_text import labels
 from .._presenting.why_html import variables_by_kind
-from .._presenting.wording import wording_of
+from .._presenting.wording import Wording, wording_of
 from .._rewards.topics import reweighted
 from .._values.problem import PhrasesLike, Problem
-from .._values.values import CountedValues
-from .._values.verdict import Decision
-from .pages import Sheet
 
 if TYPE_CHECKING:
     from .._explorer.server import Query
@@ -38,20 +36,46 @@ Part = Callable[["Address"], dict[str, Any]]
 class BaseSite(ABC):
     """It keeps nothing of any visitor: each question comes with its whole case, as the page's address has it."""
 
-    def __init__(self, values: CountedValues, phrases: PhrasesLike, time_limit: float | None) -> None:
-        self._working, self._time_limit = values.working, time_limit
+    _page: str
+
+    def __init__(
+        self,
+        problem: Problem,
+        working: Callable[[], AbstractContextManager[object]],
+        phrases: PhrasesLike,
+        time_limit: float | None,
+    ) -> None:
+        self._working, self._time_limit = working, time_limit
         self._phrases = read_toml(phrases) if isinstance(phrases, str | os.PathLike) else phrases
-        self._given = Problem(plain(values.problem.objective.given), values.problem)
+        self._given = Problem(plain(problem.objective.given), problem)
         self._breakdown = self._given.breakdown("costs", self._phrases)
-        self._has_weights = len(self._breakdown.topics) > 1 and not values.problem.breakdown().components.is_arrival
+        self._has_weights = len(self._breakdown.topics) > 1 and not problem.breakdown().components.is_arrival
 
     @abstractmethod
-    def _sheet(self, asked: "Address") -> Sheet: ...
+    def _parts(self, upload: bytes) -> dict[str, Part]:
+        """The questions that it answers."""
 
-    @abstractmethod
-    def _own_parts(self, upload: bytes) -> dict[str, Part]: ...
+    def page(self) -> str:
+        return self._page
 
-    def _empty_page(self, *, at_belief: bool, **parts: str) -> str:
+    def _controls(self, first: Where, *, marks: bool) -> str:
+        wording = wording_of(self._breakdown)
+        return html.part(
+            "case",
+            groups=variables_by_kind(wording),
+            values=first.values,
+            deciding=(),
+            hints={},
+            steps_left=first.steps_left,
+            horizon=self._given.model.timing.horizon,
+            unit=wording.units.steps,
+            live=True,
+            picked=first.state.picked,
+            marks=marks,
+        )
+
+    def _empty_page(self, *, sections: Sequence[str], at_belief: bool = False, **parts: str) -> str:
+        """`sections` are those that it has of proof, tipping, policy and cases."""
         wording, model, topics = wording_of(self._breakdown), self._given.model, self._breakdown.topics
         facts = {
             variable: [
@@ -62,6 +86,7 @@ class BaseSite(ABC):
             for x, variable, values in group
         }
         live = {
+            "sections": sections,
             "facts": facts,
             "unit": wording.units.steps,
             "topics": list(zip((topic.name for topic in topics), labels(wording, topics), strict=True))
@@ -73,17 +98,10 @@ class BaseSite(ABC):
         return html.page("Explorer", live=live, at_belief=at_belief, footer=footer, **parts)
 
     def answer(self, part: str, query: "Query", upload: bytes) -> dict[str, Any]:
-        parts: dict[str, Part] = {"proof": lambda asked: {"html": self._sheet(asked).proof()}, "walk": self._walk}
-        parts |= self._own_parts(upload)
-        if part not in parts:
+        if part not in (parts := self._parts(upload)):
             raise InputError(f"there is no question {quoted(part)}")
         with self._working(), watching(time_limit=self._time_limit):
             return parts[part](Address(query))
-
-    def _walk(self, asked: "Address") -> dict[str, Any]:
-        sheet, name = self._sheet(asked), asked.single.get("take")
-        action = sheet.wording.names.action(name) if name else None
-        return {"html": sheet.outcomes(action, secrets.randbits(63), live=True)}
 
     def _words(self, asked: "Address") -> PhrasesLike:
         """A model that was reweighted has taken the topics in."""
@@ -114,16 +132,21 @@ class Address:
         if len(self.events) > _MOST_EVENTS:
             raise InputError(f"at most {_MOST_EVENTS} events can be added")
 
-    def rivals(self, decision: Decision) -> tuple[int, ...]:
-        """There are none unless one of them is allowed."""
-        rivals = decision.problem.names.actions_like(self.rival) if self.rival else ()
-        return () if decision.best_of(rivals) is None else rivals
+    def where(self, problem: Problem, first: Where) -> Where:
+        """What it leaves out is as in the `first`."""
+        steps_left = first.steps_left if self.steps_left is None else self.steps_left
+        return problem.where(problem.names.named(first.values) | self.state, steps_left)
 
-    def remark(self, sheet: Sheet) -> str | None:
-        if not self.rival or sheet.rivals or not sheet.decision.tied:
+    def rivals(self, problem: Problem, allowed: Sequence[int]) -> tuple[int, ...]:
+        """There are none unless one of them is allowed."""
+        rivals = problem.names.actions_like(self.rival) if self.rival else ()
+        return () if set(rivals).isdisjoint(allowed) else rivals
+
+    def remark(self, wording: Wording, allowed: Sequence[int]) -> str | None:
+        unwanted = wording.names.actions_like(self.rival) if self.rival and allowed else ()
+        if not unwanted or not set(unwanted).isdisjoint(allowed):
             return None
-        unwanted = sheet.wording.names.actions_like(self.rival)[0]
-        return f"{sheet.wording.subject(unwanted)} is not allowed in this case."
+        return f"{wording.subject(unwanted[0])} is not allowed in this case."
 
 
 def _weight(topic: str, text: str) -> float:

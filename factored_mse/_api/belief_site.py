@@ -23,19 +23,18 @@ class BeliefSite(BaseSite):
     """Every history has the horizon of the `first`, so that one search serves them all."""
 
     def __init__(self, values: BeliefValues, first: Where, phrases: PhrasesLike, time_limit: float | None) -> None:
-        super().__init__(values, phrases, time_limit or values.time_limit)
+        super().__init__(values.problem, values.working, phrases, time_limit or values.time_limit)
         assert first.belief is not None
         self._values, self._first = values, first.belief
         self._horizon = None if first.steps_left is None else first.steps_left + len(first.belief.history)
         self._weighted, self._lock = Recent[Weights, BeliefValues](KEPT_SOLUTIONS), threading.Lock()
         self._beliefs = Recent[object, Posterior](_KEPT_BELIEFS)
-        self._page = self._empty_page(at_belief=True, case="")
+        self._page = self._empty_page(sections=["proof"], at_belief=True, case="")
 
-    def page(self) -> str:
-        return self._page
-
-    def _own_parts(self, upload: bytes) -> dict[str, Part]:
+    def _parts(self, upload: bytes) -> dict[str, Part]:
         return {
+            "proof": lambda asked: {"html": self._sheet(asked).proof()},
+            "walk": lambda asked: {"html": self._sheet(asked).walk(asked.single.get("take"))},
             "advice": self._advice,
             "case": lambda asked: {"html": self._sheet(asked).case(live=True)},
             "step": self._check,
@@ -44,7 +43,7 @@ class BeliefSite(BaseSite):
 
     def _advice(self, asked: Address) -> dict[str, Any]:
         sheet = self._sheet(asked)
-        return {"html": sheet.advice(asked.remark(sheet))}
+        return {"html": sheet.advice(asked.remark(sheet.wording, sheet.decision.allowed))}
 
     def _check(self, asked: Address) -> dict[str, Any]:
         """The page asks this before it changes its address, so that an impossible step loses nothing."""
@@ -58,7 +57,9 @@ class BeliefSite(BaseSite):
     def _sheet(self, asked: Address) -> BeliefSheet:
         values = self._with_weights(asked.weights)
         decision = values.decide(self._where(asked))
-        return BeliefSheet(values, values, decision, asked.rivals(decision), self._words(asked), asked.events)
+        return BeliefSheet(
+            values, values, decision, asked.rivals(decision.problem, decision.allowed), self._words(asked), asked.events
+        )
 
     def _where(self, asked: Address) -> Where:
         first, text = self._first, asked.single.get("history")

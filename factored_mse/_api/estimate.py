@@ -1,28 +1,25 @@
 """A policy's value and reasons by simulation, for models of any number of states."""
 
 import math
-import numbers
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from .._errors import InputError, quoted
 from .._limits import MAX_HORIZON, current_budget, watching
 from .._objectives import for_simulation
-from .._options import limited, whole
+from .._options import limited, probability, whole
 from .._policies.policy import Policy
 from .._presenting import estimate_text
 from .._presenting.advice_json import Json
 from .._questions.why import why
 from .._values.policy_forms import policy_from
 from .._values.problem import PhrasesLike, Problem, StateLike
-from .._values.simulated import EstimatedValue, RunOptions, SimulatedValues
+from .._values.simulated import MAX_EPISODES, EstimatedValue, RunOptions, SimulatedValues
 from .answers import Rival
 from .explanation import Report
 from .mdp import MDP, require_mdp
 from .policies import form_of
 
-MAX_EPISODES = 10**9
 _MEMORY_FOR_ANSWERS = 128 << 20
 
 
@@ -62,14 +59,12 @@ def estimate(
     True
     """
     require_mdp(mdp, "estimate")
-    if not isinstance(confidence, numbers.Real) or not 0 < float(confidence) < 1:
-        raise InputError(f"confidence must be a number between 0 and 1, such as 0.95, not {quoted(confidence)}")
     options = RunOptions(
         mdp._model.timing.steps_left(steps_left),
         None if episodes is None else limited(episodes, "episodes", 1, MAX_EPISODES),
         None if max_steps is None else limited(max_steps, "max_steps", 1, MAX_HORIZON),
         whole(seed, "seed", 0),
-        float(confidence),
+        probability(confidence, "confidence"),
         max_memory,
         time_limit,
     )

@@ -49,7 +49,7 @@ def evaluate(
         policy: An action's name; or rules, which map conditions to actions or to {action: probability}, where the first
             that is met decides and "otherwise" is met by all; or a policy diagram; or an array with an action, or a row
             of probabilities, for each state; or a function of the state, and of `steps_left` if it takes that; or one
-            from `batched` or `greedy`; or a pyRDDLGym agent.
+            from `batched` or `greedy`; or a `Plan`; or a pyRDDLGym agent.
 
     >>> round(fm.evaluate(fm.load("example:ford"), "wade").value(), 2)
     58.92

@@ -16,6 +16,7 @@ from .._limits import progress, watching
 from .._model.conditions import states_where
 from .examples import example
 from .mdp import MDP
+from .plan import opened_plan
 from .solution import Solution, opened
 
 EXAMPLE = "example:"
@@ -58,14 +59,17 @@ def load(
         return MDP(model)
 
 
-def load_solution(path: PathLike, *, max_memory: int | str | None = None, time_limit: float | None = None) -> Solution:
-    """Open the `path` that `Solution.save` wrote, without solving again. Raises InputError if it is damaged or too new.
+def load_solution(
+    path: PathLike, *, max_memory: int | str | None = None, time_limit: float | None = None
+) -> Solution | Any:
+    """Open the `path` that `Solution.save` wrote, without solving again; or the `Plan` that `Plan.save` wrote.
 
-    `max_memory` and `time_limit` are as for `solve`.
+    Raises InputError if it is damaged or too new. `max_memory` and `time_limit` are as for `solve`.
     """
     with watching(max_memory, time_limit):
         progress(f"opening {path}")
-        return opened(saved.read(path), path, time_limit)
+        packed = saved.read(path)
+        return opened_plan(packed, path) if saved.holds_a_plan(packed) else opened(packed, path, time_limit)
 
 
 def from_arrays(

@@ -1,5 +1,6 @@
 """The questions behind each part of the page, whether it is live or saved."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -71,6 +72,10 @@ class Sheet:
             return why_html.no_choice(self.decision, self.wording)
         return why_html.advice([self.versus], added=self.events, remark=remark)
 
+    def walk(self, name: str | None) -> str:
+        """On a live page, after the action with this name or else the advice."""
+        return self.outcomes(self.wording.names.action(name) if name else None, secrets.randbits(63), live=True)
+
     def outcomes(self, action: int | None, seed: int, *, live: bool) -> str:
         if not self.decision.tied:
             return html.part("remark", text="There is no action to take from here.")
@@ -79,7 +84,7 @@ class Sheet:
 
     def _outcomes(self, action: int, seed: int, *, live: bool) -> str:
         found = next_states(self.values.problem, self.decision.where, action, seed)
-        return why_html.outcomes(self.wording, found, self.decision, live=live)
+        return why_html.outcomes(self.wording, found, self.decision.allowed, live=live)
 
     def _saved_case(self) -> str:
         return why_html.case(self.wording, self.decision.where, self.deciding, self.alternatives)

@@ -10,6 +10,7 @@ from .._policies.greedy import Greedy
 from .._values.policy_forms import ActionSets
 from .diagram import Diagram
 from .mdp import MDP
+from .plan import Plan
 
 
 def load_rules(path: PathLike) -> dict[str, Any]:
@@ -42,7 +43,12 @@ def greedy(*, q: Any = None, values: Any = None) -> Greedy:
 
 
 def form_of(mdp: MDP, policy: Any) -> Any:
-    """The policy as the layers below take it, which know nothing of a `Diagram`."""
+    """The policy as the layers below take it, which know nothing of a `Diagram` or a `Plan`."""
+    if isinstance(policy, Plan):
+        own = policy.mdp
+        if list(own.variables.items()) != list(mdp.variables.items()) or own.actions != mdp.actions[: len(own.actions)]:
+            raise InputError("this plan is for another model: the variables or the actions differ")
+        return policy._policy
     if not isinstance(policy, Diagram):
         return policy
     if not policy._of_actions or list(policy._mdp.variables.items()) != list(mdp.variables.items()):

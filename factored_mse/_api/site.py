@@ -5,8 +5,7 @@ from typing import Any
 
 from .._model.dynamics import MANY_STATES
 from .._model.start import Where
-from .._presenting import html, policy_html, why_html
-from .._presenting.wording import wording_of
+from .._presenting import policy_html, why_html
 from .._questions.summary import RuleSummary, summarise
 from .._questions.tipping import tipping_point
 from .._values import optimum
@@ -18,35 +17,20 @@ from .pages import Sheet
 
 class SolutionSite(BaseSite):
     def __init__(self, solved: optimum.Optimum, first: Where, phrases: PhrasesLike, time_limit: float | None) -> None:
-        super().__init__(solved, phrases, time_limit or solved.time_limit)
+        super().__init__(solved.problem, solved.working, phrases, time_limit or solved.time_limit)
         self._solved, self._first = solved, first
         self._weighted, self._rules, self._lock = (
             dict[Weights, optimum.Optimum](),
             dict[Weights, RuleSummary](),
             threading.Lock(),
         )
-        self._page = self._empty_page(at_belief=False, case=self._controls())
+        sections = "proof", "tipping", "policy", "cases"
+        self._page = self._empty_page(sections=sections, case=self._controls(first, marks=True))
 
-    def page(self) -> str:
-        return self._page
-
-    def _controls(self) -> str:
-        wording = wording_of(self._breakdown)
-        return html.part(
-            "case",
-            groups=why_html.variables_by_kind(wording),
-            values=self._first.values,
-            deciding=(),
-            hints={},
-            steps_left=self._first.steps_left,
-            horizon=self._given.model.timing.horizon,
-            unit=wording.units.steps,
-            live=True,
-            picked=self._first.state.picked,
-        )
-
-    def _own_parts(self, upload: bytes) -> dict[str, Part]:
+    def _parts(self, upload: bytes) -> dict[str, Part]:
         return {
+            "proof": lambda asked: {"html": self._sheet(asked).proof()},
+            "walk": lambda asked: {"html": self._sheet(asked).walk(asked.single.get("take"))},
             "advice": self._advice,
             "tipping": self._tipping,
             "policy": self._policy,
@@ -58,7 +42,7 @@ class SolutionSite(BaseSite):
         sheet = self._sheet(asked)
         found = sheet.alternatives
         return {
-            "html": sheet.advice(asked.remark(sheet)),
+            "html": sheet.advice(asked.remark(sheet.wording, sheet.decision.allowed)),
             "deciding": sheet.deciding,
             "hints": why_html.hints(sheet.wording, found) if found else {},
             "impossible": found.impossible if found else [],
@@ -95,11 +79,10 @@ class SolutionSite(BaseSite):
         return {"page": sheet.saved(None, **parts)}
 
     def _sheet(self, asked: Address, *, against_all: bool = False) -> Sheet:
-        solved, names = self._with_weights(asked.weights), self._solved.problem.names
-        steps_left = self._first.steps_left if asked.steps_left is None else asked.steps_left
-        where = solved.problem.where(names.named(self._first.values) | asked.state, steps_left)
+        solved = self._with_weights(asked.weights)
+        where = asked.where(solved.problem, self._first)
         decision = (values := solved.at(where)).decide(where)
-        rivals = () if against_all else asked.rivals(decision)
+        rivals = () if against_all else asked.rivals(decision.problem, decision.allowed)
         return Sheet(solved, values, decision, rivals, self._words(asked), asked.events)
 
     def _with_weights(self, weights: Weights) -> optimum.Optimum:

@@ -564,7 +564,9 @@ class Solution(Answers[optimum.Optimum]):
         with self._beliefs.working():
             header, arrays = self._beliefs.packed()
         return (
-            self._values.packed() | arrays | saved.packed_beliefs(header | {"fully_observed": not self._begins_hidden})
+            self._values.packed()
+            | arrays
+            | saved.further_header("beliefs", header | {"fully_observed": not self._begins_hidden})
         )
 
     def _to_decide(self, steps_left: int | None) -> int | None:
@@ -589,7 +591,7 @@ def opened(packed: Arrays, source: object, time_limit: float | None = None) -> S
         if not mdp.has_hidden_state:
             return Solution(mdp, values, None, False)
         with saved.opening(source):
-            header = saved.unpacked_beliefs(packed)
+            header = saved.further("beliefs", packed)
             beliefs = BeliefValues(mdp._problem, positive(header["effort"], "effort"), time_limit)
             if header["bounds"]:
                 beliefs.restore(header["bounds"], packed)

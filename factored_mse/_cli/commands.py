@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from factored_mse import InputError, Report, __version__
+from factored_mse import InputError, Plan, Report, __version__
 
-from . import flags, opening
+from . import approximate, flags, opening
 from .estimate import estimate
 from .explore import explore, print_cases
 from .running import Commands, rendered, running
@@ -20,7 +20,7 @@ def main() -> None:
     """Solve a factored Markov decision process, and say why its best action is best.
 
     FILE is a SPUDD, .pomdp or POMDPX file, plain or gzipped; an RDDL or PPDDL domain, with --instance; a solution
-    saved by solve --save; or one of example:ford, example:road, example:hazard, example:sysadmin,
+    or plan saved by solve --save; or one of example:ford, example:road, example:hazard, example:sysadmin,
     example:diabetes, example:handwashing and example:course-advising; or, with a hidden state, example:tiger and
     example:handwashing-hidden.
 
@@ -54,6 +54,7 @@ def info(as_json: bool, **options: Any) -> None:
 @flags.history
 @flags.save
 @flags.solver
+@flags.approximate
 @flags.limit
 @flags.json
 def solve_command(as_json: bool, save: str | None, steps_left: int | None, **options: Any) -> None:
@@ -66,7 +67,11 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
       factored-mse solve domains/ford.spudd
       factored-mse solve domains/ford.spudd --state place=bridge --horizon 5 --json
       factored-mse solve domains/ford.spudd --save ford.npz
+      factored-mse solve example:sysadmin --approximate
     """
+    if approximate.is_wanted(options):
+        approximate.answer(options, as_json, lambda plan, state: plan.advice(state, steps_left=steps_left), save=save)
+        return
     with running(options):
         opening.check_outputs(options, save)
         solution = (job := opening.Job(options)).solution_to_tell(to_be_saved=save is not None)
@@ -88,6 +93,7 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
 @flags.html
 @flags.save
 @flags.solver
+@flags.approximate
 @flags.limit
 @flags.json
 def why(
@@ -102,6 +108,16 @@ def why(
       factored-mse why example:hazard --weight pit=0.5
       factored-mse why example:tiger --history 'listen: heard=left'
     """
+    how = {key: options[key] for key in ("steps_left", "phrases")}
+    if approximate.is_wanted(options | {"tipping": tipping}):
+
+        def of_the_plan(plan: Plan, state: approximate.State) -> Report:
+            if html is not None:
+                plan.report(state, path=html, why_not=why_not, **how)
+            return plan.why(state, rival=why_not, **how)
+
+        approximate.answer(options, as_json, of_the_plan, save=save, html=html, rivals=why_not)
+        return
     if options["cases"] is not None:
         if tipping or (html, save, options["policy"], options["history"]) != (None,) * 4:
             raise click.UsageError("--cases does not combine with --policy, --history, --tipping, --html or --save")
@@ -109,7 +125,7 @@ def why(
         return
     with running(options):
         opening.check_outputs(options, html, save)
-        job, how = opening.Job(options), {key: options[key] for key in ("steps_left", "phrases")}
+        job = opening.Job(options)
         opening.check_action(job.mdp, why_not)
         if options["policy"] is not None:
             if tipping or save is not None:
@@ -143,6 +159,7 @@ def why(
 @flags.plot
 @flags.phrases
 @flags.solver
+@flags.approximate
 @flags.limit
 @flags.json
 def forecast(as_json: bool, event: str, plot: str | None, **options: Any) -> None:
@@ -153,9 +170,20 @@ def forecast(as_json: bool, event: str, plot: str | None, **options: Any) -> Non
       factored-mse forecast domains/ford.spudd --event "place = river" --within 3
       factored-mse forecast example:diabetes --event "a severe hypo"
     """
+    how = {key: options[key] for key in ("within", "steps_left", "phrases")}
+    if approximate.is_wanted(options):
+
+        def of_the_plan(plan: Plan, state: approximate.State) -> Report:
+            found = plan.forecast(event, state, **how)
+            if plot is not None:
+                found.plot(plot)
+            return found
+
+        approximate.answer(options, as_json, of_the_plan, plot=plot)
+        return
     with running(options):
         opening.check_outputs(options, plot=plot)
-        job, how = opening.Job(options), {key: options[key] for key in ("within", "steps_left", "phrases")}
+        job = opening.Job(options)
         if options["policy"] is None:
             found = job.solution(at_state=not job.lacks_a_state).forecast(event, job.place, **how)
         else:

@@ -9,7 +9,7 @@ import click
 
 from factored_mse import InputError
 
-from . import flags, opening
+from . import approximate, flags, opening
 from .running import rendered, running
 
 
@@ -22,24 +22,35 @@ from .running import rendered, running
 @click.option("--port", type=click.IntRange(0, 65_535), default=0, metavar="N", help="[default: 0, any free one]")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @flags.solver
+@flags.approximate
 @flags.limit
 def explore(no_browser: bool, **options: Any) -> None:
     """Open a page on which an expert can ask their own questions. It serves until Ctrl-C.
 
-    Needs the explore extra. A time limit holds for the first solve, and then for each question. If the model
+    Needs the explore extra. A time limit holds for the first solve, and then for each question; with
+    --approximate, it is for making the plan. If the model
     has observations and no state is named, the expert enters what was done and seen.
 
     \b
     Example:
       factored-mse explore example:diabetes
     """
+    is_approximate = approximate.is_wanted(options)
+    how = {key: options[key] for key in ("steps_left", "phrases", "host", "port")}
     with running(options):
         if not all(map(find_spec, ("starlette", "uvicorn"))):
             raise InputError("the explorer needs starlette and uvicorn; install factored-mse[explore]")
-        job = opening.Job(options)
-        solution = job.solution(at_state=job.mdp.start is None and not job.lacks_a_state, and_start=True)
-        how = {key: options[key] for key in ("steps_left", "phrases", "host", "port", "time_limit")}
-        explorer = solution.explore(job.place, browser=not no_browser, wait=False, **how)
+        if is_approximate:
+            plan, state = approximate.plan(options)
+        else:
+            job = opening.Job(options)
+            solution = job.solution(at_state=job.mdp.start is None and not job.lacks_a_state, and_start=True)
+            explorer = solution.explore(
+                job.place, browser=not no_browser, wait=False, time_limit=options["time_limit"], **how
+            )
+    if is_approximate:
+        with running(options | {"time_limit": None}):
+            explorer = plan.explore(state, browser=not no_browser, wait=False, **how)
     click.echo("Open that address to explore. Ctrl-C stops it.", err=True)
     explorer.wait()
 

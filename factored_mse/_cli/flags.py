@@ -43,7 +43,14 @@ solver = _together(
     click.option("--epsilon", type=float, metavar="E", help="The largest error allowed in a value.  [default: 1e-6]"),
     click.option("--max-iterations", type=int, metavar="N", help="Stop after N backups, and say if that was too few."),
     click.option("--fully-observed", is_flag=True, default=None, help="With observations: take the state as known."),
-    click.option("--effort", type=float, metavar="X", help="With observations: search X times as long.  [default: 1]"),
+    click.option(
+        "--effort", type=float, metavar="X", help="With observations or --approximate: X times the work.  [default: 1]"
+    ),
+)
+approximate = _together(
+    click.option("--approximate", is_flag=True, help="For a model too large to solve: fit a plan, and simulate it."),
+    click.option("--seed", type=int, metavar="N", help="With --approximate: it decides the result.  [default: 0]"),
+    click.option("--episodes", type=int, metavar="N", help="With --approximate: the runs behind each figure."),
 )
 state = _together(
     click.option("--state", multiple=True, metavar="X=A,Y=B", help="The state. The model's start fills in the rest."),

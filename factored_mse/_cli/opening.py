@@ -56,6 +56,7 @@ class Job:
             options["instance"] is None and os.path.isfile(options["file"]) and zipfile.is_zipfile(options["file"])
         )
         before = fm.load_solution(options["file"]) if is_saved else None
+        before = before if isinstance(before, fm.Solution) else None  # of a saved plan, only the model serves
         given = {key: options[key] for key in _SOLVER if options[key] is not None}
         self._saved = before if before and _answers(before, options, given) else None
         self.mdp = self._saved.mdp if self._saved else model(options)
@@ -119,13 +120,19 @@ class Job:
 
 
 def _answers(saved: fm.Solution, options: Options, given: Options) -> bool:
-    has = saved.options | {"engine": saved.engine, "discount": saved.mdp.discount, "horizon": saved.mdp.horizon}
+    has = saved.options | {"engine": saved.engine}
     if has["objective"] is None and saved.objective == "probability":
         has["objective"] = saved.objective
-    asked = given | {key: options[key] for key in ("discount", "horizon") if options[key] is not None}
+    asked = dict(given)
     precise_enough = asked.pop("epsilon", saved.error_bound) >= saved.error_bound
     same = all(has.get(key, value) == value or (key, value) == ("engine", "auto") for key, value in asked.items())
-    return precise_enough and same and options["goal"] is None and not _still_to_apply(options, saved.mdp)
+    return precise_enough and same and is_as_saved(options, saved.mdp)
+
+
+def is_as_saved(options: Options, mdp: fm.MDP) -> bool:
+    """Whether the options leave a saved model as it is."""
+    same_timing = all(options[key] in (None, getattr(mdp, key)) for key in ("discount", "horizon"))
+    return same_timing and options["goal"] is None and not _still_to_apply(options, mdp)
 
 
 def _still_to_apply(options: Options, mdp: fm.MDP) -> dict[str, float]:

@@ -34,7 +34,11 @@ class Forest:
         return self._listed
 
     def __setstate__(self, listed: tuple[Any, ...]) -> None:
-        self._listed, self._kernel, self._width = listed, _kernel.Forest(*listed), listed[-1]
+        self._listed, self.kernel, self._width = listed, _kernel.Forest(*listed), listed[-1]
+
+    @property
+    def arities(self) -> Sequence[int]:
+        return tuple(self._listed[0])
 
     def at(self, states: Ints, rows: ArrayLike = 0) -> Floats:
         """For each state, the value of every diagram in its row of the table. A state may add its next values."""
@@ -43,11 +47,11 @@ class Forest:
     def sums(self, states: Ints, rows: ArrayLike, into: ArrayLike, count: int) -> Floats:
         """The same, with column j added into sum `into[j]` of `count`."""
         rows = np.broadcast_to(rows, len(states))
-        return self._kernel.add_up(current_budget(), _ints(states), _ints(rows), _ints(into), count)
+        return self.kernel.add_up(current_budget(), _ints(states), _ints(rows), _ints(into), count)
 
     def draw(self, states: Ints, actions: ArrayLike, orders: Ints, keys: Keys, first: int) -> Ints:
         """Next states, where row a holds the CPTs of action a, and `orders[a]` has parents before children.
 
         Variable x is drawn with the number at place `first + x` of its state's stream.
         """
-        return self._kernel.draw(current_budget(), _ints(states), _ints(actions), orders, keys, first)
+        return self.kernel.draw(current_budget(), _ints(states), _ints(actions), orders, keys, first)

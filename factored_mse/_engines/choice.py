@@ -58,7 +58,7 @@ def solve_with_best_engine(dynamics: Dynamics, labels: Add, solve: Callable[[Eng
     except MemoryLimitError as error:
         full, rival = str(error), _Rival(dynamics, states)  # a plan may fit now that memory is free
     if isinstance(plan := rival.plan, str):
-        raise MemoryLimitError(f"{full}; {plan}. A policy of your own can still be simulated, with `estimate`")
+        raise MemoryLimitError(f"{full}; {plan}")
     try:
         return solve(DenseEngine(dynamics, labels, plan))
     except MemoryLimitError:

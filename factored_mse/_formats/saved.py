@@ -88,13 +88,17 @@ def packed(model: Model, values: SavedValues | None = None, objective: SavedObje
     }
 
 
-def packed_beliefs(header: dict[str, Any]) -> Arrays:
-    """A solution of a model with observations has a second header."""
-    return {"header_of_beliefs": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+def further_header(kind: str, header: dict[str, Any]) -> Arrays:
+    """A second header: that of the "beliefs" of a model with observations, or of a fitted "plan"."""
+    return {f"header_of_{kind}": np.frombuffer(json.dumps(header).encode(), np.uint8)}
 
 
-def unpacked_beliefs(arrays: Arrays) -> dict[str, Any]:
-    return dict(json.loads(arrays["header_of_beliefs"].tobytes()))
+def further(kind: str, arrays: Arrays) -> dict[str, Any]:
+    return dict(json.loads(arrays[f"header_of_{kind}"].tobytes()))
+
+
+def holds_a_plan(arrays: Arrays) -> bool:
+    return "header_of_plan" in arrays
 
 
 def unpacked_model(arrays: Arrays, source: object, *, as_solved: bool = False) -> Model:

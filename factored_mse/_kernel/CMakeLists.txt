@@ -14,7 +14,8 @@ nanobind_add_module(_kernel NOMINSIZE LTO
   bindings.cpp bindings_dense.cpp bindings_forest.cpp bindings_listed.cpp circuit.cpp counting.cpp forest.cpp graph.cpp
   grid.cpp leaves.cpp manager.cpp nearest.cpp products.cpp ranking.cpp regression.cpp relaxation.cpp scanner.cpp search.cpp
   stack.cpp tally.cpp trie.cpp trie_sorting.cpp trie_walking.cpp walks.cpp workers.cpp
-  bindings_beliefs.cpp ceiling.cpp controller.cpp pomdp.cpp trials.cpp)
+  bindings_beliefs.cpp ceiling.cpp controller.cpp pomdp.cpp trials.cpp
+  bindings_fitting.cpp bit_rows.cpp expectations.cpp options.cpp)
 target_link_libraries(_kernel PRIVATE Threads::Threads)
 
 if(MSVC)

@@ -7,12 +7,7 @@
 #include <cmath>
 
 #include "pomdp.hpp"
-
-#if defined(__x86_64__) && defined(__linux__) && defined(__GLIBC__) && !defined(__clang__) && !defined(FMSE_SANITIZE)
-#define FMSE_WIDEST __attribute__((target_clones("avx2", "default"), flatten))
-#else
-#define FMSE_WIDEST
-#endif
+#include "widest.hpp"
 
 namespace fmse {
 

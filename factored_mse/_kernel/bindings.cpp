@@ -382,6 +382,7 @@ NB_MODULE(_kernel, m) {
   bind_beliefs(m);
   bind_dense(m);
   bind_forest(m);
+  bind_fitting(m);
   bind_listed(m);
   bind_scanner(m);
 }

@@ -27,6 +27,11 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
+template <class Array>
+auto copied(const Array& array) {
+  return std::vector(array.data(), array.data() + array.size());
+}
+
 template <class T>
 bool all_below(const T* numbers, size_t count, size_t limit) {
   std::make_unsigned_t<T> largest = 0;
@@ -95,6 +100,7 @@ Out<T> filled(const SharedBudget& budget, size_t rows, std::optional<size_t> col
 
 void bind_beliefs(nb::module_& m);
 void bind_dense(nb::module_& m);
+void bind_fitting(nb::module_& m);
 void bind_forest(nb::module_& m);
 void bind_listed(nb::module_& m);
 

@@ -6,11 +6,6 @@
 namespace fmse {
 namespace {
 
-template <class Array>
-auto copied(const Array& array) {
-  return std::vector(array.data(), array.data() + array.size());
-}
-
 size_t checked_size(const std::vector<Axis>& axes, size_t first_wide) {
   require(!axes.empty() && axes.size() <= walks::kMostLevels && first_wide <= axes.size(), "wrong number of axes");
   size_t rest = 1;

@@ -2,14 +2,6 @@
 #include "forest.hpp"
 
 namespace fmse {
-namespace {
-
-template <class T>
-std::vector<T> copied(In<T, 1> items) {
-  return {items.data(), items.data() + items.size()};
-}
-
-}  // namespace
 
 void bind_forest(nb::module_& m) {
   nb::class_<Forest>(m, "Forest")

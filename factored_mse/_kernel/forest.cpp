@@ -64,11 +64,6 @@ inline void Forest::walk(int32_t* nodes, const int32_t* work) const {
   }
 }
 
-int32_t Forest::descend(int32_t node, const int32_t* row, size_t below) const {
-  while (within(cells_[node], below)) node = cells_[node + 1 + row[cells_[node]]];
-  return node;
-}
-
 // The value that a uniform number picks. Whatever the rounding, it is one that can happen.
 int32_t Forest::later_value(int32_t root, int32_t* row, size_t x, double left) const {
   const size_t n = variables();

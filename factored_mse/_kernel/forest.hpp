@@ -35,14 +35,25 @@ class Forest {
   void draw(const int32_t* rows, size_t count, const int32_t* actions, const int32_t* orders, const uint64_t* keys,
             uint64_t first, int32_t* out) const;
 
+  // For walks of one's own.
+  int32_t arity(size_t x) const { return arities_[x]; }
+  int32_t root(size_t column) const { return roots_[column]; }
+  size_t tested(int32_t node) const { return size_t(cells_[node]); }
+  int32_t child(int32_t node, int32_t value) const { return cells_[node + 1 + value]; }
+  bool is_leaf(int32_t node) const { return tested(node) == 2 * variables(); }
+  double leaf(int32_t node) const { return leaves_[node / 2]; }
+  // Past the tests of the variables below that number.
+  int32_t descend(int32_t node, const int32_t* row, size_t below) const {
+    while (tested(node) < below) node = child(node, row[tested(node)]);
+    return node;
+  }
+
  private:
   static constexpr size_t kLanes = 8;  // walks that go side by side, so that their loads overlap
 
   void load(const int32_t* rows, size_t lanes, size_t length, const int32_t* kinds, int32_t* work, size_t* roots) const;
   void walk(int32_t* nodes, const int32_t* work) const;
-  int32_t descend(int32_t node, const int32_t* row, size_t below) const;
   int32_t later_value(int32_t root, int32_t* row, size_t x, double left) const;
-  double leaf(int32_t node) const { return leaves_[node / 2]; }
   size_t stride() const { return 2 * variables() + 1; }
 
   std::vector<int32_t> arities_, roots_;

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Floats, Forest, Ints, Keys
+from .._diagrams import Floats, Forest, Ints, Keys, number_rows
 from .._limits import checkpoint
 from .policy import Policy
 from .simulator import Simulator
@@ -24,8 +24,8 @@ class Ledger(NamedTuple):
 class Runs(NamedTuple):
     scores: Floats
     """By first action, run and column."""
-    decisions: NDArray[np.int64]
-    """By first action: how often the policy was asked."""
+    decisions: Floats
+    """By first action: how often the policy was asked; and in a second row, its share of the distinct states."""
     unfinished: int
     """The runs that were cut off."""
 
@@ -35,7 +35,7 @@ class Episodes:
 
     def __init__(self, simulator: Simulator, policy: Policy, ledger: Ledger, steps_left: int | None, steps: int):
         self._simulator, self.policy, self.ledger = simulator, policy, ledger
-        self.steps_left, self.steps = steps_left, steps
+        self.steps_left, self.steps, self.width = steps_left, steps, ledger.topics
 
     def run(self, starts: Ints, keys: Keys, first_actions: Sequence[int] | None = None) -> Runs:
         """Follow the policy from each start. With `first_actions`, each start has a run for each, with the same key.
@@ -47,7 +47,7 @@ class Episodes:
         arm, run = np.divmod(np.arange(arms * count), count)
         states, scores = starts[run], np.zeros((arms, count, self.ledger.topics + 2))
         apart, met = np.ones((arms, count), bool), np.zeros_like(scores)
-        decisions, weight, rows = np.zeros(arms, np.int64), 1.0, scores.reshape(arms * count, -1)
+        decisions, weight, rows = np.zeros((2, arms)), 1.0, scores.reshape(arms * count, -1)
         for step in range(self.steps + 1):
             checkpoint()
             going_on = ~(ended := simulator.ended(states))
@@ -71,7 +71,8 @@ class Episodes:
                 actions = np.array(first_actions, np.int32)[arm]
             else:
                 actions = self._actions(states, keys[run], step)
-                decisions += np.bincount(arm, minlength=arms)
+                distinct = len(number_rows(states)[1]) / len(states) if self.policy.work else 1
+                decisions += np.outer([1, distinct], np.bincount(arm, minlength=arms))
             rows[arm * count + run, 1:-1] += weight * self._earned(states, actions)
             states = simulator.successors(states, actions, keys[run], step)
             if (quits := simulator.quits(actions)).any():
@@ -87,7 +88,7 @@ class Episodes:
     def _actions(self, states: Ints, keys: Keys, step: int) -> Ints:
         steps_left, stuck = None if self.steps_left is None else self.steps_left - step, self._simulator.stuck(states)
         if not stuck.any():
-            return self._simulator.drawn_actions(self.policy.choices(states, steps_left), keys, step)
+            return self.policy.drawn(states, steps_left, keys, step)
         actions = np.full(len(states), self._simulator.timing.giving_up, np.int32)
         actions[~stuck] = self._actions(states[~stuck], keys[~stuck], step)
         return actions

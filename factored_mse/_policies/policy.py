@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._diagrams import Add, Floats, Ints, Ranking
+from .._diagrams import Add, Floats, Ints, Keys, Ranking
 from .._errors import InputError
 from .._limits import require_within, reserving
 from .._model.dynamics import Dynamics
@@ -32,6 +32,8 @@ class Policy(ABC):
     """If not, `steps_left` is ignored."""
     is_slow = False
     """Whether each state takes a call in Python, or as long."""
+    work = 0.0
+    """What else a decision takes, for each distinct state, in units of about a nanosecond of one core."""
     caveats: tuple[str, ...] = ()
     """Sentences that must go with every answer about it."""
 
@@ -54,6 +56,10 @@ class Policy(ABC):
             place = at_state(self.names, state, steps_left)
             raise InputError(f"the policy takes {action} {place}, where it is not allowed{others}")
         return chosen
+
+    def drawn(self, states: Ints, steps_left: int | None, keys: Keys, step: int) -> Ints:
+        """The action that each run takes, at this step of its luck."""
+        return self.simulator.drawn_actions(self.choices(states, steps_left), keys, step)
 
     def probabilities(self, states: Ints, steps_left: int | None, actions: int) -> Floats:
         """A row for each state, and a column for each of so many actions."""

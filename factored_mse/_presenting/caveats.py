@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .._values.caveats import AssumedSight, Caveat, Imprecise, OutOfReach
+from .._values.caveats import AssumedSight, Caveat, CutShort, Imprecise, OutOfReach, Unmet
 from .numbers import at_most, count, listed
 
 
@@ -31,5 +31,13 @@ def _sentence(caveat: Caveat) -> str:
             return (
                 f"Before the first action, {listed(list(facts))} can be seen. This answer takes the likeliest sight; "
                 f"for another, begin the history as in 'start: {seen}'."
+            )
+        case CutShort(limit, rounds):
+            return f"The {limit} limit stopped the making of the plan, so it is the best of {count(rounds, 'round')}."
+        case Unmet(facts):
+            tests = listed([f"{variable} = {value}" for variable, value in facts.items()], "or", most=4)
+            return (
+                f"The plan was fitted on no state with {tests}, so it may be poor here. "
+                "What it is said to earn still holds. For a better one, make a plan from this state."
             )
     return caveat

@@ -1,39 +1,19 @@
 """An estimate and its comparison of actions, as text and as JSON. A difference is told only if it is established."""
 
-import math
 from collections.abc import Iterator
 
 from .._model.start import ChosenState, Where
 from .._questions.why import Argument
 from .._rewards.breakdown import Breakdown
-from .._values.design import Design, Figure, Rival
+from .._values.design import Design, Rival
 from .._values.simulated import EstimatedValue, SampledVerdict
 from . import caveats, state_text
-from .advice_json import Json, finite
+from .advice_json import Json
+from .interval_text import ends, figure_data, rounded, told
 from .numbers import count, leaf, listed, table
 from .wording import Wording, wording_of
 
 _TOLD_TOPICS = 3
-
-
-def _rounded(figure: Figure) -> tuple[str, str, str]:
-    """To the digits that the interval warrants, with its ends rounded outwards. Mere rounding noise is not shown."""
-    value, low, high = figure
-    size = max(abs(low), abs(high))
-    if high - low <= 1e-8 * size or size < 1e-9:
-        return (f"{round(value, 9) + 0.0:.8g}",) * 3
-    decimals = 1 - math.floor(math.log10(high - low))
-    if figure.sign:  # an end must not be rounded to 0
-        decimals = max(decimals, min(-math.floor(math.log10(min(abs(low), abs(high)))), decimals + 3))
-    unit = 10.0**-decimals
-    ends = round(value / unit), math.floor(low / unit + 1e-6), math.ceil(high / unit - 1e-6)
-    texts = (f"{end * unit:,.{max(decimals, 0)}f}" if size < 1e12 else f"{end * unit:.8g}" for end in ends)
-    return next(texts), next(texts), next(texts)
-
-
-def _told(figure: Figure) -> str:
-    value, low, high = _rounded(figure)
-    return value if low == high else f"{value} ({low} to {high})"
 
 
 def _state_line(wording: Wording, state: ChosenState | None, steps_left: int | None) -> str:
@@ -77,12 +57,12 @@ def text(estimated: EstimatedValue | None, argument: Argument[SampledVerdict] | 
 def _value_lines(estimated: EstimatedValue) -> Iterator[str]:
     design, figures, wording = estimated.design, estimated.figures, wording_of(estimated.breakdown)
     steps = wording.steps(f"{design.steps:,}")
-    yield f"Estimated value{f' of the first {steps}' * design.is_open}: {wording.worth(_told(figures.total))}"
+    yield f"Estimated value{f' of the first {steps}' * design.is_open}: {wording.worth(told(figures.total))}"
     if design.has_goal:
-        yield f"Probability of reaching the goal within {steps}: {_told(figures.arrival)}"
+        yield f"Probability of reaching the goal within {steps}: {told(figures.arrival)}"
     if figures.topics[1:]:
         rows = [
-            (topic.name, *_rounded(share))
+            (topic.name, *rounded(share))
             for topic, share in zip(estimated.breakdown.topics, figures.topics, strict=True)
         ]
         yield from ["", *table([("topic", "share", "from", "to"), *rows])]
@@ -147,7 +127,7 @@ def _findings(compared: SampledVerdict, breakdown: Breakdown) -> Iterator[str]:
         yield from _reasons(closest, breakdown, steps)
     if unsettled:
         first = unsettled[0]
-        _, low, high = _rounded(first.gain.total)
+        _, low, high = rounded(first.gain.total)
         gain, reasons = low if low == high else f"between {low} and {high}", _reasons(first, breakdown, steps)
         yield f"These runs do not tell {own} from {names(unsettled)}."
         yield f"Against {names([first])}, {own} gains {gain}{':' if reasons else '.'}"
@@ -155,7 +135,7 @@ def _findings(compared: SampledVerdict, breakdown: Breakdown) -> Iterator[str]:
 
 
 def _lead(rival: Rival) -> str:
-    return f"gains {_told(rival.gain.total)}" if rival.gain.total.sign > 0 else "is surer of the goal"
+    return f"gains {told(rival.gain.total)}" if rival.gain.total.sign > 0 else "is surer of the goal"
 
 
 def _reasons(rival: Rival, breakdown: Breakdown, steps: int) -> list[str]:
@@ -163,23 +143,15 @@ def _reasons(rival: Rival, breakdown: Breakdown, steps: int) -> list[str]:
     for sign, verb in ((1, "gains"), (-1, "loses")):
         pairs = zip(gain.topics, breakdown.topics, strict=True)
         found = sorted(((f if sign > 0 else f.negated(), t.name) for f, t in pairs if f.sign == sign), reverse=True)
-        lines += [f"  it {verb} {_told(figure)} on {name}" for figure, name in found[:_TOLD_TOPICS]]
+        lines += [f"  it {verb} {told(figure)} on {name}" for figure, name in found[:_TOLD_TOPICS]]
         if rest := [name for _, name in found[_TOLD_TOPICS:]]:
             lines.append(f"  it also {verb} on {listed(rest, most=4)}")
     if gain.arrival.sign:
         change, direction = (gain.arrival, "more") if gain.arrival.sign > 0 else (gain.arrival.negated(), "less")
-        lines.append(f"  it is {direction} likely to reach the goal within {count(steps, 'step')}, by {_told(change)}")
+        lines.append(f"  it is {direction} likely to reach the goal within {count(steps, 'step')}, by {told(change)}")
     if gain.total.sign > 0 and not any(topic.sign > 0 for topic in gain.topics):
         lines.append("  more runs are needed to tell on which topic it gains")
     return lines
-
-
-def _interval(figure: Figure) -> list[float | None]:
-    return [finite(figure.low), finite(figure.high)]
-
-
-def _figure(figure: Figure, key: str = "value") -> Json:
-    return {key: figure.value, "interval": _interval(figure)}
 
 
 def _setting(design: Design, state: ChosenState | None, wording: Wording) -> Json:
@@ -199,38 +171,39 @@ def data(estimated: EstimatedValue) -> Json:
     design, whole = estimated.design, estimated.design.endless(estimated.figures)
     return {
         **_setting(design, estimated.state, wording),
-        **_figure(whole.total),
-        "interval_of_steps": _interval(estimated.figures.total) if design.is_open else None,
+        **figure_data(whole.total),
+        "interval_of_steps": ends(estimated.figures.total) if design.is_open else None,
         "episodes": estimated.episodes,
         "unfinished": estimated.unfinished,
-        "goal_probability": _figure(whole.arrival) if design.has_goal else None,
+        "goal_probability": figure_data(whole.arrival) if design.has_goal else None,
         "topics": [
-            {"name": topic.name, "components": list(topic.components), **_figure(share, "share")}
+            {"name": topic.name, "components": list(topic.components), **figure_data(share, "share")}
             for topic, share in zip(estimated.breakdown.topics, whole.topics, strict=True)
         ],
         "caveats": _value_caveats(estimated),
     }
 
 
+def rival_data(rival: Rival, breakdown: Breakdown, design: Design) -> Json:
+    topics = zip(breakdown.topics, rival.gain.topics, strict=True)
+    return {
+        "action": wording_of(breakdown).names.actions[rival.action],
+        "verdict": {1: "worse", -1: "better", 0: None}[rival.verdict],
+        **figure_data(rival.gain.total, "gain"),
+        "episodes": rival.episodes,
+        "goal_probability": figure_data(rival.gain.arrival, "gain") if design.has_goal else None,
+        "topics": [{"name": topic.name, **figure_data(gain, "gain")} for topic, gain in topics],
+    }
+
+
 def why_data(argument: Argument[SampledVerdict]) -> Json:
     compared, wording = argument.verdict, wording_of(argument.breakdown)
-
-    def about(rival: Rival) -> Json:
-        topics = zip(argument.breakdown.topics, rival.gain.topics, strict=True)
-        return {
-            "action": wording.names.actions[rival.action],
-            "verdict": {1: "worse", -1: "better", 0: None}[rival.verdict],
-            **_figure(rival.gain.total, "gain"),
-            "episodes": rival.episodes,
-            "goal_probability": _figure(rival.gain.arrival, "gain") if compared.design.has_goal else None,
-            "topics": [{"name": topic.name, **_figure(gain, "gain")} for topic, gain in topics],
-        }
 
     return {
         **_setting(compared.design, compared.where.state, wording),
         "action": wording.names.actions[compared.action],
         "probability": _chance(compared),
-        "rivals": list(map(about, compared.rivals)),
+        "rivals": [rival_data(rival, argument.breakdown, compared.design) for rival in compared.rivals],
         "reasons_for": wording.names.actions[argument.leader],
         "reasons": [{"topic": t} for t in argument.weighing.reasons],
         "caveats": _why_caveats(compared),

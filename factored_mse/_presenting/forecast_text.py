@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from .._model.phrases import Event
+from .._model.start import Where
 from .._questions.forecast import Chances, Prospects
 from . import caveats, state_text
 from .advice_json import Json, advice
@@ -22,17 +24,21 @@ class ToldForecast(NamedTuple):
 
 
 def title(prospects: Prospects) -> str:
+    found = prospects.chances
+    return heading(wording_of(prospects.breakdown), prospects.decision.where, found.event, found.within)
+
+
+def heading(wording: Wording, where: Where, event: Event, within: int | None) -> str:
     """An event's name is a noun, and a condition is a clause. No time counts that lies past the horizon."""
-    wording, (event, within) = wording_of(prospects.breakdown), (prospects.chances.event, prospects.chances.within)
     what = f"of {event.name}" if event.name != event.condition else f"that {wording.event(event)}"
-    if (span := prospects.decision.where.at_most(within)) != within:
+    if (span := where.at_most(within)) != within:
         return f"The chance {what} in the {wording.steps(f'{span:,}')} left"
     return f"The chance {what} {wording.within(within)}"
 
 
 def text(prospects: Prospects) -> str:
-    state, heading, rows, notes = told(prospects)
-    body = ["", f"{heading}:", *table(rows), ""] if rows else []
+    state, caption, rows, notes = told(prospects)
+    body = ["", f"{caption}:", *table(rows), ""] if rows else []
     return "\n".join(
         [
             state_text.line(prospects.decision.where, state),
@@ -59,14 +65,14 @@ def told(prospects: Prospects) -> ToldForecast:
     columns += ([percents(prospects.by_step[action][t - 1])[0] for action in shown] for t in times)
     until = [significant(mean) if (mean := found.steps_until[a]) else "-" for a in shown]
     names = [wording.action(a) + (f" ({own})" if a == decision.action else "") for a in shown]
-    heading = ("first action", "chance", f"mean {units.steps} until then", *(f"by {units.step} {t:,}" for t in times))
+    head = ("first action", "chance", f"mean {units.steps} until then", *(f"by {units.step} {t:,}" for t in times))
     rows = [(name, chance, mean, *so_far) for name, mean, chance, *so_far in zip(names, until, *columns, strict=True)]
     notes = [f"Each action is taken once, and {policy} is followed afterwards."]
     if rest := [found.chance[action] for action in ranked[len(shown) :]]:
         extremes = " to ".join(dict.fromkeys(percents(min(rest), max(rest))))
         notes.insert(0, f"For the other {len(rest):,} actions it is {extremes}.")
     return ToldForecast(
-        state, title(prospects), [heading, *rows], [*notes, "The mean counts only the cases in which it happens."]
+        state, title(prospects), [head, *rows], [*notes, "The mean counts only the cases in which it happens."]
     )
 
 

@@ -8,8 +8,10 @@ from .._questions.quantity import Quantity
 from .._questions.situations import Situation
 from .._rewards.components import ACTION_COST, GIVING_UP
 from .._rewards.topics import Topic, stem, tested_by
+from .._values.design import Figure
 from .advice_json import Json
 from .condition_text import condition
+from .interval_text import rounded
 from .numbers import apart, leaf, listed, percents
 from .wording import Wording
 
@@ -48,22 +50,27 @@ def labels(wording: Wording, topics: Sequence[Topic]) -> list[str]:
 
 def sentences(wording: Wording, point: Point, concern: str | None, subject: str, *, is_first: bool) -> str:
     """`subject` is the action that is argued for. After the first point, a long name for the rival is not repeated."""
-    rival, (first, *others) = wording.action(point.rival), point.quantities
+    first, *others = point.quantities
     degree = "very slightly " * (abs(first.ours - first.theirs) < _SLIGHT * abs(first.ours))
     topic = f" on {'the cost of ' * (concern == GIVING_UP and first.kind == 'in_all')}{concern}" if concern else ""
     verb = f"does {degree}{'better' if point.gain > 0 else 'worse'}{topic}"
     if first.kind == "run_length" and not others:
         verb = "ends the run sooner" if first.ours < first.theirs else "makes the run longer"
         verb += "" if (first.ours < first.theirs) == first.better else f", which is {'good' if first.better else 'bad'}"
-    told = []
+    return f"{subject} {verb}: {in_turn(wording, point, with_stakes=not concern, is_first=is_first)}"
+
+
+def in_turn(wording: Wording, point: Point, *, with_stakes: bool, is_first: bool) -> str:
+    """Its quantities. The first is a clause, to follow a colon."""
+    rival, told = wording.action(point.rival), []
     for place, quantity in enumerate(point.quantities):
         turn = "In its favour," if quantity.better else "However,"
         opening = "Besides," if quantity.better == point.quantities[place - 1].better else turn
         whose = f" for {rival}" if (is_first and not place) or len(rival) <= _SHORT_NAME else ""
         if (situation := quantity.situation) and _is_choice(wording, situation) and whose:
             whose = f" if {rival} is chosen now" if rival in _situation(wording, situation) else whose
-        stake = f" ({_stake(wording, situation)})" if situation and not concern else ""
-        told.append(f"{opening if place else f'{subject} {verb}:'} {_clause(wording, quantity)}{whose}{stake}.")
+        stake = f" ({_stake(wording, situation)})" if situation and with_stakes else ""
+        told.append(f"{f'{opening} ' * bool(place)}{_clause(wording, quantity)}{whose}{stake}.")
         told += _remarks(wording, quantity)
     return " ".join(told)
 
@@ -131,6 +138,11 @@ def _part_of(wording: Wording, amount: str, within: int | None) -> str:
 
 
 def _remarks(wording: Wording, quantity: Quantity) -> list[str]:
+    if quantity.interval:
+        scale, unit = (100, "percentage points") if quantity.kind == "chance" else (1, wording.units.steps)
+        least, most = sorted(scale * abs(end) for end in quantity.interval)
+        _, low, high = rounded(Figure(least, least, most))
+        return [f"The difference is between {low} and {high} {unit}."]
     if quantity.family:
         count, *totals = quantity.family
         ours, theirs = apart(*totals)
@@ -197,6 +209,8 @@ def data(wording: Wording, quantity: Quantity, ours: str, theirs: str) -> Json:
                 "rewards": inside,
                 "other_rewards": [reward for reward in map(float, every) if reward not in inside],
             }
+    if quantity.interval:
+        result["difference_interval"] = list(quantity.interval)
     if quantity.now:
         result["now"] = both(*quantity.now)
     if quantity.chance:

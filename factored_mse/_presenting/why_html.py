@@ -197,8 +197,10 @@ def hints(wording: Wording, found: Alternatives) -> dict[int, str]:
     }
 
 
-def case(wording: Wording, where: Where, deciding: Sequence[int], found: Alternatives | None) -> str:
-    """As it stands in a saved page."""
+def case(
+    wording: Wording, where: Where, deciding: Sequence[int], found: Alternatives | None, *, marks: bool = True
+) -> str:
+    """As it stands in a saved page. It has no `marks` if nothing is known of which facts decide."""
     return html.part(
         "case",
         groups=variables_by_kind(wording),
@@ -210,13 +212,14 @@ def case(wording: Wording, where: Where, deciding: Sequence[int], found: Alterna
         unit=wording.units.steps,
         live=False,
         picked=False,
+        marks=marks,
     )
 
 
 # Walking forward
 
 
-def outcomes(wording: Wording, found: NextStates, decision: Decision, *, live: bool) -> str:
+def outcomes(wording: Wording, found: NextStates, allowed: Sequence[int], *, live: bool) -> str:
     names, (state, steps_left) = wording.names, (found.where.values, found.where.steps_left)
 
     def told(following: Sequence[int]) -> dict[str, Any]:
@@ -227,8 +230,8 @@ def outcomes(wording: Wording, found: NextStates, decision: Decision, *, live: b
     rest = 1 - sum(chance for _, chance in found.likeliest)
     return html.part(
         "outcomes",
-        menu=actions_by_kind(wording, decision.allowed),
-        searchable=len(decision.allowed) > FEW,
+        menu=actions_by_kind(wording, allowed),
+        searchable=len(allowed) > FEW,
         chosen=names.actions[found.action],
         action=wording.action(found.action),
         rows=[told(following) | {"chance": percents(p)[0], "share": p} for following, p in found.likeliest],

@@ -138,7 +138,7 @@ class Quantities:
 
     def _now(self, members: list[int], worth: float) -> Quantity | None:
         """What the two actions themselves earn, if that is about the whole difference."""
-        ours, theirs = _earned_now(self._where, self._components, members, self._sides)
+        ours, theirs = earned_now(self._where, self._components, members, self._sides)
         return Quantity("now", ours, theirs, worth > 0) if _is_about(ours - theirs, worth) else None
 
     # Choices, and the length of the run
@@ -244,11 +244,11 @@ def in_all(
     where: Where, components: Components, members: Sequence[int], sides: tuple[int, int], ours: float, theirs: float
 ) -> Quantity:
     """The two shares of some components, with the part that the actions themselves earn."""
-    now = _earned_now(where, components, members, sides)
+    now = earned_now(where, components, members, sides)
     return Quantity("in_all", ours, theirs, ours > theirs, now=now if now[0] != now[1] else None)
 
 
-def _earned_now(
+def earned_now(
     where: Where, components: Components, members: Sequence[int], sides: tuple[int, int]
 ) -> tuple[float, float]:
     ours, theirs = (sum(where.mean(components.parts[c].diagram, action) for c in members) for action in sides)

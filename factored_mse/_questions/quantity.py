@@ -26,6 +26,8 @@ class Quantity:
     """For `in_all`: the part that the two actions themselves earn, if they differ in it."""
     cause: "Quantity | None" = None
     """For a chance: that of a state from which it can no longer happen."""
+    interval: tuple[float, float] | None = None
+    """If the two are means of simulated runs: that of ours less theirs."""
 
 
 def relative(ours: float, theirs: float) -> float:

@@ -31,16 +31,20 @@ class Situation(NamedTuple):
 class Situations:
     """As seen from one place, after either of two actions."""
 
-    def __init__(self, values: CountedValues, where: Where, breakdown: Breakdown, sides: Sequence[int]) -> None:
+    def __init__(self, values: CountedValues | None, where: Where, breakdown: Breakdown, sides: Sequence[int]) -> None:
+        """The `values` tell which states can follow, if that is known."""
         self._values, self._where, self._breakdown, self._sides = values, where, breakdown, sides
         self._components, self._manager = breakdown.components, breakdown.components.manager
         self._certain = where.certain
 
     def of(self, scenarios: range) -> Situation:
+        return self._told(self.members(scenarios), scenarios)
+
+    def members(self, scenarios: range) -> Add:
         """Of some neighbouring scenarios of one component."""
-        diagram = self._components.parts[self._components.owner[scenarios[0]]].diagram
-        least, most = (diagram * 0 + self._components.leaves[scenarios[end]] for end in (0, -1))
-        return self._told((1 - diagram.below(least)) * (1 - most.below(diagram)), scenarios)
+        diagram: Add = self._components.parts[self._components.owner[scenarios[0]]].diagram
+        least, most = (float(self._components.leaves[scenarios[end]]) + diagram * 0 for end in (0, -1))
+        return (1 - diagram.below(least)) * (1 - most.below(diagram))
 
     def outside(self, scenarios: range) -> Situation:
         """Of the others, if those are the component's best or worst."""
@@ -105,7 +109,7 @@ class Situations:
         return Situation(members, found, scenarios)
 
     def _among_the_reached(self, members: Add) -> list[Cube] | None:
-        if self._manager.selector in members.support() or self._reached is None:
+        if self._manager.selector in members.support() or self._values is None or self._reached is None:
             return None
         dynamics, cases = self._values.dynamics, list[Cube]()
         (inside,) = dynamics.manager.transfer([members])
@@ -122,4 +126,4 @@ class Situations:
 
     @cached_property
     def _reached(self) -> Add | None:
-        return self._values.reached(self._where, self._sides)
+        return None if self._values is None else self._values.reached(self._where, self._sides)

@@ -1,17 +1,20 @@
 """Where a policy leads: the expected discounted visits to each state, and one simulated run."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._diagrams import Add
+from .._diagrams import Add, Floats
 from .._errors import InputError, LimitError
 from .._limits import MAX_HORIZON, checkpoint
 from .._model.names import State
 from .._model.start import Where
+from .._policies.policy import Policy
 from .._policies.simulator import drawn_starts, keys_of
 from .._solving.chain import PolicyChain
 from .._values.exact import ExactValues
+from .._values.problem import Problem
 
 _TOLERANCE = 1e-11
 
@@ -24,17 +27,49 @@ class Move(NamedTuple):
 
 def trajectory(values: ExactValues, where: Where, steps: int | None, seed: int) -> list[Move]:
     """With no number of `steps`, until the run ends or can no longer arrive. An unnamed start is drawn."""
-    simulator, keys, taken = values.problem.simulator, keys_of(seed, 0, 1), list[Move]()
-    now = drawn_starts(values.problem.model, keys) if where.state.unnamed else np.array([where.values], np.int32)
-    rules = values.followed(Where.at(tuple(now[0].tolist()), where.steps_left), any_action=False)
+    first = _first_state(values.problem, where, seed)
+    rules = values.followed(Where.at(first, where.steps_left), any_action=False)
+    return _run(values.problem, Where.at(first, where.steps_left), steps, seed, rules.choice, rules.has_ended)
+
+
+def trajectory_of(policy: Policy, problem: Problem, where: Where, steps: int | None, seed: int) -> list[Move]:
+    """The same for a policy that has no exact values."""
+
+    def choice(state: State, steps_left: int | None) -> Floats:
+        row: Floats = policy.probabilities(np.array([state], np.int32), steps_left, len(problem.names.actions))[0]
+        return row
+
+    return _run(
+        problem, Where.at(_first_state(problem, where, seed), where.steps_left), steps, seed, choice, lambda _: False
+    )
+
+
+def _first_state(problem: Problem, where: Where, seed: int) -> State:
+    return tuple(drawn_starts(problem.model, keys_of(seed, 0, 1))[0].tolist()) if where.state.unnamed else where.values
+
+
+def _run(
+    problem: Problem,
+    where: Where,
+    steps: int | None,
+    seed: int,
+    choice: Callable[[State, int | None], Floats],
+    is_lost: Callable[[State], bool],
+) -> list[Move]:
+    simulator, keys, taken, now = (
+        problem.simulator,
+        keys_of(seed, 0, 1),
+        list[Move](),
+        np.array([where.values], np.int32),
+    )
     for t in range((MAX_HORIZON if steps is None else steps) + 1):
         checkpoint()
         state, left = tuple(now[0].tolist()), None if where.steps_left is None else where.steps_left - t
-        if simulator.ended(now)[0] or (steps is None and rules.has_ended(state)):
+        if simulator.ended(now)[0] or (steps is None and is_lost(state)):
             return [*taken, Move(state, None, 0.0)]
         if t == steps:
             return [*taken, Move(state, None, float(simulator.reward(now)[0]))] if left == 0 else taken
-        action = simulator.drawn_actions(rules.choice(state, left)[None], keys, t)
+        action = simulator.drawn_actions(choice(state, left)[None], keys, t)
         taken.append(Move(state, int(action[0]), float(simulator.reward(now, action)[0])))
         if simulator.quits(action)[0]:
             return taken

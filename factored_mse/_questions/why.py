@@ -95,7 +95,7 @@ def why(values: Values[V], verdict: V, breakdown: Breakdown, rivals: Sequence[in
         weigh(measured, beaten),
         setbacks,
         other,
-        [] if other is None else _next_values(verdict, breakdown, leader, other),
+        [] if other is None else next_values(verdict, breakdown, leader, other),
         holding and grounds(holding, verdict.where.values, verdict.action),
     )
 
@@ -109,7 +109,7 @@ def weigh(measured: Gains, rivals: list[int]) -> Weighing:
     return Weighing(gains, rivals, reasons, found.minimal, [rivals[row] for row in found.unbeaten])
 
 
-def _next_values(verdict: Verdict, breakdown: Breakdown, one: int, other: int) -> list[NextValue]:
+def next_values(verdict: Verdict, breakdown: Breakdown, one: int, other: int) -> list[NextValue]:
     """The variables that the two move differently, the most different first, by total variation."""
     if not {one, other}.issubset(breakdown.components.earning_actions):
         return []

@@ -21,7 +21,18 @@ class AssumedSight(NamedTuple):
     """That are seen before the first action, and were not given."""
 
 
-Caveat = str | Imprecise | OutOfReach | AssumedSight
+class CutShort(NamedTuple):
+    limit: str
+    """That stopped the making of a plan: "time" or "memory"."""
+    rounds: int
+
+
+class Unmet(NamedTuple):
+    facts: dict[str, str]
+    """Of the state, which were in none of those that a plan was fitted on."""
+
+
+Caveat = str | Imprecise | OutOfReach | AssumedSight | CutShort | Unmet
 
 FREE_DEAD_ENDS = "A dead end ends the run at no cost, so it can look as good as the goal."
 FEWER_RUNS = "The time limit was reached, so these are the intervals from the runs so far. They hold, but are wider."

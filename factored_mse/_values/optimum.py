@@ -1,7 +1,8 @@
 """The optimal values. A state outside the first solve gets a solve of its own, which is kept only to save time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from operator import or_
@@ -10,7 +11,7 @@ import numpy as np
 
 from .._diagrams import Add
 from .._engines import DEFAULT_ENGINE, checked_settings
-from .._errors import ModelError, warn
+from .._errors import LimitError, ModelError, warn
 from .._formats import saved
 from .._formats.packed import Arrays
 from .._limits import watching
@@ -38,6 +39,16 @@ _ONE_OUTER_REGION_UP_TO = 1 << 16
 _TIMED_TIES = 24
 
 
+@contextmanager
+def _naming_the_alternative() -> Iterator[None]:
+    try:
+        yield
+    except LimitError as error:
+        instead = "For a good plan with no solve, use --approximate, or fm.approximate, with a discount or a horizon"
+        raise type(error)(f"{error}. {instead}") from None
+
+
+@_naming_the_alternative()
 def solve(
     given: Problem,
     settings: Settings,

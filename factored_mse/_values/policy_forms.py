@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from .._diagrams import Add, Listing
 from .._errors import InputError
+from .._fitting.policy import FittedPolicy
 from .._formats.gymnasium import ObservationPolicy
 from .._policies.agents import agent_policy
 from .._policies.calls import Batched
@@ -28,6 +29,8 @@ def policy_from(problem: Problem, form: Any, memory: int | None = None) -> Polic
     Only the forms that name their actions can name one that the objective added.
     """
     model, given = problem.model, problem.objective.given
+    if isinstance(form, FittedPolicy):
+        return FittedPolicy(problem.simulator, form.lookahead, form.values)
     if isinstance(form, ObservationPolicy):
         form = form.advice
     if isinstance(form, Batched | Greedy) or hasattr(form, "sample_action"):

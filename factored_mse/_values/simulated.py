@@ -17,6 +17,7 @@ from .._limits import has_time_limit, lift_time_limit
 from .._model.dynamics import dynamics_of
 from .._model.start import ChosenState, Where
 from .._policies.episodes import Episodes, Ledger
+from .._policies.executors import Workers
 from .._policies.policy import Policy
 from .._rewards.breakdown import Breakdown
 from .caveats import FEWER_RUNS, FREE_DEAD_ENDS, Caveat
@@ -27,17 +28,20 @@ from .sampling import Sampler, Scores, joined
 from .values import Gains, Setbacks
 from .verdict import Verdict
 
+MAX_EPISODES = 10**9
 OPEN_STEPS = 1_000
 """Where nothing else bounds a run."""
 _TAIL = 1e-5
 """The share of the discounted steps that may be cut off."""
-_FIRST_RUNS, _MOST_RUNS = 128, 1 << 17
+_FEWEST_FIRST_RUNS, _FIRST_RUNS, _MOST_RUNS = 8, 128, 1 << 17
 _DOUBLINGS = 2 ** np.arange(_MOST_RUNS.bit_length())
 _FEWEST_RUNS_FOR_A_VALUE = 4096
 _CLOSE_VALUE, _CLOSE_GAIN = 0.005, 0.25
 """How near its interval should be to an estimate, for the estimate's size."""
 _WORK_FOR_A_VALUE, _WORK_FOR_WHY = 8e8, 1e9
 """In looks at a diagram."""
+_LOOK = 7
+"""In a policy's units of work."""
 _FEW_STATES = 100_000
 """A slow policy's answers about so many are soon all remembered."""
 
@@ -92,11 +96,22 @@ class SimulatedValues:
             options.seed,
         )
         episodes = Episodes(problem.simulator, policy, self._ledger, options.steps_left, steps)
-        self._sampler = Sampler(model, episodes, options.seed, executor, (options.max_memory, options.time_limit))
+        self._sampler = Sampler(
+            model, episodes, options.seed, Workers(executor, options.max_memory, options.time_limit)
+        )
         n = model.manager.n
         self._step_work = 40 + n + len(self._ledger.topic_of)
         situations = model.names.states * (steps if policy.uses_steps_left else 1)
-        self._decision_work = self._step_work + policy.is_slow * (60 if situations <= _FEW_STATES else 60 + 7 * n)
+        asking = self._step_work + policy.is_slow * (60 if situations <= _FEW_STATES else 60 + 7 * n)
+        self._decision_work = np.array([asking, policy.work / _LOOK])
+        """For each decision, and for each at a distinct state."""
+        affordable = _WORK_FOR_A_VALUE / max(8 * steps * policy.work / _LOOK, 1)
+        self._first_runs = int(np.clip(2 ** math.floor(math.log2(affordable)), _FEWEST_FIRST_RUNS, _FIRST_RUNS))
+
+    @property
+    def most_rivals(self) -> int:
+        """That leave most of the work for a comparison after its first round."""
+        return int(_WORK_FOR_WHY / 4 / (self._first_runs * max(self.design.steps, 1) * self._decision_work.sum()))
 
     def value(self, state: ChosenState | None) -> EstimatedValue:
         """Unless their number was given, the runs double until the value is close or the work is spent."""
@@ -108,14 +123,14 @@ class SimulatedValues:
             return self._sampler.tally(values, runs, None, f"simulating runs {runs.start + 1:,} to {runs.stop:,}")
 
         episodes, caveats = self._options.episodes, self._caveats
-        total = tally(range(_first_round(episodes or 8 * _FIRST_RUNS)))
+        total = tally(range(_first_round(episodes or 8 * self._first_runs)))
         while True:
             runs, mean, variance = total.moments
             figures = self.design.value(Moments(runs, mean[0], variance[0]))
             value, low, high = figures.total
             close = runs >= _FEWEST_RUNS_FOR_A_VALUE and max(high - value, value - low) <= _CLOSE_VALUE * abs(value)
-            spent = 2 * total.decisions[0] * self._decision_work > _WORK_FOR_A_VALUE or runs >= _MOST_RUNS
-            if runs == episodes if episodes else runs >= 8 * _FIRST_RUNS and (close or spent):
+            spent = 2 * self._decision_work @ total.decisions[:, 0] > _WORK_FOR_A_VALUE or runs >= _MOST_RUNS
+            if runs == episodes if episodes else runs >= 8 * self._first_runs and (close or spent):
                 break
             try:
                 total = joined(total, tally(range(runs, min(2 * runs, episodes or _MOST_RUNS))))
@@ -127,13 +142,14 @@ class SimulatedValues:
             self._problem, self.breakdown, self.design, state, figures, runs, total.unfinished, caveats
         )
 
-    def decide(self, where: Where, rivals: Sequence[int] = ()) -> SampledVerdict:
+    def decide(self, where: Where, rivals: Sequence[int] = (), first: int | None = None) -> SampledVerdict:
+        """The rivals are compared with the policy's action, or with another `first` one."""
         model, simulator, here = self._problem.model, self._problem.simulator, np.array([where.values], np.int32)
         if where.steps_left == 0 or simulator.ended(here)[0] or simulator.stuck(here)[0]:
             cause = "no step is left" if where.steps_left == 0 else "the run has ended in this state"
             raise InputError(f"there is no choice to explain: {cause}")
         choice = self._policy.probabilities(here, where.steps_left, len(model.allowed))[0]
-        action = int(choice.argmax())
+        action = int(choice.argmax()) if first is None else first
         others = [other for other in np.flatnonzero(simulator.allowed(here)[0]).tolist() if other != action]
         asked = [other for other in others if other in rivals or not rivals]
         if rivals and not asked and action in rivals:
@@ -190,7 +206,7 @@ class SimulatedValues:
         cost, prospects, left = np.zeros(len(rivals)), np.zeros((2, len(rivals))), _WORK_FOR_WHY
         while len(racing):
             group = racing[done[racing] == (first := int(done[racing].min()))]
-            runs = range(first, min(2 * first, episodes or 2 * first) or _first_round(episodes or _FIRST_RUNS))
+            runs = range(first, min(2 * first, episodes or 2 * first) or _first_round(episodes or self._first_runs))
             stage = f"comparing {len(group) + 1:,} actions on runs {runs.start + 1:,} to {runs.stop:,}"
             try:
                 (_, mean, variance), decisions, _ = self._sampler.tally(
@@ -207,11 +223,12 @@ class SimulatedValues:
             if episodes:
                 racing = racing[done[racing] < episodes]
                 continue
-            work = decisions * self._decision_work + len(runs) * self._step_work
+            work = self._decision_work @ decisions + len(runs) * self._step_work
             cost[group], left = work[1:] / len(runs), left - work.sum()
             prospects[:, group] = self._prospects(both, first_step[group], among)
             more = _runs_wanted(prospects, found.mean[:, 0], done) - done
-            racing = _affordable(more, done, cost, design.steps * self._decision_work, left)
+            shared = decisions[1].sum() / decisions[0].sum() if decisions.any() else 1
+            racing = _affordable(more, done, cost, design.steps * float(self._decision_work @ [1, shared]), left)
         low, high = design.differences(found, first_step, among)
         raced = [
             Rival(rival, Figures.of(found.mean[r], low[r], high[r]), int(found.samples[r, 0]), int(verdict))

@@ -1,6 +1,7 @@
 """The questions that several kinds of values can answer, of each of those kinds, against numpy.
 
-The optimal policy is given in each form, so all must agree. Simulated runs have no frequencies, and so no proof.
+The optimal policy is given in each form, so all must agree. So must a plan, on models this small.
+Simulated runs have no frequencies, and so no proof.
 """
 
 import numpy as np
@@ -40,6 +41,9 @@ def case(loads, seed, kind):
     if kind in EXACT:
         values = EXACT[kind](solution)
         return model, values, values.problem.where(None), values.problem.breakdown()
+    if kind == "plan":
+        values, where = fm.approximate(solution.mdp, episodes=2000, confidence=0.9999)._values(None, None)
+        return model, values, where, values.breakdown
     question = fm.estimate(solution.mdp, as_a_function(solution), episodes=2000, confidence=0.9999)._question
     values = question.values(None, None)
     return model, values, question.problem.where(None), values.breakdown
@@ -50,12 +54,12 @@ def true_q(model):
 
 
 def test_the_kinds_are_all_here(loads):
-    kinds = {type(case(loads, 1, kind)[1]).__name__ for kind in [*EXACT, "simulated"]}
-    assert kinds == {"Optimum", PolicyValues.__name__, ValuesBesideOptimum.__name__, "SimulatedValues"}
+    kinds = {type(case(loads, 1, kind)[1]).__name__ for kind in [*EXACT, "simulated", "plan"]}
+    assert kinds == {"Optimum", PolicyValues.__name__, ValuesBesideOptimum.__name__, "SimulatedValues", "PlanValues"}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("kind", [*EXACT, "simulated"])
+@pytest.mark.parametrize("kind", [*EXACT, "simulated", "plan"])
 def test_why(loads, seed, kind):
     model, values, where, breakdown = case(loads, seed, kind)
     verdict, q = values.decide(where), true_q(model)
@@ -100,7 +104,7 @@ def test_visits_runs_and_losses(loads, seed, kind):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("kind", [*EXACT, "simulated"])
+@pytest.mark.parametrize("kind", [*EXACT, "simulated", "plan"])
 def test_why_not(loads, seed, kind):
     model, values, where, breakdown = case(loads, seed, kind)
     q = true_q(model)

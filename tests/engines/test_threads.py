@@ -121,3 +121,10 @@ def test_threads_share_the_search_of_beliefs_and_the_controller(discount, horizo
         return advice["q"], advice["q_upper"], solution.why().to_dict(), forecast.to_dict()
 
     assert_same_on_any_threads(hidden_ring(7, discount, horizon), ask, effort=0.05)
+
+
+def test_threads_share_the_fitting_of_a_plan():
+    mdp = lamps(14, 14)
+    one, three = (fm.approximate(mdp, effort=0.02, episodes=100, threads=threads) for threads in (1, 3))
+    np.testing.assert_equal(three._policy.values, one._policy.values)
+    assert three.why().to_dict() == one.why().to_dict()

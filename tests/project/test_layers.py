@@ -15,8 +15,8 @@ from factored_mse._objectives import Objective, goal, reward
 
 PACKAGE = ROOT / "factored_mse"
 LAYERS = ["_interrupts", "_errors", "_kernel", "_limits", "_options", "_diagrams", "_model", "_compile", "_formats"]
-LAYERS += ["_rewards", "_policies", "_solving", "_objectives", "_engines", "_beliefs", "_values", "_questions"]
-LAYERS += ["_presenting", "_explorer", "_api", "_cli"]
+LAYERS += ["_rewards", "_policies", "_solving", "_objectives", "_engines", "_beliefs", "_fitting", "_values"]
+LAYERS += ["_questions", "_presenting", "_explorer", "_api", "_cli"]
 KINDS = {
     name
     for name, kind in (vars(goal) | vars(reward)).items()

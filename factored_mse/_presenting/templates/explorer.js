@@ -225,7 +225,7 @@ const loaders = {
 };
 
 function catchUp() {
-  const wanted = [...inView, "walk", "cases", ...(byId("proof").open ? ["proof"] : [])];
+  const wanted = [...inView, "walk", "cases", ...(byId("proof")?.open ? ["proof"] : [])];
   for (const part of wanted) if (adviceStands && isDue(part)) loaders[part]();
 }
 
@@ -367,7 +367,7 @@ document.addEventListener("change", ({ target }) => {
   else if (target.id === "file") loaders.cases();
 });
 
-byId("proof").addEventListener("toggle", catchUp);
+byId("proof")?.addEventListener("toggle", catchUp);
 byId("file")?.addEventListener("click", ({ target }) => (target.value = "")); // so that a mended file can be chosen again
 addEventListener("pagehide", () => Object.values(slots).forEach((slot) => slot.cancel()));
 setControls();
