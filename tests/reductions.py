@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from factored_mse._engines import ENGINES
-from factored_mse._engines.dense import DenseEngine, Plan
+from factored_mse._engines.dense import DenseEngine, DensePlan
 from factored_mse._engines.dense.axes import Group
 from factored_mse._engines.explicit import visited
 from factored_mse._model import dynamics
@@ -17,10 +17,10 @@ from factored_mse._solving.goal import policy_iteration
 def _unreduced_dense(dynamics, labels):
     states, arcs = labels.minimum(1), dynamics.model.dependencies.same_step_arcs
     if any(arc[::-1] in arcs for arc in arcs) or len(arcs) > 2:  # they may need to share an axis
-        return DenseEngine(dynamics, labels, Plan(dynamics, states, merge=False))
+        return DenseEngine(dynamics, labels, DensePlan(dynamics, states, merge=False))
     arities = dynamics.model.names.arities
     groups = [Group.of([x], np.arange(arities[x], dtype=np.int32)[:, None]) for x in dynamics.manager.order]
-    return DenseEngine(dynamics, labels, Plan(dynamics, states, groups, merge=False))
+    return DenseEngine(dynamics, labels, DensePlan(dynamics, states, groups, merge=False))
 
 
 def _every_action(model):

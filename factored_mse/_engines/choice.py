@@ -21,7 +21,7 @@ from .._model.listed import ListedMoves
 from .._solving.goal.graph import Graph
 from .._solving.protocols import Engine
 from .compiled import OVERRUN, CompiledEngine, require_room_for_cells
-from .dense import DenseEngine, Plan
+from .dense import DenseEngine, DensePlan
 from .explicit import ExplicitEngine, FlatEngine, ListingCost
 
 Solved = TypeVar("Solved")
@@ -100,7 +100,7 @@ def engine_for_a_policy(dynamics: Dynamics, labels: Add, *, single_states: bool 
     if listing.fits and (listing.seconds < _LONG or (listing.outcomes <= _FEW_OUTCOMES and single_states)):
         return ExplicitEngine(dynamics, labels)
     plan = "none suits a goal" if dynamics.model.timing.is_goal else _Rival(dynamics, states).plan
-    if isinstance(plan, Plan) and plan.seconds < min(listing.seconds / 3, 200 * _LONG):
+    if isinstance(plan, DensePlan) and plan.seconds < min(listing.seconds / 3, 200 * _LONG):
         return DenseEngine(dynamics, labels, plan)
     if listing.fits and (single_states or listing.little_merges or listing.seconds < 30 * _LONG):
         return ExplicitEngine(dynamics, labels)
@@ -134,11 +134,11 @@ class _Rival:
         return self.plan.seconds / _GAIN / OVERRUN
 
     @cached_property
-    def plan(self) -> Plan | str:
+    def plan(self) -> DensePlan | str:
         """Or why there is none."""
         try:
             with watching():  # so that the stage is afterwards what it was
-                return Plan(self._dynamics, self._states, most_entries=_MOST_ENTRIES)
+                return DensePlan(self._dynamics, self._states, most_entries=_MOST_ENTRIES)
         except TimeLimitError:
             raise
         except LimitError as error:

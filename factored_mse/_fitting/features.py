@@ -17,7 +17,7 @@ Feature = tuple[int, ...]
 _CELLS = 1 << 22
 
 
-class Vocabulary:
+class Atoms:
     """A model's atoms, the simplest first, and the diagrams of their conjunctions."""
 
     def __init__(self, model: Model) -> None:
@@ -57,7 +57,7 @@ class Vocabulary:
 class Sample:
     """Some states, on which values are fitted. One that matters more is among them several times."""
 
-    def __init__(self, vocabulary: Vocabulary, states: Ints) -> None:
+    def __init__(self, vocabulary: Atoms, states: Ints) -> None:
         self.vocabulary, self.states, self.size = vocabulary, states, len(states)
         self.literals = vocabulary.literals(states)
 

@@ -29,7 +29,7 @@ class Tables(NamedTuple):
     """Where it is allowed; its other rewards; and the factors that have another table."""
 
 
-class Explored(NamedTuple):
+class Tried(NamedTuple):
     actions: Ints
     """-1 where none is allowed."""
     q: Floats
@@ -71,13 +71,13 @@ class Lookahead:
         actions, q = zip(*self._kernel.q(state, singles, discount * scale), strict=True)
         return np.array(actions, np.int32), np.array(q)
 
-    def explored(self, states: Ints, weights: Floats, discount: float, weights_here: Floats, luck: Floats) -> Explored:
+    def explored(self, states: Ints, weights: Floats, discount: float, weights_here: Floats, luck: Floats) -> Tried:
         """The best action; but where `luck` is in [0, 1), it picks among the actions that differ in their effects."""
         (singles, scale), (singles_here, scale_here) = _scaled(weights), _scaled(weights_here)
         actions, figures, products = self._kernel.explore(
             current_budget(), _rows(states), singles, discount * scale, singles_here, luck, current_threads()
         )
-        return Explored(actions, figures[:, 0], scale_here * figures[:, 1], products - len(states))
+        return Tried(actions, figures[:, 0], scale_here * figures[:, 1], products - len(states))
 
     def backup(self, states: Ints, discount: float) -> tuple[Callable[[Floats], Floats], int]:
         """From weights to the greatest Q of each of these states. The expectations are kept, in so many entries."""

@@ -15,13 +15,13 @@ from .._limits import lift_time_limit, progress
 from .._model.model import Model
 from .._policies.executors import Workers
 from .._policies.simulator import Simulator
-from .features import Feature, Sample, Vocabulary
+from .features import Atoms, Feature, Sample
 from .induction import Induction, induction
 from .policy import FittedPolicy, FittedValues
 from .regression import Regression
 from .sampling import Starts, StateSampler
 from .selection import grown, is_exact, pruned
-from .step import Step
+from .step import ModelStep
 
 _ROUNDS, _FEATURES, _STATES, _ENTRIES = 9, 2_000, 24_000, 9e7
 """At an effort of 1. A backup of the last sample goes through so many expectations, of 6 bytes each."""
@@ -78,7 +78,7 @@ class _Rounds:
     def __init__(
         self, model: Model, simulator: Simulator, effort: float, seed: int, starts: Starts, workers: Workers
     ) -> None:
-        self._simulator, self._effort, self._step, self._vocabulary = simulator, effort, Step(model), Vocabulary(model)
+        self._simulator, self._effort, self._step, self._vocabulary = simulator, effort, ModelStep(model), Atoms(model)
         self._rounds = max(round(_ROUNDS * effort**0.2), 3)
         self._most_features = min(_FEATURES * effort**0.4, _MOST_FEATURES)
         is_small = model.names.states <= self._most_features / 2

@@ -11,7 +11,7 @@ from .policy import FittedPolicy
 _FIRST_PLACE_OF_STRAYING = 1 << 61
 
 
-class Visits(NamedTuple):
+class RunsMade(NamedTuple):
     states: Ints
     returns: Floats
     """By run, with most of its luck taken out."""
@@ -21,7 +21,7 @@ class Visits(NamedTuple):
 
 def visits(
     policy: FittedPolicy, starts: Ints, keys: Keys, straying: Floats, steps_left: int | None, steps: int
-) -> Visits:
+) -> RunsMade:
     """Each run takes a random action with its probability of `straying`, and otherwise the policy's.
 
     What a step's outcome adds to the fitted value, beyond its expectation, is luck with a mean of 0. It is subtracted.
@@ -45,4 +45,4 @@ def visits(
             break
         run = run[going_on]
         states = simulator.successors(states[going_on], actions[going_on], keys[run], step)
-    return Visits(found := np.vstack(seen), returns, products / len(found))
+    return RunsMade(found := np.vstack(seen), returns, products / len(found))

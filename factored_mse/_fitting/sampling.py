@@ -10,9 +10,9 @@ from .._model.model import Model
 from .._model.names import State
 from .._policies.executors import Workers
 from .._policies.simulator import drawn_starts, keys_of
-from .features import Feature, Sample, Vocabulary
+from .features import Atoms, Feature, Sample
 from .policy import FittedPolicy
-from .runs import Visits, visits
+from .runs import RunsMade, visits
 
 _FIRST_RUN = 1 << 62
 """Runs that judge a plan are numbered from 0, so they share no luck with these."""
@@ -27,7 +27,7 @@ Starts = Sequence[State | None]
 
 class StateSampler:
     def __init__(
-        self, model: Model, vocabulary: Vocabulary, seed: int, starts: Starts, workers: Workers, *, every_state: bool
+        self, model: Model, vocabulary: Atoms, seed: int, starts: Starts, workers: Workers, *, every_state: bool
     ) -> None:
         self._model, self._vocabulary, self._seed, self._workers = model, vocabulary, seed, workers
         self._starts, self._random, self._runs_done = starts, np.random.default_rng(seed), 0
@@ -46,10 +46,10 @@ class StateSampler:
             states = np.vstack([states, self._visits(policy, np.ones(len(starts)), starts).states])
         return self._merged(states, size)
 
-    def own_runs(self, policy: FittedPolicy, size: int, fewest: int) -> Visits:
+    def own_runs(self, policy: FittedPolicy, size: int, fewest: int) -> RunsMade:
         return self._visits(policy, np.zeros(max(int(_OWN * size / self.length), fewest)))
 
-    def next(self, policy: FittedPolicy, own: Visits, last: Sample, features: Sequence[Feature], size: int) -> Sample:
+    def next(self, policy: FittedPolicy, own: RunsMade, last: Sample, features: Sequence[Feature], size: int) -> Sample:
         straying = self._random.random(math.ceil(_STRAYING * size / self.length)) ** 2 / 2
         met = [own.states[: math.ceil(2 * _OWN * size)], self._visits(policy, straying).states]
         for _ in range(3):
@@ -57,7 +57,7 @@ class StateSampler:
             met.append(self._visits(policy, self._random.random(len(starts)), starts).states)
         return self._merged(np.vstack(met), size)
 
-    def _visits(self, policy: FittedPolicy, straying: Floats, starts: Ints | None = None) -> Visits:
+    def _visits(self, policy: FittedPolicy, straying: Floats, starts: Ints | None = None) -> RunsMade:
         """Whole runs from the model's start; or short ones from these states, at some point of the horizon."""
         keys, steps_left = keys_of(self._seed, _FIRST_RUN + self._runs_done, len(straying)), self._model.timing.horizon
         self._runs_done, steps = (
@@ -74,7 +74,7 @@ class StateSampler:
         parts = (slice(first, first + _BATCH) for first in range(0, len(keys), _BATCH))
         batches = ((starts[part], keys[part], straying[part], steps_left, int(steps)) for part in parts)
         states, returns, products = zip(*self._workers.results(visits, policy, batches), strict=True)
-        return Visits(self._random.permutation(np.vstack(states)), np.concatenate(returns), max(products))
+        return RunsMade(self._random.permutation(np.vstack(states)), np.concatenate(returns), max(products))
 
     def _rare(self, sample: Sample, features: Sequence[Feature], count: int) -> Ints:
         """Each is a state of a feature that is drawn at random, and more readily if few states have it."""

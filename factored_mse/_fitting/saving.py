@@ -11,7 +11,7 @@ from .._options import whole
 from .._policies.simulator import Simulator
 from .policy import FittedPolicy, FittedValues
 from .rounds import Fit
-from .step import Step
+from .step import ModelStep
 
 
 def packed(fit: Fit) -> tuple[dict[str, Any], Arrays]:
@@ -37,6 +37,6 @@ def unpacked(model: Model, simulator: Simulator, header: dict[str, Any], arrays:
     if any(x >= model.manager.n for feature in features for x in feature.support()):
         raise ValueError("a feature is not of the state")
     values = FittedValues(model.manager.list_nodes(features), weights, model.timing.discount, header["work"])
-    policy = FittedPolicy(simulator, Step(model).lookahead(values.features), values)
+    policy = FittedPolicy(simulator, ModelStep(model).lookahead(values.features), values)
     rounds = whole(header["rounds"], "rounds", 1)
     return Fit(policy, [met[first:end] for first, end in pairwise(ends)], rounds, header["stopped_by"])

@@ -22,7 +22,7 @@ _MOST_RESPONSES = 32
 """Of one variable."""
 
 
-class Step:
+class ModelStep:
     def __init__(self, model: Model) -> None:
         self._model, manager = model, model.manager
         arcs = nx.DiGraph(model.dependencies.same_step_arcs)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._questions.plan_account import Outlooks, PlanAccount, PlanForecast, Standing
+from .._questions.plan_account import Circumstances, Outlooks, PlanAccount, PlanForecast
 from . import caveats, charts, html, plan_text
 from .interval_text import chance_told
 from .why_html import FEW, about, actions_by_kind
@@ -58,7 +58,7 @@ def _panel(said: plan_text.PlanReasons, added: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _curves(standing: Standing, outlooks: Outlooks) -> charts.Curves:
+def _curves(standing: Circumstances, outlooks: Outlooks) -> charts.Curves:
     wording, shown = wording_of(standing.breakdown), list(outlooks.courses.items())[:_CHARTED_ACTIONS]
     lines = [(wording.action(a), chance_told(course.chance), np.append(0, course.by_step)) for a, course in shown]
     return charts.curves(plan_text.forecast_title(standing, outlooks), wording.units.steps, lines)

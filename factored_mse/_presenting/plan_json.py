@@ -1,6 +1,6 @@
 """A fitted plan's answers as JSON (docs/json.md)."""
 
-from .._questions.plan_account import Outlooks, PlanAccount, PlanAdvice, PlanForecast, Standing
+from .._questions.plan_account import Circumstances, Outlooks, PlanAccount, PlanAdvice, PlanForecast
 from . import caveats, quantity_text
 from .advice_json import Json
 from .estimate_text import rival_data
@@ -8,7 +8,7 @@ from .interval_text import ends, figure_data
 from .wording import wording_of
 
 
-def _standing(standing: Standing) -> Json:
+def _standing(standing: Circumstances) -> Json:
     model = standing.breakdown.components.model
     return {
         "approximate": True,
@@ -55,7 +55,7 @@ def why(account: PlanAccount) -> Json:
     return data | {"rival": sides[1], "gain": figure_data(gain.total), "differences": differences, "events": events}
 
 
-def _outlooks(standing: Standing, outlooks: Outlooks) -> Json:
+def _outlooks(standing: Circumstances, outlooks: Outlooks) -> Json:
     names = wording_of(standing.breakdown).names.actions
     return {
         "event": outlooks.event.condition,

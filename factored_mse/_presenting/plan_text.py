@@ -7,7 +7,7 @@ import numpy as np
 
 from .._model.start import Where
 from .._questions.account import Point
-from .._questions.plan_account import Outlooks, PlanAccount, PlanAdvice, PlanForecast, Standing
+from .._questions.plan_account import Circumstances, Outlooks, PlanAccount, PlanAdvice, PlanForecast
 from .._values.design import Figure
 from .._values.simulated import EstimatedValue
 from . import caveats, forecast_text, quantity_text, state_text
@@ -22,7 +22,7 @@ _NEXT_VALUES = 2
 UNSURE = "The plan is approximate: a better one may exist."
 
 
-def footing(standing: Standing) -> str:
+def footing(standing: Circumstances) -> str:
     confidence = f"{leaf(100 * standing.confidence)}%"
     return (
         f"The figures come from fresh simulated runs, with seed {standing.seed}. "
@@ -249,7 +249,7 @@ def why(account: PlanAccount) -> str:
     )
 
 
-def forecast_title(standing: Standing, outlooks: Outlooks) -> str:
+def forecast_title(standing: Circumstances, outlooks: Outlooks) -> str:
     return forecast_text.heading(wording_of(standing.breakdown), standing.where, outlooks.event, outlooks.within)
 
 

@@ -12,7 +12,7 @@ from .._model.start import Where
 from .._rewards.breakdown import Breakdown
 from .._values.caveats import Caveat
 from .._values.design import Figure, Figures
-from .._values.planned import Compared, Course, Earnings, PlanValues, Tracks
+from .._values.planned import Compared, Earnings, EventCourse, PlanValues, Tracks
 from .._values.simulated import SampledVerdict
 from .account import Point
 from .quantities import earned_now
@@ -26,7 +26,7 @@ _UNSETTLED_TOPICS, _WORTH_TELLING, _MOST_TESTS = 2, 0.3, 4
 
 
 @dataclass(frozen=True)
-class Standing:
+class Circumstances:
     """What is told of a plan at one place, whatever the question."""
 
     where: Where
@@ -39,7 +39,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class PlanAdvice:
-    standing: Standing
+    standing: Circumstances
     earnings: Earnings
     verdict: SampledVerdict | None
     """On the plan's own action. None if there is no choice to make."""
@@ -53,13 +53,13 @@ class PlanAdvice:
 class Outlooks(NamedTuple):
     event: Event
     within: int
-    courses: dict[int, Course]
+    courses: dict[int, EventCourse]
     """By first action."""
 
 
 @dataclass(frozen=True)
 class PlanForecast:
-    standing: Standing
+    standing: Circumstances
     outlooks: Outlooks
     episodes: int
 
@@ -83,9 +83,9 @@ class PlanAccount:
     events: Sequence[Outlooks] = ()
 
 
-def standing(values: PlanValues, where: Where) -> Standing:
+def standing(values: PlanValues, where: Where) -> Circumstances:
     allowed, caveats = values.allowed(where), values.caveats_at(where)
-    return Standing(where, values.breakdown, allowed, values.design.seed, values.confidence, caveats)
+    return Circumstances(where, values.breakdown, allowed, values.design.seed, values.confidence, caveats)
 
 
 def plan_advice(values: PlanValues, where: Where) -> PlanAdvice:

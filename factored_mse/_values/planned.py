@@ -50,7 +50,7 @@ class Compared(NamedTuple):
     difference: Figure
 
 
-class Course(NamedTuple):
+class EventCourse(NamedTuple):
     """Of an event, after one first action."""
 
     chance: Figure
@@ -63,7 +63,7 @@ class Tracks(NamedTuple):
     time: list[Compared]
     """By situation, as is the chance."""
     chance: list[Compared]
-    courses: list[dict[int, Course]]
+    courses: list[dict[int, EventCourse]]
     """By event and first action."""
     window: int
     episodes: int
@@ -196,12 +196,12 @@ def _figures(moments: Moments, least: Floats, most: Floats, risk: float) -> list
     return list(map(Figure, moments.mean.tolist(), low.tolist(), high.tolist()))
 
 
-def _course(by_step: Floats, runs: int, risk: float) -> Course:
+def _course(by_step: Floats, runs: int, risk: float) -> EventCourse:
     chance, steps = by_step[-1:].clip(0, 1), np.arange(1, len(by_step) + 1)
     (figure,) = _figures(Moments(runs, chance, chance * (1 - chance)), np.zeros(1), np.ones(1), risk)
     if not (happenings := round(runs * figure.value)):
-        return Course(figure, by_step, None)
+        return EventCourse(figure, by_step, None)
     first = np.diff(by_step, prepend=0).clip(min=0) / figure.value
     mean = np.array([first @ steps]).clip(1, len(steps))
     moments = Moments(happenings, mean, np.array([first @ (steps - mean) ** 2]))
-    return Course(figure, by_step, _figures(moments, np.ones(1), np.array([len(steps)], float), risk)[0])
+    return EventCourse(figure, by_step, _figures(moments, np.ones(1), np.array([len(steps)], float), risk)[0])

@@ -10,7 +10,7 @@ from conftest import ENGINES, FORD, slow_after
 from random_problems import LARGE, SMALL, problem
 
 import factored_mse as fm
-from factored_mse._engines.dense import Plan
+from factored_mse._engines.dense import DensePlan
 from factored_mse._engines.dense.engine import DenseOperator
 from factored_mse._engines.dense.transitions import DenseTransitions
 from factored_mse._limits import watching
@@ -129,7 +129,7 @@ def test_threads_share_the_noise_and_the_compiled_maxima(engine, size, actions):
 
 def test_no_result_depends_on_the_instruction_set():
     dynamics = Dynamics(network(11)._model)
-    plan, values = Plan(dynamics, dynamics.manager.one), np.random.default_rng(0).random(2**11)
+    plan, values = DensePlan(dynamics, dynamics.manager.one), np.random.default_rng(0).random(2**11)
     native, portable = DenseOperator(plan), DenseOperator(plan, portable=True)
     for result in (lambda o: o.maximum(values), lambda o: o.greedy(values, 0.1)[1], lambda o: o.q_of(2, values)):
         np.testing.assert_array_equal(result(native), result(portable))
@@ -138,7 +138,7 @@ def test_no_result_depends_on_the_instruction_set():
 def test_the_time_limit_reaches_the_threads():
     with watching(threads=2) as watch:
         dynamics = Dynamics(network(20)._model)
-        operator = DenseOperator(Plan(dynamics, dynamics.manager.one))
+        operator = DenseOperator(DensePlan(dynamics, dynamics.manager.one))
         watch.deadline = 0
         with pytest.raises(fm.TimeLimitError):
             [operator.maximum(np.zeros(2**20)) for _ in range(100)]

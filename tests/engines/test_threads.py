@@ -11,7 +11,7 @@ import pytest
 from test_dense import network
 
 import factored_mse as fm
-from factored_mse._engines.dense import Plan
+from factored_mse._engines.dense import DensePlan
 from factored_mse._engines.dense.engine import DenseOperator
 from factored_mse._engines.explicit import visited
 from factored_mse._limits import watching
@@ -69,7 +69,7 @@ def test_threads_add_up_the_weights_of_millions_of_blocks_in_halves():
     def spread(threads):
         with watching(threads=threads):
             dynamics = Dynamics(mdp._model)
-            transitions = DenseOperator(Plan(dynamics, dynamics.manager.one, merge=False)).transitions
+            transitions = DenseOperator(DensePlan(dynamics, dynamics.manager.one, merge=False)).transitions
             return transitions.following(DecisionRule.certain(np.zeros(2**22, dtype=np.int32))).spread(weights)
 
     mdp, weights = lamps(22, 17), np.random.default_rng(0).random(2**22)

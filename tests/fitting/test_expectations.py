@@ -19,7 +19,7 @@ def test_the_lookahead_is_exact(loads, monkeypatch, seed, most_responses):
     model, states = loads(drawn.text)._model, drawn.states.astype(np.int32)
     tables, weights = rng.integers(0, 2, (7, len(states))), rng.normal(size=7)
     features = model.manager.list_nodes([model.manager.table(range(drawn.n), table) for table in tables])
-    lookahead, q = step.Step(model).lookahead(features), drawn.net + 0.9 * drawn.transitions @ (weights @ tables)
+    lookahead, q = step.ModelStep(model).lookahead(features), drawn.net + 0.9 * drawn.transitions @ (weights @ tables)
     best, every = q.max(axis=0), np.arange(len(states))
     assert lookahead.backup(states, 0.9)[0](weights) == approx(best, abs=1e-5)
     assert q[lookahead.best(states, weights, 0.9), every] == approx(best, abs=1e-5)
@@ -48,7 +48,7 @@ def test_a_long_chain_of_same_step_arcs(monkeypatch, most_responses, tolerance):
     monkeypatch.setattr(step, "_MOST_RESPONSES", most_responses)
     model = chain(40)
     agree = model.manager.table([30, 33], np.eye(2))
-    lookahead = step.Step(model).lookahead(model.manager.list_nodes([agree]))
+    lookahead = step.ModelStep(model).lookahead(model.manager.list_nodes([agree]))
     assert lookahead.q([0] * 40, np.ones(1), 1)[1] == approx([(1 + 0.8**3) / 2], abs=tolerance)
 
 

@@ -4,6 +4,6 @@
 """
 
 from .engine import DenseEngine
-from .plan import Plan
+from .plan import DensePlan
 
-__all__ = ["DenseEngine", "Plan"]
+__all__ = ["DenseEngine", "DensePlan"]

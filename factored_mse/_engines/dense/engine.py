@@ -20,17 +20,17 @@ from ..._solving.ends import WithEnds
 from ..._solving.protocols import DecisionRule, DecisionRules, Entry, Held, Lumping
 from ..._solving.rounding import RewardSizes, Rounding
 from .grid import Grid
-from .plan import Plan
+from .plan import DensePlan
 from .transitions import DenseTransitions
 
 
 class DenseEngine:
     name = "dense"
 
-    def __init__(self, dynamics: Dynamics, labels: Add, plan: Plan | None = None) -> None:
-        plan = plan or Plan(dynamics, labels.minimum(1))
+    def __init__(self, dynamics: Dynamics, labels: Add, plan: DensePlan | None = None) -> None:
+        plan = plan or DensePlan(dynamics, labels.minimum(1))
         if plan.grid.merges and labels != plan.states and plan.grid.refined([labels])[0] is not plan.grid:
-            plan = Plan(dynamics, plan.states, plan.axes.groups, [labels])
+            plan = DensePlan(dynamics, plan.states, plan.axes.groups, [labels])
         self.operator = DenseOperator(plan)
 
     def hold(self, by_cell: Floats) -> Held:
@@ -55,7 +55,7 @@ class _Rows(NamedTuple):
 class DenseOperator(WithEnds):
     """A reward is the terms that all actions share, by block, plus the action's own, by the block's kind."""
 
-    def __init__(self, plan: Plan, *, portable: bool = False) -> None:
+    def __init__(self, plan: DensePlan, *, portable: bool = False) -> None:
         self._plan, self.dynamics, self.states = plan, plan.dynamics, plan.states
         self.blocks = self.cells = plan.grid
         model, self._distinct = plan.dynamics.model, plan.dynamics.distinct
@@ -110,17 +110,17 @@ class DenseOperator(WithEnds):
     def lumped(self, policy: DecisionRules, functions: Sequence[Add]) -> tuple[Lumping, Floats]:
         blocks, policy_block, table = policy.blocks.refined(functions)
         if (grid := cast(Grid, blocks)) is not self.blocks and grid not in self._finer:
-            self._finer[grid] = self._transitions_of(Plan(self.dynamics, self.states, grid.axes.groups))
+            self._finer[grid] = self._transitions_of(DensePlan(self.dynamics, self.states, grid.axes.groups))
         return Lumping(self._finer.get(grid, self.transitions), policy_block), table
 
     def visited(self, policy: DecisionRules, start: Add, first_action: int | None) -> Lumping:
         if not cast(Grid, policy.blocks).merges:
             return self.lumped(policy, [])[0]
-        singles = self._transitions_of(Plan(self.dynamics, policy.reach(start, first_action), merge=False))
+        singles = self._transitions_of(DensePlan(self.dynamics, policy.reach(start, first_action), merge=False))
         numbers = singles.blocks.refined([policy.blocks.diagram(np.arange(policy.blocks.size))])[2]
         return Lumping(singles, numbers[:, 0].astype(np.int32))
 
-    def _transitions_of(self, plan: Plan) -> DenseTransitions:
+    def _transitions_of(self, plan: DensePlan) -> DenseTransitions:
         """For following a policy, which needs no rewards."""
         return DenseTransitions(plan, self._own[:1], None)
 

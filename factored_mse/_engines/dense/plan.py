@@ -21,7 +21,7 @@ _BYTES_A_BLOCK, _BYTES_A_POINT = 64, 16
 """About: the trie and a few vectors; the tensor, and one thread's partial sums."""
 
 
-class Plan:
+class DensePlan:
     """Raises LimitError if the tensor or a table is too large.
 
     Given `groups` keep their values, and are split only so that the functions in `apart` are constant on each block.
@@ -86,7 +86,7 @@ class Plan:
 
 
 def _finer_grid(dynamics: Dynamics, states: Add, groups: Sequence[Group], apart: Sequence[Add]) -> Grid:
-    return Plan(dynamics, states, groups, apart).grid
+    return DensePlan(dynamics, states, groups, apart).grid
 
 
 def _entries(axes: Axes, g: int, cpts: list[tuple[Add, ...]]) -> int:

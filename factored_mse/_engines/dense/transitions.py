@@ -9,7 +9,7 @@ import numpy as np
 from ..._diagrams import Axis, Factor, Floats, Integers, Ints, Trie, TrieRule
 from ..._limits import current_budget, current_threads, held_by, progress
 from ..._solving.protocols import DecisionRule
-from .plan import Plan
+from .plan import DensePlan
 
 _WORTH_A_THREAD = 200_000
 """Nanoseconds of one backup."""
@@ -20,7 +20,7 @@ class DenseTransitions:
 
     cheap_columns = 4
 
-    def __init__(self, plan: Plan, rewards: Floats, kind: Ints | None, *, portable: bool = False) -> None:
+    def __init__(self, plan: DensePlan, rewards: Floats, kind: Ints | None, *, portable: bool = False) -> None:
         progress("sorting the states by their distributions")
         self.plan, self.blocks, self._distinct = plan, plan.grid, plan.dynamics.distinct
         lanes, axes = np.zeros(len(self._distinct.actions), dtype=np.int64), []
@@ -107,7 +107,7 @@ class _TrieChain(NamedTuple):
         return matrix if grid.places is None else matrix[:, grid.places], grid.size
 
 
-def _axis(plan: Plan, j: int, parent: Ints, table: Ints) -> Axis:
+def _axis(plan: DensePlan, j: int, parent: Ints, table: Ints) -> Axis:
     grid, axes = plan.grid, plan.axes
     rows, later = plan.rows[grid.order[j]], grid.order[j + 1 :]
     parents, classes = rows.classes
@@ -124,7 +124,7 @@ def _axis(plan: Plan, j: int, parent: Ints, table: Ints) -> Axis:
     return Axis(by_axis, classes.ravel(), rows.row_of, rows.rows, context, noise, parent.tolist(), table.tolist())
 
 
-def _bytes(plan: Plan, j: int, actions: int) -> int:
+def _bytes(plan: DensePlan, j: int, actions: int) -> int:
     """Of the kernel's tables for one level."""
     rows, level = plan.rows[plan.grid.order[j]], plan.order.levels[j]
     wide = 8 * (actions + 4) * int(rows.wide_terms.sum()) if j >= plan.order.first_wide else 0
