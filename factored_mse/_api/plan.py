@@ -1,12 +1,13 @@
 """A plan for a model that is too large to solve, and the questions that it answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from .._errors import InputError
+from .._errors import InputError, quoted
 from .._fitting.policy import FittedPolicy
 from .._formats import saved
 from .._formats.files import PathLike, write_text
@@ -25,6 +26,7 @@ from .._presenting.wording import wording_of
 from .._questions.plan_account import PlanAccount, plan_account, plan_advice, plan_forecast
 from .._questions.visits import trajectory_of
 from .._values import planning
+from .._values.design import Figure
 from .._values.planned import PlanValues
 from .._values.planning import Planned, PlanOptions
 from .._values.problem import PhrasesLike, StateLike
@@ -66,7 +68,7 @@ def approximate(
         for_states: Fit on what these can lead to, and keep the model's start. None among them is that start.
         episodes: The runs behind each figure of an answer. By default, as many as a fixed amount of work allows.
         confidence: With which all the intervals of one answer hold together.
-        executor: A `concurrent.futures` executor or a Dask client, for the runs now and later. It changes no result.
+        executor: A `concurrent.futures` executor or a Dask client, for the runs. It changes no result.
         threads: As for `solve`.
         max_memory: As for `solve`.
         time_limit: Seconds for making the plan. At this limit or that on memory, it is the best so far, with a caveat.
@@ -82,31 +84,28 @@ def approximate(
     options = PlanOptions(
         effort,
         whole(seed, "seed", 0),
-        tuple(None if state is None else mdp._problem.state(state).values for state in for_states or [None]),
-        None if episodes is None else limited(episodes, "episodes", 1, MAX_EPISODES),
+        tuple(
+            None if state is None else mdp._problem.state(state).values
+            for state in _listed(for_states or [None], "for_states")
+        ),
+        _episodes(episodes),
         probability(confidence, "confidence"),
     )
     with watching(max_memory, time_limit, threads=threads):
         found = planning.planned(mdp._problem, options, Workers(executor, max_memory))
-    return Plan(mdp, found, executor, threads, max_memory)
+    return Plan(mdp, found, threads, max_memory)
 
 
 class Plan:
     """A policy that was fitted, not solved for. Get one from `approximate` or `load_solution`.
 
     `evaluate` and `estimate` take it. Every figure that it gives comes from runs that had no part in making it.
+    A question may give its own number of `episodes`, and an `executor` to run them on.
     """
 
-    def __init__(
-        self,
-        mdp: MDP,
-        found: Planned,
-        executor: Any = None,
-        threads: int | None = None,
-        max_memory: int | str | None = None,
-    ) -> None:
+    def __init__(self, mdp: MDP, found: Planned, threads: int | None = None, max_memory: int | str | None = None):
         self._mdp, self._found, self._problem = mdp, found, found.problem
-        self._executor, self._threads, self._max_memory = executor, threads, max_memory
+        self._threads, self._max_memory = threads, max_memory
 
     @property
     def mdp(self) -> MDP:
@@ -116,7 +115,8 @@ class Plan:
     @property
     def options(self) -> dict[str, Any]:
         """The options of `approximate` that bear on the answers."""
-        return {name: getattr(self._found.options, name) for name in ("effort", "seed", "episodes", "confidence")}
+        starts = [state and self._problem.names.named(state) for state in self._found.options.for_states]
+        return asdict(self._found.options) | {"for_states": starts}
 
     @property
     def statistics(self) -> dict[str, int]:
@@ -137,34 +137,56 @@ class Plan:
         """The `action` for each of many `states`, all with the same `steps_left`. That is quicker than one by one."""
         problem, names = self._problem, self._problem.names
         steps_left = problem.model.timing.steps_left(steps_left)
-        rows = np.array([problem.state(state).values for state in states], np.int32).reshape(-1, len(names.variables))
+        rows = np.array([problem.state(state).values for state in _listed(states, "states")], np.int32).reshape(
+            -1, len(names.variables)
+        )
         with self._working():
             deciding, chosen = ~problem.simulator.ended(rows) & (steps_left != 0), np.full(len(rows), -1)
             chosen[deciding] = self._policy.choices(rows[deciding], steps_left)
         return [names.actions[action] if action >= 0 else None for action in chosen.tolist()]
 
-    def value(self, state: StateLike = None, *, steps_left: int | None = None) -> float:
-        """The mean return of simulated runs from `state`, or from the start, with `steps_left`."""
-        return self._earned(state, steps_left)[0]
+    def value(
+        self,
+        state: StateLike = None,
+        *,
+        steps_left: int | None = None,
+        episodes: int | None = None,
+        executor: Any = None,
+    ) -> float:
+        """The mean return of so many `episodes`, on any `executor`, from `state` or the start with `steps_left`."""
+        return self._earned(state, steps_left, episodes, executor).value
 
-    def interval(self, state: StateLike = None, *, steps_left: int | None = None) -> tuple[float, float]:
-        """Around the `value` of that `state` with `steps_left`: it holds what the plan truly earns there.
+    def interval(
+        self,
+        state: StateLike = None,
+        *,
+        steps_left: int | None = None,
+        episodes: int | None = None,
+        executor: Any = None,
+    ) -> tuple[float, float]:
+        """Around the `value` with that `state`, `steps_left`, `episodes` and `executor`: it holds what the plan earns.
 
         >>> low, high = fm.approximate(fm.load("example:ford")).interval()
         >>> low < 80.11 < high
         True
         """
-        return self._earned(state, steps_left)[1:]
+        return self._earned(state, steps_left, episodes, executor)[1:]
 
-    def advice(self, state: StateLike = None, *, steps_left: int | None = None) -> Why:
-        """What `solve --approximate` prints: the best first action that simulation finds at `state` with `steps_left`.
+    def advice(
+        self,
+        state: StateLike = None,
+        *,
+        steps_left: int | None = None,
+        episodes: int | None = None,
+        executor: Any = None,
+    ) -> Why:
+        """What `solve --approximate` prints: the plan's action, unless simulated runs show another to be better.
 
-        That is the plan's own, unless the runs show another to be better. It also gives what the plan earns, beside
-        doing nothing and acting at random.
+        It also gives what the plan earns, beside doing nothing and acting at random. `state`, `steps_left`, `episodes`
+        and `executor` are as for `why`.
         """
         with self._working():
-            values, where = self._values(state, steps_left)
-            found = plan_advice(values, where)
+            found = plan_advice(*self._values(state, steps_left, None, episodes, executor))
             return Why(plan_text.advice(found), plan_json.advice(found))
 
     def why(
@@ -174,6 +196,8 @@ class Plan:
         steps_left: int | None = None,
         rival: Rival = None,
         phrases: PhrasesLike = None,
+        episodes: int | None = None,
+        executor: Any = None,
     ) -> Why:
         """The `advice`, and what simulated runs show to go better and worse with it than with another action.
 
@@ -182,9 +206,11 @@ class Plan:
             steps_left: With a horizon; by default all of it.
             rival: Compare with this action, or with the best of a list or a pattern.
             phrases: The domain's own words, as a mapping or a TOML file.
+            episodes: The runs behind each figure. By default as the plan was made.
+            executor: As for `approximate`.
         """
         with self._working():
-            account = self._account(state, steps_left, rival, phrases)
+            account = self._account(rival, *self._values(state, steps_left, phrases, episodes, executor))
             return Why(plan_text.why(account), plan_json.why(account), shown=lambda: plan_html.advice(account))
 
     def forecast(
@@ -195,19 +221,20 @@ class Plan:
         within: int | None = None,
         steps_left: int | None = None,
         phrases: PhrasesLike = None,
+        episodes: int | None = None,
+        executor: Any = None,
     ) -> Forecast:
         """The simulated chance of an event, and how soon it comes, after the plan's action and after some others.
 
+        `state`, `steps_left`, `phrases`, `episodes` and `executor` are as for `why`.
+
         Args:
             event: A condition, or a name in the phrases' events. The state now does not count.
-            state: By default the likeliest start.
             within: So many steps. By default the named event's own, or else the steps left, or else 1 / (1 - discount).
-            steps_left: With a horizon; by default all of it.
-            phrases: The domain's own words, as a mapping or a TOML file.
         """
         within = None if within is None else limited(within, "within", 1, MAX_HORIZON)
         with self._working():
-            values, where = self._values(state, steps_left, phrases)
+            values, where = self._values(state, steps_left, phrases, episodes, executor)
             found, wording = (
                 plan_forecast(values, where, values.breakdown.event(event), within),
                 wording_of(values.breakdown),
@@ -239,10 +266,12 @@ class Plan:
         steps_left: int | None = None,
         why_not: Rival = None,
         phrases: PhrasesLike = None,
+        episodes: int | None = None,
     ) -> None:
-        """Write `why` at `state` to `path`, as a page. `steps_left`, `phrases` and the rival `why_not` are as there."""
+        """Write `why` to `path`, as a page, for a `state`, `steps_left`, `why_not`, `phrases` and `episodes`."""
         with self._working():
-            write_text(path, saved_page(self._problem, self._account(state, steps_left, why_not, phrases)))
+            account = self._account(why_not, *self._values(state, steps_left, phrases, episodes))
+            write_text(path, saved_page(self._problem, account))
 
     def explore(
         self,
@@ -250,6 +279,8 @@ class Plan:
         *,
         steps_left: int | None = None,
         phrases: PhrasesLike = None,
+        episodes: int | None = None,
+        executor: Any = None,
         host: str = "127.0.0.1",
         port: int = 0,
         browser: bool = True,
@@ -258,13 +289,14 @@ class Plan:
     ) -> Explorer:
         """Serve the explorer's page for the plan. It needs the `explore` extra.
 
-        `state`, `steps_left`, `phrases`, `host`, `port`, `browser`, `wait` and `time_limit` are as for a solution.
+        `state`, `steps_left`, `phrases`, `episodes` and `executor` are as for `why`. `host`, `port`, `browser`, `wait`
+        and `time_limit` are as for `Solution.explore`.
         """
         with needing_an_extra("the explorer"):
             from .._explorer.server import Server
         with self._working():
-            first = self._where(state, steps_left)
-            site = PlanSite(self._found, first, phrases, self._working, self._executor, time_limit)
+            first = planning.where_to_ask(self._found, state, steps_left)
+            site = PlanSite(self._judged_by(episodes), first, phrases, self._working, executor, time_limit)
         return Explorer(Server(site, host, whole(port, "port", 0, 65_535)))._opened(browser=browser, wait=wait)
 
     def rddl_agent(self) -> Any:
@@ -293,27 +325,42 @@ class Plan:
     def _working(self) -> AbstractContextManager[object]:
         return watching(self._max_memory, threads=self._threads)
 
-    def _where(self, state: StateLike, steps_left: int | None) -> Where:
-        return planning.where_to_ask(self._found, state, steps_left)
+    def _judged_by(self, episodes: int | None) -> Planned:
+        options = self._found.options
+        return self._found._replace(options=replace(options, episodes=_episodes(episodes) or options.episodes))
 
     def _values(
-        self, state: StateLike, steps_left: int | None, phrases: PhrasesLike = None
+        self,
+        state: StateLike,
+        steps_left: int | None,
+        phrases: PhrasesLike = None,
+        episodes: int | None = None,
+        executor: Any = None,
     ) -> tuple[PlanValues, Where]:
-        where = self._where(state, steps_left)
-        workers = Workers(self._executor, self._max_memory)
-        return PlanValues(self._found, self._problem.breakdown("costs", phrases), where.steps_left, workers), where
+        where, workers = planning.where_to_ask(self._found, state, steps_left), Workers(executor, self._max_memory)
+        breakdown = self._problem.breakdown("costs", phrases)
+        return PlanValues(self._judged_by(episodes), breakdown, where.steps_left, workers), where
 
-    def _earned(self, state: StateLike, steps_left: int | None) -> tuple[float, float, float]:
+    def _earned(self, state: StateLike, steps_left: int | None, episodes: int | None, executor: Any) -> Figure:
         with self._working():
             self._problem.state(state)  # no state is picked for a bare number
-            values, where = self._values(state, steps_left)
+            values, where = self._values(state, steps_left, None, episodes, executor)
             return values.earned(where).figures.total
 
-    def _account(self, state: StateLike, steps_left: int | None, rival: Rival, phrases: PhrasesLike) -> PlanAccount:
-        values, where = self._values(state, steps_left, phrases)
+    def _account(self, rival: Rival, values: PlanValues, where: Where) -> PlanAccount:
         rivals = () if rival is None else self._problem.names.actions_like(rival)
         values.require_allowed(where, rivals)
         return plan_account(values, plan_advice(values, where), rivals, list(values.breakdown.phrases.events.values()))
+
+
+def _episodes(given: int | None) -> int | None:
+    return None if given is None else limited(given, "episodes", 1, MAX_EPISODES)
+
+
+def _listed(states: Iterable[StateLike], name: str) -> Iterable[StateLike]:
+    if isinstance(states, Mapping | str) or not isinstance(states, Iterable):
+        raise InputError(f"{name} must be a list of states, not {quoted(states)}")
+    return states
 
 
 def opened_plan(packed: Arrays, source: object) -> Plan:

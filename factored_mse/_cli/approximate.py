@@ -11,7 +11,7 @@ import factored_mse as fm
 from . import opening
 from .running import rendered, running
 
-_OF_A_PLAN = "effort", "seed", "episodes"
+_OF_A_PLAN = "effort", "seed"
 _OF_A_SOLVE = "engine", "epsilon", "max_iterations", "objective", "dead_end_cost", "all_states"
 _NEEDING_A_SOLVE = "history", "policy", "tipping", "cases"
 
@@ -42,12 +42,14 @@ def plan(options: opening.Options, rivals: list[str] | None = None) -> tuple[fm.
     mdp, given = opening.model(options), {key: options[key] for key in _OF_A_PLAN if options[key] is not None}
     state = opening.state(options, mdp)
     opening.check_action(mdp, rivals)
-    if not isinstance(before, fm.Plan):
-        kept = {}
-    elif (kept := before.options) == kept | given and opening.is_as_saved(options, before.mdp):
+    kept: opening.Options = before.options if isinstance(before, fm.Plan) else {"for_states": [None]}
+    if isinstance(before, fm.Plan) and kept == kept | given and opening.is_as_saved(options, before.mdp):
         return before, state
-    is_whole = state and (mdp.start or len(state) == len(mdp.variables))
-    return fm.approximate(mdp, for_states=[None, state] if is_whole else None, **kept | given), state
+    if state and (mdp.start or len(state) == len(mdp.variables)):
+        kept["for_states"].append(state)
+    return fm.approximate(
+        mdp, **kept | given | ({"episodes": options["episodes"]} if options["episodes"] else {})
+    ), state
 
 
 def answer(

@@ -70,7 +70,12 @@ def solve_command(as_json: bool, save: str | None, steps_left: int | None, **opt
       factored-mse solve example:sysadmin --approximate
     """
     if approximate.is_wanted(options):
-        approximate.answer(options, as_json, lambda plan, state: plan.advice(state, steps_left=steps_left), save=save)
+        approximate.answer(
+            options,
+            as_json,
+            lambda plan, state: plan.advice(state, steps_left=steps_left, episodes=options["episodes"]),
+            save=save,
+        )
         return
     with running(options):
         opening.check_outputs(options, save)
@@ -113,8 +118,8 @@ def why(
 
         def of_the_plan(plan: Plan, state: approximate.State) -> Report:
             if html is not None:
-                plan.report(state, path=html, why_not=why_not, **how)
-            return plan.why(state, rival=why_not, **how)
+                plan.report(state, path=html, why_not=why_not, episodes=options["episodes"], **how)
+            return plan.why(state, rival=why_not, episodes=options["episodes"], **how)
 
         approximate.answer(options, as_json, of_the_plan, save=save, html=html, rivals=why_not)
         return
@@ -174,7 +179,7 @@ def forecast(as_json: bool, event: str, plot: str | None, **options: Any) -> Non
     if approximate.is_wanted(options):
 
         def of_the_plan(plan: Plan, state: approximate.State) -> Report:
-            found = plan.forecast(event, state, **how)
+            found = plan.forecast(event, state, episodes=options["episodes"], **how)
             if plot is not None:
                 found.plot(plot)
             return found

@@ -50,7 +50,7 @@ def explore(no_browser: bool, **options: Any) -> None:
             )
     if is_approximate:
         with running(options | {"time_limit": None}):
-            explorer = plan.explore(state, browser=not no_browser, wait=False, **how)
+            explorer = plan.explore(state, episodes=options["episodes"], browser=not no_browser, wait=False, **how)
     click.echo("Open that address to explore. Ctrl-C stops it.", err=True)
     explorer.wait()
 

@@ -50,7 +50,9 @@ solver = _together(
 approximate = _together(
     click.option("--approximate", is_flag=True, help="For a model too large to solve: fit a plan, and simulate it."),
     click.option("--seed", type=int, metavar="N", help="With --approximate: it decides the result.  [default: 0]"),
-    click.option("--episodes", type=int, metavar="N", help="With --approximate: the runs behind each figure."),
+    click.option(
+        "--episodes", type=click.IntRange(1), metavar="N", help="With --approximate: the runs behind each figure."
+    ),
 )
 state = _together(
     click.option("--state", multiple=True, metavar="X=A,Y=B", help="The state. The model's start fills in the rest."),

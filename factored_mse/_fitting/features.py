@@ -17,7 +17,7 @@ Feature = tuple[int, ...]
 _CELLS = 1 << 22
 
 
-class Atoms:
+class Conjunctions:
     """A model's atoms, the simplest first, and the diagrams of their conjunctions."""
 
     def __init__(self, model: Model) -> None:
@@ -57,9 +57,9 @@ class Atoms:
 class Sample:
     """Some states, on which values are fitted. One that matters more is among them several times."""
 
-    def __init__(self, vocabulary: Atoms, states: Ints) -> None:
-        self.vocabulary, self.states, self.size = vocabulary, states, len(states)
-        self.literals = vocabulary.literals(states)
+    def __init__(self, conjunctions: Conjunctions, states: Ints) -> None:
+        self.conjunctions, self.states, self.size = conjunctions, states, len(states)
+        self.literals = conjunctions.literals(states)
 
     def bits(self, features: Sequence[Feature]) -> Bits:
         longest = max(map(len, features), default=0)
@@ -70,7 +70,7 @@ class Sample:
 
     def met(self) -> list[Mask]:
         """By variable and value."""
-        columns = zip(self.states.T, self.vocabulary.arities, strict=True)
+        columns = zip(self.states.T, self.conjunctions.arities, strict=True)
         return [np.bincount(column, minlength=arity) > 0 for column, arity in columns]
 
     def unpacked(self, bits: Bits) -> Mask:

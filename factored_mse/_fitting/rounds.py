@@ -15,7 +15,7 @@ from .._limits import lift_time_limit, progress
 from .._model.model import Model
 from .._policies.executors import Workers
 from .._policies.simulator import Simulator
-from .features import Atoms, Feature, Sample
+from .features import Conjunctions, Feature, Sample
 from .induction import Induction, induction
 from .policy import FittedPolicy, FittedValues
 from .regression import Regression
@@ -78,11 +78,16 @@ class _Rounds:
     def __init__(
         self, model: Model, simulator: Simulator, effort: float, seed: int, starts: Starts, workers: Workers
     ) -> None:
-        self._simulator, self._effort, self._step, self._vocabulary = simulator, effort, ModelStep(model), Atoms(model)
+        self._simulator, self._effort, self._step, self._conjunctions = (
+            simulator,
+            effort,
+            ModelStep(model),
+            Conjunctions(model),
+        )
         self._rounds = max(round(_ROUNDS * effort**0.2), 3)
         self._most_features = min(_FEATURES * effort**0.4, _MOST_FEATURES)
         is_small = model.names.states <= self._most_features / 2
-        self._sampler = StateSampler(model, self._vocabulary, seed, starts, workers, every_state=is_small)
+        self._sampler = StateSampler(model, self._conjunctions, seed, starts, workers, every_state=is_small)
         self._fewest_states = max(_FEWEST_STATES, 4 * model.names.states * is_small)
         self._shortness = float(np.clip(40 / self._sampler.length, 0.4, 1))
         """Longer runs take more backups and decisions, so each must be cheaper."""
@@ -126,7 +131,7 @@ class _Rounds:
         progress(f"{doing}, in round {number + 1} of {self._rounds}", (number / self._rounds) ** 1.5)
 
     def _policy(self, features: list[Feature]) -> FittedPolicy:
-        listing = self._vocabulary.listing(features)
+        listing = self._conjunctions.listing(features)
         values = FittedValues(listing, np.zeros((1, len(features))), self._simulator.timing.discount, 0)
         return FittedPolicy(self._simulator, self._step.lookahead(listing), values)
 
@@ -141,14 +146,14 @@ class _Rounds:
     def _with_basics(self, features: list[Feature], sample: Sample) -> list[Feature]:
         """Those that have come to vary, as far as there is room."""
         known = {feature[0] // 2 for feature in features if len(feature) == 1}
-        new = [(x,) for x in sample.varying.tolist() if x // 2 < self._vocabulary.basic and x // 2 not in known]
+        new = [(x,) for x in sample.varying.tolist() if x // 2 < self._conjunctions.basic and x // 2 not in known]
         return features + new[: max(int(self._most_features) - len(known), 0)]
 
     def _affordable(self, sample: Sample, policy: FittedPolicy, number: int) -> Sample:
         some = sample.states[:: max(sample.size // _PROBED_STATES, 1)]
         each = policy.lookahead.backup(some, 1)[1] / len(some)
         most = max(int(self._entries * self._share(number + 1) / max(each, 1)), self._fewest_states)
-        return sample if sample.size <= most else Sample(self._vocabulary, sample.states[:most])
+        return sample if sample.size <= most else Sample(self._conjunctions, sample.states[:most])
 
     def _regression(self, sample: Sample, features: list[Feature]) -> Regression:
         """Weights need shrinking only as far as there are states that the sample lacks."""

@@ -10,7 +10,7 @@ from .._model.model import Model
 from .._model.names import State
 from .._policies.executors import Workers
 from .._policies.simulator import drawn_starts, keys_of
-from .features import Atoms, Feature, Sample
+from .features import Conjunctions, Feature, Sample
 from .policy import FittedPolicy
 from .runs import RunsMade, visits
 
@@ -27,9 +27,16 @@ Starts = Sequence[State | None]
 
 class StateSampler:
     def __init__(
-        self, model: Model, vocabulary: Atoms, seed: int, starts: Starts, workers: Workers, *, every_state: bool
+        self,
+        model: Model,
+        conjunctions: Conjunctions,
+        seed: int,
+        starts: Starts,
+        workers: Workers,
+        *,
+        every_state: bool,
     ) -> None:
-        self._model, self._vocabulary, self._seed, self._workers = model, vocabulary, seed, workers
+        self._model, self._conjunctions, self._seed, self._workers = model, conjunctions, seed, workers
         self._starts, self._random, self._runs_done = starts, np.random.default_rng(seed), 0
         self.length = int(min(model.timing.horizon or 4 * model.timing.mass(None) + 1, _LONGEST_RUN))
         arities = model.names.arities
@@ -41,7 +48,7 @@ class StateSampler:
         """Random runs seldom get far. So wave after wave goes on from the states that have the rarest facts."""
         states = self._visits(policy, np.ones(math.ceil(size / self.length / 2))).states
         for _ in range(_WAVES):
-            sample = Sample(self._vocabulary, _distinct(states))
+            sample = Sample(self._conjunctions, _distinct(states))
             starts = self._rare(sample, [(literal,) for literal in sample.varying.tolist()], min(size, _RUNS_IN_A_WAVE))
             states = np.vstack([states, self._visits(policy, np.ones(len(starts)), starts).states])
         return self._merged(states, size)
@@ -92,7 +99,7 @@ class StateSampler:
         order, times = np.argsort(firsts), np.bincount(numbers[: len(met)], minlength=len(firsts))
         self._kept = both[firsts[order][:size]]
         copies = np.sqrt(times[order].clip(min=1)).astype(int)
-        return Sample(self._vocabulary, both[firsts[order].repeat(copies)[:size]])
+        return Sample(self._conjunctions, both[firsts[order].repeat(copies)[:size]])
 
 
 def _distinct(states: Ints) -> Ints:

@@ -30,7 +30,7 @@ def grown(regression: Regression, targets: Floats, more: int, evidence: float) -
     if (residuals**2).sum() <= least or more <= 0 or not len(sample.varying):
         return regression.features
     candidates = _shortlist(regression, residuals, _SHORTLIST * more)
-    prices = sample.vocabulary.sizes(candidates)
+    prices = sample.conjunctions.sizes(candidates)
     candidates = [feature for feature, size in zip(candidates, prices, strict=True) if size <= _LARGEST]
     if not candidates:
         return regression.features
@@ -54,7 +54,7 @@ def pruned(regression: Regression, targets: Floats, most: int, evidence: float) 
         return regression.features
     residuals, weights = regression.residuals(targets)
     least = _least_gain(targets, residuals, evidence)
-    prices = 1 + regression.sample.vocabulary.sizes(regression.features) / _HALF_PRICE
+    prices = 1 + regression.sample.conjunctions.sizes(regression.features) / _HALF_PRICE
     may_go = np.array([len(feature) > 1 for feature in regression.features])
 
     def idlest(losses: Floats) -> int | None:
@@ -111,7 +111,7 @@ def _shortlist(regression: Regression, residuals: Floats, most: int) -> list[Fea
             sums = rough_totals(parent_bits, holds * residual.astype(np.float32)[:, None])
             gains += (sums - totals(parent_bits, residual)[:, None] * inside / whole.clip(min=1)) ** 2
     gains = np.where(spread > 0, gains / (spread + regression.ridge), 0)
-    sizes = sample.vocabulary.sizes
+    sizes = sample.conjunctions.sizes
     gains /= 1 + (sizes(parents)[:, None] + sizes([(literal,) for literal in literals.tolist()])) / _HALF_PRICE
     # An outlying state lifts every split that singles it out, so only a few of each parent's are taken.
     few = min(max(_SPLITS_OF_A_PARENT, 8 * most // len(parents)), len(literals))

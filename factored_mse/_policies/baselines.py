@@ -15,13 +15,14 @@ _TRIES, _FIRST_PLACE = 8, 1 << 60
 
 
 def idle_action(model: Model) -> int | None:
-    """One that is always allowed, and is named as doing nothing or else changes nothing."""
+    """One that is always allowed, and is named as doing nothing or else changes nothing and has no cost of its own."""
     manager, always = model.manager, model.manager.one if model.goal is None else 1 - model.goal
     free = [action for action, allowed in enumerate(model.allowed) if allowed == always]
     found = [action for action in free if _IDLE.fullmatch(model.names.actions[action])]
     if not found and isinstance(model.moves, FactoredMoves):
         staying = tuple(map(manager.same, range(manager.n)))
-        found = [action for action in free if model.cpts[action] == staying]
+        shared = set.intersection(*({term.diagram for term in terms} for terms in model.costs)) | {manager.zero}
+        found = [a for a in free if model.cpts[a] == staying and shared.issuperset(t.diagram for t in model.costs[a])]
     return next(iter(found), None)
 
 

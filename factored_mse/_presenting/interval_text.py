@@ -4,6 +4,7 @@ import math
 
 from .._values.design import Figure
 from .advice_json import Json, finite
+from .numbers import significant
 
 
 def rounded(figure: Figure) -> tuple[str, str, str]:
@@ -27,9 +28,22 @@ def told(figure: Figure) -> str:
 
 
 def plainly(figure: Figure) -> tuple[str, str, str]:
-    """For a sentence, where an exact 0 needs no decimals."""
-    value, low, high = (text if number else "0" for text, number in zip(rounded(figure), figure, strict=True))
-    return value, low, high
+    """For a sentence. One far end, as a huge cost gives, does not round the value and the other end away."""
+    value, low, high = figure
+    if figure.sign and max(abs(low), abs(high)) < 1e-9:
+        return f"{value:.3g}", f"{low:.3g}", f"{high:.3g}"
+    near, texts = max(min(value - low, high - value), abs(value) / 1_000), rounded(figure)
+    if 0 < 20 * near < high - low:
+        close = rounded(Figure(value, max(low, value - 2 * near), min(high, value + 2 * near)))
+        texts = (
+            close[0],
+            (close if value - low <= 2 * near else texts)[1],
+            (close if high - value <= 2 * near else texts)[2],
+        )
+    if abs(value) > 1e-9 and high - low > 100 * abs(value):
+        texts = significant(value), *texts[1:]
+    value_text, low_text, high_text = (text if number else "0" for text, number in zip(texts, figure, strict=True))
+    return value_text, low_text, high_text
 
 
 def chance_told(chance: Figure) -> str:

@@ -11,14 +11,14 @@ from .._questions.plan_account import Circumstances, Outlooks, PlanAccount, Plan
 from .._values.design import Figure
 from .._values.simulated import EstimatedValue
 from . import caveats, forecast_text, quantity_text, state_text
-from .interval_text import chance_told, plainly, rounded, told
-from .numbers import count, leaf, listed, percents, table
+from .interval_text import chance_told, plainly, told
+from .numbers import count, leaf, listed, percents, significant, table
 from .wording import wording_of
 
 Rows = list[tuple[str, ...]]
 """The first is the heading."""
 
-_NEXT_VALUES = 2
+_NEXT_VALUES, _HUGE = 2, 100
 UNSURE = "The plan is approximate: a better one may exist."
 
 
@@ -55,16 +55,21 @@ class PlanSentences:
         if self.verdict is None or not self.verdict.better:
             return None
         own = self.wording.named_action(self.verdict.action)
-        return f"The plan itself would begin with {own}, but the runs show this to be better."
+        gain = self.amount(self.verdict.rivals[0].gain.total.negated())
+        advice = self.wording.action(self.verdict.better[0])
+        return f"The plan itself would begin with {own}. The runs show that beginning with {advice} adds {gain}."
 
-    def earnings_line(self) -> str:
+    def earnings_line(self) -> str | None:
+        if self.verdict is None:
+            return None
+        own = "the plan without that change" if self.verdict.better else "the plan"
         plan, idle_action, idle, at_random = self.advice.earnings
         whence = "from a start that is drawn at random" if plan.state is None else "from here"
         verb = "reaches the goal in time with probability" if self.wording.components.is_arrival else "earns"
         others = [f"{self._worth(at_random)} for acting at random"]
         if idle is not None and idle_action is not None:
             others.insert(0, f"{self._worth(idle)} for doing nothing ({self.wording.names.actions[idle_action]})")
-        return f"Outlook: {whence}, the plan {verb} {self._worth(plan)}, against {listed(others)}."
+        return f"Outlook: {whence}, {own} {verb} {self._worth(plan)}, against {listed(others)}."
 
     def _worth(self, estimated: EstimatedValue) -> str:
         return self.amount(estimated.figures.total)
@@ -79,7 +84,7 @@ class PlanSentences:
             return []
         found = {1: "worse", 0: "not told apart", -1: "better"}
         rows = [
-            (self.wording.action(rival.action), found[rival.verdict], *rounded(rival.gain.total.negated()))
+            (self.wording.action(rival.action), found[rival.verdict], *plainly(rival.gain.total.negated()))
             for rival in self.verdict.rivals
         ]
         return [(f"instead of {self.wording.action(self.verdict.action)}", "is", "gain", "from", "to"), *rows]
@@ -100,8 +105,11 @@ class PlanSentences:
         if close := [rival for rival in verdict.rivals if not rival.verdict and rival.action != besides]:
             names = self.wording.actions([rival.action for rival in close], "or", most=4)
             most = min((rival.gain.total for rival in close), key=lambda gain: gain.low)
-            bound = self.wording.worth(rounded(most.negated())[2])
-            yield f"The runs do not tell {own} from {names}, which could be better by at most {bound}."
+            bound = self.wording.worth(plainly(most.negated())[2])
+            if plainly(most)[1] != "0":
+                yield f"The runs do not tell {own} from {names}, which could be better by at most {bound}."
+            else:
+                yield f"Choosing {names} might do as well, but no better."
 
     def left_out_lines(self, besides: int | None = None) -> list[str]:
         if self.verdict is None:
@@ -110,12 +118,24 @@ class PlanSentences:
             return ["It is the only action that is allowed here."]
         if not (rest := len(set(self.standing.allowed) - {*self.verdict.q, besides})):
             return []
-        return [f"{_not_simulated(rest)} The plan ranks none of those above its own choice."]
+        return [_not_simulated(rest)]
 
     def notes(self) -> list[str]:
+        if self.verdict is None:
+            return []
         discount, step = self.wording.components.model.timing.discount, self.wording.units.step
         fading = [f"In what is earned, each {step} counts {leaf(discount)} times the one before."] * (discount < 1)
-        return [*fading, footing(self.standing), UNSURE]
+        return [*fading, *self._width_lines(), footing(self.standing), UNSURE]
+
+    def _width_lines(self) -> list[str]:
+        plan = self.advice.earnings.plan
+        (value, low, high), largest = plan.figures.total, float(np.abs(plan.design.each_step[:, 0]).max())
+        if not high - low > abs(value) > 0 or largest < _HUGE * abs(value):
+            return []
+        return [
+            f"The intervals are wide because one {self.wording.units.step} could earn or cost {significant(largest)}. "
+            "If that is there to forbid an action, a precondition in its place would narrow them."
+        ]
 
 
 class PlanReasons(PlanSentences):
@@ -145,7 +165,7 @@ class PlanReasons(PlanSentences):
     def costs(self) -> list[str]:
         found = [self._told(point) for point in self.account.points if not _is_gain(point)]
         is_all_good = self.account.points and all(q.better for point in self.account.points for q in point.quantities)
-        return found or ["The runs show nothing that goes worse."] * bool(is_all_good)
+        return found or ["The runs show no reward or cost on which it does worse."] * bool(is_all_good)
 
     def _told(self, point: Point) -> str:
         points, action = list(self.account.points), self.advice.action
@@ -163,7 +183,7 @@ class PlanReasons(PlanSentences):
         if not point.quantities:
             return f"{whole}."
         if not point.gain:
-            opening = f"{way} in one respect{f' on {label}' * (is_named or is_exact)}"
+            opening = f"{way} in one respect on {label}"
         else:
             opening = f"{whole}. For one thing" if point.is_mixed else f"{way} on {label}" if is_exact else whole
         clauses = quantity_text.in_turn(
@@ -199,7 +219,7 @@ class PlanReasons(PlanSentences):
         if gain.sign:
             (leader, other), lead = (own, rival)[:: gain.sign], gain if gain.sign > 0 else gain.negated()
             return f"In all, {leader} is ahead of {other} by {self.amount(lead)}{unit}."
-        _, low, high = rounded(gain)
+        _, low, high = plainly(gain)
         if low == high:
             return f"In all, {own} and {rival} do equally well."
         lead_told = f"between {low} and {self.wording.worth(high)}{unit}"

@@ -115,7 +115,8 @@ def plan_account(values: PlanValues, advice: PlanAdvice, rivals: Sequence[int], 
         rival, gain = _rival(verdict)
     sides = (*verdict.better, verdict.action)[0], rival
     situations, components = Situations(None, where, parts, sides), parts.components
-    cuts = [] if components.is_arrival else list(itertools.islice(_cuts(parts), _MOST_CUTS))
+    is_about_later = components.model.timing.discount > 0 and not components.is_arrival
+    cuts = list(itertools.islice(_cuts(parts), _MOST_CUTS)) if is_about_later else []
     members = {
         situations.members(side): components.parts[cut.component].source == "reward"
         for cut in cuts

@@ -44,7 +44,7 @@ def _naming_the_alternative() -> Iterator[None]:
     try:
         yield
     except LimitError as error:
-        instead = "For a good plan with no solve, use --approximate, or in Python fm.approximate"
+        instead = "For advice with no solve, use `why --approximate`, or in Python fm.approximate"
         raise type(error)(f"{error}. {instead}") from None
 
 

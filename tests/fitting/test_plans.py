@@ -64,6 +64,7 @@ def test_a_better_first_action_is_advised(plan):
     for why in myopic.why(river), myopic.why(river, rival="wait"), myopic.advice(river):
         assert (why.action, why.to_dict()["plan_action"]) == ("wade", "walk")
         assert "The plan itself would begin with walking (walk)" in str(why)
+        assert "beginning with wading adds" in str(why) and "the plan without that change earns" in str(why)
 
 
 @pytest.mark.slow
@@ -144,7 +145,8 @@ def test_an_executor_changes_no_result(kind):
     with ThreadPoolExecutor(2) if kind == "threads" else ProcessPoolExecutor(1, get_context("spawn")) as executor:
         spread = fm.approximate(mdp, executor=executor, **options)
         np.testing.assert_equal(spread._policy.values, here._policy.values)
-        assert spread.why().to_dict() == here.why().to_dict()
+        assert spread.why(executor=executor).to_dict() == here.why().to_dict()
+    assert spread.value() == here.value()
     assert fm.approximate(mdp, **options | {"seed": 4}).value() != here.value()
 
 
@@ -165,6 +167,15 @@ def test_a_limit_gives_the_best_plan_so_far(error, limit):
         fm.approximate(ring(12, horizon=4))
 
 
+def test_a_huge_cost_rounds_no_figure_away_and_earning_is_not_doing_nothing():
+    model = fm.Builder(horizon=3)
+    model.variable("x", ["a"], start="a")
+    for name, cost in {"sell": -6, "rest": 0, "burn": 1e12}.items():
+        model.action(name, cost=cost)
+    text = str(fm.approximate(model.build(), episodes=300).advice())
+    assert "the plan earns 18 (-" in text and "doing nothing (rest)" in text and "a precondition in its" in text
+
+
 def test_a_fact_that_the_plan_never_met_is_named():
     model = fm.Builder(horizon=2)
     model.action("stay")
@@ -175,7 +186,9 @@ def test_a_fact_that_the_plan_never_met_is_named():
     assert not fm.approximate(mdp, episodes=9, for_states=[{"x3": True}]).why({"x3": True}).to_dict()["caveats"]
 
 
-@pytest.mark.parametrize("options", [{"effort": 0}, {"effort": 1e9}, {"seed": -1}, {"confidence": 1}, {"executor": 3}])
+@pytest.mark.parametrize(
+    "options", [{"effort": 0}, {"effort": 1e9}, {"seed": -1}, {"confidence": 1}, {"executor": 3}, {"for_states": 5}]
+)
 def test_bad_options(options):
     with pytest.raises(fm.InputError, match=next(iter(options))):
         fm.approximate(fm.load(FORD), **options)
@@ -204,6 +217,8 @@ def test_the_commands(run, plan, tmp_path):
     )
     assert run("forecast", saved, "--event", "place = river").stdout == f"{plan.forecast('place = river')}\n"
     assert json.loads(run("solve", saved, "--horizon", 1, "--json").stdout)["steps_left"] == 1
+    more = json.loads(run("solve", saved, "--episodes", 300, "--json").stdout)
+    assert more == plan.advice(episodes=300).to_dict() and more["episodes"] == 300
     assert "Proof:" in run("explain", saved).stdout
     for given, complaint in [
         (["--approximate", "--tipping"], "--tipping does not combine with --approximate"),
