@@ -56,6 +56,7 @@ nav:
           - Results: benchmark/benchmark.md
           - Competition instances: benchmark/competitions/benchmark.md
           - Hidden state: benchmark/hidden-state/benchmark.md
+          - Approximate plans: benchmark/approximate/benchmark.md
       - contributing.md
 
 validation:
