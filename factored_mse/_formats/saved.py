@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 import re
 import zipfile
 import zlib
@@ -186,7 +187,7 @@ def read(path: PathLike) -> Arrays:
 def _header(arrays: Arrays, source: object) -> dict[str, Any]:
     if "format_version" not in arrays:
         raise _Unreadable(f"{source}: this archive is not a solution saved by factored-mse")
-    if (version := int(arrays["format_version"])) > VERSION:
+    if (version := operator.index(arrays["format_version"])) > VERSION:
         raise _Unreadable(
             f"{source}: saved in format {version}, which is newer than this release's {VERSION}; upgrade factored-mse"
         )

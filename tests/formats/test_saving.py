@@ -64,6 +64,7 @@ def test_damaged_and_newer_files_are_refused(ford, tmp_path):
             fm.load_solution(path)
     for change, message in [
         ({"format_version": 99}, "format 99, which is newer"),
+        ({"format_version": [3]}, "damaged"),
         ({"values": arrays["values"][:, 1:]}, "damaged"),
         ({"model_children": arrays["model_children"] + 99}, "damaged"),
         ({"header": np.array([{}], dtype=object)}, "damaged"),
