@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from .._diagrams import Floats, Integers, Ints, Mask
 from .._model.listed import Matrix, reachable_from
 
+_A_SEARCH = 16
+"""Searching for one row takes as long as passing over this many."""
+
 
 @dataclass(frozen=True, eq=False)
 class Choices:
@@ -29,6 +32,16 @@ class Choices:
         keys = (self.listed_as[actions].astype(np.int64) << 32) + cells
         found = self._keys.searchsorted(keys)
         return np.where(self._keys[found] == keys, found, -1)
+
+    def taken(self, actions: Integers) -> NDArray[np.intp]:
+        """`rows` for some actions in every cell. Where cells have few rows, one pass over them beats searching."""
+        if self._width or len(self.cell) > _A_SEARCH * len(actions):
+            return self.rows(np.arange(len(actions), dtype=np.int32)[:, None], actions)
+        rows = np.full(actions.shape, -1)
+        for column, wanted in zip(rows.T, self.listed_as.take(actions.T), strict=True):
+            found = np.flatnonzero(wanted.take(self.cell) == self.action)
+            column[self.cell[found]] = found
+        return rows
 
     def at(self, cell: int) -> dict[int, int]:
         """The row of each action that is allowed in one cell."""

@@ -105,7 +105,7 @@ class ExplicitOperator(WithEnds):
         return result
 
     def following(self, rule: DecisionRule) -> MatrixChain:
-        return MatrixChain(self._mixed(self._choices.rows(self.block[:, None], rule.actions), rule.probabilities))
+        return MatrixChain(self._mixed(self._choices.taken(rule.actions), rule.probabilities))
 
     def _at(self, state: Sequence[int]) -> Matrix:
         """A row for each action."""
