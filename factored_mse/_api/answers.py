@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from .._errors import InputError
 from .._limits import MAX_HORIZON
 from .._model.belief import observations_of
+from .._model.names import Names
 from .._model.start import Where
 from .._options import limited, whole
 from .._presenting import advice_text, forecast_text, html, why_html, why_json, why_text
@@ -15,7 +16,7 @@ from .._questions.account import account
 from .._questions.forecast import forecast
 from .._questions.hidden_run import hidden_run
 from .._questions.tipping import TippingPoint
-from .._questions.visits import state_visits, trajectory
+from .._questions.visits import Move, state_visits, trajectory
 from .._questions.why import Argument
 from .._solving.records import Outlook
 from .._values.beliefs import BeliefValues
@@ -159,7 +160,7 @@ class Answers(Generic[Exact]):
         steps = self._problem.model.timing.run_length(steps)
         with self._values.working():
             moves = trajectory(self._values, where, steps, whole(seed, "seed", 0))
-        return [Step(names.named(at), None if a is None else names.actions[a], reward) for at, a, reward in moves]
+        return steps_of(names, moves)
 
     def _repr_html_(self) -> str:
         return html.plain(repr(self))
@@ -224,6 +225,10 @@ class Answers(Generic[Exact]):
     def _outlook(self, state: StateLike) -> Outlook:
         with self._values.working():
             return self._values.outlook(self._problem.where(state))
+
+
+def steps_of(names: Names, moves: Sequence[Move]) -> list[Step]:
+    return [Step(names.named(at), None if a is None else names.actions[a], reward) for at, a, reward in moves]
 
 
 def named(state: Asked) -> StateLike:

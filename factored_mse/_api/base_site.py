@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .._errors import InputError, quoted
 from .._formats.files import read_toml
 from .._limits import watching
-from .._model.names import NUMBER
+from .._model.names import NUMBER, Names
 from .._model.start import Where
 from .._objectives import plain
 from .._options import whole
@@ -22,6 +22,7 @@ from .._presenting.why_html import variables_by_kind
 from .._presenting.wording import Wording, wording_of
 from .._rewards.topics import reweighted
 from .._values.problem import PhrasesLike, Problem
+from .pages import Sheet
 
 if TYPE_CHECKING:
     from .._explorer.server import Query
@@ -114,6 +115,14 @@ class BaseSite(ABC):
         return Problem(plain(model), self._given)
 
 
+def sheet_parts(sheet: Callable[["Address"], Sheet]) -> dict[str, Part]:
+    """The questions that are the same at a state and at a belief."""
+    return {
+        "proof": lambda asked: {"html": sheet(asked).proof()},
+        "walk": lambda asked: {"html": sheet(asked).walk(asked.single.get("take"))},
+    }
+
+
 class Address:
     """It holds s.VARIABLE=VALUE, steps_left or history, rival, w.TOPIC=WEIGHT, and any number of event=CONDITION."""
 
@@ -137,16 +146,15 @@ class Address:
         steps_left = first.steps_left if self.steps_left is None else self.steps_left
         return problem.where(problem.names.named(first.values) | self.state, steps_left)
 
-    def rivals(self, problem: Problem, allowed: Sequence[int]) -> tuple[int, ...]:
+    def rivals(self, names: Names, allowed: Sequence[int]) -> tuple[int, ...]:
         """There are none unless one of them is allowed."""
-        rivals = problem.names.actions_like(self.rival) if self.rival else ()
+        rivals = names.actions_like(self.rival) if self.rival else ()
         return () if set(rivals).isdisjoint(allowed) else rivals
 
     def remark(self, wording: Wording, allowed: Sequence[int]) -> str | None:
-        unwanted = wording.names.actions_like(self.rival) if self.rival and allowed else ()
-        if not unwanted or not set(unwanted).isdisjoint(allowed):
+        if not self.rival or not allowed or self.rivals(wording.names, allowed):
             return None
-        return f"{wording.subject(unwanted[0])} is not allowed in this case."
+        return f"{wording.subject(wording.names.actions_like(self.rival)[0])} is not allowed in this case."
 
 
 def _weight(topic: str, text: str) -> float:

@@ -11,7 +11,7 @@ from .._model.start import Where
 from .._values.beliefs import BeliefValues
 from .._values.futures import Recent
 from .._values.problem import PhrasesLike
-from .base_site import KEPT_SOLUTIONS, Address, BaseSite, Part, Weights
+from .base_site import KEPT_SOLUTIONS, Address, BaseSite, Part, Weights, sheet_parts
 from .pages import BeliefSheet
 
 _KEPT_BELIEFS = 8
@@ -33,8 +33,7 @@ class BeliefSite(BaseSite):
 
     def _parts(self, upload: bytes) -> dict[str, Part]:
         return {
-            "proof": lambda asked: {"html": self._sheet(asked).proof()},
-            "walk": lambda asked: {"html": self._sheet(asked).walk(asked.single.get("take"))},
+            **sheet_parts(self._sheet),
             "advice": self._advice,
             "case": lambda asked: {"html": self._sheet(asked).case(live=True)},
             "step": self._check,
@@ -57,9 +56,8 @@ class BeliefSite(BaseSite):
     def _sheet(self, asked: Address) -> BeliefSheet:
         values = self._with_weights(asked.weights)
         decision = values.decide(self._where(asked))
-        return BeliefSheet(
-            values, values, decision, asked.rivals(decision.problem, decision.allowed), self._words(asked), asked.events
-        )
+        rivals = asked.rivals(decision.problem.names, decision.allowed)
+        return BeliefSheet(values, values, decision, rivals, self._words(asked), asked.events)
 
     def _where(self, asked: Address) -> Where:
         first, text = self._first, asked.single.get("history")

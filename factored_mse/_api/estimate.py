@@ -14,7 +14,7 @@ from .._presenting.advice_json import Json
 from .._questions.why import why
 from .._values.policy_forms import policy_from
 from .._values.problem import PhrasesLike, Problem, StateLike
-from .._values.simulated import MAX_EPISODES, EstimatedValue, RunOptions, SimulatedValues
+from .._values.simulated import EstimatedValue, RunOptions, SimulatedValues, checked_episodes
 from .answers import Rival
 from .explanation import Report
 from .mdp import MDP, require_mdp
@@ -61,7 +61,7 @@ def estimate(
     require_mdp(mdp, "estimate")
     options = RunOptions(
         mdp._model.timing.steps_left(steps_left),
-        None if episodes is None else limited(episodes, "episodes", 1, MAX_EPISODES),
+        checked_episodes(episodes),
         None if max_steps is None else limited(max_steps, "max_steps", 1, MAX_HORIZON),
         whole(seed, "seed", 0),
         probability(confidence, "confidence"),

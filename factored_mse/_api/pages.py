@@ -78,7 +78,7 @@ class Sheet:
 
     def outcomes(self, action: int | None, seed: int, *, live: bool) -> str:
         if not self.decision.tied:
-            return html.part("remark", text="There is no action to take from here.")
+            return why_html.no_outcomes()
         taken = action if action is not None and action in self.decision.allowed else self.decision.action
         return self._outcomes(taken, seed, live=live)
 

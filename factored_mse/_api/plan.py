@@ -30,8 +30,8 @@ from .._values.design import Figure
 from .._values.planned import PlanValues
 from .._values.planning import Planned, PlanOptions
 from .._values.problem import PhrasesLike, StateLike
-from .._values.simulated import MAX_EPISODES
-from .answers import Rival, Step
+from .._values.simulated import checked_episodes
+from .answers import Rival, Step, steps_of
 from .explanation import Why
 from .explorer import Explorer
 from .forecast import Forecast
@@ -88,7 +88,7 @@ def approximate(
             None if state is None else mdp._problem.state(state).values
             for state in _listed(for_states or [None], "for_states")
         ),
-        _episodes(episodes),
+        checked_episodes(episodes),
         probability(confidence, "confidence"),
     )
     with watching(max_memory, time_limit, threads=threads):
@@ -210,8 +210,7 @@ class Plan:
             executor: As for `approximate`.
         """
         with self._working():
-            account = self._account(rival, *self._values(state, steps_left, phrases, episodes, executor))
-            return Why(plan_text.why(account), plan_json.why(account), shown=lambda: plan_html.advice(account))
+            return _told(self._account(rival, *self._values(state, steps_left, phrases, episodes, executor)))
 
     def forecast(
         self,
@@ -235,10 +234,8 @@ class Plan:
         within = None if within is None else limited(within, "within", 1, MAX_HORIZON)
         with self._working():
             values, where = self._values(state, steps_left, phrases, episodes, executor)
-            found, wording = (
-                plan_forecast(values, where, values.breakdown.event(event), within),
-                wording_of(values.breakdown),
-            )
+            found = plan_forecast(values, where, values.breakdown.event(event), within)
+            wording = wording_of(values.breakdown)
             lines = {wording.names.actions[action]: wording.action(action) for action in found.outlooks.courses}
             chart = plan_text.forecast_title(found.standing, found.outlooks), wording.units.steps, lines
             return Forecast(
@@ -247,16 +244,10 @@ class Plan:
 
     def simulate(self, state: StateLike = None, *, steps: int | None = None, seed: int = 0) -> list[Step]:
         """One run of the plan from `state`, or from one drawn from the start, for so many `steps`, by the `seed`."""
-        problem, names = self._problem, self._problem.names
+        problem = self._problem
         with self._working():
-            moves = trajectory_of(
-                self._policy,
-                problem,
-                problem.where(state),
-                problem.model.timing.run_length(steps),
-                whole(seed, "seed", 0),
-            )
-        return [Step(names.named(at), None if a is None else names.actions[a], reward) for at, a, reward in moves]
+            where, steps = problem.where(state), problem.model.timing.run_length(steps)
+            return steps_of(problem.names, trajectory_of(self._policy, problem, where, steps, whole(seed, "seed", 0)))
 
     def report(
         self,
@@ -267,11 +258,13 @@ class Plan:
         why_not: Rival = None,
         phrases: PhrasesLike = None,
         episodes: int | None = None,
-    ) -> None:
-        """Write `why` to `path`, as a page, for a `state`, `steps_left`, `why_not`, `phrases` and `episodes`."""
+    ) -> Why:
+        """Write `why` to `path` as a page, and return it. It takes a `state`, `steps_left`, `why_not`, `phrases` and
+        `episodes`."""
         with self._working():
             account = self._account(why_not, *self._values(state, steps_left, phrases, episodes))
             write_text(path, saved_page(self._problem, account))
+            return _told(account)
 
     def explore(
         self,
@@ -327,7 +320,7 @@ class Plan:
 
     def _judged_by(self, episodes: int | None) -> Planned:
         options = self._found.options
-        return self._found._replace(options=replace(options, episodes=_episodes(episodes) or options.episodes))
+        return self._found._replace(options=replace(options, episodes=checked_episodes(episodes) or options.episodes))
 
     def _values(
         self,
@@ -353,8 +346,8 @@ class Plan:
         return plan_account(values, plan_advice(values, where), rivals, list(values.breakdown.phrases.events.values()))
 
 
-def _episodes(given: int | None) -> int | None:
-    return None if given is None else limited(given, "episodes", 1, MAX_EPISODES)
+def _told(account: PlanAccount) -> Why:
+    return Why(plan_text.why(account), plan_json.why(account), shown=lambda: plan_html.advice(account))
 
 
 def _listed(states: Iterable[StateLike], name: str) -> Iterable[StateLike]:

@@ -57,7 +57,8 @@ class PlanSite(BaseSite):
         values, advice = self._at(asked)
         events = [*values.breakdown.phrases.events.values(), *map(values.breakdown.event, asked.events)]
         distinct = {(event.states, event.within): event for event in events}.values()
-        return plan_account(values, advice, asked.rivals(self._plan.problem, advice.standing.allowed), list(distinct))
+        rivals = asked.rivals(self._plan.problem.names, advice.standing.allowed)
+        return plan_account(values, advice, rivals, list(distinct))
 
     def _at(self, asked: Address) -> tuple[PlanValues, PlanAdvice]:
         plan = self._with_weights(asked.weights)
@@ -81,7 +82,7 @@ class PlanSite(BaseSite):
 def _outcomes(problem: Problem, advice: PlanAdvice, action: int | None, seed: int, *, live: bool) -> str:
     standing = advice.standing
     if advice.action is None:
-        return html.part("remark", text="There is no action to take from here.")
+        return why_html.no_outcomes()
     found = next_states(problem, standing.where, action if action in standing.allowed else advice.action, seed)
     return why_html.outcomes(wording_of(standing.breakdown), found, standing.allowed, live=live)
 

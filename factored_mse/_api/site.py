@@ -10,7 +10,7 @@ from .._questions.summary import RuleSummary, summarise
 from .._questions.tipping import tipping_point
 from .._values import optimum
 from .._values.problem import PhrasesLike
-from .base_site import KEPT_SOLUTIONS, Address, BaseSite, Part, Weights
+from .base_site import KEPT_SOLUTIONS, Address, BaseSite, Part, Weights, sheet_parts
 from .cases import answer_cases
 from .pages import Sheet
 
@@ -29,8 +29,7 @@ class SolutionSite(BaseSite):
 
     def _parts(self, upload: bytes) -> dict[str, Part]:
         return {
-            "proof": lambda asked: {"html": self._sheet(asked).proof()},
-            "walk": lambda asked: {"html": self._sheet(asked).walk(asked.single.get("take"))},
+            **sheet_parts(self._sheet),
             "advice": self._advice,
             "tipping": self._tipping,
             "policy": self._policy,
@@ -82,7 +81,7 @@ class SolutionSite(BaseSite):
         solved = self._with_weights(asked.weights)
         where = asked.where(solved.problem, self._first)
         decision = (values := solved.at(where)).decide(where)
-        rivals = () if against_all else asked.rivals(decision.problem, decision.allowed)
+        rivals = () if against_all else asked.rivals(decision.problem.names, decision.allowed)
         return Sheet(solved, values, decision, rivals, self._words(asked), asked.events)
 
     def _with_weights(self, weights: Weights) -> optimum.Optimum:

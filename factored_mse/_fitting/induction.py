@@ -49,9 +49,8 @@ def induction(
         rows[len(rows) if timing.horizon else 0 :] = [weights]
         if timing.horizon is not None and (step - 1) % max(steps // _KEPT_TARGETS, 1) == 0:
             kept.append(before)
-        if np.ptp(values - before) * timing.mass(timing.horizon and timing.horizon - step) <= tolerance * np.ptp(
-            values
-        ):
+        steps_to_come = timing.mass(timing.horizon and timing.horizon - step)
+        if np.ptp(values - before) * steps_to_come <= tolerance * np.ptp(values):
             break
     return Induction(np.array(rows), _chief(np.array([*kept, values]).T))
 

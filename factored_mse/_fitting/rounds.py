@@ -78,12 +78,8 @@ class _Rounds:
     def __init__(
         self, model: Model, simulator: Simulator, effort: float, seed: int, starts: Starts, workers: Workers
     ) -> None:
-        self._simulator, self._effort, self._step, self._conjunctions = (
-            simulator,
-            effort,
-            ModelStep(model),
-            Conjunctions(model),
-        )
+        self._simulator, self._effort = simulator, effort
+        self._step, self._conjunctions = ModelStep(model), Conjunctions(model)
         self._rounds = max(round(_ROUNDS * effort**0.2), 3)
         self._most_features = min(_FEATURES * effort**0.4, _MOST_FEATURES)
         is_small = model.names.states <= self._most_features / 2

@@ -67,19 +67,18 @@ class StateSampler:
     def _visits(self, policy: FittedPolicy, straying: Floats, starts: Ints | None = None) -> RunsMade:
         """Whole runs from the model's start; or short ones from these states, at some point of the horizon."""
         keys, steps_left = keys_of(self._seed, _FIRST_RUN + self._runs_done, len(straying)), self._model.timing.horizon
-        self._runs_done, steps = (
-            self._runs_done + len(keys),
-            min(self.length, math.inf if starts is None else _SHORT_RUN),
-        )
+        numbers = self._runs_done + np.arange(len(keys))
+        steps = self.length if starts is None else min(self.length, _SHORT_RUN)
+        self._runs_done += len(keys)
         if starts is None:
             starts = drawn_starts(self._model, keys)
             for turn, state in enumerate(self._starts):
                 if state is not None:
-                    starts[(self._runs_done - len(keys) + np.arange(len(keys))) % len(self._starts) == turn] = state
+                    starts[numbers % len(self._starts) == turn] = state
         elif steps_left:
-            steps_left = int(self._random.integers(int(steps), steps_left + 1))
+            steps_left = int(self._random.integers(steps, steps_left + 1))
         parts = (slice(first, first + _BATCH) for first in range(0, len(keys), _BATCH))
-        batches = ((starts[part], keys[part], straying[part], steps_left, int(steps)) for part in parts)
+        batches = ((starts[part], keys[part], straying[part], steps_left, steps) for part in parts)
         states, returns, products = zip(*self._workers.results(visits, policy, batches), strict=True)
         return RunsMade(self._random.permutation(np.vstack(states)), np.concatenate(returns), max(products))
 

@@ -219,6 +219,10 @@ def case(
 # Walking forward
 
 
+def no_outcomes() -> str:
+    return html.part("remark", text="There is no action to take from here.")
+
+
 def outcomes(wording: Wording, found: NextStates, allowed: Sequence[int], *, live: bool) -> str:
     names, (state, steps_left) = wording.names, (found.where.values, found.where.steps_left)
 

@@ -106,14 +106,14 @@ def plan_account(values: PlanValues, advice: PlanAdvice, rivals: Sequence[int], 
     """Against the best of the `rivals`, if there are any, with runs of their own."""
     parts, where, verdict = values.breakdown.in_parts, advice.standing.where, advice.verdict
     asked = set(rivals).intersection(advice.standing.allowed)
-    if verdict is None or not verdict.rivals or asked == {advice.action}:
+    if verdict is None or advice.action is None or not verdict.rivals or asked == {advice.action}:
         return PlanAccount(advice, parts, len(asked))
     if asked:
         best = values.decide(where, rivals, advice.action).rivals[0]
         rival, gain = best.action, best.gain
     else:
         rival, gain = _rival(verdict)
-    sides = (*verdict.better, verdict.action)[0], rival
+    sides = advice.action, rival
     situations, components = Situations(None, where, parts, sides), parts.components
     is_about_later = components.model.timing.discount > 0 and not components.is_arrival
     cuts = list(itertools.islice(_cuts(parts), _MOST_CUTS)) if is_about_later else []
@@ -126,10 +126,8 @@ def plan_account(values: PlanValues, advice: PlanAdvice, rivals: Sequence[int], 
     tracks = values.tracks(where, sides, members, [(event.states, k) for event, k in zip(events, spans, strict=True)])
     told = _Telling(where, parts, sides, situations, tracks, {f: i for i, f in enumerate(members)})
     points = [] if components.is_arrival else told.points(cuts, gain.topics)
-    differing, outlooks = (
-        next_values(verdict, values.breakdown, *sides),
-        list(map(Outlooks, events, spans, tracks.courses)),
-    )
+    differing = next_values(verdict, values.breakdown, *sides)
+    outlooks = list(map(Outlooks, events, spans, tracks.courses))
     return PlanAccount(advice, parts, len(asked), rival, gain, points, differing, outlooks)
 
 
@@ -210,9 +208,8 @@ class _Telling:
             if not pays or not (by_chance or time.difference.sign):
                 continue
             situation, worth = self.situations.of(scenarios), reward * time.difference.value
-            if (effort := self.situations.effort(situation))[
-                0
-            ] <= _MOST_TESTS - 2 * is_chosen and not self.situations.is_beside_the_point(situation):
+            effort = self.situations.effort(situation)
+            if effort[0] <= _MOST_TESTS - 2 * is_chosen and not self.situations.is_beside_the_point(situation):
                 kind, (ours, theirs, difference) = ("chance", chance) if by_chance else ("steps_in", time)
                 quantity = Quantity(
                     cast(Kind, kind), ours, theirs, worth > 0, situation, self.tracks.window, interval=difference[1:]

@@ -27,9 +27,9 @@ class Move(NamedTuple):
 
 def trajectory(values: ExactValues, where: Where, steps: int | None, seed: int) -> list[Move]:
     """With no number of `steps`, until the run ends or can no longer arrive. An unnamed start is drawn."""
-    first = _first_state(values.problem, where, seed)
-    rules = values.followed(Where.at(first, where.steps_left), any_action=False)
-    return _run(values.problem, Where.at(first, where.steps_left), steps, seed, rules.choice, rules.has_ended)
+    first = _first_place(values.problem, where, seed)
+    rules = values.followed(first, any_action=False)
+    return _run(values.problem, first, steps, seed, rules.choice, rules.has_ended)
 
 
 def trajectory_of(policy: Policy, problem: Problem, where: Where, steps: int | None, seed: int) -> list[Move]:
@@ -39,13 +39,12 @@ def trajectory_of(policy: Policy, problem: Problem, where: Where, steps: int | N
         row: Floats = policy.probabilities(np.array([state], np.int32), steps_left, len(problem.names.actions))[0]
         return row
 
-    return _run(
-        problem, Where.at(_first_state(problem, where, seed), where.steps_left), steps, seed, choice, lambda _: False
-    )
+    return _run(problem, _first_place(problem, where, seed), steps, seed, choice, lambda _: False)
 
 
-def _first_state(problem: Problem, where: Where, seed: int) -> State:
-    return tuple(drawn_starts(problem.model, keys_of(seed, 0, 1))[0].tolist()) if where.state.unnamed else where.values
+def _first_place(problem: Problem, where: Where, seed: int) -> Where:
+    state = tuple(drawn_starts(problem.model, keys_of(seed, 0, 1))[0].tolist()) if where.state.unnamed else where.values
+    return Where.at(state, where.steps_left)
 
 
 def _run(
@@ -56,12 +55,8 @@ def _run(
     choice: Callable[[State, int | None], Floats],
     is_lost: Callable[[State], bool],
 ) -> list[Move]:
-    simulator, keys, taken, now = (
-        problem.simulator,
-        keys_of(seed, 0, 1),
-        list[Move](),
-        np.array([where.values], np.int32),
-    )
+    simulator, keys, taken = problem.simulator, keys_of(seed, 0, 1), list[Move]()
+    now = np.array([where.values], np.int32)
     for t in range((MAX_HORIZON if steps is None else steps) + 1):
         checkpoint()
         state, left = tuple(now[0].tolist()), None if where.steps_left is None else where.steps_left - t

@@ -136,10 +136,8 @@ class PlanValues(SimulatedValues):
         """
         manager, model, count = self.breakdown.components.manager, self._problem.model, len(situations)
         window = min(model.timing.window(where.steps_left) or 0, self.design.steps, MAX_FORECAST_STEPS) * bool(count)
-        columns, span = (
-            [*situations, *(event for event, _ in events), manager.one],
-            max((k for _, k in events), default=0),
-        )
+        columns = [*situations, *(event for event, _ in events), manager.one]
+        span = max((k for _, k in events), default=0)
         choices = {f for f in columns if manager.selector in f.support()}
         table = [
             [f.restrict(manager.selector, action) if f in choices else f for f in columns]
@@ -170,17 +168,15 @@ class PlanValues(SimulatedValues):
     def _shortlist(self, where: Where, rivals: Sequence[int], most: int, first: int | None) -> list[int]:
         """Those that the plan ranks highest. They are often too close to tell apart, so doing nothing and a middling
         one are among them too. An action that moves the state just as a better one does comes last."""
-        ranked = self.plan.fit.policy.ranked(where.values, where.steps_left) if self.allowed(where) else [-1]
-        asked = set(rivals or self.allowed(where)).intersection(self.allowed(where)) - {
-            ranked[0] if first is None else first
-        }
+        allowed = self.allowed(where)
+        ranked = self.plan.fit.policy.ranked(where.values, where.steps_left) if allowed else [-1]
+        asked = set(rivals or allowed).intersection(allowed) - {ranked[0] if first is None else first}
         distinct = [action for action in ranked if action in asked]
         in_order = list(dict.fromkeys([*distinct, *sorted(asked)]))
         plain = [action for action in (self._idle, *distinct[len(distinct) // 2 :][:1]) if action in asked]
         most = max(most, _FEWEST_RIVALS)
-        chosen = list(dict.fromkeys([*plain, *(in_order if len(in_order) <= most or not distinct else distinct)]))[
-            :most
-        ]
+        others = in_order if len(in_order) <= most or not distinct else distinct
+        chosen = list(dict.fromkeys([*plain, *others]))[:most]
         return [action for action in in_order if action in chosen]
 
 

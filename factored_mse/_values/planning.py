@@ -11,11 +11,11 @@ from .._formats.packed import Arrays
 from .._model.names import State
 from .._model.start import ChosenState, Where
 from .._objectives import for_simulation
-from .._options import limited, positive, probability, whole
+from .._options import positive, probability, whole
 from .._policies.executors import Workers
 from .._policies.simulator import drawn_starts, keys_of
 from .problem import Problem, StateLike
-from .simulated import MAX_EPISODES
+from .simulated import checked_episodes
 
 _EXAMPLES = 256
 
@@ -77,7 +77,7 @@ def unpacked(given: Problem, arrays: Arrays, source: object) -> Planned:
             positive(own["effort"], "effort"),
             whole(own["seed"], "seed", 0),
             tuple(state and given.state(names.named(state)).values for state in own["for_states"]),
-            own["episodes"] and limited(own["episodes"], "episodes", 1, MAX_EPISODES),
+            checked_episodes(own["episodes"]),
             probability(own["confidence"], "confidence"),
         )
         return Planned(problem, saving.unpacked(problem.model, problem.simulator, header, arrays), options)

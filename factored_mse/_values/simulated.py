@@ -16,6 +16,7 @@ from .._errors import InputError, TimeLimitError
 from .._limits import has_time_limit, lift_time_limit
 from .._model.dynamics import dynamics_of
 from .._model.start import ChosenState, Where
+from .._options import limited
 from .._policies.episodes import Episodes, Ledger
 from .._policies.executors import Workers
 from .._policies.policy import Policy
@@ -28,7 +29,7 @@ from .sampling import Sampler, Scores, joined
 from .values import Gains, Setbacks
 from .verdict import Verdict
 
-MAX_EPISODES = 10**9
+_MAX_EPISODES = 10**9
 OPEN_STEPS = 1_000
 """Where nothing else bounds a run."""
 _TAIL = 1e-5
@@ -77,6 +78,10 @@ class SampledVerdict(Verdict):
     design: Design
     rivals: list[Rival]
     """The one that did best first."""
+
+
+def checked_episodes(given: int | None) -> int | None:
+    return None if given is None else limited(given, "episodes", 1, _MAX_EPISODES)
 
 
 class SimulatedValues:
