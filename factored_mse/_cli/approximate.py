@@ -3,6 +3,7 @@
 import os
 import zipfile
 from collections.abc import Callable
+from typing import cast
 
 import click
 
@@ -38,18 +39,20 @@ def _is_saved_plan(options: opening.Options) -> bool:
 
 def plan(options: opening.Options, rivals: list[str] | None = None) -> tuple[fm.Plan, State]:
     """A saved one stands unless the options ask for another. What they leave out stays as saved."""
-    before = fm.load_solution(options["file"]) if _is_saved_plan(options) else None
-    mdp, given = opening.model(options), {key: options[key] for key in _OF_A_PLAN if options[key] is not None}
+    before = cast(fm.Plan, fm.load_solution(options["file"])) if _is_saved_plan(options) else None
+    given = {key: options[key] for key in _OF_A_PLAN if options[key] is not None}
+    kept: opening.Options = before.options if before else {"for_states": [None]}
+    standing = before if before and options["instance"] is None and opening.is_as_saved(options, before.mdp) else None
+    mdp = standing.mdp if standing else opening.model(options)
     state = opening.state(options, mdp)
     opening.check_action(mdp, rivals)
-    kept: opening.Options = before.options if isinstance(before, fm.Plan) else {"for_states": [None]}
-    if isinstance(before, fm.Plan) and kept == kept | given and opening.is_as_saved(options, before.mdp):
-        return before, state
+    if standing and kept == kept | given:
+        return standing, state
     if state and (mdp.start or len(state) == len(mdp.variables)):
         kept["for_states"].append(state)
-    return fm.approximate(
-        mdp, **kept | given | ({"episodes": options["episodes"]} if options["episodes"] else {})
-    ), state
+    if options["episodes"]:
+        given["episodes"] = options["episodes"]
+    return fm.approximate(mdp, **kept | given), state
 
 
 def answer(

@@ -118,7 +118,7 @@ def why(
 
         def of_the_plan(plan: Plan, state: approximate.State) -> Report:
             if html is not None:
-                plan.report(state, path=html, why_not=why_not, episodes=options["episodes"], **how)
+                return plan.report(state, path=html, why_not=why_not, episodes=options["episodes"], **how)
             return plan.why(state, rival=why_not, episodes=options["episodes"], **how)
 
         approximate.answer(options, as_json, of_the_plan, save=save, html=html, rivals=why_not)
