@@ -11,7 +11,7 @@ import browsing
 import exploring
 import numpy as np
 import pytest
-from conftest import FORD, ROOT
+from conftest import FORD, ROOT, slow_after
 from pytest import approx
 
 import factored_mse as fm
@@ -138,11 +138,18 @@ def test_a_plan_of_format_3_opens():
     assert fm.evaluate(plan.mdp, plan).value() == approx(fm.solve(fm.load(FORD, horizon=6)).value())
 
 
-@pytest.mark.parametrize("kind", ["threads", pytest.param("processes", marks=pytest.mark.slow)])
+def executor_of(kind):
+    if kind == "dask":
+        options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None, "host": "127.0.0.1"}
+        return pytest.importorskip("distributed").Client(**options)
+    return ThreadPoolExecutor(2) if kind == "threads" else ProcessPoolExecutor(1, get_context("spawn"))
+
+
+@pytest.mark.parametrize("kind", slow_after(1, ["threads", "processes", "dask"]))
 def test_an_executor_changes_no_result(kind):
     mdp, options = ring(12, horizon=4), {"effort": 0.01, "episodes": 100, "seed": 3}
     here = fm.approximate(mdp, **options)
-    with ThreadPoolExecutor(2) if kind == "threads" else ProcessPoolExecutor(1, get_context("spawn")) as executor:
+    with executor_of(kind) as executor:
         spread = fm.approximate(mdp, executor=executor, **options)
         np.testing.assert_equal(spread._policy.values, here._policy.values)
         assert spread.why(executor=executor).to_dict() == here.why().to_dict()
